@@ -1,0 +1,78 @@
+# Builds weir with PGXS, in the source tree or, with "make -f", outside it.
+# docs/development.md describes the targets and their variables.
+
+PG_CONFIG ?= pg_config
+
+top := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
+source_files = $(sort $(patsubst $(top)/%,%,$(wildcard $(addprefix $(top)/,$(1)))))
+
+# These targets set up all that they need, PostgreSQL included, so they cannot rely on PGXS.
+standalone_targets = test demo bench lint format
+
+ifneq ($(filter-out $(standalone_targets),$(or $(MAKECMDGOALS),all)),)
+
+MODULE_big = weir
+OBJS := $(patsubst %.c,%.o,$(call source_files,src/*/*.c workers/*.c))
+
+# EXTENSION is left unset because it would look for weir.control among the sources.
+MODULEDIR = extension
+DATA := $(call source_files,src/api/weir--*.sql)
+DATA_built = weir.control
+
+# Before PostgreSQL 16, PGDLLEXPORT is empty unless we define it.
+PG_CPPFLAGS = -I$(top)/src -I$(top) -DPGDLLEXPORT='__attribute__((visibility("default")))'
+PG_CFLAGS = -fvisibility=hidden
+ifdef WERROR
+PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
+PG_CFLAGS += -Wall -Wextra -Wno-unused-parameter -Werror
+endif
+
+ENCODING = UTF8
+NO_LOCALE = 1
+REGRESS := $(basename $(notdir $(call source_files,sql/*.sql)))
+REGRESS_OPTS = --load-extension=weir
+ISOLATION := $(basename $(notdir $(call source_files,test/isolation/specs/*.spec)))
+ISOLATION_OPTS = --load-extension=weir --inputdir=$(top)/test/isolation
+PROVE_TESTS := $(call source_files,test/t/*.pl)
+TAP_TESTS := $(if $(PROVE_TESTS),1)
+
+EXTRA_CLEAN = $(OBJS:.o=.d)
+
+override with_llvm = no
+
+PGXS := $(shell $(PG_CONFIG) --pgxs)
+ifeq ($(wildcard $(PGXS)),)
+$(error PGXS was not found: install PostgreSQL's server development files, or set PG_CONFIG)
+endif
+include $(PGXS)
+
+PG_PROVE_FLAGS += -I test/lib
+
+# Search the source tree for sources only, lest its objects leak into a build outside it.
+override srcdir := $(top)
+override VPATH =
+vpath %.c $(top)
+
+$(OBJS): %.o: %.c $(top)/Makefile
+	@$(MKDIR_P) $(@D)
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(OBJS:.o=.d)
+
+weir.control: $(top)/extension.control
+	cp $< $@
+
+# For clang-tidy, which must see what the compiler sees.
+.PHONY: print-cppflags
+print-cppflags:
+	@printf '%s\n' $(CPPFLAGS)
+
+endif
+
+.PHONY: $(standalone_targets)
+
+test demo bench lint:
+	@$(top)/tools/$@
+
+format:
+	@$(top)/tools/lint --fix

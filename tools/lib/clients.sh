@@ -1,0 +1,35 @@
+# shellcheck shell=bash
+# Installs the client libraries that tests drive.
+
+source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
+
+# Prints the packages that the TAP test of that name needs and the system lacks.
+missing_clients() {
+	case $1 in
+		*_psycopg) /usr/bin/python3 -c 'import psycopg' 2>/dev/null || echo python3-psycopg ;;
+		*_jdbc)
+			[[ -f /usr/share/java/postgresql.jar ]] || echo libpostgresql-jdbc-java
+			have javac || echo default-jdk-headless
+			;;
+		*_odbc)
+			[[ -f /usr/include/sqlext.h ]] || echo unixodbc-dev
+			grep -qsF '[PostgreSQL ANSI]' /etc/odbcinst.ini || echo odbc-postgresql
+			;;
+		*_pgbouncer) have pgbouncer || [[ -x /usr/sbin/pgbouncer ]] || echo pgbouncer ;;
+		*_sqlsmith) have sqlsmith || echo sqlsmith ;;
+	esac
+}
+
+# want_clients TEST...: a test whose client cannot be installed skips itself.
+want_clients() {
+	local name missing
+
+	mapfile -t missing < <(for name; do missing_clients "$name"; done)
+	((${#missing[@]} > 0)) || return 0
+	if ! (install_packages "${missing[@]}"); then
+		say "tests that need these will be skipped: ${missing[*]}"
+	elif [[ ${missing[*]} == *pgbouncer* && -d /run/systemd/system ]]; then
+		# Its package starts a service, which nobody asked for.
+		as_root systemctl disable --now pgbouncer >&2 || true
+	fi
+}
