@@ -1,0 +1,269 @@
+/*
+ * declaration.c
+ *	  Reads and writes weir.declaration, and analyses what it holds.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "commands/extension.h"
+#include "common/hashfn.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "tcop/tcopprot.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/guc.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "catalog/declaration.h"
+#include "compat/compat.h"
+
+enum
+{
+	COLUMN_NAME,
+	COLUMN_OWNER,
+	COLUMN_SEARCH_PATH,
+	COLUMN_TYPES,
+	COLUMN_SQL,
+	DECLARATION_COLUMNS
+};
+
+Oid
+declarations_relid(void)
+{
+	Oid schema = get_namespace_oid("weir", true);
+
+	if (!OidIsValid(schema) || !OidIsValid(get_extension_oid("weir", true)))
+		return InvalidOid;
+	return get_relname_relid("declaration", schema);
+}
+
+bool
+declarations_installed(void)
+{
+	return OidIsValid(declarations_relid());
+}
+
+static Relation
+open_catalog(LOCKMODE mode)
+{
+	Relation rel = table_open(declarations_relid(), mode);
+
+	if (RelationGetNumberOfAttributes(rel) != DECLARATION_COLUMNS)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("table weir.declaration does not fit this version of the library"),
+				errhint("Run ALTER EXTENSION weir UPDATE."));
+	return rel;
+}
+
+static Declaration *
+from_tuple(HeapTuple tuple, TupleDesc desc)
+{
+	Declaration *declaration = palloc0(sizeof(Declaration));
+	Datum values[DECLARATION_COLUMNS];
+	bool nulls[DECLARATION_COLUMNS];
+	Datum *types;
+	int ntypes;
+
+	heap_deform_tuple(tuple, desc, values, nulls);
+	declaration->name = pstrdup(NameStr(*DatumGetName(values[COLUMN_NAME])));
+	declaration->owner = DatumGetObjectId(values[COLUMN_OWNER]);
+	declaration->search_path = TextDatumGetCString(values[COLUMN_SEARCH_PATH]);
+	declaration->sql = TextDatumGetCString(values[COLUMN_SQL]);
+	deconstruct_array(DatumGetArrayTypeP(values[COLUMN_TYPES]), TEXTOID, -1, false, TYPALIGN_INT,
+					  &types, NULL, &ntypes);
+	for (int i = 0; i < ntypes; i++)
+		declaration->type_names = lappend(declaration->type_names, TextDatumGetCString(types[i]));
+	return declaration;
+}
+
+/* Returns the latest committed rows, or only the one called "name"; may delete them too. */
+static List *
+scan_catalog(const char *name, bool delete)
+{
+	Relation rel = open_catalog(delete ? RowExclusiveLock : AccessShareLock);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	List *found = NIL;
+
+	ScanKeyInit(&key, COLUMN_NAME + 1, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(name));
+	scan = systable_beginscan(rel, InvalidOid, false, snapshot, name != NULL, &key);
+	PushActiveSnapshot(snapshot);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		found = lappend(found, from_tuple(tuple, RelationGetDescr(rel)));
+		if (delete)
+			CatalogTupleDelete(rel, &tuple->t_self);
+	}
+	PopActiveSnapshot();
+	systable_endscan(scan);
+	UnregisterSnapshot(snapshot);
+	table_close(rel, delete ? NoLock : AccessShareLock);
+	return found;
+}
+
+List *
+declarations_read(void)
+{
+	return scan_catalog(NULL, false);
+}
+
+Declaration *
+declaration_find(const char *name)
+{
+	List *found = scan_catalog(name, false);
+
+	return found == NIL ? NULL : linitial(found);
+}
+
+void
+report_unknown_statement(const char *name)
+{
+	ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+			errmsg("accelerated statement \"%s\" does not exist", name),
+			errhint("The view weir.statements lists them."));
+	pg_unreachable();
+}
+
+/* Keeps other transactions from changing declarations until this one ends. */
+void
+declarations_lock(void)
+{
+	LockRelationOid(declarations_relid(), ShareUpdateExclusiveLock);
+}
+
+void
+declaration_delete(const char *name)
+{
+	(void) scan_catalog(name, true);
+
+	/* This is how the loader learns that it must read the table again. */
+	CacheInvalidateRelcacheByRelid(declarations_relid());
+	CommandCounterIncrement();
+}
+
+void
+declaration_store(const Declaration *declaration)
+{
+	Datum values[DECLARATION_COLUMNS];
+	bool nulls[DECLARATION_COLUMNS] = {false};
+	int ntypes = list_length(declaration->type_names);
+	Datum *types = palloc(sizeof(Datum) * ntypes);
+	NameData name;
+	Relation rel;
+	ListCell *cell;
+
+	declaration_delete(declaration->name);
+
+	foreach(cell, declaration->type_names)
+		types[foreach_current_index(cell)] = CStringGetTextDatum(lfirst(cell));
+	namestrcpy(&name, declaration->name);
+	values[COLUMN_NAME] = NameGetDatum(&name);
+	values[COLUMN_OWNER] = ObjectIdGetDatum(declaration->owner);
+	values[COLUMN_SEARCH_PATH] = CStringGetTextDatum(declaration->search_path);
+	values[COLUMN_TYPES] =
+		PointerGetDatum(construct_array(types, ntypes, TEXTOID, -1, false, TYPALIGN_INT));
+	values[COLUMN_SQL] = CStringGetTextDatum(declaration->sql);
+
+	rel = open_catalog(RowExclusiveLock);
+	CatalogTupleInsert(rel, heap_form_tuple(RelationGetDescr(rel), values, nulls));
+	table_close(rel, NoLock);
+	CommandCounterIncrement();
+}
+
+static uint64
+add_string(uint64 hash, const char *string)
+{
+	return hash_bytes_extended((const unsigned char *) string, (int) strlen(string), hash);
+}
+
+uint64
+declaration_fingerprint(const Declaration *declaration)
+{
+	uint64 hash = add_string(declaration->owner, declaration->sql);
+	ListCell *cell;
+
+	foreach(cell, declaration->type_names)
+		hash = add_string(hash, lfirst(cell));
+	return add_string(hash, declaration->search_path);
+}
+
+void
+locate_error_in(void *sql)
+{
+	int position = geterrposition();
+
+	if (position > 0)
+	{
+		errposition(0);
+		internalerrposition(position);
+		internalerrquery(sql);
+	}
+}
+
+static Query *
+analyze_select(const Declaration *declaration)
+{
+	List *statements = pg_parse_query(declaration->sql);
+	int ntypes = list_length(declaration->type_names);
+	Oid *types = palloc(sizeof(Oid) * ntypes);
+	RawStmt *raw = list_length(statements) == 1 ? linitial(statements) : NULL;
+	Query *query = NULL;
+	ListCell *cell;
+
+	foreach(cell, declaration->type_names)
+		types[foreach_current_index(cell)] =
+			DatumGetObjectId(DirectFunctionCall1(regtypein, CStringGetDatum(lfirst(cell))));
+
+	if (raw != NULL && IsA(raw->stmt, SelectStmt))
+		query = linitial(
+			pg_analyze_and_rewrite_varparams(raw, declaration->sql, &types, &ntypes, NULL));
+	if (query == NULL || query->commandType != CMD_SELECT)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot accelerate anything but a single SELECT"),
+				errhint("Pass one SELECT statement, without INTO."));
+	return query;
+}
+
+Query *
+declaration_analyze(const Declaration *declaration)
+{
+	ErrorContextCallback context = {error_context_stack, locate_error_in, declaration->sql};
+	Oid caller;
+	int security;
+	int level;
+	Query *query;
+
+	if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(declaration->owner)))
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the role that declared the statement no longer exists"),
+				errhint("Call weir.accelerate again."));
+
+	/* Analysis can run users' code, such as a domain's constraints.  Abort undoes all this. */
+	GetUserIdAndSecContext(&caller, &security);
+	SetUserIdAndSecContext(declaration->owner, security | SECURITY_RESTRICTED_OPERATION);
+	level = NewGUCNestLevel();
+	(void) set_config_option("search_path", declaration->search_path, PGC_USERSET, PGC_S_SESSION,
+							 GUC_ACTION_SAVE, true, 0, false);
+	error_context_stack = &context;
+
+	query = analyze_select(declaration);
+
+	error_context_stack = context.previous;
+	AtEOXact_GUC(false, level);
+	SetUserIdAndSecContext(caller, security);
+	return query;
+}

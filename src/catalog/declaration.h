@@ -1,0 +1,41 @@
+/*
+ * declaration.h
+ *	  The rows of weir.declaration: what users asked to have accelerated.
+ *
+ * A declaration holds names, not OIDs, and nothing depends on it.  So it
+ * never blocks DDL, it follows a table that is swapped in by renaming, and
+ * pg_dump can carry it as plain data.
+ */
+#ifndef WEIR_DECLARATION_H
+#define WEIR_DECLARATION_H
+
+#include "nodes/parsenodes.h"
+
+typedef struct Declaration
+{
+	char *name;
+	Oid owner;
+	char *search_path;
+	List *type_names; /* of the leading parameters; the rest are inferred */
+	char *sql;
+} Declaration;
+
+extern Oid declarations_relid(void);
+extern bool declarations_installed(void);
+extern List *declarations_read(void);
+extern Declaration *declaration_find(const char *name);
+extern void declarations_lock(void);
+extern void declaration_store(const Declaration *declaration);
+extern void declaration_delete(const char *name);
+
+extern void report_unknown_statement(const char *name) __attribute__((noreturn));
+
+extern uint64 declaration_fingerprint(const Declaration *declaration);
+
+/* Parses, analyses and rewrites the statement as its owner, locking its tables */
+extern Query *declaration_analyze(const Declaration *declaration);
+
+/* An error context for SQL that came as a value, whose positions would be wrong in the caller's */
+extern void locate_error_in(void *sql);
+
+#endif

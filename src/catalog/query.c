@@ -1,0 +1,315 @@
+/*
+ * query.c
+ *	  Finds continuous queries by their anchors, and reads their options.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_class.h"
+#include "catalog/pg_rewrite.h"
+#include "catalog/pg_seclabel.h"
+#include "catalog/pg_type.h"
+#include "common/hashfn.h"
+#include "datatype/timestamp.h"
+#include "miscadmin.h"
+#include "rewrite/rewriteSupport.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/rel.h"
+#include "utils/syscache.h"
+
+#include "catalog/invalidation.h"
+#include "catalog/label.h"
+#include "catalog/query.h"
+#include "catalog/stream_options.h"
+
+#define DEFAULT_LATENCY_US 100000
+#define DEFAULT_MAX_MEMORY (INT64CONST(1) << 30)
+
+static struct
+{
+	MemoryContext context;
+	uint64 generation;
+	List *queries;
+} cache;
+
+ResultClock *
+result_clock(int column, int64 lag)
+{
+	ResultClock *clock = palloc(sizeof(ResultClock));
+
+	*clock = (ResultClock){column, lag};
+	return clock;
+}
+
+bool
+query_option_exists(const char *name)
+{
+	static const char *const names[] = {"latency", "emit", "on_late", "on_error", "max_memory"};
+
+	for (size_t i = 0; i < lengthof(names); i++)
+	{
+		if (strcmp(names[i], name) == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_second_choice(const DefElem *field, const char *first, const char *second)
+{
+	const char *value = field_string(field);
+
+	if (pg_strcasecmp(value, first) != 0 && pg_strcasecmp(value, second) != 0)
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for weir.%s: \"%s\"", field->defname, value),
+				errhint("It is '%s' or '%s'.", first, second));
+	return pg_strcasecmp(value, second) == 0;
+}
+
+static List *
+parse_clocks(const List *numbers)
+{
+	List *clocks = NIL;
+
+	for (int i = 0; i + 1 < list_length(numbers); i += 2)
+		clocks = lappend(clocks, result_clock(Max(pg_strtoint16(strVal(list_nth(numbers, i))), 1),
+											  pg_strtoint64(strVal(list_nth(numbers, i + 1))) %
+												  (USECS_PER_DAY * 365000)));
+	return clocks;
+}
+
+static void
+parse_field(QueryOptions *options, const DefElem *field)
+{
+	const char *name = field->defname;
+
+	if (strcmp(name, "latency") == 0)
+		options->latency = option_amount(name, field_string(field), false, true);
+	else if (strcmp(name, "retention") == 0)
+		options->retention = option_amount(name, field_string(field), false, false);
+	else if (strcmp(name, "max_memory") == 0)
+		options->max_memory = option_amount(name, field_string(field), true, false);
+	else if (strcmp(name, "emit") == 0)
+		options->emits_final = is_second_choice(field, "changes", "final");
+	else if (strcmp(name, "on_late") == 0)
+		options->updates_late = is_second_choice(field, "skip", "update");
+	else if (strcmp(name, "on_error") == 0)
+		options->skips_errors = is_second_choice(field, "stop", "skip");
+	else if (strcmp(name, "paused") == 0)
+		options->is_paused = is_second_choice(field, "false", "true");
+	else if (strcmp(name, "epoch") == 0)
+		options->epoch = field_string(field);
+	else if (strcmp(name, "id") == 0)
+		options->consumer = psprintf("%s%s", QUERY_CONSUMER_PREFIX, field_string(field));
+	else if (strcmp(name, "settings") == 0)
+		options->settings = field_strings(field);
+	else if (strcmp(name, "backfill") == 0)
+		options->backfill = field_strings(field);
+	else if (strcmp(name, "emitted") == 0)
+		options->emitted = field_strings(field);
+	else if (strcmp(name, "clocks") == 0)
+		options->clocks = parse_clocks(field_strings(field));
+	else
+		ereport(
+			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("unrecognized option \"weir.%s\"", name),
+			errhint(
+				"A continuous query has weir.latency, weir.emit, weir.on_late, weir.on_error, weir.max_memory and weir.retention."));
+}
+
+QueryOptions
+query_options_parse(const List *fields)
+{
+	QueryOptions options = {.latency = DEFAULT_LATENCY_US,
+							.retention = OPTION_UNSET,
+							.max_memory = DEFAULT_MAX_MEMORY,
+							.epoch = "",
+							.consumer = QUERY_CONSUMER_PREFIX};
+	ListCell *cell;
+
+	foreach(cell, fields)
+		parse_field(&options, lfirst(cell));
+	return options;
+}
+
+static List *
+anchor_columns(Oid anchor)
+{
+	HeapTuple rule =
+		SearchSysCache2(RULERELNAME, ObjectIdGetDatum(anchor), CStringGetDatum(ViewSelectRuleName));
+	List *actions;
+	bool is_null;
+
+	if (!HeapTupleIsValid(rule))
+		return NIL;
+	actions = stringToNode(TextDatumGetCString(
+		SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &is_null)));
+	ReleaseSysCache(rule);
+	return linitial_node(Query, actions)->targetList;
+}
+
+bool
+query_read_anchor(Oid anchor, ContinuousQuery *query)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(anchor));
+	bool is_matview;
+	ListCell *cell;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	*query = (ContinuousQuery){.anchor = anchor,
+							   .owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner,
+							   .is_restored = ((Form_pg_class) GETSTRUCT(tuple))->relispopulated};
+	is_matview = ((Form_pg_class) GETSTRUCT(tuple))->relkind == RELKIND_MATVIEW;
+	ReleaseSysCache(tuple);
+	foreach(cell, is_matview ? anchor_columns(anchor) : NIL)
+	{
+		const Const *part = (Const *) lfirst_node(TargetEntry, cell)->expr;
+		int place = foreach_current_index(cell);
+
+		if (!IsA(part, Const) || part->consttype != REGCLASSOID || part->constisnull)
+			return false;
+		if (place < QUERY_PARTS)
+			query->parts[place] = DatumGetObjectId(part->constvalue);
+		else if ((place - QUERY_PARTS) % 2 == 0)
+			query->inputs = lappend_oid(query->inputs, DatumGetObjectId(part->constvalue));
+		else
+			query->read = lappend_oid(query->read, DatumGetObjectId(part->constvalue));
+	}
+	return query->inputs != NIL && list_length(query->inputs) == list_length(query->read);
+}
+
+static List *
+read_queries(void)
+{
+	Relation catalog = table_open(SecLabelRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+	List *queries = NIL;
+
+	ScanKeyInit(&key, Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
+				CStringGetTextDatum(LABEL_PROVIDER));
+	scan = systable_beginscan(catalog, InvalidOid, false, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		const FormData_pg_seclabel *label = (FormData_pg_seclabel *) GETSTRUCT(tuple);
+		ContinuousQuery *query = palloc(sizeof(ContinuousQuery));
+
+		if (label->classoid != RelationRelationId || label->objsubid != 0 ||
+			!query_read_anchor(label->objoid, query))
+			continue;
+		query->options = query_options_parse(label_parse(label_get(query->anchor, 0)));
+		queries = lappend(queries, query);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return queries;
+}
+
+List *
+continuous_queries(void)
+{
+	uint64 generation = catalog_generation;
+	MemoryContext context;
+	MemoryContext previous;
+	List *queries;
+
+	if (cache.generation == generation)
+		return cache.queries;
+	context = AllocSetContextCreate(TopTransactionContext, "weir queries", ALLOCSET_DEFAULT_SIZES);
+	previous = MemoryContextSwitchTo(context);
+	queries = read_queries();
+	MemoryContextSwitchTo(previous);
+	if (cache.context != NULL)
+		MemoryContextSetParent(cache.context, TopTransactionContext);
+	MemoryContextSetParent(cache.context = context, TopMemoryContext);
+	cache.generation = generation;
+	return cache.queries = queries;
+}
+
+ContinuousQuery *
+query_of_result(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		if (((ContinuousQuery *) lfirst(cell))->parts[PART_RESULT] == relid)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+ContinuousQuery *
+query_of_anchor(Oid anchor)
+{
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		if (((ContinuousQuery *) lfirst(cell))->anchor == anchor)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+List *
+stream_consumers(Oid relid)
+{
+	List *consumers = stream_label_read(relid).consumers;
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		if (query->parts[PART_STATE] == relid || list_member_oid(query->read, relid))
+			consumers = lappend(consumers, makeString(pstrdup(query->options.consumer)));
+	}
+	return consumers;
+}
+
+/* An input exists before the query that reads it, so there is no cycle. */
+static int
+chain_ending_at(const ContinuousQuery *query)
+{
+	int longest = 0;
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, query ? query->inputs : NIL)
+	{
+		int length = chain_ending_at(query_of_result(lfirst_oid(cell)));
+
+		longest = Max(longest, length);
+	}
+	return longest + (query != NULL);
+}
+
+int
+query_chain_length(void)
+{
+	int longest = 0;
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		int length = chain_ending_at(lfirst(cell));
+
+		longest = Max(longest, length);
+	}
+	return longest;
+}
+
+uint64
+query_epoch(const ContinuousQuery *query)
+{
+	return hash_bytes_extended((const unsigned char *) query->options.epoch,
+							   (int) strlen(query->options.epoch), 0);
+}

@@ -1,0 +1,87 @@
+/*
+ * query.h
+ *	  The catalog of continuous queries.
+ *
+ * A query is a few ordinary relations beside its result, so that pg_dump,
+ * pg_upgrade and dependencies need to know nothing of it.  Its anchor is a
+ * materialized view whose one row names them all, and whose label holds its
+ * options.  A restore refreshes the anchor last, and only then may it run.
+ */
+#ifndef WEIR_QUERY_H
+#define WEIR_QUERY_H
+
+#include "nodes/pg_list.h"
+
+/* The anchor's first columns.  Each input follows, and the stream through which it is read. */
+typedef enum QueryPart
+{
+	PART_RESULT,
+	PART_DEFINITION, /* a view */
+	PART_STATE,		 /* a stream: the log of the operators' stores */
+	PART_REJECTS,	 /* a stream */
+	QUERY_PARTS
+} QueryPart;
+
+/* A query's consumers have names that begin with this. */
+#define QUERY_CONSUMER_PREFIX "weir:"
+
+/* No later change of the result has this column, plus the lag, at or before the watermark. */
+typedef struct ResultClock
+{
+	int column;
+	int64 lag;
+} ResultClock;
+
+typedef struct QueryOptions
+{
+	int64 latency;	  /* microseconds */
+	int64 retention;  /* likewise, or OPTION_UNSET */
+	int64 max_memory; /* bytes */
+	bool emits_final;
+	bool updates_late;
+	bool skips_errors;
+
+	/* Not set by users directly */
+	bool is_paused;
+	char *epoch; /* changes when it is resumed */
+	char *consumer;
+	List *settings; /* of String: a name, then its value */
+	List *backfill; /* of String: for each input, the offset before which no row is late */
+	List *clocks;	/* of ResultClock */
+	List *emitted; /* of String: the watermark, then the offsets, up to which a stream has output */
+} QueryOptions;
+
+typedef struct ContinuousQuery
+{
+	Oid anchor;
+	Oid owner;
+	bool is_restored;
+	Oid parts[QUERY_PARTS];
+	List *inputs; /* OIDs of streams and of other queries' result tables */
+	List *read;	  /* for each, the stream itself, or the queue of the table's changes */
+	QueryOptions options;
+} ContinuousQuery;
+
+/* What these return lasts until the transaction ends. */
+extern List *continuous_queries(void);
+extern ContinuousQuery *query_of_result(Oid relid);
+extern ContinuousQuery *query_of_anchor(Oid anchor);
+
+/* Reads an anchor's row without locking it.  Returns false if it is not shaped like one. */
+extern bool query_read_anchor(Oid anchor, ContinuousQuery *query);
+
+/* Raises an error for a field or a value that is not allowed. */
+extern QueryOptions query_options_parse(const List *fields);
+extern bool query_option_exists(const char *name);
+extern ResultClock *result_clock(int column, int64 lag);
+
+/* A stream's own consumers and the queries that read it, as Strings */
+extern List *stream_consumers(Oid relid);
+
+/* The length of the longest chain of queries */
+extern int query_chain_length(void);
+
+/* Changes when it is resumed, so that an error stops it only until then */
+extern uint64 query_epoch(const ContinuousQuery *query);
+
+#endif

@@ -1,0 +1,77 @@
+/*
+ * settings.c
+ *	  The weir.* configuration parameters.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+#include "utils/plancache.h"
+
+#include "catalog/settings.h"
+
+bool weir_enabled = true;
+bool weir_require = false;
+int weir_placement = PLACEMENT_AUTO;
+int weir_max_staleness_ms = 0;
+int weir_memory_kb = 256 * 1024;
+int weir_max_workers = 4;
+int weir_max_tables = 4096;
+int weir_max_statements = 1024;
+bool weir_preloaded = false;
+object_access_hook_type own_object_access_hook;
+
+static const struct config_enum_entry placements[] = {{"auto", PLACEMENT_AUTO, false},
+													  {"worker", PLACEMENT_WORKER, false},
+													  {"fused", PLACEMENT_FUSED, false},
+													  {NULL, 0, false}};
+
+/* A cached plan was made by one planner or the other. */
+static void
+assign_enabled(bool enabled, void *extra)
+{
+	if (enabled != weir_enabled)
+		ResetPlanCache();
+}
+
+void
+settings_define(void)
+{
+	DefineCustomBoolVariable("weir.enabled", "Answers accelerated statements from memory.",
+							 "When off, the stock planner and executor run everything.",
+							 &weir_enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, assign_enabled,
+							 NULL);
+	DefineCustomBoolVariable("weir.require",
+							 "Makes it an error to read a weir table other than from memory.", NULL,
+							 &weir_require, false, PGC_USERSET, 0, NULL, NULL, NULL);
+	DefineCustomEnumVariable("weir.placement", "Selects the process that runs a CQL plan.", NULL,
+							 &weir_placement, PLACEMENT_AUTO, placements, PGC_USERSET, GUC_EXPLAIN,
+							 NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.max_staleness",
+							"Sets how long this session accepts a version that is out of date.",
+							"At 0 every answer is exact.", &weir_max_staleness_ms, 0, 0, INT_MAX,
+							PGC_USERSET, GUC_UNIT_MS | GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.memory", "Sets the shared memory for blocks and synopses.", NULL,
+							&weir_memory_kb, 256 * 1024, 1024, INT_MAX, PGC_POSTMASTER, GUC_UNIT_KB,
+							NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.max_workers", "Sets the maximum number of weir workers.",
+							"They and the launcher count against max_worker_processes.",
+							&weir_max_workers, 4, 1, 64, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.max_tables", "Sets the maximum number of tables held in memory.",
+							NULL, &weir_max_tables, 4096, 4, 1000000, PGC_POSTMASTER, 0, NULL, NULL,
+							NULL);
+	DefineCustomIntVariable(
+		"weir.max_statements", "Sets the maximum number of statements held in memory.", NULL,
+		&weir_max_statements, 1024, 4, 100000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	MarkGUCPrefixReserved("weir");
+}
+
+void
+require_preload(void)
+{
+	if (!weir_preloaded)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("weir must be loaded at server start"),
+				errhint("Add \"weir\" to shared_preload_libraries and restart the server."));
+}

@@ -1,0 +1,35 @@
+/*
+ * settings.h
+ *	  The weir.* configuration parameters.
+ */
+#ifndef WEIR_SETTINGS_H
+#define WEIR_SETTINGS_H
+
+#include "catalog/objectaccess.h"
+
+typedef enum Placement
+{
+	PLACEMENT_AUTO,
+	PLACEMENT_WORKER,
+	PLACEMENT_FUSED
+} Placement;
+
+extern bool weir_enabled;
+extern bool weir_require;
+extern int weir_placement;
+extern int weir_max_staleness_ms;
+extern int weir_memory_kb;
+extern int weir_max_workers;
+extern int weir_max_tables;
+extern int weir_max_statements;
+
+/* False when the library was loaded on demand: no shared memory, no hooks */
+extern bool weir_preloaded;
+
+extern void settings_define(void);
+extern void require_preload(void);
+
+/* What object_access_hook is while no other extension has set it */
+extern object_access_hook_type own_object_access_hook;
+
+#endif

@@ -1,0 +1,76 @@
+/*
+ * arena.h
+ *	  The weir.memory budget, handed out in uniform chunks to regions.
+ *
+ * A region is filled by one process, only grows once others can reach it,
+ * and is freed whole when its last reference goes.  A reference is either
+ * shared (a Published slot, a task, another region) or a pin, which belongs to
+ * a memory context and so goes with it on any error or exit.
+ */
+#ifndef WEIR_ARENA_H
+#define WEIR_ARENA_H
+
+#include "storage/spin.h"
+
+typedef struct Region Region;
+
+/* The place where readers find the current version of something */
+typedef struct Published
+{
+	slock_t mutex;
+	Region *region;
+} Published;
+
+extern const char *arena_start;
+extern Size arena_bytes;
+
+extern Size arena_shmem_size(void);
+extern void arena_shmem_init(void);
+extern Size arena_used_bytes(void);
+
+/* Counts the copies of streams' blocks as free, since they give way */
+extern Size arena_free_bytes(void);
+
+/* Raises ERRCODE_CONFIGURATION_LIMIT_EXCEEDED, as the allocators below do */
+extern void arena_report_full(void) __attribute__((noreturn));
+
+/* A new region, pinned by "holder", that begins with a zeroed root of the given size */
+extern Region *region_create(MemoryContext holder, Size root_size);
+
+/* The same with one shared reference instead, or NULL if there is no room */
+extern Region *region_try_create(Size root_size);
+
+extern void *region_root(Region *region);
+extern Region *region_of_root(const void *root);
+extern void *region_alloc(Region *region, Size size);
+extern void *region_copy(Region *region, const void *source, Size size);
+extern char *region_strdup(Region *region, const char *string);
+extern Size region_bytes(const Region *region);
+
+/* Keeps "base" for as long as the region itself */
+extern void region_depend_on(Region *region, Region *base);
+
+/*
+ * Until region_end_trial(), what does not fit goes to private memory.  That
+ * returns 0, or what the region would have needed: then it must be dropped.
+ */
+extern void region_begin_trial(Region *region);
+extern Size region_end_trial(Region *region);
+
+extern void region_retain(Region *region);
+extern void region_release(Region *region);
+
+extern void published_init(Published *slot);
+extern void published_set(Published *slot, Region *region);
+
+/* Returns the root of the slot's region, pinned by "holder", or NULL */
+extern const void *published_pin(Published *slot, MemoryContext holder);
+
+/* A value in the arena outlives every batch, and has one address in all processes. */
+static inline bool
+arena_contains(const void *pointer)
+{
+	return (uintptr_t) pointer - (uintptr_t) arena_start < arena_bytes;
+}
+
+#endif

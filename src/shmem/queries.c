@@ -1,0 +1,90 @@
+/*
+ * queries.c
+ *	  The shared status of continuous queries.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/shmem.h"
+
+#include "shmem/queries.h"
+
+typedef struct QueryKey
+{
+	Oid dbid; /* InvalidOid when unused */
+	Oid anchor;
+} QueryKey;
+
+static struct SharedQueries
+{
+	QueryKey keys[MAX_QUERIES];
+	QueryStatus statuses[MAX_QUERIES];
+} * shared;
+
+Size
+queries_shmem_size(void)
+{
+	return sizeof(struct SharedQueries);
+}
+
+void
+queries_shmem_init(void)
+{
+	bool found;
+
+	shared = ShmemInitStruct("weir queries", queries_shmem_size(), &found);
+	if (!found)
+		memset(shared->keys, 0, sizeof(shared->keys));
+}
+
+static int
+find_query(Oid dbid, Oid anchor)
+{
+	for (int i = 0; i < MAX_QUERIES; i++)
+	{
+		if (shared->keys[i].dbid == dbid && shared->keys[i].anchor == anchor)
+			return i;
+	}
+	return -1;
+}
+
+QueryStatus
+query_status_get(Oid anchor)
+{
+	QueryStatus status = {.watermark = DT_NOBEGIN, .last_step = DT_NOBEGIN};
+	int number;
+
+	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_SHARED);
+	if ((number = find_query(MyDatabaseId, anchor)) >= 0)
+		status = shared->statuses[number];
+	LWLockRelease(segment_lock(LOCK_STREAMS));
+	return status;
+}
+
+void
+query_status_set(Oid anchor, const QueryStatus *status)
+{
+	int number;
+
+	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_EXCLUSIVE);
+	if ((number = find_query(MyDatabaseId, anchor)) >= 0 ||
+		(number = find_query(InvalidOid, InvalidOid)) >= 0)
+	{
+		shared->keys[number] = (QueryKey){MyDatabaseId, anchor};
+		shared->statuses[number] = *status;
+	}
+	LWLockRelease(segment_lock(LOCK_STREAMS));
+}
+
+void
+query_status_forget(Oid dbid, Oid anchor)
+{
+	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_EXCLUSIVE);
+	for (int i = 0; i < MAX_QUERIES; i++)
+	{
+		if (shared->keys[i].dbid == dbid &&
+			(shared->keys[i].anchor == anchor || !OidIsValid(anchor)))
+			shared->keys[i] = (QueryKey){InvalidOid, InvalidOid};
+	}
+	LWLockRelease(segment_lock(LOCK_STREAMS));
+}

@@ -1,0 +1,39 @@
+/*
+ * queries.h
+ *	  What runners report of continuous queries.  LOCK_STREAMS guards it.
+ */
+#ifndef WEIR_SHMEM_QUERIES_H
+#define WEIR_SHMEM_QUERIES_H
+
+#include "datatype/timestamp.h"
+
+#include "shmem/segment.h"
+
+#define MAX_QUERIES 1024
+
+typedef struct QueryStatus
+{
+	TimestampTz watermark;
+	TimestampTz last_step;
+	int64 rows_in;
+	int64 rows_out;
+	double rows_per_second;
+	int64 state_rows;
+	int64 memory_bytes;
+
+	/* Invalid if it has stopped at an error, which holds for as long as its epoch does */
+	BuildStatus failure;
+	uint64 failed_epoch;
+} QueryStatus;
+
+extern Size queries_shmem_size(void);
+extern void queries_shmem_init(void);
+
+/* Of a query in this database, by its anchor.  Past MAX_QUERIES in the server, nothing is kept. */
+extern QueryStatus query_status_get(Oid anchor);
+extern void query_status_set(Oid anchor, const QueryStatus *status);
+
+/* InvalidOid stands for all of the database's. */
+extern void query_status_forget(Oid dbid, Oid anchor);
+
+#endif

@@ -1,0 +1,503 @@
+/*
+ * registry.c
+ *	  The backends' side of the worker registry.
+ */
+#include "postgres.h"
+
+#include <signal.h>
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/proc.h"
+#include "storage/shmem.h"
+#include "utils/timestamp.h"
+#include "utils/wait_event.h"
+
+#include "catalog/settings.h"
+#include "shmem/queries.h"
+#include "shmem/registry.h"
+#include "shmem/statements.h"
+#include "shmem/streams.h"
+#include "shmem/tables.h"
+
+/* weir.sync() gives up on a worker that has failed this often in a row. */
+#define HOPELESS_FAILURES 5
+#define RECHECK_MS 1000
+#define EAGER_MS 1000
+
+#define FIRST_RETRY_MS 100
+#define LAST_RETRY_MS 30000
+
+Registry *registry;
+const char *const role_names[WORKER_ROLES] = {[ROLE_LOADER] = "loader",
+											  [ROLE_SEALER] = "sealer",
+											  [ROLE_RUNNER] = "runner",
+											  [ROLE_SERVER] = "server"};
+
+Size
+registry_shmem_size(void)
+{
+	return offsetof(Registry, workers) + mul_size(weir_max_workers, sizeof(WorkerSlot));
+}
+
+void
+registry_shmem_init(void)
+{
+	bool found;
+
+	registry = ShmemInitStruct("weir registry", registry_shmem_size(), &found);
+	if (found)
+		return;
+	memset(registry, 0, registry_shmem_size());
+	ConditionVariableInit(&registry->progress);
+
+	for (int i = 0; i < weir_max_workers; i++)
+	{
+		pg_atomic_init_u64(&registry->workers[i].requests, 0);
+		pg_atomic_init_u64(&registry->workers[i].batches, 0);
+		ring_init(&registry->workers[i].ring);
+	}
+}
+
+DatabaseEntry *
+database_find(Oid dbid)
+{
+	for (int i = 0; i < MAX_DATABASES; i++)
+	{
+		if (registry->databases[i].dbid == dbid)
+			return &registry->databases[i];
+	}
+	return NULL;
+}
+
+DatabaseEntry *
+database_enter(Oid dbid)
+{
+	DatabaseEntry *database = database_find(dbid);
+
+	if (database == NULL && (database = database_find(InvalidOid)) != NULL)
+	{
+		memset(database, 0, sizeof(DatabaseEntry));
+		for (int role = ROLE_LOADER; role < ROLE_SERVER; role++)
+			pg_atomic_init_u64(&database_duty(database, role)->wanted,
+							   role == ROLE_LOADER ? ALL_WORK : 0);
+		database->dbid = dbid;
+	}
+	return database;
+}
+
+int
+workers_count(Oid dbid, WorkerRole role)
+{
+	int count = 0;
+
+	for (int i = 0; i < weir_max_workers; i++)
+	{
+		const WorkerSlot *worker = &registry->workers[i];
+
+		count += worker->role == role && (worker->dbid == dbid || !OidIsValid(dbid));
+	}
+	return count;
+}
+
+void
+backoff_note_failure(DatabaseEntry *database, WorkerRole role, const char *error)
+{
+	Backoff *backoff = &database->backoffs[role];
+	int64 delay_ms = Min(FIRST_RETRY_MS << Min(backoff->failures, 16), LAST_RETRY_MS);
+
+	backoff->failures++;
+	backoff->retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), delay_ms);
+	strlcpy(backoff->error, error, sizeof(backoff->error));
+}
+
+void
+launcher_wake(void)
+{
+	if (registry->launcher_latch != NULL)
+		SetLatch(registry->launcher_latch);
+}
+
+static void
+worker_wake(Oid dbid, WorkerRole role)
+{
+	for (int i = 0; i < weir_max_workers; i++)
+	{
+		const WorkerSlot *worker = &registry->workers[i];
+
+		if (worker->role == role && worker->dbid == dbid && worker->latch != NULL)
+		{
+			SetLatch(worker->latch);
+			return;
+		}
+	}
+	launcher_wake();
+}
+
+/* While work is known to be wanted, no system call is spent on saying so again. */
+static bool
+request_work(Oid dbid, WorkerRole role, uint64 work, LWLockMode mode)
+{
+	DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), mode);
+	database = mode == LW_SHARED ? database_find(dbid) : database_enter(dbid);
+	if (database != NULL &&
+		(pg_atomic_fetch_or_u64(&database_duty(database, role)->wanted, work) == 0 ||
+		 mode == LW_EXCLUSIVE))
+		worker_wake(dbid, role);
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	return database != NULL;
+}
+
+void
+database_request(Oid dbid, WorkerRole role, uint64 work)
+{
+	if (!request_work(dbid, role, work, LW_SHARED))
+		(void) request_work(dbid, role, work, LW_EXCLUSIVE);
+}
+
+void
+database_request_pass(Oid dbid)
+{
+	database_request(dbid, ROLE_LOADER, ALL_WORK);
+}
+
+void
+database_request_tick(Oid dbid, uint64 streams)
+{
+	database_request(dbid, ROLE_SEALER, streams);
+}
+
+/* The loader tries the step again later, if there is still a reason to. */
+void
+loader_cancel_step(void)
+{
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
+	for (int i = 0; i < weir_max_workers; i++)
+	{
+		const WorkerSlot *worker = &registry->workers[i];
+
+		if (worker->role == ROLE_LOADER && worker->dbid == MyDatabaseId && worker->pid != 0)
+			(void) kill(worker->pid, SIGINT);
+	}
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+}
+
+bool
+database_request_servers(void)
+{
+	DatabaseEntry *database;
+	bool expected = false;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	database = database_enter(MyDatabaseId);
+	if (database != NULL && weir_max_workers > 1)
+	{
+		expected = database->suspensions == 0 && registry->launcher_latch != NULL;
+		if (!database->servers_wanted)
+			launcher_wake();
+		database->servers_wanted = true;
+	}
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	return expected;
+}
+
+/* Is the request still with the launcher, or a worker that it started not yet ready? */
+bool
+database_awaits_servers(void)
+{
+	const DatabaseEntry *database;
+	bool awaits;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
+	database = database_find(MyDatabaseId);
+	awaits = database != NULL && database->servers_wanted;
+	for (int i = 0; i < weir_max_workers; i++)
+	{
+		WorkerSlot *worker = &registry->workers[i];
+
+		awaits |= worker->role == ROLE_SERVER && worker->dbid == MyDatabaseId &&
+				  pg_atomic_read_u32(&worker->ring.dbid) != MyDatabaseId;
+	}
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	return awaits;
+}
+
+bool
+database_suspend(Oid dbid)
+{
+	DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	database = database_enter(dbid);
+	if (database != NULL)
+		database->suspensions++;
+	for (int i = 0; i < weir_max_workers; i++)
+	{
+		WorkerSlot *worker = &registry->workers[i];
+
+		if (worker->role == ROLE_NONE || worker->dbid != dbid)
+			continue;
+		worker->dismissed = true;
+		/* A worker clears its pid under this lock, so the pid is still its own. */
+		if (worker->pid != 0)
+			(void) kill(worker->pid, SIGTERM);
+	}
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	return database != NULL;
+}
+
+void
+database_resume(Oid dbid)
+{
+	DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	database = database_find(dbid);
+	if (database != NULL && database->suspensions > 0)
+		database->suspensions--;
+	launcher_wake();
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+}
+
+/* The database is gone. */
+void
+database_forget(Oid dbid)
+{
+	DatabaseEntry *database;
+
+	statement_entries_forget(dbid, NIL);
+	table_entries_forget(dbid, NIL);
+	recent_forget(dbid, InvalidOid);
+	stream_faults_forget(dbid);
+	query_status_forget(dbid, InvalidOid);
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	database = database_find(dbid);
+	if (database != NULL)
+		database->dbid = InvalidOid;
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+}
+
+/* A backend's wait for a pass */
+typedef struct Ticket
+{
+	WorkerRole role;
+	uint64 work;
+	uint64 serial;
+
+	/* As last seen */
+	bool has_entry;
+	bool completed;
+	bool blocked;
+	Backoff backoff;
+} Ticket;
+
+/* Makes sure that the worker knows of the ticket, and sees how it stands */
+static void
+present_ticket(Ticket *ticket)
+{
+	DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	if (ticket->serial == 0)
+		ticket->serial = segment_next_serial();
+	database = database_enter(MyDatabaseId);
+	if ((ticket->has_entry = database != NULL))
+	{
+		Duty *duty = database_duty(database, ticket->role);
+
+		if (duty->awaited < ticket->serial)
+		{
+			duty->awaited = ticket->serial;
+			pg_atomic_fetch_or_u64(&duty->wanted, ticket->work);
+			worker_wake(MyDatabaseId, ticket->role);
+		}
+		ticket->completed = duty->completed > ticket->serial;
+		ticket->blocked = duty->blocked > ticket->serial;
+		ticket->backoff = database->backoffs[ticket->role];
+	}
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+}
+
+static bool
+is_held_against(const LockInstanceData *held, const LockInstanceData *wanted)
+{
+	return memcmp(&held->locktag, &wanted->locktag, sizeof(LOCKTAG)) == 0 &&
+		   (held->holdMask &
+			GetLockTagsMethodTable(&wanted->locktag)->conflictTab[wanted->waitLockMode]);
+}
+
+static bool
+waits_for(const LockData *all, const LockInstanceData *wanted, int pid)
+{
+	for (int i = 0; wanted->waitLockMode != NoLock && i < all->nelements; i++)
+	{
+		if (all->locks[i].pid == pid && is_held_against(&all->locks[i], wanted))
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_waited_for(const LockData *all, int pid)
+{
+	for (int i = 0; i < all->nelements; i++)
+	{
+		if (waits_for(all, &all->locks[i], pid))
+			return true;
+	}
+	return false;
+}
+
+/*
+ * CREATE INDEX CONCURRENTLY and its kin wait for every older transaction, but with locks too weak
+ * to stop the loader, unless another session queues behind them.
+ */
+static bool
+has_waiter(bool count_concurrent_ddl)
+{
+	LockData *all = GetLockStatusData();
+	bool found = false;
+
+	for (int i = 0; !found && i < all->nelements; i++)
+	{
+		const LockInstanceData *wanted = &all->locks[i];
+
+		found =
+			waits_for(all, wanted, MyProcPid) &&
+			(count_concurrent_ddl || wanted->locktag.locktag_type != LOCKTAG_VIRTUALTRANSACTION ||
+			 is_waited_for(all, wanted->pid));
+	}
+	pfree(all->locks);
+	pfree(all);
+	return found;
+}
+
+bool
+anyone_waits_for_us(void)
+{
+	return has_waiter(true);
+}
+
+/* What blocks the worker may be waiting for us, in a cycle that PostgreSQL cannot see. */
+static void
+check_for_deadlock(const Ticket *ticket, TimestampTz started)
+{
+	if (ticket->blocked &&
+		TimestampDifferenceExceeds(started, GetCurrentTimestamp(), DeadlockTimeout) &&
+		has_waiter(ticket->role != ROLE_LOADER))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("cannot wait for the %s while another session waits for this transaction",
+					   role_names[ticket->role]),
+				errhint("Commit the transaction, then call weir.sync."));
+}
+
+static void
+check_pass_can_end(const Ticket *ticket, bool holds_lock)
+{
+	if (!ticket->has_entry)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("weir is in use in too many databases"),
+				errhint("It serves at most %d databases of a server.", MAX_DATABASES));
+	if (ticket->backoff.failures >= HOPELESS_FAILURES)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+				errmsg("weir cannot run a %s for this database", role_names[ticket->role]),
+				errdetail("The last attempt ended with: %s.", ticket->backoff.error),
+				errhint("Check max_worker_processes and the server log."));
+
+	/* The deadlock detector cannot see this wait. */
+	if (ticket->blocked && holds_lock)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("cannot wait for the %s while holding an exclusive lock",
+					   role_names[ticket->role]),
+				errhint("Commit the transaction, then call weir.sync."));
+}
+
+/* Returns false if the deadline has passed. */
+static bool
+sleep_for_progress(TimestampTz deadline)
+{
+	long wait_ms = RECHECK_MS;
+
+	if (deadline != 0)
+		wait_ms = Min(wait_ms, TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline));
+	if (wait_ms > 0)
+		(void) ConditionVariableTimedSleep(&registry->progress, wait_ms, PG_WAIT_EXTENSION);
+	return wait_ms > 0;
+}
+
+void
+database_await_pass(WorkerRole role, TimestampTz deadline, bool holds_lock)
+{
+	Ticket ticket = {.role = role, .work = ALL_WORK};
+	TimestampTz started = GetCurrentTimestamp();
+
+	ConditionVariablePrepareToSleep(&registry->progress);
+	for (present_ticket(&ticket); !ticket.completed; present_ticket(&ticket))
+	{
+		check_pass_can_end(&ticket, holds_lock);
+		check_for_deadlock(&ticket, started);
+		if (!sleep_for_progress(deadline))
+			ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED),
+					errmsg("timed out waiting for weir to catch up"),
+					errhint("The views weir.tables, weir.statements and weir.streams show what is "
+							"pending."));
+	}
+	ConditionVariableCancelSleep();
+}
+
+bool
+database_hurry_tick(uint64 streams, TimestampTz deadline)
+{
+	Ticket ticket = {.role = ROLE_SEALER, .work = streams};
+
+	ConditionVariablePrepareToSleep(&registry->progress);
+	do
+		present_ticket(&ticket);
+	while (ticket.has_entry && !ticket.completed && !ticket.blocked &&
+		   ticket.backoff.failures < HOPELESS_FAILURES && sleep_for_progress(deadline));
+	ConditionVariableCancelSleep();
+	return ticket.blocked && !ticket.completed;
+}
+
+void
+database_require_worker(WorkerRole role)
+{
+	Ticket ticket = {.role = role, .has_entry = true};
+	const DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
+	if ((database = database_find(MyDatabaseId)) != NULL)
+		ticket.backoff = database->backoffs[role];
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	check_pass_can_end(&ticket, false);
+}
+
+void
+database_expect_rows(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	if ((database = database_find(MyDatabaseId)) != NULL)
+	{
+		if (database->eager_until < now &&
+			pg_atomic_read_u64(&database_duty(database, ROLE_SEALER)->wanted) != 0)
+			worker_wake(MyDatabaseId, ROLE_SEALER);
+		database->eager_until = TimestampTzPlusMilliseconds(now, EAGER_MS);
+	}
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+}
+
+void
+database_set_latency(int64 least_latency)
+{
+	DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	if ((database = database_find(MyDatabaseId)) != NULL)
+		database->least_latency = least_latency;
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+}

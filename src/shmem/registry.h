@@ -1,0 +1,149 @@
+/*
+ * registry.h
+ *	  The databases that have work for weir, and the workers that do it.
+ *
+ * Backends ask for things here, and the launcher starts a worker when none is
+ * there to hear.  All but servers work in passes, each of which catches up
+ * with all that had been committed when it began.
+ *
+ * LOCK_WORKERS guards all but the atomics and the rings.
+ */
+#ifndef WEIR_REGISTRY_H
+#define WEIR_REGISTRY_H
+
+#include "datatype/timestamp.h"
+#include "storage/condition_variable.h"
+
+#include "shmem/ring.h"
+#include "shmem/segment.h"
+
+#define MAX_DATABASES 256
+
+typedef enum WorkerRole
+{
+	ROLE_NONE,
+	ROLE_LOADER,
+	ROLE_SEALER,
+	ROLE_RUNNER,
+	ROLE_SERVER,
+	WORKER_ROLES
+} WorkerRole;
+
+typedef struct WorkerSlot
+{
+	WorkerRole role;
+	Oid dbid;
+	uint64 serial; /* tells this use of the slot from the next */
+	int pid;	   /* 0 until the worker has started */
+	Latch *latch;
+	TimestampTz started;
+	bool dismissed; /* asked to exit, so that the slot can serve another */
+
+	pg_atomic_uint64 requests;
+	pg_atomic_uint64 batches;
+	Ring ring;
+} WorkerSlot;
+
+/* Of workers that failed, or could not start */
+typedef struct Backoff
+{
+	int failures; /* in a row */
+	TimestampTz retry_at;
+	char error[REASON_BYTES];
+} Backoff;
+
+/* What is asked of a loader, a sealer or a runner, and how far it has come */
+typedef struct Duty
+{
+	pg_atomic_uint64 wanted; /* since the last pass began; but for a loader, a mask of streams */
+	uint64 awaited;			 /* serial taken by the latest backend to wait */
+	uint64 completed;		 /* serial at the start of the last complete pass */
+	uint64 blocked;			 /* likewise, of the last pass held up by a lock */
+	TimestampTz due;		 /* when the work of a worker that has left must be taken up, or 0 */
+} Duty;
+
+#define ALL_WORK PG_UINT64_MAX
+#define DUTIES (ROLE_SERVER - ROLE_LOADER)
+
+typedef struct DatabaseEntry
+{
+	Oid dbid; /* InvalidOid when unused */
+	Duty duties[DUTIES];
+	int64 least_latency;	 /* of its continuous queries, in microseconds, or 0 */
+	TimestampTz eager_until; /* a consumer waits for rows, so ticks should not */
+	bool servers_wanted;
+	int suspensions; /* transactions that need the database to themselves */
+	Backoff backoffs[WORKER_ROLES];
+} DatabaseEntry;
+
+typedef struct Registry
+{
+	int launcher_pid;
+	Latch *launcher_latch;
+	TimestampTz launcher_started;
+	ConditionVariable progress; /* a pass ended, or a worker came or went */
+	DatabaseEntry databases[MAX_DATABASES];
+	WorkerSlot workers[FLEXIBLE_ARRAY_MEMBER]; /* weir.max_workers of them */
+} Registry;
+
+extern Registry *registry;
+extern const char *const role_names[WORKER_ROLES];
+
+extern Size registry_shmem_size(void);
+extern void registry_shmem_init(void);
+
+/* These need LOCK_WORKERS.  database_enter() needs it exclusively, and may return NULL. */
+extern DatabaseEntry *database_find(Oid dbid);
+extern DatabaseEntry *database_enter(Oid dbid);
+extern int workers_count(Oid dbid, WorkerRole role);
+extern void backoff_note_failure(DatabaseEntry *database, WorkerRole role, const char *error);
+extern void launcher_wake(void);
+
+/* None of these waits or fails, so they may be called during commit. */
+extern void database_request(Oid dbid, WorkerRole role, uint64 work);
+extern void database_request_pass(Oid dbid);
+extern void database_request_tick(Oid dbid, uint64 streams);
+extern void database_resume(Oid dbid);
+extern void database_forget(Oid dbid);
+extern void loader_cancel_step(void);
+
+/* Stops the database's workers, and keeps them away until database_resume() */
+extern bool database_suspend(Oid dbid);
+
+/* Asks for serving workers.  Returns false if none can be expected soon. */
+extern bool database_request_servers(void);
+extern bool database_awaits_servers(void);
+
+/*
+ * Waits for a pass of the worker that begins after the call.  A deadline of 0 is
+ * none.  "holds_lock" says that a blocked pass may be waiting for the caller.
+ */
+extern void database_await_pass(WorkerRole role, TimestampTz deadline, bool holds_lock);
+
+/* The same for some streams, but gives up quietly at the deadline or at any hindrance. Returns true
+ * if that was a lock. */
+extern bool database_hurry_tick(uint64 streams, TimestampTz deadline);
+
+/* For a lock of this session's.  It reads the whole lock table. */
+extern bool anyone_waits_for_us(void);
+
+/* Raises an error if the worker keeps failing, or cannot be started */
+extern void database_require_worker(WorkerRole role);
+
+/* Keeps the sealer prompt for a while */
+extern void database_expect_rows(void);
+extern void database_set_latency(int64 least_latency);
+
+static inline Duty *
+database_duty(DatabaseEntry *database, WorkerRole role)
+{
+	return &database->duties[role - ROLE_LOADER];
+}
+
+static inline uint64
+stream_mask(Oid relid)
+{
+	return UINT64CONST(1) << relid % 61;
+}
+
+#endif

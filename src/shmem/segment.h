@@ -1,0 +1,56 @@
+/*
+ * segment.h
+ *	  weir's share of the main shared memory segment, which has one address in
+ *	  every process.
+ *
+ * No code holds two of these locks at once, except that any may be held while
+ * taking LOCK_ARENA, LOCK_CHANGES or, to allocate, LOCK_STREAMS.
+ */
+#ifndef WEIR_SEGMENT_H
+#define WEIR_SEGMENT_H
+
+#include "storage/lwlock.h"
+
+typedef enum SegmentLock
+{
+	LOCK_ARENA,
+	LOCK_CHANGES,
+	LOCK_TABLES,
+	LOCK_STATEMENTS,
+	LOCK_STREAMS,
+	LOCK_WORKERS,
+	SEGMENT_LOCKS
+} SegmentLock;
+
+/* The longest explanation that a view can show, in bytes */
+#define REASON_BYTES 256
+
+/* How a table or a statement stands with the loader */
+typedef enum BuildState
+{
+	STATE_PENDING,
+	STATE_BUILDING,
+	STATE_READY,
+	STATE_NO_MEMORY,
+	STATE_INVALID
+} BuildState;
+
+typedef struct BuildStatus
+{
+	BuildState state;
+	char reason[REASON_BYTES];
+	Size bytes_needed; /* an estimate, when it does not fit */
+	double progress;   /* of a load, from 0 to 1 */
+	int64 builds;
+	double build_ms; /* of the last one */
+} BuildStatus;
+
+extern void segment_install_hooks(void);
+extern LWLock *segment_lock(SegmentLock lock);
+
+/* Never zero, never the same twice, and increasing */
+extern uint64 segment_next_serial(void);
+
+extern void build_status_set(BuildStatus *status, BuildState state, const char *reason);
+
+#endif
