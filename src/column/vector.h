@@ -1,0 +1,116 @@
+/*
+ * vector.h
+ *	  One column of a batch of rows, and lists of the rows still of interest.
+ */
+#ifndef WEIR_VECTOR_H
+#define WEIR_VECTOR_H
+
+#include "fmgr.h"
+
+#include "compat/compat.h"
+
+#define BATCH_ROWS 512
+
+/* Row numbers within a batch, ascending */
+typedef uint16 RowIndex;
+
+typedef struct Selection
+{
+	int count;
+	const RowIndex *rows;
+} Selection;
+
+typedef struct ValueType
+{
+	int16 length;
+	bool by_value;
+	char align;
+	bool packable; /* a varlena that may have a one-byte header */
+} ValueType;
+
+/*
+ * A scalar has mask 0, so that every row reads element 0.  "nulls" points at
+ * no_nulls or at null_buffer, and kernels test which.
+ */
+typedef struct Vector
+{
+	Datum *values;
+	const bool *nulls;
+	bool *null_buffer;
+	int mask;
+	ValueType type;
+} Vector;
+
+extern const bool no_nulls[BATCH_ROWS];
+extern RowIndex every_row[BATCH_ROWS];
+
+extern void vectors_init(void);
+extern ValueType value_type(Oid type);
+extern Vector *vector_create(ValueType type);
+extern Vector *vector_create_scalar(ValueType type);
+
+/* target[k] = source[rows[k]].  With ascending rows the two may be one vector. */
+extern void vector_gather(Vector *target, const Vector *source, const RowIndex *rows, int count);
+
+/* Makes null_buffer the vector's nulls, keeping what the first "count" rows say */
+extern bool *vector_allow_nulls(Vector *vector, int count);
+
+/* A flat copy in the current memory context, unless the value is in the arena */
+extern Datum value_retain(Datum value, ValueType type);
+
+static inline Selection
+first_rows(int count)
+{
+	return (Selection){count, every_row};
+}
+
+static inline Datum
+vector_value(const Vector *vector, int row)
+{
+	return vector->values[row & vector->mask];
+}
+
+static inline bool
+vector_is_null(const Vector *vector, int row)
+{
+	return vector->nulls[row & vector->mask];
+}
+
+static inline bool
+vector_has_nulls(const Vector *vector)
+{
+	return vector->nulls != no_nulls;
+}
+
+static inline void
+vector_set_scalar(Vector *vector, Datum value, bool is_null)
+{
+	vector->values[0] = value;
+	vector->null_buffer[0] = is_null;
+	vector->nulls = is_null ? vector->null_buffer : no_nulls;
+}
+
+/* A varlena whose bytes can be read.  Those in blocks always can. */
+static inline const struct varlena *
+varlena_flat(Datum value)
+{
+	struct varlena *pointer = (struct varlena *) DatumGetPointer(value);
+
+	if (unlikely(VARATT_IS_EXTERNAL(pointer) || VARATT_IS_COMPRESSED(pointer)))
+		return pg_detoast_datum_packed(pointer);
+	return pointer;
+}
+
+/*
+ * A by-value Datum as a signed integer.  The bits above a narrow type's width
+ * depend on who made the Datum, so they are not trusted.
+ */
+static inline int64
+datum_word(Datum value, int length)
+{
+	int unused = 64 - 8 * length;
+
+	return (int64) ((uint64) value << unused) >> unused;
+}
+
+#endif

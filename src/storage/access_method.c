@@ -1,0 +1,302 @@
+/*
+ * access_method.c
+ *	  The "weir" table access method.
+ *
+ * Heap's callbacks do all the storing, so a table moves between the two
+ * methods by a catalog update, and stays readable without shared memory.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/pg_am.h"
+#include "catalog/pg_depend.h"
+#include "commands/defrem.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/syscache.h"
+
+#include "compat/compat.h"
+#include "storage/access_method.h"
+#include "storage/journal.h"
+
+/* A table that is showing heap's routine while one of its indexes is built */
+typedef struct Disguise
+{
+	Relation rel;
+	CommandId command;
+	struct Disguise *outer;
+} Disguise;
+
+static const TableAmRoutine *heap;
+static TableAmRoutine routine;
+static Disguise *disguises;
+
+static void
+weir_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId cid, int options,
+				  struct BulkInsertStateData *bulk)
+{
+	journal_note_write(rel);
+	heap->tuple_insert(rel, slot, cid, options, bulk);
+	journal_note_tid(rel, &slot->tts_tid);
+}
+
+static void
+weir_tuple_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId cid, int options,
+							  struct BulkInsertStateData *bulk, uint32 token)
+{
+	journal_note_write(rel);
+	heap->tuple_insert_speculative(rel, slot, cid, options, bulk, token);
+	journal_note_tid(rel, &slot->tts_tid);
+}
+
+static void
+weir_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId cid, int options,
+				  struct BulkInsertStateData *bulk)
+{
+	journal_note_write(rel);
+	heap->multi_insert(rel, slots, nslots, cid, options, bulk);
+	for (int i = 0; i < nslots; i++)
+		journal_note_tid(rel, &slots[i]->tts_tid);
+}
+
+static TM_Result
+weir_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
+				  Snapshot crosscheck, bool wait, TM_FailureData *failure, bool changing_partition)
+{
+	journal_note_write(rel);
+	journal_note_tid(rel, tid);
+	return heap->tuple_delete(rel, tid, cid, snapshot, crosscheck, wait, failure,
+							  changing_partition);
+}
+
+static TM_Result
+weir_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId cid,
+				  Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
+				  LockTupleMode *lock_mode, TU_UpdateIndexes *update_indexes)
+{
+	TM_Result result;
+
+	journal_note_write(rel);
+	journal_note_tid(rel, tid);
+	result = heap->tuple_update(rel, tid, slot, cid, snapshot, crosscheck, wait, failure, lock_mode,
+								update_indexes);
+	if (result == TM_Ok)
+		journal_note_tid(rel, &slot->tts_tid);
+	return result;
+}
+
+static Oid
+weir_relation_toast_am(Relation rel)
+{
+	return HEAP_TABLE_AM_OID;
+}
+
+/* Rebuilding a relcache entry, as a concurrent GRANT makes us do, restores rd_tableam. */
+static void
+renew_disguises(Datum arg, Oid relid)
+{
+	for (Disguise *disguise = disguises; disguise != NULL; disguise = disguise->outer)
+		disguise->rel->rd_tableam = heap;
+}
+
+/* Heap's index scans refuse a relation with any routine but their own. */
+static void
+begin_disguise(Disguise *disguise, Relation rel)
+{
+	*disguise = (Disguise){rel, GetCurrentCommandId(false), disguises};
+	disguises = disguise;
+	rel->rd_tableam = heap;
+}
+
+static void
+end_disguise(Disguise *disguise)
+{
+	disguises = disguise->outer;
+	disguise->rel->rd_tableam = &routine;
+	renew_disguises((Datum) 0, InvalidOid);
+}
+
+/* An index expression that ran commands might have written to the disguised table. */
+static void
+note_hidden_writes(const Disguise *disguise)
+{
+	if (GetCurrentCommandId(false) != disguise->command)
+		journal_note_untracked_write(disguise->rel);
+}
+
+static double
+weir_index_build_range_scan(Relation rel, Relation index, struct IndexInfo *info, bool allow_sync,
+							bool any_visible, bool progress, BlockNumber first, BlockNumber count,
+							IndexBuildCallback callback, void *state, TableScanDesc scan)
+{
+	Disguise disguise;
+	volatile double rows = 0;
+
+	begin_disguise(&disguise, rel);
+	PG_TRY();
+	{
+		rows = heap->index_build_range_scan(rel, index, info, allow_sync, any_visible, progress,
+											first, count, callback, state, scan);
+	}
+	PG_FINALLY();
+	{
+		end_disguise(&disguise);
+	}
+	PG_END_TRY();
+	note_hidden_writes(&disguise);
+	return rows;
+}
+
+static void
+weir_index_validate_scan(Relation rel, Relation index, struct IndexInfo *info, Snapshot snapshot,
+						 struct ValidateIndexState *state)
+{
+	Disguise disguise;
+
+	begin_disguise(&disguise, rel);
+	PG_TRY();
+	{
+		heap->index_validate_scan(rel, index, info, snapshot, state);
+	}
+	PG_FINALLY();
+	{
+		end_disguise(&disguise);
+	}
+	PG_END_TRY();
+	note_hidden_writes(&disguise);
+}
+
+const TableAmRoutine *
+access_method_routine(void)
+{
+	if (heap != NULL)
+		return &routine;
+
+	CacheRegisterRelcacheCallback(renew_disguises, (Datum) 0);
+	heap = GetHeapamTableAmRoutine();
+	routine = *heap;
+	routine.tuple_insert = weir_tuple_insert;
+	routine.tuple_insert_speculative = weir_tuple_insert_speculative;
+	routine.multi_insert = weir_multi_insert;
+	routine.tuple_delete = weir_tuple_delete;
+	routine.tuple_update = weir_tuple_update;
+	routine.relation_toast_am = weir_relation_toast_am;
+	routine.index_build_range_scan = weir_index_build_range_scan;
+	routine.index_validate_scan = weir_index_validate_scan;
+	return &routine;
+}
+
+static Oid
+method_named(const char *name)
+{
+	return GetSysCacheOid1(AMNAME, Anum_pg_am_oid, CStringGetDatum(name));
+}
+
+Oid
+access_method_oid(void)
+{
+	return method_named("weir");
+}
+
+bool
+relation_uses_method(Oid relid, const char *name)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid method;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return OidIsValid(method) && method != HEAP_TABLE_AM_OID && method == method_named(name);
+}
+
+bool
+relation_is_attached(Oid relid)
+{
+	return relation_uses_method(relid, "weir");
+}
+
+bool
+relation_is_loadable(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	bool loadable;
+
+	if (!HeapTupleIsValid(tuple))
+		return false;
+	loadable = ((Form_pg_class) GETSTRUCT(tuple))->relkind != RELKIND_PARTITIONED_TABLE &&
+			   ((Form_pg_class) GETSTRUCT(tuple))->relpersistence != RELPERSISTENCE_TEMP;
+	ReleaseSysCache(tuple);
+	return loadable;
+}
+
+List *
+relations_using_method(const char *name)
+{
+	Oid method = method_named(name);
+	Relation catalog;
+	ScanKeyData keys[2];
+	SysScanDesc scan;
+	HeapTuple tuple;
+	List *relids = NIL;
+
+	if (!OidIsValid(method))
+		return NIL;
+
+	/* pg_depend has an index for this, and pg_class does not. */
+	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(AccessMethodRelationId));
+	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(method));
+	catalog = table_open(DependRelationId, AccessShareLock);
+	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
+
+		if (dependency->classid == RelationRelationId)
+			relids = lappend_oid(relids, dependency->objid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	list_sort(relids, list_oid_cmp);
+	return relids;
+}
+
+List *
+attached_relations(void)
+{
+	return relations_using_method("weir");
+}
+
+void
+relation_set_access_method(Relation rel, Oid method)
+{
+	Oid relid = RelationGetRelid(rel);
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	ObjectAddress table = {RelationRelationId, relid, 0};
+	ObjectAddress referenced = {AccessMethodRelationId, method, 0};
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	((Form_pg_class) GETSTRUCT(tuple))->relam = method;
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+
+	deleteDependencyRecordsForClass(RelationRelationId, relid, AccessMethodRelationId,
+									DEPENDENCY_NORMAL);
+	if (OidIsValid(method))
+		recordDependencyOn(&table, &referenced, DEPENDENCY_NORMAL);
+	InvokeObjectPostAlterHook(RelationRelationId, relid, 0);
+
+	/* Writes go unnoted while the table is heap, so no version may outlive the change. */
+	journal_note_untracked_write(rel);
+	CommandCounterIncrement();
+}

@@ -1,0 +1,38 @@
+/*
+ * journal.h
+ *	  Tells readers and the loader what this transaction changes.
+ *
+ * Writes are noted in private memory and announced just before commit.  So a
+ * writer touches nothing shared for each row, a rollback costs no reload, and
+ * the loader need not wait for open transactions.
+ */
+#ifndef WEIR_JOURNAL_H
+#define WEIR_JOURNAL_H
+
+#include "storage/itemptr.h"
+#include "utils/relcache.h"
+
+extern void journal_init(void);
+
+/* Call before changing rows, and then for each TID where a row came or went. */
+extern void journal_note_write(Relation rel);
+extern void journal_note_tid(Relation rel, const ItemPointerData *tid);
+
+/* For a change whose TIDs are not known */
+extern void journal_note_untracked_write(Relation rel);
+
+extern bool journal_has_written(Oid relid);
+
+/* Has the loader look at the catalogs again after this transaction commits */
+extern void journal_note_ddl(void);
+
+/* Also stops the named statement from matching at commit */
+extern void journal_note_declaration(const char *name);
+
+/* Keeps workers out of a database until this transaction ends */
+extern void journal_suspend_database(Oid dbid);
+
+/* Frees what memory holds for a database, if this transaction commits */
+extern void journal_note_dropped_database(Oid dbid);
+
+#endif

@@ -1,0 +1,300 @@
+/*
+ * stamp.c
+ *	  Takes and checks stamps.  stamp.h has the rule.
+ */
+#include "postgres.h"
+
+#include "access/parallel.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "storage/lock.h"
+#include "storage/procarray.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "column/hash.h"
+#include "compat/compat.h"
+#include "storage/journal.h"
+#include "storage/stamp.h"
+
+const char *
+fallback_reason_text(FallbackReason reason)
+{
+	switch (reason)
+	{
+		case FALLBACK_NONE:
+			break;
+		case FALLBACK_NOT_BUILT:
+			return "the statement is not in memory";
+		case FALLBACK_OWN_WRITES:
+			return "this transaction has written to a table";
+		case FALLBACK_TABLE_WRITTEN:
+			return "a table was written after it was loaded";
+		case FALLBACK_TABLE_ALTERED:
+			return "a table was altered after it was loaded";
+		case FALLBACK_OLD_SNAPSHOT:
+			return "the snapshot is older than the version in memory";
+		case FALLBACK_SERIALIZABLE:
+			return "the transaction is serializable";
+		case FALLBACK_SPECIAL_SNAPSHOT:
+			return "the statement runs in a parallel worker, in recovery or in logical decoding";
+		case FALLBACK_ARGUMENTS:
+			return "the parameters differ where the declaration has one value";
+		case FALLBACK_WORK_MEM:
+			return "the request needs more working memory than work_mem allows";
+		case FALLBACK_PRIVILEGE:
+			return "the role may not execute a function";
+	}
+	return NULL;
+}
+
+/*
+ * Any recent value of nextXid gives the right epoch to an xid from a live
+ * snapshot, and 64-bit loads do not tear, so XidGenLock is not needed.
+ */
+static FullTransactionId
+widen(TransactionId xid)
+{
+	uint64 next = *(volatile uint64 *) &TransamVariables->nextXid.value;
+
+	return FullTransactionIdFromU64(next + (int32) (xid - (TransactionId) next));
+}
+
+/* For a top-level xid that is not our own */
+static bool
+is_finished_in(TransactionId xid, Snapshot snapshot)
+{
+	if (TransactionIdFollowsOrEquals(xid, snapshot->xmax))
+		return false;
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+	{
+		if (snapshot->xip[i] == xid)
+			return false;
+	}
+	return true;
+}
+
+uint64
+relation_layout(Relation rel)
+{
+	TupleDesc desc = RelationGetDescr(rel);
+	uint64 hash = hash_word((uint64) relation_tablespace(rel) << 32 | relation_file_number(rel));
+
+	hash = hash_word(hash + rel->rd_rel->relam);
+	for (int i = 0; i < desc->natts; i++)
+	{
+		const FormData_pg_attribute *attribute = TupleDescAttr(desc, i);
+
+		hash = hash_word(hash + ((uint64) attribute->atttypid << 32 | attribute->attcollation));
+	}
+	return hash;
+}
+
+void
+stamp_settle_committers(TableEntry *entry)
+{
+	Snapshot snapshot;
+
+	if (pg_atomic_read_u32(&entry->ncommitters) == 0)
+		return;
+	snapshot = GetLatestSnapshot();
+	for (int i = 0; i < MAX_COMMITTERS; i++)
+	{
+		TransactionId xid = pg_atomic_read_u32(&entry->committers[i]);
+
+		if (TransactionIdIsValid(xid) && is_finished_in(xid, snapshot))
+			table_dismiss_committer(entry, xid, TransactionIdDidCommit(xid));
+	}
+}
+
+static bool
+may_have_unlisted_writer(Oid relid)
+{
+	LOCKTAG tag;
+	int writers;
+
+	if (!FullTransactionIdPrecedes(widen(GetLatestSnapshot()->xmin), tables_unlisted_horizon()))
+		return false;
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
+	(void) GetLockConflicts(&tag, ShareLock, &writers);
+	return writers > 0;
+}
+
+/* The epoch comes before the snapshot: a commit that the snapshot misses must change it. */
+uint64
+stamp_read_epoch(TableEntry *entry)
+{
+	uint64 epoch = pg_atomic_read_u64(&entry->epoch);
+
+	entry->stamped_epoch = epoch;
+	pg_memory_barrier();
+	return epoch;
+}
+
+void
+stamp_renew(TableStamp *stamp, uint64 epoch, Snapshot snapshot)
+{
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+		stamp->running[i] = widen(snapshot->xip[i]);
+	stamp->nrunning = (int) snapshot->xcnt;
+	stamp->xmax = widen(snapshot->xmax);
+	stamp->epoch = epoch;
+	stamp->serial = segment_next_serial();
+	stamp->taken = GetCurrentStatementStartTimestamp();
+}
+
+static bool
+writer_is_finished(FullTransactionId xid, void *context)
+{
+	Snapshot snapshot = context;
+
+	return FullTransactionIdPrecedes(xid, widen(snapshot->xmin)) ||
+		   is_finished_in(XidFromFullTransactionId(xid), snapshot);
+}
+
+uint64 *
+stamp_take_changes(TableEntry *entry, Snapshot snapshot, int *count)
+{
+	return changes_take(&entry->changes, writer_is_finished, snapshot, count);
+}
+
+/* Is one of the table's committers, or one of its lossy ones, finished in the snapshot? */
+static bool
+sees_committer(TableEntry *entry, Snapshot snapshot, bool only_lossy)
+{
+	for (int i = 0; i < MAX_COMMITTERS && pg_atomic_read_u32(&entry->ncommitters) > 0; i++)
+	{
+		TransactionId xid = pg_atomic_read_u32(&entry->committers[i]);
+
+		if (TransactionIdIsValid(xid) && (!only_lossy || entry->lossy[i]) &&
+			is_finished_in(xid, snapshot))
+			return true;
+	}
+
+	/* One that we missed had changed the epoch, and "lost", before it left. */
+	pg_read_barrier();
+	return false;
+}
+
+bool
+stamp_missed_writes(TableEntry *entry, Snapshot snapshot)
+{
+	return sees_committer(entry, snapshot, true) || entry->lost;
+}
+
+Snapshot
+stamp_take(TableStamp *stamp, TableEntry *entry, Relation rel, Region *region)
+{
+	Snapshot snapshot;
+	uint64 epoch;
+	int count;
+
+	entry->lost = false;
+	pg_memory_barrier();
+	epoch = stamp_read_epoch(entry);
+	if (may_have_unlisted_writer(RelationGetRelid(rel)))
+		return NULL;
+	snapshot = RegisterSnapshot(GetLatestSnapshot());
+	pfree(stamp_take_changes(entry, snapshot, &count));
+
+	stamp->relid = RelationGetRelid(rel);
+	stamp->entry = entry;
+	stamp->layout = relation_layout(rel);
+	stamp->running = region_alloc(region, sizeof(FullTransactionId) * GetMaxSnapshotXidCount());
+	stamp_renew(stamp, epoch, snapshot);
+	return snapshot;
+}
+
+TimestampTz
+stamp_stale_since(const TableStamp *stamp)
+{
+	if (stamp_is_current(stamp))
+		return 0;
+	return Max(table_epoch_end(stamp->entry, stamp->epoch), stamp->taken);
+}
+
+void
+stamp_copy(TableStamp *target, const TableStamp *source, Region *region)
+{
+	*target = *source;
+	target->running =
+		region_copy(region, source->running, sizeof(FullTransactionId) * source->nrunning);
+}
+
+bool
+stamp_is_current(const TableStamp *stamp)
+{
+	return pg_atomic_read_u64(&stamp->entry->epoch) == stamp->epoch;
+}
+
+static bool
+was_running(const TableStamp *stamp, FullTransactionId xid)
+{
+	for (int i = 0; i < stamp->nrunning; i++)
+	{
+		if (FullTransactionIdEquals(stamp->running[i], xid))
+			return true;
+	}
+	return false;
+}
+
+static bool
+sees_all_that_was_loaded(const TableStamp *stamp, Snapshot snapshot)
+{
+	if (FullTransactionIdPrecedes(widen(snapshot->xmax), stamp->xmax))
+		return false;
+	for (uint32 i = 0; i < snapshot->xcnt; i++)
+	{
+		FullTransactionId xid = widen(snapshot->xip[i]);
+
+		if (FullTransactionIdPrecedes(xid, stamp->xmax) && !was_running(stamp, xid))
+			return false;
+	}
+	return true;
+}
+
+/* The first test only spares a reader the cache lines of the committers, which writers need. */
+bool
+stamp_is_behind(const TableStamp *stamp, Snapshot snapshot)
+{
+	return !stamp_is_current(stamp) || sees_committer(stamp->entry, snapshot, false) ||
+		   !stamp_is_current(stamp);
+}
+
+FallbackReason
+stamps_check_snapshot(const TableStamp *stamps, int count, Snapshot snapshot)
+{
+	FallbackReason refusal = FALLBACK_NONE;
+
+	if (IsolationIsSerializable())
+		return FALLBACK_SERIALIZABLE;
+
+	/* A parallel worker does not know what its leader has written. */
+	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC ||
+		snapshot->takenDuringRecovery || IsParallelWorker() || HistoricSnapshotActive())
+		return FALLBACK_SPECIAL_SNAPSHOT;
+
+	for (int i = 0; i < count; i++)
+	{
+		if (journal_has_written(stamps[i].relid))
+			return FALLBACK_OWN_WRITES;
+		if (!sees_all_that_was_loaded(&stamps[i], snapshot))
+			refusal = FALLBACK_OLD_SNAPSHOT;
+		else if (refusal == FALLBACK_NONE && stamp_is_behind(&stamps[i], snapshot))
+			refusal = FALLBACK_TABLE_WRITTEN;
+	}
+	return refusal;
+}
+
+bool
+stamp_fits_relation(const TableStamp *stamp)
+{
+	Relation rel = RelationIdGetRelation(stamp->relid);
+	bool fits;
+
+	if (rel == NULL)
+		return false;
+	fits = relation_layout(rel) == stamp->layout;
+	RelationClose(rel);
+	return fits;
+}

@@ -1,0 +1,87 @@
+/*
+ * stamp.h
+ *	  The snapshot rule: which readers may use rows that were loaded earlier.
+ *
+ * Rows loaded under snapshot B serve a reader with snapshot R when
+ *	1. the reader has not written to the table;
+ *	2. R sees every transaction that B saw;
+ *	3. R sees no later writer of the table (shmem/tables.h); and
+ *	4. the table's file and descriptor are those that were loaded, since
+ *	   TRUNCATE, rewrites and ADD COLUMN call no row callback.
+ * Each table is judged alone.  If all pass, each equals its state under R, and
+ * so they agree with each other.
+ */
+#ifndef WEIR_STAMP_H
+#define WEIR_STAMP_H
+
+#include "utils/relcache.h"
+#include "utils/snapshot.h"
+
+#include "shmem/tables.h"
+
+typedef enum FallbackReason
+{
+	FALLBACK_NONE,
+	FALLBACK_NOT_BUILT,
+	FALLBACK_OWN_WRITES,
+	FALLBACK_TABLE_WRITTEN,
+	FALLBACK_TABLE_ALTERED,
+	FALLBACK_OLD_SNAPSHOT,
+	FALLBACK_SERIALIZABLE,
+	FALLBACK_SPECIAL_SNAPSHOT,
+	FALLBACK_ARGUMENTS,
+	FALLBACK_WORK_MEM,
+	FALLBACK_PRIVILEGE
+} FallbackReason;
+
+typedef struct TableStamp
+{
+	uint64 serial; /* names the rows exactly */
+	Oid relid;
+	TableEntry *entry;
+	uint64 epoch;
+	uint64 layout; /* hash of the file's identity and the descriptor */
+
+	/* Snapshot B */
+	FullTransactionId xmax;
+	int nrunning;
+	FullTransactionId *running;
+	TimestampTz taken;
+} TableStamp;
+
+extern const char *fallback_reason_text(FallbackReason reason);
+
+/*
+ * Stamps the table and returns snapshot B, registered.  Returns NULL while an
+ * unlisted writer may be at work.
+ */
+extern Snapshot stamp_take(TableStamp *stamp, TableEntry *entry, Relation rel, Region *region);
+extern void stamp_copy(TableStamp *target, const TableStamp *source, Region *region);
+
+/* For a fold: read the epoch, take a snapshot, and unless writes were lost renew the stamp. */
+extern uint64 stamp_read_epoch(TableEntry *entry);
+extern bool stamp_missed_writes(TableEntry *entry, Snapshot snapshot);
+extern uint64 *stamp_take_changes(TableEntry *entry, Snapshot snapshot, int *count);
+extern void stamp_renew(TableStamp *stamp, uint64 epoch, Snapshot snapshot);
+
+/* Rule 3 */
+extern bool stamp_is_behind(const TableStamp *stamp, Snapshot snapshot);
+
+/* No later than when a write made it out of date; 0 if none has */
+extern TimestampTz stamp_stale_since(const TableStamp *stamp);
+
+/* Dismisses the committers that have finished, as prepared ones cannot do for themselves */
+extern void stamp_settle_committers(TableEntry *entry);
+
+/* Has no write committed since? */
+extern bool stamp_is_current(const TableStamp *stamp);
+
+extern uint64 relation_layout(Relation rel);
+
+/* Rules 1 to 3, the first refusal that weir.max_staleness cannot waive coming first */
+extern FallbackReason stamps_check_snapshot(const TableStamp *stamps, int count, Snapshot snapshot);
+
+/* Rule 4.  The caller has locked the table. */
+extern bool stamp_fits_relation(const TableStamp *stamp);
+
+#endif

@@ -1,0 +1,65 @@
+/*
+ * table_version.h
+ *	  A table's rows as one snapshot saw them, in columnar blocks.  Only the
+ *	  loader reads the rows, so it folds changes into them in place.
+ */
+#ifndef WEIR_TABLE_VERSION_H
+#define WEIR_TABLE_VERSION_H
+
+#include "column/block.h"
+#include "storage/stamp.h"
+
+typedef struct TableVersion
+{
+	TableStamp stamp;
+	bool folding; /* still set if a fold was cut short */
+	uint64 round; /* the last of the loader's rounds whose snapshot it equalled */
+
+	/* Column 0 holds each row's TID, and column n holds attribute n, detoasted. */
+	BlockSet rows;
+	double *distinct; /* an estimate for each column */
+
+	int64 live_rows;
+	uint64 **removed;	/* for each block, NULL or a bit for each row */
+	uint32 *tail_index; /* the tail's positions, hashed by TID */
+	int64 tail_index_slots;
+} TableVersion;
+
+/*
+ * Loads the table into a new region, pinned by the current memory context.
+ * Raises ERRCODE_LOCK_NOT_AVAILABLE to give way to DDL or an unlisted writer.
+ */
+extern const TableVersion *table_version_load(TableEntry *entry, Relation rel);
+
+/*
+ * The tables that hold the rows of "relid" and, with "inherit", of its
+ * descendants; all locked.  Sets *unsettled if a partition is half detached,
+ * which makes the answer depend on the snapshot.
+ */
+extern List *relation_leaves(Oid relid, bool inherit, bool *unsettled);
+
+static inline bool
+table_row_is_removed(const TableVersion *version, uint64 position)
+{
+	const uint64 *bitmap = version->removed[position >> BLOCK_SHIFT];
+
+	return bitmap != NULL && (bitmap[(position & BLOCK_MASK) / 64] >> position % 64 & 1);
+}
+
+static inline uint64
+tid_to_word(const ItemPointerData *tid)
+{
+	return (uint64) ItemPointerGetBlockNumberNoCheck(tid) << 16 |
+		   ItemPointerGetOffsetNumberNoCheck(tid);
+}
+
+static inline ItemPointerData
+tid_from_word(uint64 word)
+{
+	ItemPointerData tid;
+
+	ItemPointerSet(&tid, (BlockNumber) (word >> 16), (OffsetNumber) word);
+	return tid;
+}
+
+#endif
