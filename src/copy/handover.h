@@ -1,0 +1,14 @@
+/*
+ * handover.h
+ *	  What a COPY into a stream leaves to stock COPY as a whole.
+ */
+#ifndef WEIR_HANDOVER_H
+#define WEIR_HANDOVER_H
+
+#include "nodes/parsenodes.h"
+#include "utils/rel.h"
+
+/* A phrase for a message, or NULL if load_stream() can do the job. */
+extern const char *handover_reason(const CopyStmt *command, Relation rel);
+
+#endif

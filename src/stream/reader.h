@@ -1,0 +1,73 @@
+/*
+ * reader.h
+ *	  Reads a stream under one snapshot: its segments, then its inbox, then
+ *	  this transaction's buffers.
+ *
+ * Rows that no tick has taken count on from the last offset, so under a given
+ * snapshot every row has a number.  That is also its ctid.
+ */
+#ifndef WEIR_READER_H
+#define WEIR_READER_H
+
+#include "access/sdir.h"
+
+#include "stream/batch.h"
+#include "stream/state.h"
+
+typedef struct StreamReader StreamReader;
+
+/* May look at reader->open, whose columns are not open yet */
+typedef bool (*BatchFilter)(StreamReader *reader, void *arg);
+
+struct StreamReader
+{
+	/* The caller may set these before the first row. */
+	bool *wanted; /* by attribute, or NULL for all */
+	BatchFilter filter;
+	void *filter_arg;
+	pg_atomic_uint64 *claims; /* shared by processes that split the batches among them */
+
+	Directory directory;
+	Snapshot snapshot;
+	StreamState state;
+	List *buffered; /* of Batch */
+	MemoryContext context;
+	BufferAccessStrategy strategy;
+
+	/* The walk */
+	DirectoryScan scan;
+	int next_buffered;
+	uint64 visited;
+	uint64 claimed; /* the number of the next batch to read, plus one */
+
+	/* The current batch, which holds the offsets from "start" to "end" */
+	MemoryContext batch_context;
+	Record record; /* its tid is invalid if the batch is buffered */
+	OpenBatch open;
+	int64 start;
+	int64 end;
+
+	int64 position; /* of the row last returned */
+};
+
+/* The caller keeps the snapshot registered. */
+extern StreamReader *reader_begin(Relation rel, Snapshot snapshot);
+extern void reader_end(StreamReader *reader);
+
+/* The next row forward will be the first from this offset on; the next batch, the one with it. */
+extern void reader_seek(StreamReader *reader, int64 offset);
+
+/* By-reference values stay valid until the reader leaves their batch. */
+extern bool reader_next(StreamReader *reader, ScanDirection direction, TupleTableSlot *slot);
+extern bool reader_next_batch(StreamReader *reader);
+
+/* The same, with its columns open, for a batch that the caller knows to be there */
+extern void reader_open_next_batch(StreamReader *reader);
+
+/* Counts the rows that no tick has taken, less the erased ones unless "with_erased" */
+extern int64 reader_count_pending(StreamReader *reader, bool with_erased);
+
+extern void reader_set_tid(const StreamReader *reader, TupleTableSlot *slot);
+extern int64 reader_offset_of(const StreamReader *reader, const ItemPointerData *tid);
+
+#endif

@@ -1,0 +1,97 @@
+/*
+ * retention.c
+ *	  Expires a stream's oldest segments.
+ *
+ * Age waits for the slowest consumer.  Size does not, and a consumer whose
+ * position it passes is lost.
+ */
+#include "postgres.h"
+
+#include "utils/snapmgr.h"
+
+#include "catalog/query.h"
+#include "stream/consumer.h"
+#include "stream/tick.h"
+
+#define RECHECK_US USECS_PER_SEC
+
+typedef enum Fate
+{
+	FATE_KEPT,
+	FATE_OLD,
+	FATE_TOO_MUCH
+} Fate;
+
+static Fate
+fate_of(Tick *tick, const Batch *batch)
+{
+	int64 retention = tick->options.values[OPTION_RETENTION];
+	int64 max_size = tick->options.values[OPTION_MAX_SIZE];
+
+	if (max_size != OPTION_UNSET && tick->state.bytes > max_size)
+		return FATE_TOO_MUCH;
+	if (retention == OPTION_UNSET)
+		return FATE_KEPT;
+	if (batch->last_sealed + retention <= tick->now)
+		return FATE_OLD;
+	tick_due_at(tick, batch->last_sealed + retention);
+	return FATE_KEPT;
+}
+
+/* The oldest offset that must stay for now, whatever its age; -1 if even size must wait */
+static int64
+oldest_needed(Tick *tick)
+{
+	int64 oldest = PG_INT64_MAX;
+	Snapshot snapshot;
+	ListCell *cell;
+
+	if (!stream_lock(tick->directory.stream, STREAM_LOCK_RETENTION, 0, ExclusiveLock, false))
+		return -1;
+	snapshot = snapshot_of_now(&tick->directory);
+	foreach(cell, stream_consumers(RelationGetRelid(tick->directory.stream)))
+	{
+		int64 position = consumer_position(&tick->directory, snapshot, strVal(lfirst(cell)));
+
+		if (position >= tick->state.first_offset)
+			oldest = Min(oldest, position);
+	}
+	UnregisterSnapshot(snapshot);
+	return oldest;
+}
+
+void
+tick_expire(Tick *tick)
+{
+	StreamState *state = &tick->state;
+	int64 first = state->first_offset;
+	int64 needed = 0;
+	Snapshot snapshot;
+	DirectoryScan scan;
+	Record record;
+	Fate fate;
+
+	if (tick->options.values[OPTION_RETENTION] == OPTION_UNSET &&
+		tick->options.values[OPTION_MAX_SIZE] == OPTION_UNSET)
+		return;
+	snapshot = snapshot_of_now(&tick->directory);
+	directory_scan_begin(&scan, &tick->directory, snapshot, RECORD_SEGMENT, first);
+	while (directory_scan_next(&scan, &record) && (fate = fate_of(tick, record.data)) != FATE_KEPT)
+	{
+		if (state->first_offset == first || needed < state->first_offset)
+			needed = oldest_needed(tick);
+		if (needed < 0 || (fate == FATE_OLD && needed <= record.number))
+		{
+			/* A consumer asks for a tick when it moves. */
+			if (needed < 0)
+				tick_due_at(tick, tick->now + RECHECK_US);
+			break;
+		}
+		tick_delete(tick, &record, false);
+		state->first_offset = record.number + 1;
+		state->open_offset = Max(state->open_offset, state->first_offset);
+		pfree(record.data);
+	}
+	directory_scan_end(&scan);
+	UnregisterSnapshot(snapshot);
+}

@@ -1,0 +1,308 @@
+/*
+ * stream_am.c
+ *	  The access method's callbacks for writing and upkeep.
+ */
+#include "postgres.h"
+
+#include "access/multixact.h"
+#include "access/relation.h"
+#include "catalog/pg_am.h"
+#include "catalog/toasting.h"
+#include "commands/vacuum.h"
+#include "optimizer/plancat.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "storage/access_method.h"
+#include "stream/reader.h"
+#include "stream/refusals.h"
+#include "stream/stream_am.h"
+#include "stream/sweep.h"
+#include "stream/truncation.h"
+#include "stream/writer.h"
+
+/* A new stream is not going to stay empty, and its plans may be kept. */
+#define LEAST_ESTIMATE 1000
+
+static const TableAmRoutine *heap;
+static TableAmRoutine routine;
+
+/* SET ACCESS METHOD gives the new table a TOAST table only if the old one had one. */
+static void
+ensure_directory(Relation rel)
+{
+	if (unlikely(!OidIsValid(rel->rd_rel->reltoastrelid)) && OidIsValid(rel->rd_rel->relrewrite))
+		NewHeapCreateToastTable(RelationGetRelid(rel), (Datum) 0, AccessExclusiveLock, InvalidOid);
+}
+
+static void
+insert_row(Relation rel, TupleTableSlot *slot, CommandId cid, int options,
+		   struct BulkInsertStateData *bulk)
+{
+	ensure_directory(rel);
+	stream_append(rel, cid, slot);
+	slot->tts_tableOid = RelationGetRelid(rel);
+}
+
+static void
+insert_rows(Relation rel, TupleTableSlot **slots, int nslots, CommandId cid, int options,
+			struct BulkInsertStateData *bulk)
+{
+	for (int i = 0; i < nslots; i++)
+		insert_row(rel, slots[i], cid, options, bulk);
+}
+
+/* A rewrite is about to give the file to another relation. */
+static void
+finish_bulk_insert(Relation rel, int options)
+{
+	ensure_directory(rel);
+	writer_flush();
+}
+
+static void
+insert_speculative(Relation rel, TupleTableSlot *slot, CommandId cid, int options,
+				   struct BulkInsertStateData *bulk, uint32 token)
+{
+	stream_refuse(RelationGetRelationName(rel), REFUSE_INDEX);
+}
+
+static void
+complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token, bool succeeded)
+{
+	stream_refuse(RelationGetRelationName(rel), REFUSE_INDEX);
+}
+
+static TM_Result
+delete_row(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot, Snapshot crosscheck,
+		   bool wait, TM_FailureData *failure, bool changing_partition)
+{
+	stream_refuse(RelationGetRelationName(rel), REFUSE_DELETE);
+}
+
+static TM_Result
+update_row(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId cid, Snapshot snapshot,
+		   Snapshot crosscheck, bool wait, TM_FailureData *failure, LockTupleMode *lock_mode,
+		   TU_UpdateIndexes *update_indexes)
+{
+	stream_refuse(RelationGetRelationName(rel), REFUSE_UPDATE);
+}
+
+static TM_Result
+lock_row(Relation rel, ItemPointer tid, Snapshot snapshot, TupleTableSlot *slot, CommandId cid,
+		 LockTupleMode mode, LockWaitPolicy policy, uint8 flags, TM_FailureData *failure)
+{
+	stream_refuse(RelationGetRelationName(rel), REFUSE_ROW_LOCK);
+}
+
+static void
+copy_for_cluster(Relation old, Relation new, Relation index, bool sort, TransactionId oldest,
+				 TransactionId *xid_cutoff, MultiXactId *multi_cutoff, double *rows,
+				 double *removed, double *recently_dead)
+{
+	stream_refuse(RelationGetRelationName(old), REFUSE_REWRITE);
+}
+
+static double
+build_index(Relation rel, Relation index, struct IndexInfo *info, bool allow_sync, bool any_visible,
+			bool progress, BlockNumber first, BlockNumber count, IndexBuildCallback callback,
+			void *state, TableScanDesc scan)
+{
+	stream_refuse(RelationGetRelationName(rel), REFUSE_INDEX);
+}
+
+static void
+validate_index(Relation rel, Relation index, struct IndexInfo *info, Snapshot snapshot,
+			   struct ValidateIndexState *state)
+{
+	stream_refuse(RelationGetRelationName(rel), REFUSE_INDEX);
+}
+
+static IndexFetchTableData *
+begin_index_fetch(Relation rel)
+{
+	stream_refuse(RelationGetRelationName(rel), REFUSE_INDEX);
+}
+
+static TransactionId
+delete_index_tuples(Relation rel, TM_IndexDeleteOp *operation)
+{
+	stream_refuse(RelationGetRelationName(rel), REFUSE_INDEX);
+}
+
+static void
+set_new_file(Relation rel, const RelFileLocator *file, char persistence, TransactionId *frozen,
+			 MultiXactId *oldest_multi)
+{
+	if (OidIsValid(rel->rd_rel->reltoastrelid))
+		truncation_begin(rel);
+	heap->relation_set_new_filelocator(rel, file, persistence, frozen, oldest_multi);
+	*frozen = InvalidTransactionId;
+	*oldest_multi = InvalidMultiXactId;
+}
+
+static void
+truncate_in_place(Relation rel)
+{
+	truncation_begin(rel);
+	heap->relation_nontransactional_truncate(rel);
+}
+
+static void
+copy_file(Relation rel, const RelFileLocator *file)
+{
+	writer_flush_whole(rel, "move");
+	heap->relation_copy_data(rel, file);
+}
+
+static void
+vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrategy strategy)
+{
+	TimestampTz started = GetCurrentTimestamp();
+	Directory directory;
+	Snapshot snapshot;
+	StreamReader *reader;
+	int64 rows;
+
+	(void) sweep_pages(rel, true, strategy);
+	if (parameters->truncate == VACOPTVALUE_ENABLED)
+		sweep_shorten_file(rel, strategy);
+
+	/* VACUUM's snapshots hold nothing back, so keep the sealer from replacing what this one sees.
+	 */
+	(void) stream_lock(rel, STREAM_LOCK_TICK, 0, ExclusiveLock, true);
+	directory_open(&directory, rel, AccessShareLock);
+	snapshot = snapshot_of_now(&directory);
+	reader = reader_begin(rel, snapshot);
+	rows = state_rows(&reader->state) + reader_count_pending(reader, false);
+	reader_end(reader);
+	UnregisterSnapshot(snapshot);
+	directory_close(&directory);
+	report_vacuum(rel, RelationGetNumberOfBlocks(rel), rows, started);
+}
+
+static bool
+needs_directory(Relation rel)
+{
+	return true;
+}
+
+static Oid
+directory_method(Relation rel)
+{
+	return HEAP_TABLE_AM_OID;
+}
+
+/* The planner must not count a long inbox, so pages that no segment has stand in for it. */
+static void
+estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *rows, double *all_visible)
+{
+	const int most_counted = 64;
+	Directory directory;
+	Snapshot snapshot;
+	StreamReader *reader;
+	int counted = 0;
+	int64 bytes;
+
+	directory_open(&directory, rel, AccessShareLock);
+	snapshot = snapshot_of_now(&directory);
+	reader = reader_begin(rel, snapshot);
+	*rows = (double) state_rows(&reader->state);
+	bytes = reader->state.bytes;
+	for (reader_seek(reader, reader->state.next_offset);
+		 counted < most_counted && reader_next_batch(reader); counted++)
+	{
+		*rows += reader->open.batch->rows;
+		bytes += batch_bytes(reader->open.batch);
+	}
+	reader_end(reader);
+	UnregisterSnapshot(snapshot);
+	directory_close(&directory);
+
+	*pages = bytes / BLCKSZ + 1;
+	if (counted == most_counted && RelationGetNumberOfBlocks(rel) > *pages)
+	{
+		*rows *= (double) RelationGetNumberOfBlocks(rel) / *pages;
+		*pages = RelationGetNumberOfBlocks(rel);
+	}
+	if (rel->rd_rel->reltuples < 0)
+		*rows = Max(*rows, LEAST_ESTIMATE);
+	*all_visible = 0;
+}
+
+const TableAmRoutine *
+stream_routine(void)
+{
+	if (heap != NULL)
+		return &routine;
+
+	heap = GetHeapamTableAmRoutine();
+	routine = (TableAmRoutine){.type = T_TableAmRoutine,
+							   .tuple_insert = insert_row,
+							   .multi_insert = insert_rows,
+							   .finish_bulk_insert = finish_bulk_insert,
+							   .tuple_insert_speculative = insert_speculative,
+							   .tuple_complete_speculative = complete_speculative,
+							   .tuple_delete = delete_row,
+							   .tuple_update = update_row,
+							   .tuple_lock = lock_row,
+							   .relation_copy_for_cluster = copy_for_cluster,
+							   .index_build_range_scan = build_index,
+							   .index_validate_scan = validate_index,
+							   .index_delete_tuples = delete_index_tuples,
+
+							   /* The other three cannot be reached past the first. */
+							   .index_fetch_begin = begin_index_fetch,
+							   .index_fetch_reset = heap->index_fetch_reset,
+							   .index_fetch_end = heap->index_fetch_end,
+							   .index_fetch_tuple = heap->index_fetch_tuple,
+
+							   .relation_set_new_filelocator = set_new_file,
+							   .relation_nontransactional_truncate = truncate_in_place,
+							   .relation_copy_data = copy_file,
+							   .relation_vacuum = vacuum_stream,
+							   .relation_size = table_block_relation_size,
+							   .relation_needs_toast_table = needs_directory,
+							   .relation_toast_am = directory_method,
+							   .relation_estimate_size = estimate_size};
+	stream_set_scan_callbacks(&routine);
+	return &routine;
+}
+
+bool
+is_stream(Relation rel)
+{
+	return rel->rd_tableam == &routine;
+}
+
+bool
+relation_is_stream(Oid relid)
+{
+	return relation_uses_method(relid, STREAM_METHOD) && get_rel_relkind(relid) == RELKIND_RELATION;
+}
+
+List *
+stream_relations(void)
+{
+	List *streams = NIL;
+	ListCell *cell;
+
+	foreach(cell, relations_using_method(STREAM_METHOD))
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
+			streams = lappend_oid(streams, lfirst_oid(cell));
+	}
+	return streams;
+}
+
+Relation
+stream_try_open(Oid relid, LOCKMODE mode)
+{
+	Relation rel = try_relation_open(relid, mode);
+
+	if (rel == NULL || is_stream(rel))
+		return rel;
+	relation_close(rel, mode);
+	return NULL;
+}

@@ -1,0 +1,20 @@
+/*
+ * truncation.h
+ *	  Carries a stream's offsets, watermark and positions across TRUNCATE, which
+ *	  empties the directory too.  It is then as if every row had expired.
+ */
+#ifndef WEIR_TRUNCATION_H
+#define WEIR_TRUNCATION_H
+
+#include "utils/relcache.h"
+
+/* Before the directory is emptied */
+extern void truncation_begin(Relation rel);
+
+/* After the command, and at the latest before commit */
+extern void truncation_finish(void);
+
+/* Forgets what began in that subtransaction or within it */
+extern void truncation_abandon(SubTransactionId subxact);
+
+#endif

@@ -1,0 +1,487 @@
+/*
+ * writer.c
+ *	  Buffers a transaction's rows, and writes them to the inbox.
+ *
+ * A record carries the subtransaction that inserts it, so a buffer is written
+ * only in its own.  It carries one command id too, the first row's; the ids of
+ * later rows matter to this transaction alone, and stay in its memory.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "pgstat.h"
+#include "utils/memutils.h"
+#include "utils/resowner.h"
+
+#include "catalog/invalidation.h"
+#include "catalog/settings.h"
+#include "shmem/registry.h"
+#include "stream/state.h"
+#include "stream/truncation.h"
+#include "stream/writer.h"
+
+/* Past either of these, such as for the partitions of a table, the fullest is written early. */
+#define MAX_BUFFERS 1024
+#define MAX_BUFFERED_BYTES ((Size) 32 * 1024 * 1024)
+
+#define PREPARED_FILES 256
+
+/* The rows before "end" came from this command or earlier ones. */
+typedef struct CommandRun
+{
+	CommandId cid;
+	int end;
+} CommandRun;
+
+typedef struct Commands
+{
+	BatchId batch;
+	int count;
+	int capacity;
+	CommandRun *runs;
+} Commands;
+
+typedef struct RowBuffer
+{
+	Oid relid;
+	Oid file; /* a TRUNCATE in a subtransaction changes it, and may yet be rolled back */
+	SubTransactionId level;
+	uint64 arrival; /* 0 until later rows overtake these; then no more may join them */
+	EventTimeRule rule;
+	Commands commands;
+	Builder *builder;
+	Size bytes;
+} RowBuffer;
+
+/* In TopTransactionContext */
+typedef struct Writing
+{
+	List *buffers; /* oldest first, and so by level */
+	Size bytes;	   /* of their rows */
+	List *written; /* of Commands, for blocks of several */
+	CommandId latest_written;
+	uint64 changed; /* a mask of streams */
+	bool ending;	/* the buffers have had their last flush */
+} Writing;
+
+static Writing writing;
+static uint64 committed; /* what "changed" was, until the sealer has been told */
+
+/* The streams that arrival numbers are known to be high enough for */
+static struct
+{
+	uint64 generation;
+	Oid files[PREPARED_FILES];
+} prepared;
+
+void
+writer_note_change(Oid relid)
+{
+	writing.changed |= stream_mask(relid);
+}
+
+/* The xid must come before any arrival number; tick.c relies on that. */
+static void
+begin_writing(Relation rel)
+{
+	Oid file = relation_file_number(rel);
+	Directory directory;
+
+	require_preload();
+	(void) GetCurrentTransactionId();
+	writer_note_change(RelationGetRelid(rel));
+	if (prepared.generation == catalog_generation && prepared.files[file % PREPARED_FILES] == file)
+		return;
+
+	directory_open(&directory, rel, RowExclusiveLock);
+	state_raise_arrival(&directory);
+	directory_close(&directory);
+	pages_ensure_one(rel);
+	if (prepared.generation != catalog_generation)
+		memset(prepared.files, 0, sizeof(prepared.files));
+	prepared.generation = catalog_generation;
+	prepared.files[file % PREPARED_FILES] = file;
+}
+
+static bool
+is_for(const RowBuffer *buffer, Relation rel)
+{
+	return buffer->relid == RelationGetRelid(rel) && buffer->file == relation_file_number(rel);
+}
+
+/* Buffers of enclosing subtransactions are written later, but keep their place. */
+static int64
+next_arrival(Relation rel)
+{
+	ListCell *cell;
+
+	foreach(cell, writing.buffers)
+	{
+		RowBuffer *earlier = lfirst(cell);
+
+		if (is_for(earlier, rel) && earlier->arrival == 0)
+			earlier->arrival = arrival_next();
+	}
+	return (int64) arrival_next();
+}
+
+static void
+insert_record(Relation rel, Record record, CommandId cid)
+{
+	Directory directory;
+
+	directory_open(&directory, rel, RowExclusiveLock);
+	directory_insert(&directory, &record, cid);
+	directory_close(&directory);
+}
+
+static void
+remember_commands(const Commands *commands)
+{
+	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+	Commands *copy = palloc(sizeof(Commands));
+	Size size = sizeof(CommandRun) * commands->count;
+
+	*copy = *commands;
+	copy->runs = memcpy(palloc(size), commands->runs, size);
+	writing.written = lappend(writing.written, copy);
+	writing.latest_written = Max(writing.latest_written, copy->runs[copy->count - 1].cid);
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+count_bytes(RowBuffer *buffer)
+{
+	const Builder *builder = buffer->builder;
+
+	writing.bytes -= buffer->bytes;
+	buffer->bytes = (Size) builder->rows * builder->natts * (sizeof(Datum) + sizeof(bool)) +
+					builder->value_bytes;
+	writing.bytes += buffer->bytes;
+}
+
+/* An error here aborts the buffer's subtransaction, so no row is lost by unlisting it first. */
+static void
+write_buffer(RowBuffer *buffer)
+{
+	MemoryContext previous = MemoryContextSwitchTo(buffer->builder->context);
+	Relation rel = try_relation_open(buffer->relid, NoLock);
+
+	writing.buffers = list_delete_ptr(writing.buffers, buffer);
+	writing.bytes -= buffer->bytes;
+	if (rel != NULL && is_for(buffer, rel) && buffer->builder->rows > 0)
+	{
+		Batch *batch = builder_write(buffer->builder, rel, buffer->commands.batch);
+		int64 arrival = buffer->arrival ? (int64) buffer->arrival : next_arrival(rel);
+
+		insert_record(rel, batch_record(RECORD_INBOX, arrival, batch),
+					  buffer->commands.runs[0].cid);
+		if (buffer->commands.count > 1 && !writing.ending)
+			remember_commands(&buffer->commands);
+	}
+	if (rel != NULL)
+		relation_close(rel, NoLock);
+	MemoryContextSwitchTo(previous);
+	builder_free(buffer->builder);
+}
+
+/* The oldest of this subtransaction, for the stream or for any if that is NULL */
+static RowBuffer *
+own_buffer(Relation rel)
+{
+	ListCell *cell;
+
+	foreach(cell, writing.buffers)
+	{
+		RowBuffer *buffer = lfirst(cell);
+
+		if (buffer->level == GetCurrentSubTransactionId() && (rel == NULL || is_for(buffer, rel)))
+			return buffer;
+	}
+	return NULL;
+}
+
+static void
+write_fullest(void)
+{
+	RowBuffer *fullest = NULL;
+	ListCell *cell;
+
+	foreach(cell, writing.buffers)
+	{
+		RowBuffer *buffer = lfirst(cell);
+
+		if (buffer->level == GetCurrentSubTransactionId() &&
+			(fullest == NULL || buffer->bytes > fullest->bytes))
+			fullest = buffer;
+	}
+	if (fullest != NULL)
+		write_buffer(fullest);
+}
+
+static void
+flush_own(Relation rel)
+{
+	RowBuffer *buffer;
+
+	while ((buffer = own_buffer(rel)) != NULL)
+		write_buffer(buffer);
+}
+
+void
+writer_flush(void)
+{
+	flush_own(NULL);
+}
+
+void
+writer_flush_whole(Relation rel, const char *action)
+{
+	ListCell *cell;
+
+	flush_own(rel);
+	foreach(cell, writing.buffers)
+	{
+		if (is_for(lfirst(cell), rel))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+					errmsg("cannot %s stream \"%s\" in a subtransaction, because the enclosing "
+						   "transaction has just written to it",
+						   action, RelationGetRelationName(rel)),
+					errhint("Do it outside the EXCEPTION block, or commit first."));
+	}
+}
+
+static RowBuffer *
+create_buffer(Relation rel)
+{
+	EventTimeRule rule = event_time_rule(rel);
+	MemoryContext previous;
+	RowBuffer *buffer;
+	Builder *builder;
+
+	begin_writing(rel);
+	if (list_length(writing.buffers) >= MAX_BUFFERS)
+		write_fullest();
+
+	previous = MemoryContextSwitchTo(TopTransactionContext);
+	builder = builder_create(RelationGetDescr(rel));
+	buffer = MemoryContextAlloc(builder->context, sizeof(RowBuffer));
+	*buffer =
+		(RowBuffer){.relid = RelationGetRelid(rel),
+					.file = relation_file_number(rel),
+					.level = GetCurrentSubTransactionId(),
+					.rule = rule,
+					.commands = {.batch = batch_new_id(),
+								 .capacity = 1,
+								 .runs = MemoryContextAlloc(builder->context, sizeof(CommandRun))},
+					.builder = builder};
+	writing.buffers = lappend(writing.buffers, buffer);
+	MemoryContextSwitchTo(previous);
+	return buffer;
+}
+
+static bool
+can_take(RowBuffer *buffer, Relation rel, CommandId cid)
+{
+	const Commands *commands = &buffer->commands;
+
+	if (buffer->arrival != 0 || buffer->builder->natts != RelationGetNumberOfAttributes(rel))
+		return false;
+	if (commands->count == 0 || commands->runs[commands->count - 1].cid == cid)
+		return true;
+
+	/* A subtransaction may have changed the options since the last command. */
+	buffer->rule = event_time_rule(rel);
+	return commands->runs[commands->count - 1].cid < cid;
+}
+
+static void
+note_command(Commands *commands, CommandId cid, int end)
+{
+	if (commands->count == 0 || commands->runs[commands->count - 1].cid != cid)
+	{
+		if (commands->count == commands->capacity)
+		{
+			commands->capacity *= 8;
+			commands->runs = repalloc(commands->runs, sizeof(CommandRun) * commands->capacity);
+		}
+		commands->count++;
+	}
+	commands->runs[commands->count - 1] = (CommandRun){cid, end};
+}
+
+void
+stream_append(Relation rel, CommandId cid, TupleTableSlot *slot)
+{
+	RowBuffer *buffer = own_buffer(rel);
+	int column;
+
+	if (buffer == NULL || !can_take(buffer, rel, cid))
+	{
+		flush_own(rel);
+		buffer = create_buffer(rel);
+	}
+	slot_getallattrs(slot);
+	if ((column = buffer->rule.column) != 0)
+		event_time_check(rel, &buffer->rule, slot->tts_values[column - 1],
+						 slot->tts_isnull[column - 1]);
+	builder_add(buffer->builder, slot->tts_values, slot->tts_isnull);
+	count_bytes(buffer);
+	note_command(&buffer->commands, cid, buffer->builder->rows);
+	pgstat_count_heap_insert(rel, 1);
+
+	/* Another extension's pre-commit callback may write after ours has run. */
+	if (builder_is_full(buffer->builder) || writing.ending)
+		write_buffer(buffer);
+	else if (writing.bytes > MAX_BUFFERED_BYTES)
+		write_fullest();
+}
+
+void
+stream_write_block(Relation rel, CommandId cid, Datum *const *values, const bool *const *nulls,
+				   int count)
+{
+	int natts = RelationGetNumberOfAttributes(rel);
+	ColumnValues *columns;
+	Batch *batch;
+
+	if (count == 0)
+		return;
+	begin_writing(rel);
+	flush_own(rel);
+	columns = palloc(sizeof(ColumnValues) * natts);
+	for (int i = 0; i < natts; i++)
+	{
+		columns[i] = column_of_attribute(TupleDescAttr(RelationGetDescr(rel), i));
+		columns[i].values = values[i];
+		columns[i].nulls = nulls[i];
+	}
+	batch = batch_write(rel, batch_new_id(), columns, natts, count, NULL);
+	insert_record(rel, batch_record(RECORD_INBOX, next_arrival(rel), batch), cid);
+	pgstat_count_heap_insert(rel, count);
+	pfree(batch);
+	pfree(columns);
+}
+
+void
+stream_advance(Relation rel, TimestampTz watermark)
+{
+	Record record = {.kind = RECORD_ADVANCE, .size = sizeof(watermark), .data = &watermark};
+
+	begin_writing(rel);
+	flush_own(rel);
+	record.number = next_arrival(rel);
+	insert_record(rel, record, GetCurrentCommandId(true));
+}
+
+static int
+rows_before(const Commands *commands, Snapshot snapshot)
+{
+	int visible = commands->count;
+
+	while (visible > 0 && commands->runs[visible - 1].cid >= snapshot->curcid)
+		visible--;
+	return visible > 0 ? commands->runs[visible - 1].end : 0;
+}
+
+List *
+writer_buffered(Relation rel, Snapshot snapshot)
+{
+	List *batches = NIL;
+	ListCell *cell;
+
+	foreach(cell, writing.buffers)
+	{
+		const RowBuffer *buffer = lfirst(cell);
+		int rows = is_for(buffer, rel) ? rows_before(&buffer->commands, snapshot) : 0;
+
+		if (rows > 0)
+			batches = lappend(batches, builder_peek(buffer->builder, buffer->commands.batch, rows));
+	}
+	return batches;
+}
+
+static bool
+hides_written_rows(Snapshot snapshot)
+{
+	return writing.written != NIL && writing.latest_written >= snapshot->curcid;
+}
+
+int
+writer_visible_rows(const Batch *batch, Snapshot snapshot)
+{
+	for (int i = hides_written_rows(snapshot) ? list_length(writing.written) : 0; i > 0; i--)
+	{
+		const Commands *commands = list_nth(writing.written, i - 1);
+
+		if (batch_id_equals(commands->batch, batch_id(batch)))
+			return rows_before(commands, snapshot);
+	}
+	return batch->rows;
+}
+
+bool
+writer_has_private_rows(Snapshot snapshot)
+{
+	return writing.buffers != NIL || hides_written_rows(snapshot);
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+	{
+		writing.ending = true;
+		if (writing.changed == 0)
+			return;
+		truncation_finish();
+		writer_flush();
+	}
+	else if (event != XACT_EVENT_PARALLEL_PRE_COMMIT)
+	{
+		if (event == XACT_EVENT_COMMIT)
+			committed = writing.changed;
+		if (writing.changed != 0)
+			truncation_abandon(InvalidSubTransactionId);
+		writing = (Writing){0};
+	}
+}
+
+static void
+on_subtransaction_event(SubXactEvent event, SubTransactionId subxact, SubTransactionId parent,
+						void *arg)
+{
+	if (event == SUBXACT_EVENT_PRE_COMMIT_SUB)
+		writer_flush();
+	if (event != SUBXACT_EVENT_ABORT_SUB)
+		return;
+	truncation_abandon(subxact);
+	while (writing.buffers != NIL && ((RowBuffer *) llast(writing.buffers))->level >= subxact)
+	{
+		const RowBuffer *buffer = llast(writing.buffers);
+
+		writing.buffers = list_delete_last(writing.buffers);
+		writing.bytes -= buffer->bytes;
+		builder_free(buffer->builder);
+	}
+}
+
+/* Any sooner, the sealer could miss the invalidations for a new stream or new options. */
+static void
+on_resource_release(ResourceReleasePhase phase, bool is_commit, bool is_top_level, void *arg)
+{
+	if (committed != 0 && phase == RESOURCE_RELEASE_AFTER_LOCKS)
+	{
+		database_request_tick(MyDatabaseId, committed);
+		committed = 0;
+	}
+}
+
+void
+writer_init(void)
+{
+	RegisterResourceReleaseCallback(on_resource_release, NULL);
+	RegisterXactCallback(on_transaction_event, NULL);
+	RegisterSubXactCallback(on_subtransaction_event, NULL);
+}

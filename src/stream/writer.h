@@ -1,0 +1,52 @@
+/*
+ * writer.h
+ *	  Appends rows to streams.
+ *
+ * Rows wait in a private buffer, across statements, until it is full or their
+ * subtransaction ends.  Then they become a block with an inbox record, which
+ * commits or rolls back as any heap row does.  This transaction's own scans
+ * read the buffers too.
+ */
+#ifndef WEIR_WRITER_H
+#define WEIR_WRITER_H
+
+#include "utils/snapshot.h"
+
+#include "stream/builder.h"
+#include "stream/event_time.h"
+
+extern void writer_init(void);
+
+extern void stream_append(Relation rel, CommandId cid, TupleTableSlot *slot);
+
+/*
+ * Writes up to BLOCK_ROWS rows now, after those that are buffered, and checks nothing.  There is an
+ * array for each attribute, dropped ones too.  nulls[i] may be NULL.  By-reference values must be
+ * flat.  "values" is overwritten.
+ */
+extern void stream_write_block(Relation rel, CommandId cid, Datum *const *values,
+							   const bool *const *nulls, int count);
+
+/* Has a tick move the watermark, after the rows that came before */
+extern void stream_advance(Relation rel, TimestampTz watermark);
+
+/* Has the sealer look at the stream once this transaction commits */
+extern void writer_note_change(Oid relid);
+
+/* Writes this subtransaction's buffers.  Those of the enclosing ones cannot be written from here.
+ */
+extern void writer_flush(void);
+
+/* Also raises an error if any of the latter is left for the stream */
+extern void writer_flush_whole(Relation rel, const char *action);
+
+/* Copies of the buffered rows that the snapshot sees, as a list of Batch */
+extern List *writer_buffered(Relation rel, Snapshot snapshot);
+
+/* How many rows of a visible inbox record the snapshot sees.  Later commands may share a block. */
+extern int writer_visible_rows(const Batch *batch, Snapshot snapshot);
+
+/* Does any of that apply, so that a parallel worker would read wrongly? */
+extern bool writer_has_private_rows(Snapshot snapshot);
+
+#endif
