@@ -1,0 +1,113 @@
+/*
+ * executable.h
+ *	  A program made ready to run in this process, over one version's synopses.
+ *
+ * Give it a batch of the parameter stream with executable_feed().  For each row
+ * of that, a request, call executable_begin(), then executable_next() until it
+ * returns 0 or enough, then executable_end().
+ * All buffers are made once, so a light request allocates nothing.
+ */
+#ifndef WEIR_EXECUTABLE_H
+#define WEIR_EXECUTABLE_H
+
+#include "port/atomics.h"
+
+#include "engine/synopsis.h"
+
+/* What a scan reads of one table: the rows at these positions, or with NULL all that are live */
+typedef struct ScanInput
+{
+	const struct TableVersion *table;
+	const uint32 *positions;
+	int count;
+} ScanInput;
+
+typedef struct Executable
+{
+	MemoryContext context;
+	const Program *program;
+	const Contents *contents;
+	uint64 sequence;  /* of the version being read */
+	List *inputs;	  /* ScanInputs; a table that has none sends no rows */
+	Vector **scalars; /* by column number; the parameters are 1 to n */
+	uint64 tick;	  /* counts requests */
+
+	/* The batch of the parameter stream: a value for each of "fed", row after row */
+	int nfed;
+	Vector **fed;
+	const NullableDatum *batch;
+	int batch_rows;
+	int batch_row; /* of the current request */
+	uint64 batch_serial;
+
+	struct Op *root;
+	int noutputs;
+	struct Evaluator **evaluators;
+	Vector **outputs;
+	MemoryContext scratch;
+
+	List *request_contexts; /* emptied when a request ends */
+	Size memory_limit;		/* for each operator that keeps rows */
+
+	/*
+	 * While no row has been returned, a request that outgrows work_mem can still be
+	 * left to the stock plan, which spills.  It sets "gave_up" and raises an error
+	 * that is safe to catch without a subtransaction.
+	 */
+	bool may_give_up;
+	bool gave_up;
+
+	bool reusable; /* may outlive the query that made it */
+
+	/* In the loader, for a message */
+	uint64 earlier_sequence;
+	int64 *allowance; /* of rows to read */
+	const struct TallyRequest *tally;
+
+	/* Outside the loader */
+	const struct StatementVersion *version;
+	uint64 build_serial;
+	uint64 contents_generation;
+	uint64 code_generation;
+	uint64 worker_requests; /* of this request, that workers served */
+
+	struct Flow *flow; /* in a continuous query */
+
+	/* In a serving worker */
+	const Physical *merge;
+
+	int share;
+	int nshares;
+	pg_atomic_uint32 *task_state;
+} Executable;
+
+extern Executable *executable_create(const Program *program, const Contents *contents,
+									 MemoryContext context);
+
+/* Compiled, in the current memory context: the program, or one of its subprograms */
+extern Executable *executable_for_loader(const Program *program, const Subprogram *part,
+										 const Contents *contents);
+
+/* Instantiates the whole program, or only what is below a merge */
+extern void executable_compile(Executable *executable);
+extern void executable_compile_share(Executable *executable, const Physical *merge, List *columns);
+
+extern void executable_feed(Executable *executable, const NullableDatum *batch, int nrows);
+extern void executable_begin(Executable *executable, int row);
+extern int executable_next(Executable *executable);
+extern void executable_end(Executable *executable);
+
+/* For operators */
+extern void executable_load_row(Executable *executable, int row);
+extern Vector *executable_scalar(Executable *executable, int id);
+extern MemoryContext executable_add_context(Executable *executable);
+extern void executable_check_memory(Executable *executable, MemoryContext context);
+
+static inline void
+executable_charge(const Executable *executable, int rows)
+{
+	if (unlikely(executable->allowance != NULL) && (*executable->allowance -= rows) < 0)
+		report_unpatchable("the change reaches too many rows");
+}
+
+#endif

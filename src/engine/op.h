@@ -1,0 +1,123 @@
+/*
+ * op.h
+ *	  Operators.  Each lives in its own file and has the same two verbs.
+ *
+ * rewind() starts the operator on new scalars.  It evaluates nothing, so that
+ * an operator that is never asked for rows raises no error.  "wanted" is a
+ * hint at how many rows will be read.
+ *
+ * next() fills rows 0 to n - 1 of the operator's vectors and returns n, or 0 at
+ * the end.  The batch is valid until the next call, and is the caller's to
+ * change: a filter compacts its input's vectors in place and shows them as its
+ * own.  next() runs in a scratch memory context, emptied before each call.
+ */
+#ifndef WEIR_OP_H
+#define WEIR_OP_H
+
+#include "miscadmin.h"
+#include "nodes/memnodes.h"
+#include "utils/memutils.h"
+
+#include "engine/evaluator.h"
+
+#define ALL_ROWS PG_INT64_MAX
+
+typedef struct Op Op;
+
+struct Op
+{
+	int (*next)(Op *self);
+	void (*rewind)(Op *self, int64 wanted);
+
+	/* Optional, for a pipeline's first step: about how many rows this request will give */
+	int64 (*weight)(Op *self);
+
+	Executable *executable;
+	const Physical *plan;
+	Op *input; /* the first */
+	MemoryContext scratch;
+
+	/* Only the columns that something above needs */
+	int ncolumns;
+	int *ids;
+	Vector **vectors;
+};
+
+/* "needed" are the vector columns that the caller will read. */
+extern Op *op_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+
+/* For the kinds of operator */
+extern void *op_make(Size size, Executable *executable, const Physical *plan);
+extern Op *op_create_input(Op *op, const Bitmapset *needed);
+extern Vector *op_vector(const Op *op, int id);
+extern Vector *op_add_column(Op *op, int id);
+extern void op_share_columns(Op *op, const Bitmapset *needed);
+extern Vector **op_mirror_columns(Op *op, const Op *source, const Bitmapset *needed);
+extern Vector **op_scalars(Executable *executable, List *ids);
+extern int op_keep_rows(Op *op, int count, const RowIndex *rows, int kept);
+
+extern void op_check_abandoned(const Op *op);
+
+extern Op *now_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *scan_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *unnest_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *select_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *project_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *join_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *apply_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *keep_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *aggregate_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *tally_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *sort_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *limit_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *union_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *split_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *merge_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *stock_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+
+/* Promises a sort, after its rewind, that only so many rows will be read */
+extern void sort_set_bound(Op *sort, int64 bound);
+
+static inline void
+context_empty(MemoryContext context)
+{
+	if (!context->isReset || context->firstchild != NULL)
+		MemoryContextReset(context);
+}
+
+static inline void
+op_rewind(Op *op, int64 wanted)
+{
+	op->rewind(op, wanted);
+}
+
+static inline int
+op_next(Op *op)
+{
+	MemoryContext previous = MemoryContextSwitchTo(op->scratch);
+	int count;
+
+	CHECK_FOR_INTERRUPTS();
+	context_empty(op->scratch);
+	count = op->next(op);
+	MemoryContextSwitchTo(previous);
+	return count;
+}
+
+/* For an operator that may go through many batches in one call */
+static inline int
+op_next_input(Op *op)
+{
+	context_empty(op->scratch);
+	return op_next(op->input);
+}
+
+static inline void
+set_scalars(Vector *const *scalars, Evaluator *const *arguments, int count, int row)
+{
+	for (int i = 0; i < count; i++)
+		vector_set_scalar(scalars[i], vector_value(arguments[i]->result, row),
+						  vector_is_null(arguments[i]->result, row));
+}
+
+#endif

@@ -1,0 +1,237 @@
+/*
+ * version.c
+ *	  Builds statement versions, and keeps each process's executables for them.
+ *
+ * An idle executable holds no pin.  Its pointers into the arena are followed
+ * only after a version of the same build has been pinned again.
+ */
+#include "postgres.h"
+
+#include "utils/memutils.h"
+
+#include "catalog/invalidation.h"
+#include "catalog/settings.h"
+#include "engine/version.h"
+#include "storage/table_version.h"
+
+/* By statement number */
+static Executable **idle;
+
+StatementVersion *
+version_make(StatementBuild *build, uint64 sequence, const List *stamps)
+{
+	Region *region = region_create(CurrentMemoryContext, sizeof(StatementVersion));
+	StatementVersion *version = region_root(region);
+	ListCell *cell;
+
+	region_depend_on(region, region_of_root(build));
+	version->build = build;
+	version->sequence = sequence;
+	version->stamps = region_alloc(region, sizeof(TableStamp) * list_length(stamps));
+	foreach(cell, stamps)
+		stamp_copy(&version->stamps[version->nstamps++], lfirst(cell), region);
+	return version;
+}
+
+static StatementBuild *
+begin_build(const Blueprint *blueprint)
+{
+	Region *region = region_create(CurrentMemoryContext, sizeof(StatementBuild));
+	StatementBuild *build = region_root(region);
+	ListCell *cell;
+
+	region_begin_trial(region);
+	build->serial = segment_next_serial();
+	build->number = blueprint->statement.number;
+	build->owner = blueprint->owner;
+	build->pattern_serial = blueprint->statement.serial;
+	build->program = region_strdup(region, program_to_string(blueprint->program));
+	build->description = region_strdup(region, blueprint->description);
+	build->families = region_alloc(region, sizeof(Family) * list_length(blueprint->families));
+	foreach(cell, blueprint->families)
+	{
+		Family *family = &build->families[build->nfamilies++];
+
+		*family = *(Family *) lfirst(cell);
+		family->leaves = region_copy(region, family->leaves, sizeof(Oid) * family->nleaves);
+	}
+	return build;
+}
+
+StatementVersion *
+version_build(const Blueprint *blueprint, Size *bytes_needed)
+{
+	StatementBuild *build = begin_build(blueprint);
+	List *inputs = NIL;
+	List *stamps = NIL;
+	ListCell *cell;
+
+	foreach(cell, blueprint->tables)
+	{
+		TableVersion *table = lfirst(cell);
+		ScanInput *input = palloc0(sizeof(ScanInput));
+
+		input->table = table;
+		inputs = lappend(inputs, input);
+		stamps = lappend(stamps, &table->stamp);
+	}
+	contents_build(&build->contents, blueprint->program, inputs, region_of_root(build));
+	if ((*bytes_needed = region_end_trial(region_of_root(build))) > 0)
+		arena_report_full();
+	return version_make(build, 0, stamps);
+}
+
+Size
+version_bytes(const StatementVersion *version)
+{
+	return region_bytes(region_of_root(version)) + region_bytes(region_of_root(version->build));
+}
+
+TimestampTz
+version_stale_since(const StatementVersion *version)
+{
+	TimestampTz earliest = version->stale_since;
+
+	for (int i = 0; version->stale_since == 0 && i < version->nstamps; i++)
+	{
+		TimestampTz since = stamp_stale_since(&version->stamps[i]);
+
+		if (since != 0 && (earliest == 0 || since < earliest))
+			earliest = since;
+	}
+	return earliest;
+}
+
+bool
+version_is_current(const StatementVersion *version)
+{
+	for (int i = 0; i < version->nstamps; i++)
+	{
+		if (!stamp_is_current(&version->stamps[i]))
+			return false;
+	}
+	return true;
+}
+
+static bool
+family_is_unchanged(const Family *family)
+{
+	bool unsettled = false;
+	List *leaves = relation_leaves(family->relid, family->inherit, &unsettled);
+	ListCell *cell;
+
+	if (unsettled || list_length(leaves) != family->nleaves)
+		return false;
+	foreach(cell, leaves)
+	{
+		if (lfirst_oid(cell) != family->leaves[foreach_current_index(cell)])
+			return false;
+	}
+	return true;
+}
+
+bool
+version_fits_catalog(const StatementVersion *version)
+{
+	for (int i = 0; i < version->build->nfamilies; i++)
+	{
+		if (!family_is_unchanged(&version->build->families[i]))
+			return false;
+	}
+	for (int i = 0; i < version->nstamps; i++)
+	{
+		if (!stamp_fits_relation(&version->stamps[i]))
+			return false;
+	}
+	return true;
+}
+
+static Executable *
+take_idle(const StatementVersion *version, int merge_id)
+{
+	Executable *executable;
+
+	if (idle == NULL)
+		idle = MemoryContextAllocZero(TopMemoryContext, sizeof(Executable *) * weir_max_statements);
+	if ((executable = idle[version->build->number]) == NULL)
+		return NULL;
+	idle[version->build->number] = NULL;
+	if (executable->build_serial == version->build->serial &&
+		executable->contents_generation == version->build->contents.generation &&
+		executable->code_generation == code_generation &&
+		(executable->merge ? executable->merge->merge_id : 0) == merge_id)
+	{
+		MemoryContextSetParent(executable->context, CurrentMemoryContext);
+		executable->version = version;
+		executable->sequence = version->sequence;
+		return executable;
+	}
+	MemoryContextDelete(executable->context);
+	return NULL;
+}
+
+static Executable *
+make_executable(const StatementVersion *version)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir executable", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	Executable *executable = executable_create(program_from_string(version->build->program),
+											   &version->build->contents, context);
+
+	MemoryContextSwitchTo(previous);
+	executable->version = version;
+	executable->sequence = version->sequence;
+	executable->build_serial = version->build->serial;
+	executable->contents_generation = version->build->contents.generation;
+	executable->code_generation = code_generation;
+	return executable;
+}
+
+Executable *
+version_acquire(const StatementVersion *version)
+{
+	Executable *executable = take_idle(version, 0);
+
+	if (executable == NULL)
+	{
+		executable = make_executable(version);
+		executable_compile(executable);
+	}
+	return executable;
+}
+
+static bool
+is_merge(Physical *plan, void *merge_id)
+{
+	return plan->kind == PHYSICAL_MERGE && plan->merge_id == *(int *) merge_id;
+}
+
+Executable *
+version_acquire_share(const StatementVersion *version, int merge_id, List *columns)
+{
+	Executable *executable = take_idle(version, merge_id);
+
+	if (executable == NULL)
+	{
+		executable = make_executable(version);
+		executable_compile_share(executable, program_find(executable->program, is_merge, &merge_id),
+								 columns);
+	}
+	return executable;
+}
+
+void
+version_release(Executable *executable)
+{
+	int number = executable->version->build->number;
+
+	if (!executable->reusable || idle[number] != NULL)
+	{
+		MemoryContextDelete(executable->context);
+		return;
+	}
+	executable_end(executable);
+	MemoryContextSetParent(executable->context, TopMemoryContext);
+	idle[number] = executable;
+}

@@ -1,0 +1,80 @@
+/*
+ * version.h
+ *	  A build is a statement's program and synopses, and needs no table's
+ *	  blocks to stay.  A version is a build as of one sequence number, with the
+ *	  stamps that say which readers may use it.
+ */
+#ifndef WEIR_VERSION_H
+#define WEIR_VERSION_H
+
+#include "engine/executable.h"
+#include "plan/families.h"
+#include "shmem/statements.h"
+#include "storage/stamp.h"
+
+typedef struct StatementBuild
+{
+	uint64 serial;
+	int number; /* of the statement's entry */
+	uint64 pattern_serial;
+	Oid owner;
+	const char *program;
+	const char *description; /* the lines of weir.explain */
+	int nfamilies;
+	Family *families;
+	Contents contents;
+	uint64 sequence; /* the highest that a patch may have */
+} StatementBuild;
+
+typedef struct StatementVersion
+{
+	StatementBuild *build;
+	uint64 sequence;
+	int nstamps;
+	TableStamp *stamps;
+
+	/* For weir.max_staleness.  The loader sets them. */
+	bool coherent;					  /* one snapshot saw all the tables so */
+	volatile TimestampTz stale_since; /* 0 until the loader knows that it is out of date */
+} StatementVersion;
+
+/* What the loader has settled, under the tables' locks, before it builds */
+typedef struct Blueprint
+{
+	StatementRef statement;
+	Oid owner;
+	Program *program;
+	char *description;
+	List *families;
+	List *tables; /* TableVersions, one for each distinct leaf */
+} Blueprint;
+
+/*
+ * These make a region, pinned by the current memory context.  A build that does
+ * not fit sets *bytes_needed before it raises the error.
+ */
+extern StatementVersion *version_build(const Blueprint *blueprint, Size *bytes_needed);
+extern StatementVersion *version_make(StatementBuild *build, uint64 sequence, const List *stamps);
+
+extern Size version_bytes(const StatementVersion *version);
+
+/* No later than when it went out of date; 0 if it is not known to be */
+extern TimestampTz version_stale_since(const StatementVersion *version);
+
+/* Has no write to its tables committed since? */
+extern bool version_is_current(const StatementVersion *version);
+
+/* Are its tables, and their partitions, still as they were?  Locks them. */
+extern bool version_fits_catalog(const StatementVersion *version);
+
+/*
+ * Returns an executable for the whole program, or for one merge's input, that
+ * belongs to the current memory context until it is released.  The caller
+ * keeps the version pinned meanwhile.
+ */
+extern Executable *version_acquire(const StatementVersion *version);
+extern Executable *version_acquire_share(const StatementVersion *version, int merge_id,
+										 List *columns);
+extern void version_release(Executable *executable);
+
+#endif

@@ -1,0 +1,72 @@
+/*
+ * precompute.c
+ *	  Decides what is computed at time 0.
+ */
+#include "postgres.h"
+
+#include <math.h>
+
+#include "miscadmin.h"
+
+#include "plan/estimate.h"
+#include "plan/join_order.h"
+#include "plan/precompute.h"
+#include "plan/safety.h"
+
+/* How many more rows than its tables have a step at time 0 may give */
+#define MAX_GROWTH 2.0
+
+/* And how many times more again when the whole statement is computed there */
+#define MAX_CONSTANT_WORK 1000.0
+
+bool precompute_tables_only;
+
+/* Returns the rows of all tables below the node, and sets *largest to its largest step's. */
+static double
+measure(const Logical *rel, double *largest)
+{
+	double table_rows = rel->kind == LOGICAL_TABLE ? estimate_rows(rel) : 0;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (list_length(rel->items) > 1)
+		*largest = fmax(*largest, order_join(rel, NULL, true)->peak_rows);
+	foreach(cell, logical_children(rel))
+		table_rows += measure(lfirst(cell), largest);
+	return table_rows;
+}
+
+static bool
+decide(const Logical *rel)
+{
+	double largest = 0;
+	double table_rows;
+
+	if (!bms_is_empty(logical_free(rel)) || !logical_is_safe_at_time_zero(rel))
+		return false;
+	table_rows = measure(rel, &largest);
+
+	/* With no parameter, every request would otherwise do the same work. */
+	if (statement->nparameters == 0)
+		largest = fmax(estimate_rows(rel), largest / MAX_CONSTANT_WORK);
+	return table_rows > 0 && largest <= table_rows * MAX_GROWTH;
+}
+
+/* Ordering a join asks this of its items, and this orders joins, so the answer is kept. */
+bool
+is_precomputable(Logical *rel)
+{
+	if (precompute_tables_only)
+		return rel->kind == LOGICAL_TABLE;
+	if (!rel->precomputable_known)
+		rel->precomputable = rel->kind == LOGICAL_TABLE || decide(rel);
+	rel->precomputable_known = true;
+	return rel->precomputable;
+}
+
+bool
+expr_is_precomputable(const void *expr)
+{
+	return expr_is_safe_at_time_zero(expr) &&
+		   (!precompute_tables_only || expr_subqueries(expr) == NIL);
+}

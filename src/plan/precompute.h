@@ -1,0 +1,17 @@
+/*
+ * precompute.h
+ *	  Decides what is computed at time 0.
+ */
+#ifndef WEIR_PRECOMPUTE_H
+#define WEIR_PRECOMPUTE_H
+
+#include "plan/algebra.h"
+
+/* While this is set, nothing but a bare table, with no subquery, rests in a synopsis. */
+extern bool precompute_tables_only;
+
+/* Can the node be computed at time 0, and without far more rows than its tables have? */
+extern bool is_precomputable(Logical *rel);
+extern bool expr_is_precomputable(const void *expr);
+
+#endif

@@ -1,0 +1,229 @@
+/*
+ * hooks.c
+ *	  A matched statement is planned as one custom scan, without the stock
+ *	  planner.  If memory cannot answer when it is run, the executor is handed
+ *	  the stock plan instead, so that a fallback is in every way a stock run.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/planmain.h"
+#include "optimizer/planner.h"
+
+#include "catalog/settings.h"
+#include "scan/admission.h"
+#include "scan/arguments.h"
+#include "scan/fallback.h"
+#include "scan/hooks.h"
+#include "scan/lateral.h"
+#include "scan/matcher.h"
+#include "scan/statement_scan.h"
+#include "scan/stream_scan.h"
+#include "storage/access_method.h"
+
+static planner_hook_type next_planner;
+static ExecutorStart_hook_type next_executor_start;
+
+PlannedStmt *
+plan_without_weir(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	return (next_planner ? next_planner : standard_planner)(query, text, options, parameters);
+}
+
+/* The scan's columns belong to an entry that is there only to give EXPLAIN their names. */
+static void
+add_result_columns(PlannedStmt *planned, CustomScan *scan, const Query *query)
+{
+	RangeTblEntry *names = makeNode(RangeTblEntry);
+	ListCell *cell;
+
+	names->rtekind = RTE_RESULT;
+	names->eref = makeAlias("weir", NIL);
+	planned->rtable = lappend(planned->rtable, names);
+	foreach(cell, query->targetList)
+	{
+		TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
+
+		if (target->resjunk)
+			break;
+		names->eref->colnames = lappend(names->eref->colnames,
+										makeString(target->resname ? target->resname : "?column?"));
+		scan->custom_scan_tlist = lappend(
+			scan->custom_scan_tlist,
+			makeTargetEntry((Expr *) makeVarFromTargetEntry(list_length(planned->rtable), target),
+							target->resno, NULL, false));
+		target->expr = (Expr *) makeVarFromTargetEntry(INDEX_VAR, target);
+		scan->scan.plan.targetlist = lappend(scan->scan.plan.targetlist, target);
+	}
+}
+
+/* A cursor that says nothing about scrolling can go backwards over many stock plans. */
+static bool
+may_scroll(int options)
+{
+	return (options & CURSOR_OPT_SCROLL) ||
+		   ((options & CURSOR_OPT_FAST_PLAN) && !(options & CURSOR_OPT_NO_SCROLL));
+}
+
+static Plan *
+materialize(Plan *scan)
+{
+	Plan *material = materialize_finished_plan(scan);
+	ListCell *cell;
+
+	/* As set_plan_references() would leave it */
+	material->targetlist = copyObject(scan->targetlist);
+	foreach(cell, material->targetlist)
+		castNode(Var, lfirst_node(TargetEntry, cell)->expr)->varno = OUTER_VAR;
+	return material;
+}
+
+static PlannedStmt *
+plan_call(Call *call)
+{
+	Query *query = call->query;
+	PlannedStmt *planned = makeNode(PlannedStmt);
+	CustomScan *scan = statement_scan_make(call);
+
+	planned->commandType = CMD_SELECT;
+	planned->queryId = query->queryId;
+	planned->canSetTag = query->canSetTag;
+	planned->utilityStmt = query->utilityStmt;
+	planned->stmt_location = query->stmt_location;
+	planned->stmt_len = query->stmt_len;
+	planned_add_query(planned, query);
+	add_result_columns(planned, scan, query);
+	planned->planTree = &scan->scan.plan;
+	if (may_scroll(call->cursor_options))
+		planned->planTree = materialize(planned->planTree);
+	return planned;
+}
+
+/*
+ * WHERE CURRENT OF needs the cursor's own scan of the table.  Without FOR
+ * UPDATE it is promised to work only on a query as simple as this.
+ */
+static bool
+may_be_updated_through(const Query *query, int options)
+{
+	return (options & CURSOR_OPT_FAST_PLAN) && !(options & CURSOR_OPT_HOLD) &&
+		   list_length(query->jointree->fromlist) == 1 &&
+		   IsA(linitial(query->jointree->fromlist), RangeTblRef) && !query->hasAggs &&
+		   !query->hasWindowFuncs && !query->groupClause && !query->distinctClause &&
+		   !query->sortClause;
+}
+
+static PlannedStmt *
+weir_planner(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	Call *call;
+
+	if (!weir_enabled || (!weir_require && may_be_updated_through(query, options)))
+		return plan_without_weir(query, text, options, parameters);
+	if ((call = match_query(query)) == NULL)
+		return plan_with_lateral_calls(query, text, options, parameters);
+	call->cursor_options = options;
+	call->is_generic = parameters == NULL;
+	return plan_call(call);
+}
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	if (query->plannedstmt->parallelModeNeeded)
+		stream_scan_prepare_parallel(query);
+	(next_executor_start ? next_executor_start : standard_ExecutorStart)(query, flags);
+}
+
+/* Foreign keys are checked by queries too, which are not the session's to answer for. */
+static void
+require_no_weir_table(const QueryDesc *query)
+{
+	const PlannedStmt *planned = query->plannedstmt;
+	ListCell *cell;
+
+	if (planned->commandType != CMD_SELECT || InNoForceRLSOperation())
+		return;
+	foreach(cell, planned->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+
+		if (rte->rtekind == RTE_RELATION && !is_read_by_lateral_call(rte) &&
+			relation_is_attached(rte->relid))
+		{
+			planned_check_permissions(planned);
+			report_unmatched(rte->relid);
+		}
+	}
+}
+
+/* The admission's context drops its pin, and holds the stock plan instead. */
+static void
+swap_in_stock_plan(QueryDesc *query, int flags, Call *call, Admission *refused)
+{
+	FallbackReason reason = refused->refusal;
+	MemoryContext context = refused->context;
+	MemoryContext previous;
+
+	MemoryContextReset(context);
+	if (weir_enabled && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
+	{
+		if (weir_require)
+			planned_check_permissions(query->plannedstmt);
+		note_fallback(call, reason);
+	}
+	previous = MemoryContextSwitchTo(context);
+	query->plannedstmt =
+		fallback_plan(call, query->sourceText, query->params, flags & EXEC_FLAG_BACKWARD);
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+start_call(QueryDesc *query, int flags, Call *call)
+{
+	Admission *admission = admit(call, query->snapshot);
+	MemoryContext context = admission->context;
+	MemoryContext previous = MemoryContextSwitchTo(context);
+
+	if (admission->refusal == FALLBACK_NONE && !(flags & EXEC_FLAG_EXPLAIN_ONLY) &&
+		!arguments_evaluate(call, query->params, admission->values))
+		admission->refusal = FALLBACK_ARGUMENTS;
+	MemoryContextSwitchTo(previous);
+
+	if (admission->refusal == FALLBACK_NONE && weir_enabled)
+		call->admission = admission;
+	else
+		swap_in_stock_plan(query, flags, call, admission);
+	start_executor(query, flags);
+	MemoryContextSetParent(context, query->estate->es_query_cxt);
+}
+
+static void
+weir_executor_start(QueryDesc *query, int flags)
+{
+	Call *call = whole_statement_call(query->plannedstmt->planTree);
+
+	if (call != NULL)
+	{
+		start_call(query, flags, call);
+		return;
+	}
+	if (weir_require && weir_enabled && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		require_no_weir_table(query);
+	start_executor(query, flags);
+}
+
+void
+scan_install_hooks(void)
+{
+	call_register();
+	statement_scan_register();
+	lateral_install_hook();
+	stream_scan_install();
+	next_planner = planner_hook;
+	planner_hook = weir_planner;
+	next_executor_start = ExecutorStart_hook;
+	ExecutorStart_hook = weir_executor_start;
+}

@@ -1,0 +1,56 @@
+/*
+ * row_type_lock.c
+ *	  Locks the streams of a plan's function calls before the executor starts.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "scan/row_type_lock.h"
+#include "stream/stream_am.h"
+
+static List *streams; /* that any call in this process has been planned for */
+static ExecutorStart_hook_type next_executor_start;
+
+static void
+start_executor(QueryDesc *query, int flags)
+{
+	ListCell *cell;
+
+	foreach(cell, query->plannedstmt->relationOids)
+	{
+		if (list_member_oid(streams, lfirst_oid(cell)))
+			LockRelationOid(lfirst_oid(cell), AccessShareLock);
+	}
+	(next_executor_start ? next_executor_start : standard_ExecutorStart)(query, flags);
+}
+
+void
+row_type_lock(const SupportRequestRows *call)
+{
+	static bool is_hooked = false;
+	Oid relid = call->node ? get_typ_typrelid(exprType(call->node)) : InvalidOid;
+	MemoryContext previous;
+
+	if (call->root == NULL || !relation_is_stream(relid))
+		return;
+	LockRelationOid(relid, AccessShareLock);
+	call->root->glob->relationOids = lappend_oid(call->root->glob->relationOids, relid);
+
+	previous = MemoryContextSwitchTo(TopMemoryContext);
+	streams = list_append_unique_oid(streams, relid);
+	MemoryContextSwitchTo(previous);
+
+	/* Other sessions do not pay for the hook. */
+	if (!is_hooked)
+	{
+		next_executor_start = ExecutorStart_hook;
+		ExecutorStart_hook = start_executor;
+		is_hooked = true;
+	}
+}
