@@ -1,0 +1,90 @@
+/*
+ * definition.c
+ *	  Analyses a continuous query's definition.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "optimizer/planner.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/declaration.h"
+#include "continuous/definition.h"
+
+/* A row that goes must give what it gave when it came, whatever the server's settings are by then.
+ */
+static const char *const captured[] = {
+	"TimeZone",	   "DateStyle",	 "IntervalStyle", "extra_float_digits",			"bytea_output",
+	"lc_monetary", "lc_numeric", "lc_time",		  "default_text_search_config", "search_path"};
+
+List *
+definition_capture_settings(void)
+{
+	List *settings = NIL;
+
+	for (size_t i = 0; i < lengthof(captured); i++)
+		settings = lappend(lappend(settings, makeString(pstrdup(captured[i]))),
+						   makeString(pstrdup(GetConfigOption(captured[i], false, false))));
+	return settings;
+}
+
+int
+definition_apply_settings(const QueryOptions *options)
+{
+	int level = NewGUCNestLevel();
+
+	for (int i = 0; i + 1 < list_length(options->settings); i += 2)
+	{
+		const char *name = strVal(list_nth(options->settings, i));
+		const char *value = strVal(list_nth(options->settings, i + 1));
+
+		for (size_t k = 0; k < lengthof(captured); k++)
+		{
+			if (strcmp(captured[k], name) == 0 &&
+				strcmp(GetConfigOption(name, false, false), value) != 0)
+				(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
+										 true, 0, false);
+		}
+	}
+	return level;
+}
+
+Query *
+definition_analyze(Oid view, Oid owner)
+{
+	static const char *const exact[][2] = {
+		{"search_path", "pg_catalog"}, {"DateStyle", "ISO"}, {"extra_float_digits", "3"}};
+	Declaration declaration = {.owner = owner, .search_path = "pg_catalog"};
+	int level = NewGUCNestLevel();
+	Query *query;
+
+	for (size_t i = 0; i < lengthof(exact); i++)
+		(void) set_config_option(exact[i][0], exact[i][1], PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
+
+	/* It reads the view under the active snapshot. */
+	PushActiveSnapshot(GetLatestSnapshot());
+	declaration.sql =
+		TextDatumGetCString(DirectFunctionCall1(pg_get_viewdef, ObjectIdGetDatum(view)));
+	PopActiveSnapshot();
+	query = declaration_analyze(&declaration);
+	AtEOXact_GUC(false, level);
+	return query;
+}
+
+/* Starting the stock plan checks exactly what running the SELECT would. */
+List *
+definition_check_privileges(const Query *query)
+{
+	PlannedStmt *planned = standard_planner(copyObjectImpl(query), "", 0, NULL);
+	QueryDesc *run =
+		CreateQueryDesc(planned, "", GetActiveSnapshot(), NULL, None_Receiver, NULL, NULL, 0);
+
+	planned->jitFlags = 0;
+	standard_ExecutorStart(run, EXEC_FLAG_EXPLAIN_ONLY);
+	standard_ExecutorEnd(run);
+	FreeQueryDesc(run);
+	return planned->relationOids;
+}

@@ -1,0 +1,24 @@
+/*
+ * definition.h
+ *	  A continuous query's SQL, and the role and settings under which it runs.
+ */
+#ifndef WEIR_DEFINITION_H
+#define WEIR_DEFINITION_H
+
+#include "nodes/parsenodes.h"
+
+#include "catalog/query.h"
+
+/* The session's values of the settings that results depend on, for QueryOptions.settings */
+extern List *definition_capture_settings(void);
+
+/* Returns the level to give to AtEOXact_GUC(). */
+extern int definition_apply_settings(const QueryOptions *options);
+
+/* Analysed and rewritten, from the view's text, as "owner" */
+extern Query *definition_analyze(Oid view, Oid owner);
+
+/* Raises an error unless the current role may run it.  Returns the relations that it uses. */
+extern List *definition_check_privileges(const Query *query);
+
+#endif

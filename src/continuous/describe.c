@@ -1,0 +1,45 @@
+/*
+ * describe.c
+ *	  A continuous query's plan as text.
+ */
+#include "postgres.h"
+
+#include "continuous/plan.h"
+
+static void
+describe_node(StringInfo text, const Physical *plan, int depth)
+{
+	static const char *const names[] = {[PHYSICAL_SELECT] = "Select",
+										[PHYSICAL_PROJECT] = "Project",
+										[PHYSICAL_AGGREGATE] = "Slice",
+										[PHYSICAL_UNION] = "Union",
+										[PHYSICAL_STOCK] = "Lookup"};
+	const FlowPlan *node = plan->create ? (const FlowPlan *) plan : NULL;
+	ListCell *cell;
+
+	check_stack_depth();
+	appendStringInfo(text, "%*s%s%s", 2 * depth, "", plan->create == source_create ? "Read " : "",
+					 node ? node->name : names[plan->kind]);
+	for (int i = 0; node != NULL && i < list_length(plan->inputs) && plan->create != net_create &&
+					plan->create != hop_create;
+		 i++)
+		appendStringInfo(text, "%s%s", i == 0 ? ": " : ", ",
+						 node->shapes[i].clock ? "kept until time passes" : "kept");
+	if (node != NULL && node->inner != NULL && plan->create == group_create)
+		appendStringInfoString(text, ", computed again from a group's rows");
+	if (plan->create == frame_create && ((const FramePlan *) plan)->is_unbounded)
+		appendStringInfoString(text, ", computed again from a partition's rows");
+	appendStringInfoChar(text, '\n');
+	foreach(cell, plan->inputs)
+		describe_node(text, lfirst(cell), depth + 1);
+}
+
+char *
+query_plan_describe(const QueryPlan *plan)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	describe_node(&text, plan->program->root, 0);
+	return text.data;
+}

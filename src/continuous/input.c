@@ -1,0 +1,304 @@
+/*
+ * input.c
+ *	  Follows one stream for a continuous query.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "port/pg_bitutils.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "continuous/input.h"
+#include "stream/consumer.h"
+#include "stream/writer.h"
+
+/* Enough to spread a commit thin, and few enough that other queries do not wait long */
+#define STEP_ROWS (16 * BLOCK_ROWS)
+
+List *
+reject_column_types(void)
+{
+	return lappend_oid(list_make5_oid(TEXTOID, INT8OID, TEXTOID, TEXTOID, JSONOID), TIMESTAMPTZOID);
+}
+
+static int64
+backlog_end(const Input *input)
+{
+	return input->milestones[input->nmilestones - 1].offset;
+}
+
+static void
+add_milestone(Input *input, int64 offset, TimestampTz earliest)
+{
+	if (input->nmilestones == (int) pg_prevpower2_32(Max(input->nmilestones, 1)))
+		input->milestones = repalloc(input->milestones, sizeof(Milestone) * 2 * input->nmilestones);
+	input->milestones[input->nmilestones++] = (Milestone){offset, earliest};
+}
+
+/* A backfill or a restore brings a watermark that holds only after all of its rows. */
+static bool
+awaits_old_rows(const Input *input, StreamReader *reader)
+{
+	const StreamState *state = &reader->state;
+
+	return state->base + state->next_offset < input->backfill_end ||
+		   (state->next_offset < state->restored_rows && reader_count_pending(reader, false) > 0);
+}
+
+static void
+survey(Input *input, StreamReader *reader)
+{
+	AttrNumber event_time = input->plan->is_timed ? stream_options(input->step->rel).event_time : 0;
+	const StreamState *state = &reader->state;
+
+	input->nmilestones = input->reached = 0;
+	for (reader_seek(reader, input->step->from);
+		 reader->end < state->next_offset && reader_next_batch(reader);)
+	{
+		const ColumnHeading *heading = event_time ? batch_heading(&reader->open, event_time) : NULL;
+
+		add_milestone(input, reader->start,
+					  heading == NULL				   ? DT_NOBEGIN :
+					  heading->flags & COLUMN_ALL_NULL ? DT_NOEND :
+														 heading->min);
+	}
+	add_milestone(input, Max(state->next_offset, input->step->from),
+				  awaits_old_rows(input, reader) ? DT_NOBEGIN : state->watermark);
+	for (int i = input->nmilestones - 2; i >= 0; i--)
+		input->milestones[i].earliest =
+			Min(input->milestones[i].earliest, input->milestones[i + 1].earliest);
+}
+
+bool
+input_begin(Input *input, Relation rel, const char *consumer, MemoryContext context)
+{
+	FlowInput *step = input->step;
+	Directory directory;
+	StreamReader *reader;
+	bool surveys;
+
+	directory_open(&directory, rel, RowExclusiveLock);
+	*step = (FlowInput){.rel = rel, .snapshot = snapshot_of_now(&directory)};
+	step->from = step->to = consumer_position(&directory, step->snapshot, consumer);
+	directory_close(&directory);
+	reader = reader_begin(rel, step->snapshot);
+	if (step->from < reader->state.first_offset)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("rows of stream \"%s\" were removed before the query had read them",
+					   RelationGetRelationName(rel)),
+				errhint("Start the query afresh with weir.replace."));
+	input->base = reader->state.base;
+	if (input->milestones == NULL)
+		input->milestones = MemoryContextAlloc(context, sizeof(Milestone));
+	if ((surveys = input->nmilestones == 0 || step->from >= backlog_end(input)))
+		survey(input, reader);
+	reader_end(reader);
+	return surveys;
+}
+
+void
+input_end(Input *input, const char *consumer)
+{
+	Directory directory;
+
+	UnregisterSnapshot(input->step->snapshot);
+	if (input->step->to == input->step->from)
+		return;
+	directory_open(&directory, input->step->rel, RowExclusiveLock);
+	consumer_move(&directory, consumer, input->step->to);
+	directory_close(&directory);
+}
+
+bool
+input_is_behind(const Input *input)
+{
+	return input->step->to < backlog_end(input);
+}
+
+/* Offsets are only asked for in order. */
+static TimestampTz
+earliest_from(Input *input, int64 offset)
+{
+	while (input->reached + 1 < input->nmilestones &&
+		   input->milestones[input->reached + 1].offset <= offset)
+		input->reached++;
+	return input->milestones[input->reached].earliest;
+}
+
+/* Takes whole blocks while they reach back to "horizon", up to a step's worth */
+static void
+take_blocks(Input *input, TimestampTz horizon)
+{
+	FlowInput *step = input->step;
+
+	while (input_is_behind(input) && step->to - step->from < STEP_ROWS &&
+		   earliest_from(input, step->to) <= horizon)
+		step->to = input->milestones[input->reached + 1].offset;
+}
+
+/* The input that is furthest back in time leads, lest a join keep the others' rows waiting for it.
+ */
+void
+inputs_choose_rows(Input *inputs, int count, int64 limit)
+{
+	Input *leader = NULL;
+	TimestampTz horizon;
+
+	for (Input *input = inputs; input < inputs + count; input++)
+	{
+		if (input_is_behind(input) &&
+			(leader == NULL ||
+			 earliest_from(input, input->step->to) < earliest_from(leader, leader->step->to)))
+			leader = input;
+	}
+	if (leader == NULL)
+		return;
+	if (limit > 0)
+	{
+		/* Half of another query's step is no state of its result. */
+		leader->step->to = leader->plan->is_table ?
+							   backlog_end(leader) :
+							   Min(leader->step->from + limit, backlog_end(leader));
+		return;
+	}
+	take_blocks(leader, DT_NOEND);
+	horizon = input_is_behind(leader) && leader->plan->is_timed ?
+				  earliest_from(leader, leader->step->to) :
+				  DT_NOEND;
+	for (Input *input = inputs; input < inputs + count; input++)
+		take_blocks(input, horizon == DT_NOBEGIN ? DT_NOEND : horizon);
+}
+
+int64
+input_choose_replay(Input *input)
+{
+	int64 end = Max(Min(input->emitted_end - input->base, backlog_end(input)), input->step->from);
+
+	input->step->to = Min(end, input->step->from + STEP_ROWS);
+	return end - input->step->to;
+}
+
+TimestampTz
+inputs_watermark(Input *inputs, int count)
+{
+	TimestampTz watermark = DT_NOEND;
+	bool is_timed = false;
+
+	for (Input *input = inputs; input < inputs + count; input++)
+	{
+		if (input->plan->is_timed)
+			watermark = Min(watermark, earliest_from(input, input->step->to));
+		is_timed |= input->plan->is_timed;
+	}
+	return is_timed ? watermark : DT_NOBEGIN;
+}
+
+static void
+reject_row(Input *input, StreamReader *reader, int64 offset, const char *error, Relation rejects)
+{
+	FlowInput *step = input->step;
+	TupleTableSlot *row = MakeSingleTupleTableSlot(RelationGetDescr(step->rel), &TTSOpsVirtual);
+	TupleTableSlot *reject = MakeSingleTupleTableSlot(RelationGetDescr(rejects), &TTSOpsVirtual);
+
+	batch_read_row(&reader->open, (int) (offset - reader->start), row);
+	memset(reject->tts_isnull, true, RelationGetNumberOfAttributes(rejects));
+	memset(reject->tts_isnull, false, REJECT_COLUMNS);
+	reject->tts_values[REJECT_STREAM] = CStringGetTextDatum(RelationGetRelationName(step->rel));
+	reject->tts_values[REJECT_OFFSET] = Int64GetDatum(reader->state.base + offset);
+	reject->tts_values[REJECT_REASON] = CStringGetTextDatum(error ? "error" : "late");
+	reject->tts_values[REJECT_ERROR] = CStringGetTextDatum(error ? error : "");
+	reject->tts_isnull[REJECT_ERROR] = error == NULL;
+	reject->tts_values[REJECT_ROW] =
+		DirectFunctionCall1(row_to_json, ExecFetchSlotHeapTupleDatum(row));
+	reject->tts_values[REJECT_TIME] = TimestampTzGetDatum(GetCurrentTransactionStartTimestamp());
+	stream_append(rejects, GetCurrentCommandId(true), ExecStoreVirtualTuple(reject));
+	ExecDropSingleTupleTableSlot(reject);
+	ExecDropSingleTupleTableSlot(row);
+	step->rejected[step->nrejected++] = offset;
+}
+
+static bool
+is_late(const InputPlan *plan, TimestampTz time, TimestampTz watermark)
+{
+	ListCell *cell;
+
+	foreach(cell, time < watermark ? plan->guards : NIL)
+	{
+		int64 first;
+		int64 last;
+
+		if (lfirst(cell) == NULL)
+			return true;
+		windows_holding(lfirst(cell), time, &first, &last);
+		if (first <= last && window_end(lfirst(cell), first) <= watermark)
+			return true;
+	}
+	return false;
+}
+
+static void
+reject_late_in_batch(Input *input, StreamReader *reader, AttrNumber event_time,
+					 TimestampTz watermark, bool by_ticks, Relation rejects)
+{
+	OpenBatch *open = &reader->open;
+	const ColumnHeading *heading = batch_heading(open, event_time);
+	int64 unmarked = Max(reader->state.restored_rows, input->backfill_end - reader->state.base);
+
+	by_ticks &= reader->end > unmarked;
+	if (heading != NULL &&
+		heading->min >= Max(watermark, by_ticks ? open->batch->watermark : DT_NOBEGIN) &&
+		!(by_ticks && open->batch->has_notes))
+		return;
+	batch_open_columns(open, NULL);
+	for (int64 offset = Max(reader->start, input->step->from);
+		 offset < Min(reader->end, input->step->to); offset++)
+	{
+		int row = (int) (offset - reader->start);
+		TimestampTz own =
+			by_ticks && offset >= unmarked ? batch_row_watermark(open, row) : DT_NOBEGIN;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!batch_row_is_erased(open, row) &&
+			is_late(input->plan, (TimestampTz) block_value(&open->columns[event_time - 1], row),
+					Max(watermark, own)))
+			reject_row(input, reader, offset, NULL, rejects);
+	}
+}
+
+void
+input_reject_late(Input *input, TimestampTz watermark, bool by_ticks, Relation rejects)
+{
+	FlowInput *step = input->step;
+	AttrNumber event_time = stream_options(step->rel).event_time;
+	StreamReader *reader;
+
+	if (input->plan->is_table || input->plan->guards == NIL || step->from == step->to ||
+		event_time == 0)
+		return;
+	step->rejected = palloc(sizeof(int64) * (step->to - step->from));
+	reader = reader_begin(step->rel, step->snapshot);
+	for (reader_seek(reader, step->from); reader->end < step->to && reader_next_batch(reader);)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(reader->batch_context);
+
+		reject_late_in_batch(input, reader, event_time, watermark, by_ticks, rejects);
+		MemoryContextSwitchTo(previous);
+	}
+	reader_end(reader);
+}
+
+void
+input_reject_failed(Input *input, const char *error, Relation rejects)
+{
+	StreamReader *reader = reader_begin(input->step->rel, input->step->snapshot);
+
+	input->step->rejected = palloc(sizeof(int64));
+	reader_seek(reader, input->step->from);
+	reader_open_next_batch(reader);
+	reject_row(input, reader, input->step->from, error, rejects);
+	reader_end(reader);
+}

@@ -1,0 +1,326 @@
+/*
+ * plan_expr.c
+ *	  Puts expressions in a stage's terms.
+ *
+ * A fixed window becomes weir.window_from(start, size), so that keys and clocks
+ * can be its start, which is a word.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_func.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+#include "utils/typcache.h"
+
+#include "continuous/stage.h"
+
+bool
+is_weir_function(Oid function, const char *name)
+{
+	return function >= FirstNormalObjectId &&
+		   get_func_namespace(function) == get_namespace_oid("weir", true) &&
+		   strcmp(get_func_name(function), name) == 0;
+}
+
+static bool
+is_clock_function(Oid function, void *or_watermark)
+{
+	return function == F_NOW || function == F_TRANSACTION_TIMESTAMP ||
+		   function == F_STATEMENT_TIMESTAMP || function == F_AGE_TIMESTAMPTZ ||
+		   function == F_AGE_TIMESTAMP ||
+		   (*(bool *) or_watermark && is_weir_function(function, "watermark"));
+}
+
+static bool
+find_clock(Node *node, void *or_watermark)
+{
+	return node != NULL &&
+		   ((IsA(node, SQLValueFunction) && ((SQLValueFunction *) node)->type != NAMEOID) ||
+			check_functions_in_node(node, is_clock_function, or_watermark) ||
+			expression_tree_walker(node, find_clock, or_watermark));
+}
+
+bool
+reads_clock(const void *expr, bool or_watermark)
+{
+	return find_clock((Node *) expr, &or_watermark);
+}
+
+/* The settings that built-in functions depend on are fixed when a query is made. */
+static bool
+may_read_tables(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
+}
+
+static bool
+find_table_reader(Node *node, void *context)
+{
+	return node != NULL && (check_functions_in_node(node, may_read_tables, NULL) ||
+							expression_tree_walker(node, find_table_reader, NULL));
+}
+
+bool
+is_timeless(const void *expr)
+{
+	return !reads_clock(expr, true) && !find_table_reader((Node *) expr, NULL);
+}
+
+static NullableDatum
+constant_value(const Node *constant)
+{
+	return (NullableDatum){((const Const *) constant)->constvalue,
+						   ((const Const *) constant)->constisnull};
+}
+
+WindowSpec *
+call_windows(const FuncExpr *call, bool hops)
+{
+	WindowSpec *spec;
+
+	if (!IsA(call, FuncExpr) || !is_weir_function(call->funcid, hops ? "hop" : "tumble"))
+		return NULL;
+	planner_state->result->has_windows = true;
+	for (int i = 1; i < list_length(call->args); i++)
+	{
+		const Node *argument = list_nth(call->args, i);
+
+		if (!IsA(argument, Const) || (i <= 1 + hops && constant_value(argument).isnull))
+			return NULL;
+	}
+	spec = palloc(sizeof(WindowSpec));
+	*spec = window_spec(constant_value(lsecond(call->args)).value,
+						constant_value(list_nth(call->args, 1 + hops)).value,
+						constant_value(list_nth(call->args, 2 + hops)),
+						constant_value(list_nth(call->args, 3 + hops)));
+	return spec;
+}
+
+static Expr *
+bigint_constant(int64 value)
+{
+	return (Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false,
+							  true);
+}
+
+static Expr *
+weir_call(char *name, Oid type, List *arguments)
+{
+	static const Oid types[] = {TIMESTAMPTZOID, INT8OID, INT8OID};
+	Oid function = LookupFuncName(list_make2(makeString("weir"), makeString(name)),
+								  list_length(arguments), types, false);
+
+	return (Expr *) makeFuncExpr(function, type, arguments, InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+Expr *
+as_timestamptz(Expr *time)
+{
+	time = strip_relabel(time);
+	if (exprType((Node *) time) == TIMESTAMPTZOID)
+		return time;
+	return (Expr *) makeRelabelType(time, TIMESTAMPTZOID, -1, InvalidOid, COERCE_IMPLICIT_CAST);
+}
+
+Expr *
+window_start_call(Expr *time, int64 size, int64 origin)
+{
+	return weir_call(
+		"window_start", TIMESTAMPTZOID,
+		list_make3(as_timestamptz(time), bigint_constant(size), bigint_constant(origin)));
+}
+
+Expr *
+window_from(Expr *start, int64 size)
+{
+	return weir_call("window_from", TSTZRANGEOID, list_make2(start, bigint_constant(size)));
+}
+
+Expr *
+window_start_of(Expr *expr, int64 *size)
+{
+	const FuncExpr *call = (FuncExpr *) expr;
+
+	if (!IsA(expr, FuncExpr) || !is_weir_function(call->funcid, "window_from") ||
+		!IsA(lsecond(call->args), Const))
+		return NULL;
+	*size = DatumGetInt64(constant_value(lsecond(call->args)).value);
+	return linitial(call->args);
+}
+
+static Node *
+substituted(const Stage *stage, Node *node)
+{
+	ListCell *cell;
+
+	foreach(cell, stage->patterns)
+	{
+		if (equal(lfirst(cell), node))
+			return list_nth(stage->replacements, foreach_current_index(cell));
+	}
+	return node;
+}
+
+static Node *
+normalize(Node *node, void *stage)
+{
+	const FuncExpr *call;
+	const WindowSpec *spec;
+	Expr *start;
+	int64 size;
+
+	if (node == NULL)
+		return NULL;
+	node = expression_tree_mutator(node, normalize, stage);
+	call = (FuncExpr *) node;
+	if ((spec = call_windows(call, false)) != NULL && window_is_fixed(spec))
+	{
+		start = window_start_call(linitial(call->args), spec->size, spec->origin);
+		node = (Node *) window_from((Expr *) substituted(stage, (Node *) start), spec->size);
+	}
+	else if (IsA(node, FuncExpr) && call->funcid == F_LOWER_ANYRANGE &&
+			 (start = window_start_of(linitial(call->args), &size)) != NULL)
+		node = (Node *) start;
+	return substituted(stage, node);
+}
+
+typedef struct SubquerySearch
+{
+	Stage *stage;
+	const Bitmapset *needed;
+} SubquerySearch;
+
+static bool
+join_subqueries(Node *node, void *context)
+{
+	const SubquerySearch *search = context;
+
+	if (node != NULL && IsA(node, Var) && column_at(((Var *) node)->varattno)->subquery != NULL &&
+		substituted(search->stage, node) == node)
+		stage_join_subquery(search->stage, (Var *) node, search->needed);
+	return expression_tree_walker(node, join_subqueries, context);
+}
+
+void *
+stage_expr(Stage *stage, const void *expr, const Bitmapset *needed)
+{
+	Node *folded;
+
+	(void) join_subqueries((Node *) expr,
+						   &(SubquerySearch){stage, bms_union(needed, expr_columns(expr))});
+	folded = eval_const_expressions(NULL, (Node *) expr);
+	fix_opfuncids(folded);
+	return normalize(folded, stage);
+}
+
+void *
+stage_repeatable(Stage *stage, const void *expr, const Bitmapset *needed)
+{
+	void *result = stage_expr(stage, expr, needed);
+
+	if (!stage->only_adds && !is_timeless(result))
+		refuse("now(), or a function that is not IMMUTABLE, on rows that can change");
+	return result;
+}
+
+Var *
+stage_column(Stage *stage, Expr *expr)
+{
+	Physical *top = stage->plan;
+
+	if (IsA(expr, Var))
+		return (Var *) expr;
+	if (top->create == NULL && top->kind == PHYSICAL_PROJECT && equal(top->exprs, list_make1(expr)))
+		return column_at(linitial_int(top->columns))->var;
+	stage->plan = physical_make(PHYSICAL_PROJECT, top);
+	stage->plan->columns = list_make1_int(column_like((Node *) expr, NULL)->varattno);
+	stage->plan->exprs = list_make1(expr);
+	return column_at(linitial_int(stage->plan->columns))->var;
+}
+
+void
+stage_substitute(Stage *stage, Expr *pattern, Expr *replacement)
+{
+	stage->patterns = lappend(stage->patterns, pattern);
+	stage->replacements = lappend(stage->replacements, replacement);
+}
+
+SortGroupClause *
+default_clause(Oid type)
+{
+	const TypeCacheEntry *entry =
+		lookup_type_cache(type, TYPECACHE_EQ_OPR | TYPECACHE_LT_OPR | TYPECACHE_HASH_PROC);
+
+	return make_sort_group_clause(0, entry->eq_opr, entry->lt_opr, false,
+								  OidIsValid(entry->eq_opr) && OidIsValid(entry->hash_proc));
+}
+
+/* The first key that is a clock becomes the shape's.  All such are added to "clocks", as columns.
+ */
+void
+shape_add_key(Stage *stage, Shape *shape, Expr *key, const SortGroupClause *clause, List **clocks)
+{
+	KeySpec *spec = palloc(sizeof(KeySpec));
+	const Clock *clock;
+	Var *column;
+	int64 size;
+
+	if (window_start_of(key, &size) != NULL)
+	{
+		key = window_start_of(key, &size);
+		clause = default_clause(TIMESTAMPTZOID);
+	}
+	if (!key_spec_for_group(spec, (Node *) key, clause))
+		refuse("grouping or partitioning by a type that cannot be hashed");
+	clock = clock_for(stage, key);
+	column = stage_column(stage, key);
+	shape->keys = lappend(shape->keys, column);
+	shape->specs = lappend(shape->specs, spec);
+	if (clocks == NULL)
+		return;
+	if ((Expr *) column != key && !IsA(key, Const))
+		stage_substitute(stage, key, (Expr *) column);
+
+	/* Grouping by the event time itself is no window, and must make no row late. */
+	if (clock == NULL || clock->is_raw)
+		return;
+	*clocks = lappend(*clocks, clock_make(clock, (Expr *) column, clock->lag));
+	if (shape->clock == NULL)
+		shape_set_clock(stage, shape, (Expr *) column, clock, clock->lag);
+}
+
+void
+shape_add_order(Stage *stage, Shape *shape, Expr *key, SortGroupClause *clause)
+{
+	shape->order = lappend(shape->order, stage_column(stage, key));
+	shape->clauses = lappend(shape->clauses, clause);
+}
+
+List *
+columns_as_vars(const Bitmapset *columns)
+{
+	List *vars = NIL;
+
+	for (int id = -1; (id = bms_next_member(columns, id)) >= 0;)
+		vars = lappend(vars, column_at(id)->var);
+	return vars;
+}
+
+Bitmapset *
+stage_passed(Stage *stage, const Bitmapset *needed)
+{
+	List *exprs = list_make2(
+		normalize((Node *) columns_as_vars(bms_intersect(needed, stage->defined)), stage),
+		stage->replacements);
+	ListCell *cell;
+
+	foreach(cell, stage->clocks)
+		exprs = lappend(exprs, ((Clock *) lfirst(cell))->expr);
+	return bms_add_member(expr_columns(exprs), planner_state->result->sign);
+}

@@ -1,0 +1,259 @@
+/*
+ * plan_group.c
+ *	  Plans aggregates: how each call is kept current, and the slices that
+ *	  hopping windows share.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "continuous/stage.h"
+#include "plan/aggregates.h"
+#include "plan/conditions.h"
+
+static int64
+common_divisor(int64 a, int64 b)
+{
+	return b == 0 ? a : common_divisor(b, a % b);
+}
+
+static bool
+can_slice(const Stage *stage, List *keys, List *calls)
+{
+	int start = stage->plan->create == hop_create ? ((FlowPlan *) stage->plan)->number : 0;
+	ListCell *cell;
+
+	if (start == 0 || !stage->only_adds || keys == NIL ||
+		bms_is_member(start, expr_columns(calls)) || !is_timeless(keys))
+		return false;
+	foreach(cell, keys)
+	{
+		if (bms_is_member(start, expr_columns(lfirst(cell))) &&
+			bms_num_members(expr_columns(lfirst(cell))) > 1)
+			return false;
+	}
+	foreach(cell, calls)
+	{
+		if (!aggregate_can_combine(lfirst(cell)))
+			return false;
+	}
+	return true;
+}
+
+/*
+ * All rows between two edges of any windows are in the same windows.  So a
+ * step's rows are first aggregated by slice, and only the slices hop.  Returns
+ * the calls that add them up.
+ */
+static List *
+share_slices(Stage *stage, List *keys, List *clauses, List *calls)
+{
+	HopPlan *hop = (HopPlan *) stage->plan;
+	Physical *slices = physical_make(PHYSICAL_AGGREGATE, linitial(hop->flow.physical.inputs));
+	int64 length = common_divisor(hop->spec.size, hop->spec.slide);
+	List *combining = NIL;
+	ListCell *cell;
+
+	slices->keys =
+		list_make1(window_start_call((Expr *) hop->time, length, hop->spec.origin % length));
+	slices->clauses = list_make1(default_clause(TIMESTAMPTZOID));
+	foreach(cell, keys)
+	{
+		SortGroupClause *clause = list_nth(clauses, foreach_current_index(cell));
+		KeySpec spec;
+
+		if (!key_spec_for_group(&spec, lfirst(cell), clause))
+			return calls;
+		if (bms_is_member(hop->flow.number, expr_columns(lfirst(cell))))
+			continue;
+		slices->keys = lappend(slices->keys, lfirst(cell));
+		slices->clauses = lappend(slices->clauses, clause);
+	}
+	foreach(cell, slices->exprs = calls)
+	{
+		Var *partial = column_like(lfirst(cell), NULL);
+
+		slices->columns = lappend_int(slices->columns, partial->varattno);
+		combining = lappend(combining, aggregate_combining(lfirst(cell), partial));
+	}
+	hop->flow.physical.inputs = list_make1(slices);
+	return combining;
+}
+
+static Expr *
+first_argument(const Aggref *call)
+{
+	return linitial_node(TargetEntry, call->args)->expr;
+}
+
+/* Null in the rows that the call's filter leaves out */
+static Expr *
+filtered_argument(const Aggref *call)
+{
+	Node *argument = (Node *) first_argument(call);
+
+	if (call->aggfilter == NULL)
+		return (Expr *) argument;
+	return case_when(call->aggfilter, (Expr *) argument,
+					 (Expr *) makeNullConst(exprType(argument), -1, exprCollation(argument)));
+}
+
+/* Of a call without DISTINCT.  numeric's inverse fails when the greatest scale goes. */
+static CallMode
+choose_mode(Aggref *call, bool only_adds)
+{
+	Retraction retraction = aggregate_retraction(call);
+	bool is_result;
+
+	if (call->aggkind != AGGKIND_NORMAL || call->aggorder != NIL)
+		return CALL_REPEATS;
+	if (only_adds && OidIsValid(aggregate_state_type(call, false, &is_result)))
+		return CALL_ADDS;
+	if (retraction == RETRACTION_EXTREME)
+		return CALL_SORTS;
+	if (retraction == RETRACTION_INVERSE &&
+		(only_adds || call->args == NIL || call->aggfnoid == F_COUNT_ANY ||
+		 getBaseType(exprType((Node *) first_argument(call))) != NUMERICOID ||
+		 equal_means_identical((Node *) first_argument(call))))
+		return CALL_RETRACTS;
+	return CALL_REPEATS;
+}
+
+static Shape
+copy_shape(const Shape *shape)
+{
+	Shape copy = *shape;
+
+	copy.keys = list_copy(shape->keys);
+	copy.specs = list_copy(shape->specs);
+	return copy;
+}
+
+/* Returns a call without DISTINCT that gives the same, or the call itself. */
+static Aggref *
+without_distinct(Stage *stage, const Shape *shape, Aggref *call)
+{
+	Aggref *plain = copyObject(call);
+	Shape values = copy_shape(shape);
+	FlowPlan *mark;
+	KeySpec spec;
+
+	plain->aggdistinct = NIL;
+	if (aggregate_retraction(plain) == RETRACTION_EXTREME)
+		return plain;
+
+	/* These ignore nulls, and cannot tell which of two equal values they were given. */
+	if (aggregate_retraction(plain) != RETRACTION_INVERSE ||
+		choose_mode(plain, stage->only_adds) == CALL_REPEATS ||
+		!key_spec_for_group(&spec, (Node *) first_argument(call), linitial(call->aggdistinct)) ||
+		(!stage->only_adds && !aggregate_is_repeatable(call)))
+		return call;
+	shape_add_key(stage, &values, filtered_argument(call), linitial(call->aggdistinct), NULL);
+	mark = stage_add(stage, sizeof(FlowPlan), "Distinct", mark_create);
+	mark->shapes[0] = values;
+	plain->aggfilter = (Expr *) column_make(BOOLOID, -1, InvalidOid, NULL);
+	mark->number = ((Var *) plain->aggfilter)->varattno;
+	return plain;
+}
+
+static GroupCall *
+plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
+{
+	GroupCall *plan = palloc0(sizeof(GroupCall));
+	bool is_result;
+
+	plan->call = call = call->aggdistinct ? without_distinct(stage, shape, call) : call;
+	plan->mode = call->aggdistinct ? CALL_REPEATS : choose_mode(call, stage->only_adds);
+	plan->result = result;
+	if (plan->mode == CALL_ADDS || plan->mode == CALL_RETRACTS)
+	{
+		Oid type = aggregate_state_type(call, plan->mode == CALL_RETRACTS, &is_result);
+
+		plan->state = is_result ? 0 : column_make(type, -1, InvalidOid, NULL)->varattno;
+		plan->inputs =
+			plan->mode == CALL_ADDS ? 0 : column_make(INT8OID, -1, InvalidOid, NULL)->varattno;
+	}
+	else if (plan->mode == CALL_SORTS)
+	{
+		plan->shape = copy_shape(shape);
+		shape_add_order(
+			stage, &plan->shape, with_collation(filtered_argument(call), call->inputcollid),
+			make_sort_group_clause(0, InvalidOid, aggregate_sort_operator(call), false, false));
+	}
+	return plan;
+}
+
+static void
+add_calls(GroupPlan *group, List *calls)
+{
+	Logical *repeated = logical_make(LOGICAL_AGGREGATE, NULL);
+	Var *slot = column_make(INT8OID, -1, InvalidOid, NULL);
+	bool has_keys = group->flow.shapes[0].keys != NIL;
+	List *read;
+	ListCell *cell;
+
+	foreach(cell, group->calls = calls)
+	{
+		const GroupCall *call = lfirst(cell);
+
+		group->flow.physical.exprs =
+			lappend(group->flow.physical.exprs,
+					call->mode == CALL_SORTS ? (void *) call->shape.order : call->call);
+		if (call->mode != CALL_REPEATS)
+			continue;
+		repeated->exprs = lappend(repeated->exprs, call->call);
+		repeated->columns = lappend_int(repeated->columns, call->result);
+	}
+	if (repeated->exprs == NIL)
+		return;
+	repeated->keys = has_keys ? list_make1(slot) : NIL;
+	repeated->clauses = has_keys ? list_make1(default_clause(INT8OID)) : NIL;
+	group->flow.number = slot->varattno;
+	group->flow.inner = plan_stock_grouping(
+		repeated, has_keys ? bms_make_singleton(slot->varattno) : NULL, slot->varattno, &read);
+	group->repeated = expr_columns(read);
+}
+
+Stage *
+plan_group(Logical *aggregate, const Bitmapset *needed)
+{
+	Stage *stage = plan_rel(linitial(aggregate->inputs), needed);
+	List *both = stage_repeatable(stage, list_make2(aggregate->keys, aggregate->exprs), needed);
+	List *calls = lsecond(both);
+	List *plans = NIL;
+	List *clocks = NIL;
+	Shape shape = {0};
+	GroupPlan *group;
+	ListCell *cell;
+
+	if (can_slice(stage, linitial(both), calls))
+		calls = share_slices(stage, linitial(both), aggregate->clauses, calls);
+	foreach(cell, (List *) linitial(both))
+		shape_add_key(stage, &shape, lfirst(cell),
+					  list_nth(aggregate->clauses, foreach_current_index(cell)), &clocks);
+	foreach(cell, calls)
+		plans = lappend(plans,
+						plan_call(stage, &shape, lfirst(cell),
+								  list_nth_int(aggregate->columns, foreach_current_index(cell))));
+
+	group = stage_add(stage, sizeof(GroupPlan), "Group", group_create);
+	group->flow.shapes[0] = shape;
+	add_calls(group, plans);
+	/* If only final rows are wanted in the end, nothing above need follow a window while it is
+	 * open. */
+	group->is_final = planner_state->options->emits_final && shape.clock != NULL &&
+					  !(stage->only_adds && calls == NIL);
+	stage->only_adds = group->is_final || (stage->only_adds && calls == NIL);
+	stage->is_net = true;
+	stage->clocks = group->is_final ? list_make1(linitial(clocks)) : clocks;
+	if (shape.keys == NIL)
+	{
+		stage->defined = NULL;
+		stage->patterns = stage->replacements = NIL;
+	}
+	return stage;
+}

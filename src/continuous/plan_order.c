@@ -1,0 +1,388 @@
+/*
+ * plan_order.c
+ *	  Plans what depends on the order of rows: LIMIT, DISTINCT ON, top-n by
+ *	  rank, and window functions.
+ */
+#include "postgres.h"
+
+#include "access/stratnum.h"
+#include "catalog/pg_type.h"
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "continuous/stage.h"
+#include "plan/conditions.h"
+#include "plan/sites.h"
+
+/* Larger counts are as good as none, and sums of these cannot overflow. */
+#define MAX_COUNT (PG_INT64_MAX / 4)
+
+int64
+constant_count(const Node *expr)
+{
+	const Const *count = (Const *) eval_const_expressions(NULL, unconstify(Node *, expr));
+
+	if (count == NULL || !IsA(count, Const) || count->constisnull ||
+		!is_integer_type(count->consttype))
+		return -1;
+	return Max(Min(datum_word(count->constvalue, count->constlen), MAX_COUNT), -1);
+}
+
+/* Keys that are clocks are all that is known of the output's times. */
+static Shape
+make_shape(Stage *stage, const Logical *keyed, const Logical *sorted, List **clocks,
+		   const Bitmapset *needed)
+{
+	List *both = stage_repeatable(
+		stage, list_make2(keyed ? keyed->keys : NIL, sorted ? sorted->keys : NIL), needed);
+	Shape shape = {0};
+	ListCell *cell;
+
+	for (int i = 0; keyed != NULL && i < list_length(keyed->keys); i++)
+		shape_add_key(stage, &shape, list_nth(linitial(both), i), list_nth(keyed->clauses, i),
+					  clocks);
+	foreach(cell, (List *) lsecond(both))
+	{
+		if (sorted != NULL && !list_member(linitial(both), lfirst(cell)))
+			shape_add_order(stage, &shape, lfirst(cell),
+							list_nth(sorted->clauses, foreach_current_index(cell)));
+	}
+	return shape;
+}
+
+static TopPlan *
+add_top(Stage *stage, const Logical *keyed, const Logical *sorted, int64 limit,
+		const Bitmapset *needed)
+{
+	List *clocks = NIL;
+	Shape shape = make_shape(stage, keyed, sorted, &clocks, needed);
+	TopPlan *top = stage_add(stage, sizeof(TopPlan), "Top", top_create);
+
+	top->flow.shapes[0] = shape;
+	top->limit = limit;
+	top->only_adds = stage->only_adds;
+	stage->only_adds = false;
+	stage->is_net = false;
+	stage->clocks = clocks;
+	return top;
+}
+
+Stage *
+plan_first_rows(Logical *rel, const Bitmapset *needed)
+{
+	Logical *input = linitial(rel->inputs);
+	const Logical *sort = input->kind == LOGICAL_SORT || input->keeps_order ? input : NULL;
+	Stage *stage = plan_rel(input, needed);
+	int64 skipped;
+	int64 count;
+	TopPlan *top;
+
+	/* DISTINCT ON takes over its query's ORDER BY. */
+	if (sort != NULL && sort->keeps_order)
+		sort = ((Logical *) linitial(sort->inputs))->kind == LOGICAL_SORT ? linitial(sort->inputs) :
+																			NULL;
+	if (rel->kind == LOGICAL_AGGREGATE)
+	{
+		(void) add_top(stage, rel, sort, 1, needed);
+		return stage;
+	}
+	skipped = linitial(rel->exprs) ? constant_count(linitial(rel->exprs)) : 0;
+	count = constant_count(lsecond(rel->exprs));
+	if (skipped < 0 || count < 0 || (rel->keys != NIL && skipped > 0))
+		refuse("OFFSET without LIMIT or with ties, or a LIMIT that is not a constant");
+	top = add_top(stage, NULL, sort, skipped + count, needed);
+	top->skipped = skipped;
+	top->ranking = rel->keys != NIL ? RANKING_RANK : RANKING_ROW_NUMBER;
+	return stage;
+}
+
+/* A node with those of the window node's keys that the clauses name */
+static Logical *
+keys_named(const Logical *window, List *clauses)
+{
+	Logical *named = logical_make(LOGICAL_WINDOW, NULL);
+	ListCell *cell;
+
+	foreach(cell, named->clauses = clauses)
+	{
+		int i = 0;
+
+		while (list_nth_node(SortGroupClause, window->clauses, i)->tleSortGroupRef !=
+			   lfirst_node(SortGroupClause, cell)->tleSortGroupRef)
+			i++;
+		named->keys = lappend(named->keys, list_nth(window->keys, i));
+	}
+	return named;
+}
+
+/* The greatest rank that the qual lets through, or -1.  *is_all if it says no more than that. */
+static int64
+rank_limit(Expr *qual, int column, bool *is_all)
+{
+	Comparison comparison;
+	List *meanings;
+	int strategy;
+	int64 bound;
+
+	if (!as_comparison(qual, bms_make_singleton(column), &comparison) || comparison.is_list ||
+		expr_as_column(comparison.stored) != column ||
+		(meanings = btree_meanings(comparison.opno)) == NIL ||
+		(bound = constant_count((Node *) comparison.value)) < 0)
+		return -1;
+	strategy = ((BtreeMeaning *) linitial(meanings))->strategy;
+	*is_all = strategy != BTEqualStrategyNumber || bound == 1;
+	return strategy > BTEqualStrategyNumber ? -1 : bound - (strategy == BTLessStrategyNumber);
+}
+
+static const WindowClause *
+clause_of(const Logical *window, const WindowFunc *call)
+{
+	ListCell *cell;
+
+	foreach(cell, (List *) window->detail)
+	{
+		if (lfirst_node(WindowClause, cell)->winref == call->winref)
+			return lfirst(cell);
+	}
+	elog(ERROR, "could not find window %u", call->winref);
+	pg_unreachable();
+}
+
+Stage *
+plan_ranking(Logical *window, List **quals, const Bitmapset *needed)
+{
+	const WindowFunc *call = list_length(window->exprs) == 1 ? linitial(window->exprs) : NULL;
+	Oid function = call ? call->winfnoid : InvalidOid;
+	ListCell *cell;
+
+	foreach(cell, function == F_ROW_NUMBER || function == F_RANK_ || function == F_DENSE_RANK_ ?
+					  *quals :
+					  NIL)
+	{
+		const WindowClause *clause = clause_of(window, call);
+		bool is_all = false;
+		int64 limit = rank_limit(lfirst(cell), linitial_int(window->columns), &is_all);
+		Stage *stage;
+		TopPlan *top;
+
+		if (limit < 0)
+			continue;
+		if (is_all)
+			*quals = list_delete_cell(*quals, cell);
+		needed = bms_union(needed, expr_columns(window->keys));
+		stage = plan_rel(linitial(window->inputs), needed);
+		top = add_top(stage, keys_named(window, clause->partitionClause),
+					  keys_named(window, clause->orderClause), limit, needed);
+		top->ranking = function == F_ROW_NUMBER ? RANKING_ROW_NUMBER :
+					   function == F_RANK_		? RANKING_RANK :
+												  RANKING_DENSE_RANK;
+		top->flow.number = linitial_int(window->columns);
+		stage->defined = bms_add_member(stage->defined, top->flow.number);
+		return stage;
+	}
+	return NULL;
+}
+
+/* How far the functions of one window see, and how much of that is ahead */
+typedef struct Reach
+{
+	FramePlan plan;
+	bool sees_rows_ahead;
+	int64 span_ahead;
+	int session; /* its column, or 0 */
+} Reach;
+
+static void
+reach_rows(Reach *reach, int64 rows, bool is_ahead)
+{
+	reach->plan.is_unbounded |= rows < 0;
+	reach->plan.rows = Min(reach->plan.rows + Max(rows, 0), MAX_COUNT);
+	reach->sees_rows_ahead |= is_ahead && rows > 0;
+}
+
+static void
+reach_frame(Reach *reach, const WindowClause *clause, bool is_by_time)
+{
+	int options = clause->frameOptions;
+	Node *offsets[2] = {clause->startOffset, clause->endOffset};
+	bool is_ahead[2] = {options & FRAMEOPTION_START_OFFSET_FOLLOWING,
+						options & FRAMEOPTION_END_OFFSET_FOLLOWING};
+
+	reach->plan.is_unbounded |=
+		(options & (FRAMEOPTION_START_UNBOUNDED_PRECEDING | FRAMEOPTION_END_UNBOUNDED_FOLLOWING |
+					FRAMEOPTION_GROUPS)) ||
+		((options & FRAMEOPTION_RANGE) && !is_by_time);
+	if (options & FRAMEOPTION_RANGE)
+		reach->plan.span = 0;
+	for (int i = 0; i < 2; i++)
+	{
+		int64 least;
+		int64 most;
+
+		if (offsets[i] == NULL)
+			continue;
+		if (options & FRAMEOPTION_ROWS)
+			reach_rows(reach, constant_count(offsets[i]), is_ahead[i]);
+		else if (!interval_bounds(offsets[i], &least, &most))
+			reach->plan.is_unbounded = true;
+		else
+		{
+			reach->plan.span += most;
+			reach->span_ahead = Max(reach->span_ahead, is_ahead[i] ? most : 0);
+		}
+	}
+}
+
+/* "time" is the first sort key if that is a time, and "ascends" if in order of it. */
+static Reach
+find_reach(const Logical *window, const WindowClause *clause, const Expr *time, bool ascends)
+{
+	Reach reach = {.plan.span = -1};
+	bool uses_frame = false;
+	ListCell *cell;
+
+	foreach(cell, window->exprs)
+	{
+		const WindowFunc *call = lfirst(cell);
+		const char *name =
+			call->winfnoid < FirstGenbkiObjectId ? get_func_name(call->winfnoid) : "";
+		const Const *second = list_length(call->args) > 1 ? lsecond(call->args) : NULL;
+
+		if (call->winagg || strcmp(name, "first_value") == 0 || strcmp(name, "last_value") == 0 ||
+			strcmp(name, "nth_value") == 0)
+			uses_frame = true;
+		else if (strcmp(name, "lag") == 0 || strcmp(name, "lead") == 0)
+			reach_rows(&reach, second ? constant_count((Node *) second) : 1,
+					   strcmp(name, "lead") == 0);
+		else if (is_weir_function(call->winfnoid, "session") && ascends &&
+				 equal(linitial(call->args), time) && second != NULL && IsA(second, Const) &&
+				 !second->constisnull)
+		{
+			int64 gap = window_gap(second->constvalue);
+
+			reach.session = reach.plan.gap == 0 ?
+								list_nth_int(window->columns, foreach_current_index(cell)) :
+								0;
+			reach.plan.gap = Max(reach.plan.gap, gap);
+			planner_state->result->has_windows = true;
+		}
+		else
+			reach.plan.is_unbounded = true;
+	}
+	if (uses_frame)
+		reach_frame(&reach, clause, time != NULL);
+	return reach;
+}
+
+/* Lets rows go by their own time, if the functions all see the same way.  Returns the clocks. */
+static List *
+trim_by_time(Stage *stage, Reach *reach, const Clock *clock)
+{
+	FramePlan *plan = &reach->plan;
+
+	if (clock == NULL || plan->is_unbounded ||
+		(plan->rows > 0) + (plan->span >= 0) + (plan->gap > 0) > 1)
+		return NIL;
+	plan->trims = true;
+	shape_set_clock(stage, &plan->flow.shapes[0], linitial(plan->flow.shapes[0].order), clock,
+					clock->lag + Max(plan->span, 0) + Max(plan->gap - 1, 0));
+	if (plan->gap > 0)
+		return reach->session ?
+				   list_make1(
+					   clock_make(clock, (Expr *) column_at(reach->session)->var, clock->lag - 1)) :
+				   NIL;
+	return reach->sees_rows_ahead ?
+			   NIL :
+			   list_make1(clock_make(clock, clock->expr, clock->lag + reach->span_ahead));
+}
+
+/* "part" has the functions of one window clause, in the stage's terms. */
+static void
+add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clause,
+		  const Bitmapset *needed)
+{
+	Logical *keyed = keys_named(window, clause->partitionClause);
+	Logical *sorted = keys_named(window, clause->orderClause);
+	List *order = stage_repeatable(stage, sorted->keys, needed);
+	Oid type = order ? exprType(linitial(order)) : InvalidOid;
+	List *clocks = NIL;
+	Shape shape;
+	Expr *time;
+	bool descends = true;
+	Reach reach;
+	FramePlan *frame;
+
+	part->keys = stage_repeatable(stage, list_concat_copy(keyed->keys, sorted->keys), needed);
+	part->clauses = list_concat_copy(keyed->clauses, sorted->clauses);
+	part->detail = (Node *) list_make1(clause);
+	shape = make_shape(stage, keyed, sorted, &clocks, needed);
+	time = (type == TIMESTAMPTZOID || type == TIMESTAMPOID) &&
+				   list_length(shape.order) == list_length(order) ?
+			   linitial(order) :
+			   NULL;
+	if (time != NULL)
+		(void) ordering_op_family(linitial_node(SortGroupClause, sorted->clauses)->sortop,
+								  &descends);
+	reach = find_reach(part, clause, time, !descends);
+	reach.plan.flow.shapes[0] = shape;
+	if (shape.clock == NULL && !descends)
+		clocks = trim_by_time(stage, &reach, clock_for(stage, time));
+
+	stage->clocks = reach.plan.gap > 0 && shape.clock == NULL ? NIL : clocks;
+	reach.plan.flow.inner =
+		plan_stock_grouping(part, stage_passed(stage, needed), 0, &reach.plan.flow.physical.exprs);
+	reach.plan.flow.inner->ordered = reach.plan.flow.inner->needs_input = true;
+	reach.plan.flow.physical.inputs = list_make1(stage->plan);
+	reach.plan.flow.physical.create = frame_create;
+	reach.plan.flow.name = "Window";
+	frame = memcpy(palloc(sizeof(FramePlan)), &reach.plan, sizeof(FramePlan));
+	stage->plan = &frame->flow.physical;
+	stage->clocks = clocks;
+	stage->only_adds = false;
+	stage_make_net(stage);
+}
+
+Stage *
+plan_windows(Logical *window, const Bitmapset *needed)
+{
+	Stage *stage = plan_rel(linitial(window->inputs), needed);
+	ListCell *each;
+	ListCell *cell;
+
+	/* What a later window reads must pass through the earlier ones. */
+	(void) stage_expr(stage, list_make2(window->exprs, window->keys), needed);
+	foreach(each, (List *) window->detail)
+	{
+		WindowClause *clause = copyObject(lfirst_node(WindowClause, each));
+		Logical *part = logical_make(LOGICAL_WINDOW, NULL);
+
+		foreach(cell, window->exprs)
+		{
+			if (lfirst_node(WindowFunc, cell)->winref != clause->winref)
+				continue;
+			part->exprs = lappend(part->exprs, lfirst(cell));
+			part->columns = lappend_int(part->columns,
+										list_nth_int(window->columns, foreach_current_index(cell)));
+		}
+		if (part->exprs == NIL)
+			continue;
+		clause->startOffset = eval_const_expressions(NULL, clause->startOffset);
+		clause->endOffset = eval_const_expressions(NULL, clause->endOffset);
+		part->exprs = stage_expr(stage, part->exprs, needed);
+		if (!bms_is_empty(expr_columns(list_make2(clause->startOffset, clause->endOffset))) ||
+			expr_subqueries(list_make2(clause->startOffset, clause->endOffset)) != NIL ||
+			!is_timeless(list_make3(part->exprs, clause->startOffset, clause->endOffset)))
+			refuse(
+				"now(), or a function that is not IMMUTABLE, in a window function, or a frame that is not constant");
+
+		/* It is the only window of the stock query that it becomes. */
+		clause->winref = 1;
+		foreach(cell, part->exprs)
+			lfirst_node(WindowFunc, cell)->winref = 1;
+		add_frame(stage, window, part, clause, needed);
+		foreach(cell, part->columns)
+			stage->defined = bms_add_member(stage->defined, lfirst_int(cell));
+	}
+	return stage;
+}

@@ -1,0 +1,144 @@
+/*
+ * stage.h
+ *	  What the parts of the planner of continuous queries share.
+ *
+ * A clock is what lets state go.  It is an expression, a time or a window's
+ * range, with a promise: after a step, every later change of the stage has
+ * "time + lag > watermark".  The promise holds because late rows are rejected,
+ * so whoever relies on a clock must say so, with clock_rely().
+ */
+#ifndef WEIR_STAGE_H
+#define WEIR_STAGE_H
+
+#include "continuous/plan.h"
+#include "plan/algebra.h"
+
+typedef struct Guard
+{
+	InputPlan *input;
+	const WindowSpec *spec; /* or NULL */
+} Guard;
+
+typedef struct Clock
+{
+	Expr *expr;
+	int64 lag;
+	List *guards;
+	bool is_raw; /* an event time as it arrives, so a window over it can have a guard of its own */
+} Clock;
+
+/* A plan so far, and what is known of its rows */
+typedef struct Stage
+{
+	Physical *plan;
+	Bitmapset *defined; /* logical columns */
+	bool only_adds;
+	bool is_net; /* no row comes and goes within a step */
+	List *clocks;
+
+	/* Expressions that have been computed, and what stands for each */
+	List *patterns;
+	List *replacements;
+} Stage;
+
+typedef struct Planner
+{
+	const QueryOptions *options;
+	QueryPlan *result;
+} Planner;
+
+extern Planner *planner_state;
+
+/* plan.c.  "needed" are the logical columns that anything above reads. */
+extern Stage *plan_rel(Logical *rel, const Bitmapset *needed);
+extern void *stage_add(Stage *stage, Size size, const char *name,
+					   Op *(*create)(Executable *, const Physical *, const Bitmapset *) );
+extern void stage_make_net(Stage *stage);
+extern void stage_filter(Stage *stage, List *quals, const Bitmapset *needed);
+
+/* plan_expr.c.  Puts a logical expression in the stage's terms, joining its subqueries to it. */
+extern void *stage_expr(Stage *stage, const void *expr, const Bitmapset *needed);
+
+/* The same for an expression that must give a row that goes what it gave when it came */
+extern void *stage_repeatable(Stage *stage, const void *expr, const Bitmapset *needed);
+
+/* These take expressions that are in the stage's terms. */
+extern Var *stage_column(Stage *stage, Expr *expr);
+extern void stage_substitute(Stage *stage, Expr *pattern, Expr *replacement);
+extern void shape_add_key(Stage *stage, Shape *shape, Expr *key, const SortGroupClause *clause,
+						  List **clocks);
+extern void shape_add_order(Stage *stage, Shape *shape, Expr *key, SortGroupClause *clause);
+
+/* The columns that a stock plan must pass on, the sign among them */
+extern Bitmapset *stage_passed(Stage *stage, const Bitmapset *needed);
+extern List *columns_as_vars(const Bitmapset *columns);
+
+extern bool is_weir_function(Oid function, const char *name);
+extern bool reads_clock(const void *expr, bool or_watermark);
+extern bool is_timeless(const void *expr);
+extern SortGroupClause *default_clause(Oid type);
+
+/* The windows of a call of weir.tumble or weir.hop, or NULL unless they are constant */
+extern WindowSpec *call_windows(const FuncExpr *call, bool hops);
+extern Expr *as_timestamptz(Expr *time);
+extern Expr *window_start_call(Expr *time, int64 size, int64 origin);
+extern Expr *window_from(Expr *start, int64 size);
+
+/* The start of a fixed window, and its size; else NULL */
+extern Expr *window_start_of(Expr *expr, int64 *size);
+
+/* plan_clock.c */
+extern Clock *clock_for(const Stage *stage, Expr *expr);
+extern Clock *clock_make(const Clock *from, Expr *expr, int64 lag);
+extern Clock *clock_of_window(const Clock *time, Expr *expr, const WindowSpec *spec, bool is_start);
+extern void clock_rely(const Clock *clock);
+extern bool clock_is_relied_on(const Clock *clock);
+extern void shape_set_clock(Stage *stage, Shape *shape, Expr *expr, const Clock *clock, int64 lag);
+
+/* Strips constant intervals, and adds the least and the most that they can come to */
+extern Expr *strip_offset(Expr *expr, int64 *least, int64 *most);
+extern bool interval_bounds(const Node *interval, int64 *least, int64 *most);
+
+/* "earlier < later", or "<=", of two times of one type */
+typedef struct TimeOrder
+{
+	Expr *earlier;
+	Expr *later;
+	bool is_strict;
+} TimeOrder;
+
+extern bool as_time_order(Expr *qual, TimeOrder *order);
+
+/* plan_join.c */
+extern Stage *plan_join(Logical *join, const Bitmapset *needed);
+extern void stage_join_subquery(Stage *stage, Var *column, const Bitmapset *needed);
+
+/* Looks through a join of one item and no quals */
+extern Logical *sole_source(Logical *rel);
+
+/* plan_pair.c.  Both leave the result in "left". */
+extern void plan_pair(Stage *left, Stage *right, JoinType type, List *quals,
+					  const Bitmapset *needed);
+extern bool plan_asof(Stage *left, Logical *source, JoinType type, const Bitmapset *needed);
+
+/* plan_lookup.c */
+extern bool plan_hop(Stage *stage, const Logical *generator, const Bitmapset *needed);
+extern void plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
+						const Bitmapset *needed);
+
+/* A stock aggregate or window over a replay of the stage's rows.  Sets *read to what it reads. */
+extern Physical *plan_stock_grouping(Logical *rel, const Bitmapset *passed, int number,
+									 List **read);
+
+/* plan_group.c */
+extern Stage *plan_group(Logical *aggregate, const Bitmapset *needed);
+
+/* plan_order.c.  plan_ranking() returns NULL unless it takes a bound on the rank from the quals. */
+extern Stage *plan_first_rows(Logical *rel, const Bitmapset *needed);
+extern Stage *plan_ranking(Logical *window, List **quals, const Bitmapset *needed);
+extern Stage *plan_windows(Logical *window, const Bitmapset *needed);
+
+/* The value of a LIMIT or an OFFSET, or -1 if it has none that is constant */
+extern int64 constant_count(const Node *expr);
+
+#endif

@@ -1,0 +1,249 @@
+/*
+ * flow.h
+ *	  The operators of continuous queries, which turn changes of their inputs
+ *	  into changes of their output.
+ *
+ * They are engine operators, and mix with the stateless ones.  A step is one
+ * request: rewind, then read to the end.  Every batch has the sign column, 1
+ * for a row that comes and -1 for one that goes, and a row goes only after it
+ * came.  What outlasts a step is in stores, and nowhere else.
+ */
+#ifndef WEIR_FLOW_H
+#define WEIR_FLOW_H
+
+#include "flow/store.h"
+#include "flow/window.h"
+#include "stream/reader.h"
+
+#define LEFT 0
+#define RIGHT 1
+
+/* A stream's rows for this step */
+typedef struct FlowInput
+{
+	Relation rel;
+	Snapshot snapshot;
+	int64 from;
+	int64 to;
+	int64 *rejected; /* offsets, ascending */
+	int64 nrejected;
+} FlowInput;
+
+typedef struct Flow
+{
+	int sign; /* the column */
+	List *stores;
+	bool has_gates; /* that the clock or a watermark moves */
+	FlowInput *inputs;
+
+	MemoryContext step_context;
+	TimestampTz watermark; /* as it will be after this step */
+	TimestampTz due;	   /* when the clock will change the result, or 0 */
+
+	/* While an inner plan is being made: its leaf, and the store that it reads */
+	const Store *replayed;
+	struct StatefulOp *replay;
+} Flow;
+
+/* Each kind of plan node begins with this.  physical.create makes its operator. */
+typedef struct FlowPlan
+{
+	Physical physical;
+	const char *name; /* for weir.explain */
+	Shape shapes[2];  /* one for each input */
+	Physical *inner;  /* run over stored rows, which a replay gives it */
+	int number;		  /* a column that the operator computes, or 0 */
+} FlowPlan;
+
+/* One row of a store, or a pair from two, so many times; a NULL row gives nulls. */
+typedef struct Emission
+{
+	const Row *rows[2];
+	int64 times; /* negative to take it away */
+	int64 number;
+} Emission;
+
+/* An operator whose output is stored rows.  It queues them, and they become batches. */
+typedef struct StatefulOp
+{
+	Op op;
+	Flow *flow;
+	const FlowPlan *plan;
+	Store *stores[2];
+
+	/* Does some work, such as a batch of input.  Returns false at the step's end. */
+	bool (*advance)(struct StatefulOp *self);
+	int phase; /* 0 when a step begins */
+	Op *inputs[2];
+
+	int *sides; /* for each column, the store that has it, or below 0 for its own */
+	int *places;
+	Emission *queue;
+	int64 nqueued;
+	int64 nsent;
+	int64 capacity;
+} StatefulOp;
+
+/* stateful.c.  Makes the inputs too, and a store for each unless "with_stores" is false. */
+extern void *stateful_make(Size size, Executable *executable, const Physical *plan,
+						   const Bitmapset *needed, bool with_stores);
+extern Store *flow_add_store(Flow *flow, const Op *source, const Bitmapset *columns,
+							 const Shape *shape);
+
+/* Gives the operator those of the needed columns that its stores have */
+extern void stateful_show(StatefulOp *self, const Bitmapset *needed);
+extern void stateful_emit(StatefulOp *self, const Row *first, const Row *second, int64 times,
+						  int64 number);
+
+/* Fills the vectors from rows that are queued, and returns how many */
+extern int stateful_drain(StatefulOp *self);
+
+/* Emits with this sign, and removes, the rows of the first store that have settled by then */
+extern void stateful_release(StatefulOp *self, TimestampTz time, int sign);
+
+/* Applies the next batch of an input to its store.  Returns false at the input's end. */
+extern bool stateful_absorb(StatefulOp *self);
+extern Row *stateful_change(Store *store, Partition *partition, int row, int sign);
+
+/* For a join, whose rows may go after they have settled.  A NULL partition leaves it unstored. */
+extern Row *stateful_change_side(const StatefulOp *self, int side, Partition *partition, int row,
+								 int sign);
+
+/* Makes the inner plan, and sets *replay to the operator on which to emit its input */
+extern Op *stateful_make_inner(StatefulOp *self, const Store *store, const Bitmapset *needed,
+							   StatefulOp **replay);
+extern Op *replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+
+/* Reads a stream.  "physical.columns" are its offset, then its attributes. */
+typedef struct SourcePlan
+{
+	FlowPlan flow;
+	int input;
+	bool is_signed; /* it is a queue of another query's changes */
+} SourcePlan;
+
+/* Repeats each row for the fixed windows that hold its time, with their starts as "number" */
+typedef struct HopPlan
+{
+	FlowPlan flow;
+	Var *time;
+	WindowSpec spec;
+} HopPlan;
+
+typedef enum CallMode
+{
+	CALL_ADDS,	   /* its state is stored, and no row ever goes */
+	CALL_RETRACTS, /* likewise, with an exact inverse */
+	CALL_SORTS,	   /* min and its kin: the first of its inputs, which are stored in order */
+	CALL_REPEATS   /* computed again from the group's rows, by the inner plan */
+} CallMode;
+
+typedef struct GroupCall
+{
+	CallMode mode;
+	Aggref *call;
+	int result; /* columns; the last two are 0 where they are not needed */
+	int state;
+	int inputs;
+	Shape shape; /* for CALL_SORTS */
+} GroupCall;
+
+/* The inner plan reads "repeated", with each group's place among those touched as "number". */
+typedef struct GroupPlan
+{
+	FlowPlan flow;
+	List *calls;
+	Bitmapset *repeated;
+	bool is_final; /* a group is given only once, when it settles */
+} GroupPlan;
+
+/* The other side's rows that can match have times from or to a column of ours, plus an offset. */
+typedef struct Band
+{
+	Var *time; /* NULL for no bound */
+	int64 offset;
+} Band;
+
+/* Joins on the shapes' keys and "physical.quals", as "physical.join_type" says */
+typedef struct PairPlan
+{
+	FlowPlan flow;
+	Band bands[2][2]; /* by the side that probes, then by BEFORE or AFTER */
+	bool is_strict;	  /* of an as-of join: the times may not be equal */
+} PairPlan;
+
+typedef enum Ranking
+{
+	RANKING_ROW_NUMBER,
+	RANKING_RANK,
+	RANKING_DENSE_RANK
+} Ranking;
+
+typedef struct TopPlan
+{
+	FlowPlan flow;
+	Ranking ranking;
+	int64 skipped;
+	int64 limit; /* the last number that is kept */
+	bool only_adds;
+} TopPlan;
+
+/* How far a row's window functions can see, in both directions together */
+typedef struct FramePlan
+{
+	FlowPlan flow;
+	bool is_unbounded;
+	int64 rows;
+	int64 span; /* microseconds, or -1 */
+	int64 gap;	/* of a session, or 0 */
+	bool trims; /* the clock is the first sort column, not a key */
+} FramePlan;
+
+/* Rows are due when "bound", or without one the watermark, settles them. */
+typedef struct GatePlan
+{
+	FlowPlan flow;
+	Expr *bound;
+	bool expires; /* rows pass at once and go when due; else they come when due */
+	bool follows_clock;
+	bool input_is_net; /* no row of it comes and goes within a step */
+} GatePlan;
+
+extern Op *source_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *hop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *net_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *mark_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *group_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *pair_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *asof_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *top_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *frame_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *gate_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+
+static inline int
+sign_at(const Vector *signs, int row)
+{
+	return DatumGetInt32(signs->values[row]);
+}
+
+static inline bool
+any_is_null(Vector *const *vectors, int count, int row)
+{
+	for (int i = 0; i < count; i++)
+	{
+		if (vector_is_null(vectors[i], row))
+			return true;
+	}
+	return false;
+}
+
+static inline void
+vector_put(Vector *vector, int row, Datum value, bool is_null)
+{
+	vector->values[row] = value;
+	vector->null_buffer[row] = is_null;
+	vector->nulls = vector->null_buffer;
+}
+
+#endif

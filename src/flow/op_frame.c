@@ -1,0 +1,152 @@
+/*
+ * op_frame.c
+ *	  Keeps window functions current, by running PostgreSQL's own over the
+ *	  stretch of each partition that changed: as it was, and as it is.
+ *
+ * A stretch reaches as far as a frame can see, twice over.  The rows near its
+ * ends get wrong results, from frames that are cut short, but the same ones in
+ * both runs, so the operator above cancels them.
+ */
+#include "postgres.h"
+
+#include "flow/flow.h"
+
+typedef struct Stretch
+{
+	const Row *ends[2];
+} Stretch;
+
+typedef struct FrameOp
+{
+	StatefulOp base;
+	Op *inner;
+	StatefulOp *replay;
+	Stretch *stretches;
+} FrameOp;
+
+/* Null times are peers, and see nothing else. */
+static bool
+are_within(const Store *store, const Row *a, const Row *b, int64 span)
+{
+	int column = store->sorter.keys[0].column;
+	TimestampTz earlier = Min(row_time(store, a), row_time(store, b));
+
+	if (row_nulls(store, a)[column] || row_nulls(store, b)[column])
+		return row_nulls(store, a)[column] == row_nulls(store, b)[column];
+	return Max(row_time(store, a), row_time(store, b)) <= time_plus(earlier, span);
+}
+
+static const Row *
+reach_from(const FramePlan *plan, const Store *store, const Row *changed, Side side)
+{
+	const Row *end = changed;
+	int64 rows = 0;
+
+	if (plan->is_unbounded)
+		return partition_end(changed->partition, side);
+	for (const Row *next; (next = row_step(end, side)) != NULL; end = next)
+	{
+		if (rows >= plan->rows &&
+			(plan->span < 0 || !are_within(store, changed, next, plan->span)) &&
+			(plan->gap == 0 || !are_within(store, end, next, plan->gap - 1)))
+			break;
+		rows += next->count;
+	}
+	return end;
+}
+
+static void
+find_stretches(FrameOp *frame)
+{
+	const Store *store = frame->base.stores[0];
+	ListCell *cell;
+
+	frame->stretches = MemoryContextAllocZero(frame->base.flow->step_context,
+											  sizeof(Stretch) * list_length(store->touched));
+	foreach(cell, store->changed)
+	{
+		const Row *row = lfirst(cell);
+		Stretch *stretch = &frame->stretches[row->partition->slot];
+
+		CHECK_FOR_INTERRUPTS();
+		if (stretch->ends[BEFORE] == NULL || store_compare(store, row, stretch->ends[BEFORE]) < 0)
+			stretch->ends[BEFORE] = row;
+		if (stretch->ends[AFTER] == NULL || store_compare(store, row, stretch->ends[AFTER]) > 0)
+			stretch->ends[AFTER] = row;
+	}
+	for (int i = 0; i < 2 * list_length(store->touched); i++)
+	{
+		const Row **end = &frame->stretches[i / 2].ends[i % 2];
+
+		*end = reach_from((const FramePlan *) frame->base.plan, store, *end, i % 2);
+	}
+}
+
+static void
+start_run(FrameOp *frame, bool as_it_was)
+{
+	for (int i = 0; i < list_length(frame->base.stores[0]->touched); i++)
+	{
+		const Row *past = row_step(frame->stretches[i].ends[AFTER], AFTER);
+
+		CHECK_FOR_INTERRUPTS();
+		for (const Row *row = frame->stretches[i].ends[BEFORE]; row != past;
+			 row = row_step(row, AFTER))
+			stateful_emit(frame->replay, row, NULL, as_it_was ? -row->before : row->count, 0);
+	}
+	op_rewind(frame->inner, ALL_ROWS);
+}
+
+static int
+frame_next(Op *self)
+{
+	FrameOp *frame = (FrameOp *) self;
+	int count = 0;
+
+	if (frame->base.phase == 0)
+	{
+		while (stateful_absorb(&frame->base))
+			context_empty(self->scratch);
+		if (frame->base.stores[0]->touched == NIL)
+			return 0;
+		find_stretches(frame);
+	}
+	while ((frame->base.phase == 0 || (count = op_next(frame->inner)) == 0) &&
+		   frame->base.phase < 2)
+		start_run(frame, frame->base.phase++ == 0);
+	return count;
+}
+
+/* Drops the rows that no stretch can reach once this one has settled */
+static void
+trim_partition(Store *store, Row *settled)
+{
+	const FramePlan *plan = store->owner;
+	const Row *next = row_step(settled, AFTER);
+	const Row *kept = next;
+	Row *first;
+
+	if (plan->gap > 0 && next != NULL && are_within(store, settled, next, plan->gap - 1))
+		return;
+	if (plan->rows > 0)
+		kept = reach_from(plan, store, settled, BEFORE);
+	for (const Partition *partition = settled->partition;
+		 (first = partition_end(partition, BEFORE)) != kept;)
+		store_drop(store, first);
+}
+
+Op *
+frame_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
+{
+	FrameOp *frame = stateful_make(sizeof(FrameOp), executable, plan, needed, true);
+	Store *store = frame->base.stores[0];
+
+	frame->base.op.next = frame_next;
+	store->owner = plan;
+	store->on_settle = ((const FramePlan *) plan)->trims ? trim_partition : NULL;
+	frame->inner = stateful_make_inner(&frame->base, store, needed, &frame->replay);
+	frame->base.op.ncolumns = frame->inner->ncolumns;
+	frame->base.op.ids = frame->inner->ids;
+	frame->base.op.vectors = frame->inner->vectors;
+	return &frame->base.op;
+}

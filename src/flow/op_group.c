@@ -1,0 +1,415 @@
+/*
+ * op_group.c
+ *	  Keeps grouped aggregates current.
+ *
+ * A group's row holds its results and its states, and counts its inputs in
+ * "extra".  Aggregators live for one step: they take the states of the groups
+ * that it touches, in that order, and give them back at its end.
+ */
+#include "postgres.h"
+
+#include "engine/aggregator.h"
+#include "flow/flow.h"
+
+typedef struct Call
+{
+	const GroupCall *plan;
+	Aggregator *aggregator; /* or NULL */
+	Store *sorted;			/* or NULL */
+
+	/* Columns of the groups' store; -1 where there is none */
+	int result;
+	int state;
+	int inputs;
+} Call;
+
+typedef struct GroupOp
+{
+	StatefulOp base;
+	int npassed; /* the store's first columns, which come from a group's first row */
+	Vector **passed;
+	Vector **keys;
+	int ncalls;
+	Call *calls;
+	Store *rows; /* for the inner plan, or NULL */
+	Op *inner;
+	StatefulOp *replay;
+	int nsides; /* stores beside the groups': the calls' sorted ones, then "rows" */
+
+	/* For the groups touched in this step */
+	MemoryContext step;
+	RowBuffer firsts;
+	int64 *sizes;
+	Partition **sides;
+	int capacity;
+	RowBuffer repeated; /* the inner plan's output */
+	uint32 *repeated_row;
+} GroupOp;
+
+static void
+begin_step(GroupOp *group)
+{
+	context_empty(group->step);
+	rows_init(&group->firsts, group->step, group->passed, group->npassed);
+	group->capacity = BATCH_ROWS;
+	group->sizes = MemoryContextAlloc(group->step, sizeof(int64) * group->capacity);
+	group->sides =
+		MemoryContextAlloc(group->step, sizeof(Partition *) * group->capacity * group->nsides);
+	for (int i = 0; i < group->ncalls; i++)
+	{
+		if (group->calls[i].aggregator != NULL)
+			aggregator_reset(group->calls[i].aggregator);
+	}
+}
+
+static void
+take_up_group(GroupOp *group, const Partition *partition)
+{
+	const Store *store = group->base.stores[0];
+	const Row *old = (const Row *) partition->root;
+
+	if ((int) partition->slot == group->capacity)
+	{
+		group->capacity *= 2;
+		group->sizes = repalloc_huge(group->sizes, sizeof(int64) * group->capacity);
+		group->sides =
+			repalloc_huge(group->sides, sizeof(Partition *) * group->capacity * group->nsides);
+	}
+	group->sizes[partition->slot] = old ? old->extra : 0;
+	memset(&group->sides[(Size) partition->slot * group->nsides], 0,
+		   sizeof(Partition *) * group->nsides);
+	for (const Call *call = group->calls; call < group->calls + group->ncalls; call++)
+	{
+		int state = call->state >= 0 ? call->state : call->result;
+
+		if (call->aggregator == NULL)
+			continue;
+		aggregator_grow(call->aggregator, partition->slot + 1);
+		if (old != NULL)
+			aggregator_import(call->aggregator, partition->slot + 1,
+							  (NullableDatum){old->values[state], row_nulls(store, old)[state]},
+							  call->inputs >= 0 ? (int64) old->values[call->inputs] : 0);
+	}
+}
+
+/* "value" is NULL, or a column whose nulls are left out. */
+static void
+keep_rows(GroupOp *group, Store *store, int side, const Vector *value, const Code *groups,
+		  const int8 *signs, int count)
+{
+	Partition *partitions[BATCH_ROWS];
+
+	store_enter(store, store->key_vectors, count, partitions);
+	for (int row = 0; row < count; row++)
+	{
+		group->sides[(Size) (groups[row] - 1) * group->nsides + side] = partitions[row];
+		if (value == NULL || !vector_is_null(value, row))
+			(void) stateful_change(store, partitions[row], row, signs[row]);
+	}
+}
+
+static void
+add_batch(GroupOp *group, int count)
+{
+	Store *store = group->base.stores[0];
+	const Vector *sign_vector = op_vector(group->base.op.input, group->base.flow->sign);
+	Partition *partitions[BATCH_ROWS];
+	Code groups[BATCH_ROWS];
+	int8 signs[BATCH_ROWS];
+	RowIndex firsts[BATCH_ROWS];
+	int nfirsts = 0;
+	int side = 0;
+
+	store_enter(store, group->keys, count, partitions);
+	for (int row = 0; row < count; row++)
+	{
+		if (partitions[row]->step != store->step && store_touch(store, partitions[row]))
+		{
+			take_up_group(group, partitions[row]);
+			firsts[nfirsts++] = (RowIndex) row;
+		}
+		groups[row] = partitions[row]->slot + 1;
+		signs[row] = (int8) sign_at(sign_vector, row);
+		group->sizes[groups[row] - 1] += signs[row];
+	}
+	rows_append(&group->firsts, group->passed, (Selection){nfirsts, firsts});
+
+	for (const Call *call = group->calls; call < group->calls + group->ncalls; call++)
+	{
+		if (call->plan->mode == CALL_ADDS)
+			aggregator_add(call->aggregator, groups, count);
+		else if (call->plan->mode == CALL_RETRACTS)
+			aggregator_change(call->aggregator, groups, signs, count);
+		else if (call->sorted != NULL)
+			keep_rows(group, call->sorted, side++,
+					  call->sorted->vectors[call->sorted->sorter.keys[0].column], groups, signs,
+					  count);
+	}
+	if (group->rows != NULL)
+		keep_rows(group, group->rows, side, NULL, groups, signs, count);
+}
+
+static void
+repeat_calls(GroupOp *group)
+{
+	int ntouched = list_length(group->base.stores[0]->touched);
+	Op *inner = group->inner;
+	const Vector *slots =
+		group->base.stores[0]->nkeys > 0 ? op_vector(inner, group->base.plan->number) : NULL;
+	int count;
+
+	for (int slot = 0; slot < ntouched; slot++)
+	{
+		const Partition *rows = group->sides[(Size) (slot + 1) * group->nsides - 1];
+
+		for (const Row *row = partition_end(rows, BEFORE); row != NULL; row = row_step(row, AFTER))
+			stateful_emit(group->replay, row, NULL, row->count, slot);
+	}
+
+	/* A group that has no rows left reads another's results, and drops them. */
+	group->repeated_row = MemoryContextAllocZero(group->step, sizeof(uint32) * ntouched);
+	rows_init(&group->repeated, group->step, inner->vectors, inner->ncolumns);
+	for (op_rewind(inner, ALL_ROWS); (count = op_next(inner)) > 0;)
+	{
+		for (int row = 0; row < count; row++)
+			group->repeated_row[slots ? slots->values[row] : 0] = group->repeated.nrows + row;
+		rows_append(&group->repeated, inner->vectors, first_rows(count));
+	}
+}
+
+static bool
+is_alive(const GroupOp *group, int slot)
+{
+	return group->sizes[slot] > 0 || group->base.stores[0]->nkeys == 0;
+}
+
+static void
+read_aggregator(const Store *store, const Call *call, int first, int count)
+{
+	/* A final function may use up the state, so that is taken first. */
+	for (int row = 0; (call->state >= 0 || call->inputs >= 0) && row < count; row++)
+	{
+		int64 inputs;
+		NullableDatum state = aggregator_export(call->aggregator, first + row + 1, &inputs);
+
+		if (call->state >= 0)
+			vector_put(store->vectors[call->state], row, state.value, state.isnull);
+		if (call->inputs >= 0)
+			vector_put(store->vectors[call->inputs], row, (Datum) inputs, false);
+	}
+	aggregator_read(call->aggregator, first, count, store->vectors[call->result]);
+}
+
+static void
+read_results(const GroupOp *group, int first, int count)
+{
+	const Store *store = group->base.stores[0];
+	int nrepeated = 0;
+	int side = 0;
+
+	for (const Call *call = group->calls; call < group->calls + group->ncalls; call++)
+	{
+		Vector *result = store->vectors[call->result];
+
+		if (call->aggregator != NULL)
+			read_aggregator(store, call, first, count);
+		for (int row = 0; call->sorted != NULL && row < count; row++)
+		{
+			const Row *least = row_present(
+				partition_end(group->sides[(Size) (first + row) * group->nsides + side], BEFORE),
+				AFTER);
+
+			vector_put(result, row, least ? least->values[call->sorted->sorter.keys[0].column] : 0,
+					   least == NULL);
+		}
+		for (int row = 0; call->plan->mode == CALL_REPEATS && row < count; row++)
+		{
+			NullableDatum value = {0, true};
+
+			if (is_alive(group, first + row))
+				value = buffered_value(&group->repeated.columns[nrepeated],
+									   group->repeated_row[first + row]);
+			vector_put(result, row, value.value, value.isnull);
+		}
+		side += call->sorted != NULL;
+		nrepeated += call->plan->mode == CALL_REPEATS;
+	}
+}
+
+static bool
+has_same_results(const GroupOp *group, const Row *old, const Row *new)
+{
+	const Store *store = group->base.stores[0];
+
+	for (const Call *call = group->calls; call < group->calls + group->ncalls; call++)
+	{
+		int i = call->result;
+
+		if (row_nulls(store, old)[i] != row_nulls(store, new)[i] ||
+			(old->values[i] != new->values[i] &&
+			 compare_images(old->values[i], new->values[i], store->vectors[i]->type) != 0))
+			return false;
+	}
+	return true;
+}
+
+static void
+update_final_group(GroupOp *group, Partition *partition, int row)
+{
+	Store *store = group->base.stores[0];
+	bool is_due = store_input_settles(store, row) <= group->base.flow->watermark;
+
+	if (is_alive(group, (int) partition->slot) && !is_due)
+	{
+		store_replace(store, partition, row)->extra = group->sizes[partition->slot];
+		return;
+	}
+	if (partition->root != NULL)
+		store_set_count(store, (Row *) partition->root, 0);
+	if (is_alive(group, (int) partition->slot))
+		stateful_emit(&group->base, stateful_change_side(&group->base, 0, NULL, row, 1), NULL, 1,
+					  0);
+}
+
+static void
+update_group(GroupOp *group, Partition *partition, int row)
+{
+	Store *store = group->base.stores[0];
+	Row *old = (Row *) partition->root;
+	Row *new = NULL;
+
+	for (int i = 0; i < group->npassed; i++)
+	{
+		NullableDatum value = old ? (NullableDatum){old->values[i], row_nulls(store, old)[i]} :
+									buffered_value(&group->firsts.columns[i], partition->slot);
+
+		vector_put(store->vectors[i], row, value.value, value.isnull);
+	}
+	if (store->keeps_settled)
+	{
+		update_final_group(group, partition, row);
+		return;
+	}
+	if (is_alive(group, (int) partition->slot))
+	{
+		new = store_replace(store, partition, row);
+		new->extra = group->sizes[partition->slot];
+	}
+	else if (old != NULL)
+		store_set_count(store, old, 0);
+
+	if (old != NULL && new != NULL && has_same_results(group, old, new))
+		return;
+	stateful_emit(&group->base, old, NULL, old ? -1 : 0, 0);
+	stateful_emit(&group->base, new, NULL, new ? 1 : 0, 0);
+}
+
+static void
+end_step(GroupOp *group)
+{
+	Store *store = group->base.stores[0];
+
+	/* Without keys there is one group, even of no rows. */
+	if (store->nkeys == 0 && store->nrows == 0 && store->touched == NIL)
+	{
+		Partition *partition;
+
+		store_enter(store, NULL, 1, &partition);
+		(void) store_touch(store, partition);
+		take_up_group(group, partition);
+	}
+	if (group->rows != NULL && store->touched != NIL)
+		repeat_calls(group);
+	for (int first = 0; first < list_length(store->touched); first += BATCH_ROWS)
+	{
+		int count = Min(list_length(store->touched) - first, BATCH_ROWS);
+
+		CHECK_FOR_INTERRUPTS();
+		context_empty(group->base.op.scratch);
+		read_results(group, first, count);
+		for (int row = 0; row < count; row++)
+			update_group(group, list_nth(store->touched, first + row), row);
+	}
+	if (store->keeps_settled)
+		stateful_release(&group->base, group->base.flow->watermark, 1);
+}
+
+static bool
+group_advance(StatefulOp *self)
+{
+	GroupOp *group = (GroupOp *) self;
+	int count;
+
+	if (self->phase++ > 0)
+		return false;
+	begin_step(group);
+	while ((count = op_next_input(&self->op)) > 0)
+		add_batch(group, count);
+	end_step(group);
+	return true;
+}
+
+static int
+add_column(Op *layout, int id, Bitmapset **columns)
+{
+	if (id == 0)
+		return -1;
+	op_add_column(layout, id);
+	*columns = bms_add_member(*columns, id);
+	return layout->ncolumns - 1;
+}
+
+static void
+add_call(GroupOp *group, const GroupCall *plan, Op *layout, Bitmapset **columns)
+{
+	Op *op = &group->base.op;
+	Call *call = &group->calls[group->ncalls++];
+
+	call->plan = plan;
+	call->result = add_column(layout, plan->result, columns);
+	call->state = add_column(layout, plan->state, columns);
+	call->inputs = add_column(layout, plan->inputs, columns);
+	if (plan->mode == CALL_ADDS)
+		call->aggregator = aggregator_create(op->executable, op->input, plan->call, group->step);
+	else if (plan->mode == CALL_RETRACTS)
+		call->aggregator =
+			aggregator_create_retracting(op->executable, op->input, plan->call, group->step);
+	else if (plan->mode == CALL_SORTS)
+		call->sorted = flow_add_store(group->base.flow, op->input, NULL, &plan->shape);
+	group->nsides += call->sorted != NULL;
+}
+
+Op *
+group_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
+{
+	const GroupPlan *details = (const GroupPlan *) plan;
+	const Shape *shape = &details->flow.shapes[0];
+	Bitmapset *columns = shape->keys ? bms_del_member(bms_union(needed, shape_columns(shape)),
+													  executable->flow->sign) :
+									   NULL;
+	GroupOp *group = stateful_make(sizeof(GroupOp), executable, plan, columns, false);
+	Op *input = group->base.op.input;
+	Op *layout = op_make(sizeof(Op), executable, plan);
+	ListCell *cell;
+
+	group->base.advance = group_advance;
+	group->step = executable_add_context(executable);
+	group->passed = op_mirror_columns(layout, input, columns);
+	group->npassed = layout->ncolumns;
+	group->keys = evaluator_results(evaluators_compile(executable, input, shape->keys),
+									list_length(shape->keys));
+	group->calls = palloc0(sizeof(Call) * list_length(details->calls));
+	foreach(cell, details->calls)
+		add_call(group, lfirst(cell), layout, &columns);
+	if (details->flow.inner != NULL)
+	{
+		group->rows = flow_add_store(executable->flow, input, details->repeated, shape);
+		group->inner = stateful_make_inner(&group->base, group->rows, NULL, &group->replay);
+		group->nsides++;
+	}
+	group->base.stores[0] = flow_add_store(executable->flow, layout, columns, shape);
+	group->base.stores[0]->one_per_key = true;
+	group->base.stores[0]->keeps_settled = details->is_final;
+	stateful_show(&group->base, needed);
+	return &group->base.op;
+}

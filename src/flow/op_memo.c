@@ -1,0 +1,98 @@
+/*
+ * op_memo.c
+ *	  Joins rows that may go again to tables.  The tables may have changed by
+ *	  then, so what each key's rows gave is kept, to be taken back.
+ */
+#include "postgres.h"
+
+#include "flow/flow.h"
+
+typedef struct MemoOp
+{
+	StatefulOp base;
+	Store *inputs;
+	Store *outputs;
+	Op *inner;
+	StatefulOp *replay;
+} MemoOp;
+
+static void
+forget_outputs(MemoOp *memo, const Row *input)
+{
+	Store *outputs = memo->outputs;
+	Partition *partition;
+
+	for (int k = 0; k < outputs->nkeys; k++)
+	{
+		int column = memo->inputs->key_columns[k];
+
+		vector_put(outputs->key_vectors[k], 0, input->values[column],
+				   row_nulls(memo->inputs, input)[column]);
+	}
+	store_enter(outputs, outputs->key_vectors, 1, &partition);
+	for (Row *row = partition_end(partition, BEFORE); row != NULL; row = row_step(row, AFTER))
+		store_set_count(outputs, row, 0);
+}
+
+static void
+look_up_again(MemoOp *memo)
+{
+	Store *outputs = memo->outputs;
+	ListCell *cell;
+	int count;
+
+	foreach(cell, memo->inputs->touched)
+	{
+		const Row *row = partition_end(lfirst(cell), BEFORE);
+
+		CHECK_FOR_INTERRUPTS();
+		for (forget_outputs(memo, row); row != NULL; row = row_step(row, AFTER))
+			stateful_emit(memo->replay, row, NULL, row->count, 0);
+	}
+	for (op_rewind(memo->inner, ALL_ROWS); (count = op_next(memo->inner)) > 0;)
+	{
+		Partition *partitions[BATCH_ROWS];
+
+		store_enter(outputs, outputs->key_vectors, count, partitions);
+		for (int row = 0; row < count; row++)
+			(void) store_change(outputs, partitions[row], row, 1);
+	}
+	foreach(cell, outputs->changed)
+	{
+		const Row *row = lfirst(cell);
+
+		stateful_emit(&memo->base, NULL, row, row->count - row->before, 0);
+	}
+}
+
+static bool
+memo_advance(StatefulOp *self)
+{
+	if (self->phase > 0)
+		return false;
+	if (stateful_absorb(self))
+		return true;
+	self->phase++;
+	look_up_again((MemoOp *) self);
+	return true;
+}
+
+Op *
+memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
+{
+	MemoOp *memo = stateful_make(sizeof(MemoOp), executable, plan, needed, true);
+
+	memo->base.advance = memo_advance;
+	memo->inputs = memo->base.stores[0];
+	memo->inner = stateful_make_inner(&memo->base, memo->inputs, needed, &memo->replay);
+	memo->outputs =
+		flow_add_store(executable->flow, memo->inner, needed, &memo->base.plan->shapes[0]);
+
+	/* The rows that are emitted are the outputs', but the input is absorbed into the first store.
+	 */
+	memo->base.stores[0] = NULL;
+	memo->base.stores[1] = memo->outputs;
+	stateful_show(&memo->base, needed);
+	memo->base.stores[0] = memo->inputs;
+	return &memo->base.op;
+}

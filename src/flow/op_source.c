@@ -1,0 +1,163 @@
+/*
+ * op_source.c
+ *	  Reads a step's rows from a stream's blocks, less the erased and rejected.
+ */
+#include "postgres.h"
+
+#include "flow/flow.h"
+
+/* In place of an attribute number */
+#define OFFSET_COLUMN 0
+#define SIGN_COLUMN (-1)
+
+typedef struct SourceOp
+{
+	Op op;
+	const FlowInput *input;
+	int *attributes; /* for each column */
+
+	StreamReader *reader; /* NULL between steps */
+	int64 offset;
+	int64 passed_rejects;
+} SourceOp;
+
+static void
+source_rewind(Op *self, int64 wanted)
+{
+	SourceOp *source = (SourceOp *) self;
+
+	source->reader = NULL;
+	source->offset = source->input->from;
+	source->passed_rejects = 0;
+}
+
+static void
+open_reader(SourceOp *source)
+{
+	MemoryContext previous = MemoryContextSwitchTo(source->op.executable->flow->step_context);
+	int natts = RelationGetNumberOfAttributes(source->input->rel);
+
+	source->reader = reader_begin(source->input->rel, source->input->snapshot);
+	source->reader->wanted = palloc0(natts);
+	for (int i = 0; i < source->op.ncolumns; i++)
+	{
+		if (source->attributes[i] > 0)
+			source->reader->wanted[source->attributes[i] - 1] = true;
+	}
+	reader_seek(source->reader, source->offset);
+	MemoryContextSwitchTo(previous);
+}
+
+static bool
+is_rejected(SourceOp *source)
+{
+	const FlowInput *input = source->input;
+
+	if (source->passed_rejects == input->nrejected ||
+		input->rejected[source->passed_rejects] != source->offset)
+		return false;
+	source->passed_rejects++;
+	return true;
+}
+
+static int
+choose_rows(SourceOp *source, RowIndex *rows)
+{
+	const StreamReader *reader = source->reader;
+	int64 end = Min(reader->end, source->input->to);
+	int count = 0;
+
+	for (; source->offset < end && count < BATCH_ROWS; source->offset++)
+	{
+		rows[count] = (RowIndex) (source->offset - reader->start);
+		count += !is_rejected(source) && !batch_row_is_erased(&reader->open, rows[count]);
+	}
+	return count;
+}
+
+static void
+read_column(const StreamReader *reader, int attribute, const RowIndex *rows, int count,
+			Vector *vector)
+{
+	const BlockColumn *block = attribute > 0 ? &reader->open.columns[attribute - 1] : NULL;
+
+	vector->nulls = block && block->nulls ? vector->null_buffer : no_nulls;
+	for (int k = 0; block == NULL && k < count; k++)
+		vector->values[k] = attribute == SIGN_COLUMN ? 1 : reader->start + rows[k];
+	for (int k = 0; block != NULL && k < count; k++)
+		vector->values[k] = block_value(block, rows[k]);
+	for (int k = 0; block != NULL && block->nulls != NULL && k < count; k++)
+		vector->null_buffer[k] = block_is_null(block, rows[k]);
+}
+
+/* A query that feeds another sends a sign of 0 in place of rows that the other may not read. */
+static void
+check_signs(const SourceOp *source, int count)
+{
+	const Vector *signs = op_vector(&source->op, source->op.executable->flow->sign);
+
+	for (int row = 0; row < count; row++)
+	{
+		if (sign_at(signs, row) != 1 && sign_at(signs, row) != -1)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("the query has missed changes of a result that it reads"),
+					errdetail("Its owner was not allowed to read that table when they were made."),
+					errhint("Start the query afresh with weir.replace."));
+	}
+}
+
+static int
+source_next(Op *self)
+{
+	SourceOp *source = (SourceOp *) self;
+	RowIndex rows[BATCH_ROWS] = {0};
+	int count = 0;
+
+	executable_check_memory(self->executable, self->executable->context);
+	while (count == 0 && source->offset < source->input->to)
+	{
+		if (source->reader == NULL)
+			open_reader(source);
+		if (source->offset >= source->reader->end)
+			reader_open_next_batch(source->reader);
+		count = choose_rows(source, rows);
+	}
+	if (count == 0 && source->reader != NULL)
+	{
+		reader_end(source->reader);
+		source->reader = NULL;
+	}
+	for (int i = 0; count > 0 && i < self->ncolumns; i++)
+		read_column(source->reader, source->attributes[i], rows, count, self->vectors[i]);
+	if (((const SourcePlan *) self->plan)->is_signed)
+		check_signs(source, count);
+	return count;
+}
+
+Op *
+source_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
+{
+	const SourcePlan *details = (const SourcePlan *) plan;
+	SourceOp *source = op_make(sizeof(SourceOp), executable, plan);
+	ListCell *cell;
+
+	source->op.rewind = source_rewind;
+	source->op.next = source_next;
+	source->input = &executable->flow->inputs[details->input];
+	source->attributes = palloc(sizeof(int) * (list_length(plan->columns) + 1));
+
+	/* A queue of changes has its sign first, and then the table's columns. */
+	foreach(cell, plan->columns)
+	{
+		int attribute = foreach_current_index(cell);
+
+		if (!bms_is_member(lfirst_int(cell), needed))
+			continue;
+		source->attributes[source->op.ncolumns] =
+			attribute == OFFSET_COLUMN ? attribute : attribute + details->is_signed;
+		op_add_column(&source->op, lfirst_int(cell));
+	}
+	source->attributes[source->op.ncolumns] = details->is_signed ? 1 : SIGN_COLUMN;
+	op_add_column(&source->op, executable->flow->sign);
+	return &source->op;
+}

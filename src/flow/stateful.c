@@ -1,0 +1,237 @@
+/*
+ * stateful.c
+ *	  What operators with stores share: their making, and their output.
+ */
+#include "postgres.h"
+
+#include "flow/flow.h"
+
+#define SIDE_SIGN (-1)
+#define SIDE_NUMBER (-2)
+
+/* A longer queue is not kept for the next step. */
+#define FIRST_CAPACITY 64
+#define KEPT_CAPACITY 4096
+
+Store *
+flow_add_store(Flow *flow, const Op *source, const Bitmapset *columns, const Shape *shape)
+{
+	Store *store = store_create(source, bms_del_member(bms_copy(columns), flow->sign), shape);
+
+	flow->stores = lappend(flow->stores, store);
+	return store;
+}
+
+static void
+stateful_rewind(Op *op, int64 wanted)
+{
+	StatefulOp *self = (StatefulOp *) op;
+
+	self->phase = 0;
+	for (int i = 0; i < list_length(op->plan->inputs); i++)
+		op_rewind(self->inputs[i], ALL_ROWS);
+}
+
+void
+stateful_emit(StatefulOp *self, const Row *first, const Row *second, int64 times, int64 number)
+{
+	if (times == 0)
+		return;
+	if (self->nqueued == self->capacity)
+	{
+		self->capacity *= 2;
+		executable_check_memory(self->op.executable, self->op.executable->context);
+		self->queue = repalloc_huge(self->queue, sizeof(Emission) * self->capacity);
+	}
+	self->queue[self->nqueued++] = (Emission){{first, second}, times, number};
+}
+
+static void
+fill_column(const StatefulOp *self, int column, const Emission *batch, int count)
+{
+	Vector *vector = self->op.vectors[column];
+	int side = self->sides[column];
+	int place = self->places[column];
+	bool any_null = false;
+
+	for (int row = 0; side < 0 && row < count; row++)
+		vector->values[row] = (Datum) (side == SIDE_SIGN ? batch[row].times : batch[row].number);
+	for (int row = 0; side >= 0 && row < count; row++)
+	{
+		const Row *stored = batch[row].rows[side];
+
+		vector->values[row] = stored ? stored->values[place] : 0;
+		any_null |= vector->null_buffer[row] =
+			stored == NULL || row_nulls(self->stores[side], stored)[place];
+	}
+	vector->nulls = any_null ? vector->null_buffer : no_nulls;
+}
+
+int
+stateful_drain(StatefulOp *self)
+{
+	Emission batch[BATCH_ROWS];
+	int count = 0;
+
+	while (count < BATCH_ROWS && self->nsent < self->nqueued)
+	{
+		Emission *next = &self->queue[self->nsent];
+
+		batch[count] = *next;
+		batch[count].times = next->times > 0 ? 1 : -1;
+		next->times -= batch[count++].times;
+		self->nsent += next->times == 0;
+	}
+	if (self->nsent == self->nqueued)
+		self->nsent = self->nqueued = 0;
+	for (int column = 0; column < self->op.ncolumns; column++)
+		fill_column(self, column, batch, count);
+	return count;
+}
+
+static int
+stateful_next(Op *op)
+{
+	StatefulOp *self = (StatefulOp *) op;
+
+	while (self->nqueued == 0 && self->advance != NULL && self->advance(self))
+		context_empty(op->scratch);
+	if (self->nqueued == 0 && self->capacity > KEPT_CAPACITY)
+		self->queue = repalloc(self->queue, sizeof(Emission) * (self->capacity = FIRST_CAPACITY));
+	return stateful_drain(self);
+}
+
+void *
+stateful_make(Size size, Executable *executable, const Physical *plan, const Bitmapset *needed,
+			  bool with_stores)
+{
+	StatefulOp *self = op_make(size, executable, plan);
+	Bitmapset *used = bms_union(needed, vectors_used(executable->program, physical_exprs(plan)));
+	ListCell *cell;
+
+	self->op.rewind = stateful_rewind;
+	self->op.next = stateful_next;
+	self->flow = executable->flow;
+	self->plan = (const FlowPlan *) plan;
+	self->queue = palloc(sizeof(Emission) * (self->capacity = FIRST_CAPACITY));
+	foreach(cell, plan->inputs)
+	{
+		int side = foreach_current_index(cell);
+		const Shape *shape = &self->plan->shapes[side];
+
+		self->inputs[side] =
+			op_create(executable, lfirst(cell),
+					  bms_add_member(bms_union(used, shape_columns(shape)), self->flow->sign));
+		if (with_stores)
+			self->stores[side] = flow_add_store(self->flow, self->inputs[side], used, shape);
+	}
+	self->op.input = self->inputs[0];
+	return self;
+}
+
+void
+stateful_show(StatefulOp *self, const Bitmapset *needed)
+{
+	self->sides = palloc(sizeof(int) * bms_num_members(needed));
+	self->places = palloc(sizeof(int) * bms_num_members(needed));
+	for (int id = -1; (id = bms_next_member(needed, id)) >= 0;)
+	{
+		int column = self->op.ncolumns;
+		int side = id == self->flow->sign ? SIDE_SIGN : id == self->plan->number ? SIDE_NUMBER : 0;
+
+		while (side >= 0 && side < 2 &&
+			   (self->stores[side] == NULL ||
+				(self->places[column] = store_column(self->stores[side], id)) < 0))
+			side++;
+		if (side == 2)
+			continue;
+		self->sides[column] = side;
+		op_add_column(&self->op, id);
+	}
+}
+
+Row *
+stateful_change(Store *store, Partition *partition, int row, int sign)
+{
+	Row *changed = store_change(store, partition, row, sign);
+
+	if (changed == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("a row to be taken back is not in the continuous query's state"),
+				errdetail("A function may have given two results for the same arguments."),
+				errhint("Start the query afresh with weir.replace."));
+	return changed;
+}
+
+Row *
+stateful_change_side(const StatefulOp *self, int side, Partition *partition, int row, int sign)
+{
+	Store *store = self->stores[side];
+	Row *changed = NULL;
+	MemoryContext previous;
+
+	if (partition != NULL)
+		changed = store->clock >= 0 ? store_change(store, partition, row, sign) :
+									  stateful_change(store, partition, row, sign);
+	if (changed != NULL)
+		return changed;
+	previous = MemoryContextSwitchTo(self->flow->step_context);
+	changed = row_make(store, row);
+	MemoryContextSwitchTo(previous);
+	return changed;
+}
+
+void
+stateful_release(StatefulOp *self, TimestampTz time, int sign)
+{
+	Row *row;
+
+	while ((row = store_take_settled(self->stores[0], time)) != NULL)
+	{
+		stateful_emit(self, row, NULL, sign * row->count, 0);
+		store_set_count(self->stores[0], row, 0);
+	}
+}
+
+bool
+stateful_absorb(StatefulOp *self)
+{
+	Store *store = self->stores[0];
+	const Vector *signs = op_vector(self->op.input, self->flow->sign);
+	Partition *partitions[BATCH_ROWS];
+	int count = op_next(self->op.input);
+
+	if (count == 0)
+		return false;
+	store_enter(store, store->key_vectors, count, partitions);
+	for (int row = 0; row < count; row++)
+	{
+		(void) store_touch(store, partitions[row]);
+		(void) stateful_change(store, partitions[row], row, sign_at(signs, row));
+	}
+	return true;
+}
+
+Op *
+stateful_make_inner(StatefulOp *self, const Store *store, const Bitmapset *needed,
+					StatefulOp **replay)
+{
+	Op *inner;
+
+	self->flow->replayed = store;
+	inner = op_create(self->op.executable, self->plan->inner, needed);
+	*replay = self->flow->replay;
+	return inner;
+}
+
+/* Gives what its owner has emitted on it */
+Op *
+replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
+{
+	StatefulOp *self = stateful_make(sizeof(StatefulOp), executable, plan, needed, false);
+
+	self->stores[0] = unconstify(Store *, self->flow->replayed);
+	stateful_show(self, needed);
+	self->flow->replay = self;
+	return &self->op;
+}

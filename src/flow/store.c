@@ -1,0 +1,567 @@
+/*
+ * store.c
+ *	  Keeps rows by key, in order, and by when they settle.
+ */
+#include "postgres.h"
+
+#include "utils/datum.h"
+
+#include "flow/store.h"
+#include "flow/window.h"
+
+/* A key table cannot forget, so it is made again when most of its keys have no rows. */
+#define LEAST_VACANT_KEYS 4096
+
+Bitmapset *
+shape_columns(const Shape *shape)
+{
+	Bitmapset *columns = shape->clock ? bms_make_singleton(shape->clock->varattno) : NULL;
+	ListCell *cell;
+
+	foreach(cell, list_concat_copy(shape->keys, shape->order))
+		columns = bms_add_member(columns, lfirst_node(Var, cell)->varattno);
+	return columns;
+}
+
+int
+store_column(const Store *store, int id)
+{
+	for (int i = 0; i < store->ncolumns; i++)
+	{
+		if (store->ids[i] == id)
+			return i;
+	}
+	return -1;
+}
+
+static int
+settles_sooner(const pairingheap_node *a, const pairingheap_node *b, void *arg)
+{
+	TimestampTz left = pairingheap_const_container(Row, queue_node, a)->settles;
+	TimestampTz right = pairingheap_const_container(Row, queue_node, b)->settles;
+
+	return (left < right) - (left > right);
+}
+
+static void
+start_keys(Store *store)
+{
+	store->capacity = 2;
+	store->partitions =
+		MemoryContextAllocZero(store->context, sizeof(Partition *) * store->capacity);
+	if (store->nkeys > 0)
+		key_table_init(&store->keys, &store->codec,
+					   AllocSetContextCreate(store->context, "weir keys", ALLOCSET_DEFAULT_SIZES));
+}
+
+Store *
+store_create(const Op *source, const Bitmapset *columns, const Shape *shape)
+{
+	Store *store = palloc0(sizeof(Store));
+	ListCell *cell;
+
+	columns = bms_union(columns, shape_columns(shape));
+	store->ids = palloc(sizeof(int) * source->ncolumns);
+	store->vectors = palloc(sizeof(Vector *) * source->ncolumns);
+	for (int i = 0; i < source->ncolumns; i++)
+	{
+		if (!bms_is_member(source->ids[i], columns))
+			continue;
+		store->ids[store->ncolumns] = source->ids[i];
+		store->vectors[store->ncolumns++] = source->vectors[i];
+	}
+
+	store->key_columns = palloc(sizeof(int) * list_length(shape->keys));
+	store->key_vectors = palloc(sizeof(Vector *) * list_length(shape->keys));
+	foreach(cell, shape->keys)
+	{
+		store->key_columns[store->nkeys] = store_column(store, lfirst_node(Var, cell)->varattno);
+		store->key_vectors[store->nkeys++] = op_vector(source, lfirst_node(Var, cell)->varattno);
+	}
+	key_codec_init(&store->codec, shape->specs, true);
+	foreach(cell, shape->order)
+	{
+		const SortGroupClause *clause = list_nth(shape->clauses, foreach_current_index(cell));
+
+		sorter_add_key(&store->sorter, store_column(store, lfirst_node(Var, cell)->varattno),
+					   clause->sortop, lfirst_node(Var, cell)->varcollid, clause->nulls_first);
+	}
+	store->clock = shape->clock ? store_column(store, shape->clock->varattno) : -1;
+	store->lag = shape->lag;
+	store->queue.ph_compare = settles_sooner;
+	store->step = 1;
+	store->context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir store", ALLOCSET_DEFAULT_SIZES);
+	start_keys(store);
+	return store;
+}
+
+static void
+enter_codes(Store *store, Vector *const *keys, int count, Code *codes)
+{
+	Code capacity = store->capacity;
+
+	if (store->nkeys == 0)
+	{
+		for (int row = 0; row < count; row++)
+			codes[row] = 1;
+		return;
+	}
+	key_table_insert(&store->keys, &store->codec, keys, count, codes);
+	if (store->keys.ncodes < capacity)
+		return;
+	store->capacity = Max(capacity * 2, store->keys.ncodes + 1);
+	store->partitions = repalloc_huge(store->partitions, sizeof(Partition *) * store->capacity);
+	memset(store->partitions + capacity, 0, sizeof(Partition *) * (store->capacity - capacity));
+}
+
+void
+store_enter(Store *store, Vector *const *keys, int count, Partition **partitions)
+{
+	Code codes[BATCH_ROWS];
+
+	enter_codes(store, keys, count, codes);
+	for (int row = 0; row < count; row++)
+	{
+		if (store->partitions[codes[row]] == NULL)
+			store->partitions[codes[row]] =
+				MemoryContextAllocZero(store->context, sizeof(Partition));
+		partitions[row] = store->partitions[codes[row]];
+		__builtin_prefetch(partitions[row]);
+	}
+}
+
+void
+store_find(const Store *store, Vector *const *keys, int count, Partition **partitions)
+{
+	Code codes[BATCH_ROWS];
+
+	if (store->nkeys > 0)
+		key_table_lookup(&store->keys, &store->codec, keys, count, codes);
+	for (int row = 0; row < count; row++)
+		partitions[row] = store->partitions[store->nkeys > 0 ? codes[row] : 1];
+}
+
+static List *
+append_to(const Store *store, List *list, void *item)
+{
+	MemoryContext previous = MemoryContextSwitchTo(store->context);
+
+	list = lappend(list, item);
+	MemoryContextSwitchTo(previous);
+	return list;
+}
+
+bool
+store_touch(Store *store, Partition *partition)
+{
+	if (partition->step == store->step)
+		return false;
+	partition->step = store->step;
+	partition->slot = list_length(store->touched);
+	store->touched = append_to(store, store->touched, partition);
+	return true;
+}
+
+static Datum
+flat_value(const Vector *vector, int row)
+{
+	Datum value = vector_value(vector, row);
+
+	return vector->type.length == -1 ? PointerGetDatum(varlena_flat(value)) : value;
+}
+
+static Row *
+make_row(const Store *store, int row, MemoryContext context)
+{
+	Size header =
+		MAXALIGN(offsetof(Row, values) + store->ncolumns * (sizeof(Datum) + sizeof(bool)));
+	Size size = header;
+	Row *made;
+	char *data;
+
+	for (int i = 0; i < store->ncolumns; i++)
+	{
+		Vector *vector = store->vectors[i];
+
+		if (vector->type.by_value || vector_is_null(vector, row))
+			continue;
+		vector->values[row] = flat_value(vector, row);
+		size += MAXALIGN(datumGetSize(vector->values[row], false, vector->type.length));
+	}
+	made = memset(MemoryContextAlloc(context, size), 0, offsetof(Row, values));
+	data = (char *) made + header;
+	for (int i = 0; i < store->ncolumns; i++)
+	{
+		const Vector *vector = store->vectors[i];
+		bool is_null = row_nulls(store, made)[i] = vector_is_null(vector, row);
+
+		made->values[i] = is_null ? 0 : vector->values[row];
+		if (vector->type.by_value || is_null)
+			continue;
+		size = datumGetSize(made->values[i], false, vector->type.length);
+		made->values[i] = PointerGetDatum(memcpy(data, DatumGetPointer(made->values[i]), size));
+		data += MAXALIGN(size);
+	}
+	return made;
+}
+
+Row *
+row_make(const Store *store, int row)
+{
+	return make_row(store, row, CurrentMemoryContext);
+}
+
+int
+store_compare_order(const Store *store, const Row *a, const Row *b)
+{
+	for (SortKey *key = store->sorter.keys; key < store->sorter.keys + store->sorter.nkeys; key++)
+	{
+		int i = key->column;
+		int result = ApplySortComparator(a->values[i], row_nulls(store, a)[i], b->values[i],
+										 row_nulls(store, b)[i], &key->support);
+
+		if (result != 0)
+			return result;
+	}
+	return 0;
+}
+
+int
+store_compare(const Store *store, const Row *a, const Row *b)
+{
+	int result = store_compare_order(store, a, b);
+
+	for (int i = 0; result == 0 && i < store->ncolumns; i++)
+	{
+		result = row_nulls(store, a)[i] - row_nulls(store, b)[i];
+		if (result == 0 && a->values[i] != b->values[i])
+			result = compare_images(a->values[i], b->values[i], store->vectors[i]->type);
+	}
+	return result;
+}
+
+bool
+store_input_follows(const Store *store, int row, const Row *other)
+{
+	for (SortKey *key = store->sorter.keys; key < store->sorter.keys + store->sorter.nkeys; key++)
+	{
+		const Vector *vector = store->vectors[key->column];
+		int order = ApplySortComparator(vector->values[row], vector_is_null(vector, row),
+										other->values[key->column],
+										row_nulls(store, other)[key->column], &key->support);
+
+		if (order != 0)
+			return order > 0;
+	}
+	return false;
+}
+
+TimestampTz
+store_input_settles(const Store *store, int row)
+{
+	const Vector *times = store->vectors[store->clock];
+
+	return vector_is_null(times, row) ?
+			   DT_NOBEGIN :
+			   time_plus(time_of(times->values[row], !times->type.by_value), store->lag);
+}
+
+static Row **
+last_queued(Store *store, const Row *row)
+{
+	return &store->queued[hash_word(row->settles) % RECENTLY_QUEUED];
+}
+
+/* The rows of one window settle together.  Hung one below another, each leaves the heap in one
+ * move. */
+static void
+enqueue(Store *store, Row *row)
+{
+	Row **last = last_queued(store, row);
+
+	if (*last != NULL && (*last)->settles == row->settles &&
+		(*last)->queue_node.first_child == NULL)
+	{
+		row->queue_node = (pairingheap_node){.prev_or_parent = &(*last)->queue_node};
+		(*last)->queue_node.first_child = &row->queue_node;
+	}
+	else
+		pairingheap_add(&store->queue, &row->queue_node);
+	row->is_queued = true;
+	*last = row;
+}
+
+static void
+dequeue(Store *store, Row *row)
+{
+	pairingheap_remove(&store->queue, &row->queue_node);
+	row->is_queued = false;
+	if (*last_queued(store, row) == row)
+		*last_queued(store, row) = NULL;
+}
+
+static void
+link_row(Store *store, Partition *partition, TreeNode *parent, Side side, Row *row)
+{
+	store->occupied += partition->root == NULL;
+	store->nrows++;
+	row->partition = partition;
+	tree_link(&partition->root, parent, side, &row->node);
+	if (store->clock >= 0)
+		enqueue(store, row);
+}
+
+static void
+unlink_row(Store *store, Row *row)
+{
+	tree_unlink(&row->partition->root, &row->node);
+	store->occupied -= row->partition->root == NULL;
+	store->nrows--;
+	if (row->is_queued)
+		dequeue(store, row);
+	row->is_dropped = true;
+}
+
+/* Finds the row that equals one of the vectors', or else adds it with no count if "may_add" */
+static Row *
+find_row(Store *store, Partition *partition, int row, bool may_add)
+{
+	TreeNode *parent = NULL;
+	Side side = BEFORE;
+	Row *sought;
+
+	if (store->one_per_key && partition->root != NULL)
+		return (Row *) partition->root;
+	sought = make_row(store, row, store->context);
+	for (TreeNode *node = partition->root; node != NULL; node = node->child[side])
+	{
+		int order = store_compare(store, sought, (Row *) node);
+
+		if (order == 0)
+		{
+			pfree(sought);
+			return (Row *) node;
+		}
+		parent = node;
+		side = order > 0;
+	}
+	if (!may_add)
+	{
+		pfree(sought);
+		return NULL;
+	}
+	sought->settles = store->clock >= 0 ? store_input_settles(store, row) : 0;
+	link_row(store, partition, parent, side, sought);
+	return sought;
+}
+
+static void
+note_change(Store *store, Row *row)
+{
+	if (!row->is_changed)
+		store->changed = append_to(store, store->changed, row);
+	row->is_changed = true;
+}
+
+void
+store_set_count(Store *store, Row *row, int64 count)
+{
+	row->count = count;
+	note_change(store, row);
+}
+
+void
+store_set_extra(Store *store, Row *row, int64 extra)
+{
+	row->extra = extra;
+	note_change(store, row);
+}
+
+Row *
+store_change(Store *store, Partition *partition, int row, int64 change)
+{
+	Row *found = find_row(store, partition, row, change > 0);
+
+	if (found == NULL || found->count + change < 0)
+		return NULL;
+	store_set_count(store, found, found->count + change);
+	return found;
+}
+
+Row *
+store_replace(Store *store, Partition *partition, int row)
+{
+	Row *old = (Row *) partition->root;
+
+	/* The new row's entry in the log stands for the old one's going. */
+	if (old != NULL)
+	{
+		unlink_row(store, old);
+		note_change(store, old);
+	}
+	return store_change(store, partition, row, 1);
+}
+
+Row *
+store_seek(const Store *store, const Partition *partition, TimestampTz time, bool past_equal)
+{
+	SortKey *key = &store->sorter.keys[0];
+	Row *found = NULL;
+
+	for (TreeNode *node = partition ? partition->root : NULL; node != NULL;)
+	{
+		Row *row = (Row *) node;
+		int order =
+			ApplySortComparator(row->values[key->column], row_nulls(store, row)[key->column],
+								(Datum) time, false, &key->support);
+		bool is_before = order < 0 || (order == 0 && past_equal);
+
+		found = is_before ? found : row;
+		node = node->child[is_before];
+	}
+	return found;
+}
+
+TimestampTz
+store_next_settling(Store *store)
+{
+	return pairingheap_is_empty(&store->queue) ?
+			   DT_NOEND :
+			   pairingheap_container(Row, queue_node, pairingheap_first(&store->queue))->settles;
+}
+
+Row *
+store_take_settled(Store *store, TimestampTz watermark)
+{
+	Row *row;
+
+	CHECK_FOR_INTERRUPTS();
+	if (pairingheap_is_empty(&store->queue) || store_next_settling(store) > watermark)
+		return NULL;
+	row = pairingheap_container(Row, queue_node, pairingheap_first(&store->queue));
+	dequeue(store, row);
+	return row;
+}
+
+void
+store_drop(Store *store, Row *row)
+{
+	unlink_row(store, row);
+	if (!row->is_changed)
+		pfree(row);
+}
+
+static void
+load_keys(Store *store, Partition *const *partitions, int count)
+{
+	for (int k = 0; k < store->nkeys; k++)
+	{
+		Vector *vector = store->key_vectors[k];
+
+		for (int i = 0; i < count; i++)
+		{
+			const Row *row = (const Row *) partitions[i]->root;
+
+			vector->values[i] = row->values[store->key_columns[k]];
+			vector->null_buffer[i] = row_nulls(store, row)[store->key_columns[k]];
+		}
+		vector->nulls = vector->null_buffer;
+	}
+}
+
+static void
+forget_vacant_keys(Store *store)
+{
+	Partition **old = store->partitions;
+	MemoryContext old_keys = store->keys.context;
+	Code ncodes = store->keys.ncodes;
+	Code kept = 0;
+
+	for (Code code = 1; code <= ncodes; code++)
+	{
+		if (old[code]->root != NULL)
+			old[kept++] = old[code];
+		else
+			pfree(old[code]);
+	}
+	MemoryContextDelete(old_keys);
+	start_keys(store);
+	for (Code first = 0; first < kept; first += BATCH_ROWS)
+	{
+		int count = (int) Min(kept - first, BATCH_ROWS);
+		Code codes[BATCH_ROWS];
+
+		CHECK_FOR_INTERRUPTS();
+		load_keys(store, old + first, count);
+		enter_codes(store, store->key_vectors, count, codes);
+		for (int i = 0; i < count; i++)
+			store->partitions[codes[i]] = old[first + i];
+	}
+	pfree(old);
+}
+
+/* A settled row needs no entry, since a restored store drops it again. */
+void
+store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg)
+{
+	ListCell *cell;
+	Row *row;
+
+	foreach(cell, store->changed)
+	{
+		row = lfirst(cell);
+		if (row->count == 0 && !row->is_dropped)
+			unlink_row(store, row);
+	}
+	while (!store->keeps_settled && (row = store_take_settled(store, watermark)) != NULL)
+		(store->on_settle ? store->on_settle : store_drop)(store, row);
+
+	foreach(cell, store->changed)
+	{
+		CHECK_FOR_INTERRUPTS();
+		row = lfirst(cell);
+		if (log != NULL && (row->count == 0 ? row->before > 0 : !row->is_dropped))
+			log(store, row, arg);
+		row->before = row->count;
+		row->is_changed = false;
+		if (row->is_dropped)
+			pfree(row);
+	}
+	list_free(store->changed);
+	list_free(store->touched);
+	store->changed = store->touched = NIL;
+	store->step++;
+	if (store->keys.ncodes > 2 * store->occupied + LEAST_VACANT_KEYS)
+		forget_vacant_keys(store);
+}
+
+void
+store_visit(const Store *store, RowVisitor visit, void *arg)
+{
+	for (Code code = 1; code < store->capacity; code++)
+	{
+		for (Row *row = partition_end(store->partitions[code], BEFORE); row != NULL;
+			 row = row_step(row, AFTER))
+		{
+			CHECK_FOR_INTERRUPTS();
+			visit(store, row, arg);
+		}
+	}
+}
+
+void
+store_restore(Store *store, int64 count, int64 extra)
+{
+	Partition *partition;
+	Row *row;
+
+	store_enter(store, store->key_vectors, 1, &partition);
+	if ((row = find_row(store, partition, 0, false)) != NULL)
+		store_drop(store, row);
+	if (count <= 0)
+		return;
+	row = find_row(store, partition, 0, true);
+	row->count = row->before = count;
+	row->extra = extra;
+}

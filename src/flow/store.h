@@ -1,0 +1,183 @@
+/*
+ * store.h
+ *	  The rows that an operator of a continuous query keeps between steps.
+ *
+ * Rows are hashed into partitions by their keys, and ordered within one by
+ * their sort columns and then by their bytes, so the order never depends on
+ * arrival.  Identical rows are one Row with a count.
+ *
+ * During a step a store shows two versions at once: "before" is each row's
+ * count when the step began.  No row is unlinked or freed until
+ * store_finish_step(), so operators pass pointers to them around.
+ *
+ * A row settles when the watermark reaches its clock column plus the lag.  No
+ * later change can concern it then, and by default it is dropped.
+ */
+#ifndef WEIR_STORE_H
+#define WEIR_STORE_H
+
+#include "datatype/timestamp.h"
+#include "lib/pairingheap.h"
+
+#include "engine/key_table.h"
+#include "engine/op.h"
+#include "engine/sorter.h"
+#include "flow/tree.h"
+
+/* What the planner decides about a store */
+typedef struct Shape
+{
+	List *keys;	   /* Vars */
+	List *specs;   /* a KeySpec for each */
+	List *order;   /* Vars */
+	List *clauses; /* a SortGroupClause for each */
+	Var *clock;	   /* NULL if rows never settle */
+	int64 lag;
+} Shape;
+
+typedef struct Partition
+{
+	TreeNode *root;
+	uint32 step; /* in which it was last touched */
+	uint32 slot; /* its place among those touched then */
+} Partition;
+
+typedef struct Row
+{
+	TreeNode node;
+	Partition *partition;
+	pairingheap_node queue_node;
+	TimestampTz settles;
+	int64 count;
+	int64 before;
+	int64 extra; /* the operator's own, and logged with the row */
+	bool is_changed;
+	bool is_queued;
+	bool is_dropped;
+	Datum values[FLEXIBLE_ARRAY_MEMBER]; /* then the null flags, then by-reference data */
+} Row;
+
+#define RECENTLY_QUEUED 64
+
+typedef struct Store Store;
+
+struct Store
+{
+	/* The operator may set these after making it. */
+	bool one_per_key;	/* a key's rows count as one, whatever their other columns */
+	bool keeps_settled; /* the operator takes them itself, with store_take_settled() */
+	void (*on_settle)(Store *store, Row *row); /* in place of dropping it */
+	const void *owner;
+
+	int ncolumns;
+	int *ids;
+	Vector **vectors; /* from which rows are taken */
+	int nkeys;
+	int *key_columns;
+	Vector **key_vectors;
+	KeyCodec codec;
+	Sorter sorter;
+	int clock; /* a column, or -1 */
+	int64 lag;
+
+	MemoryContext context;
+	KeyTable keys;
+	Partition **partitions; /* by code */
+	Code capacity;
+	int64 occupied; /* partitions that have rows */
+	int64 nrows;
+	pairingheap queue;
+	Row *queued[RECENTLY_QUEUED]; /* by a hash of when they settle */
+
+	uint32 step;
+	List *touched; /* of Partition */
+	List *changed; /* of Row */
+};
+
+/* The store's columns are those of "source" that are listed or that the shape names. */
+extern Store *store_create(const Op *source, const Bitmapset *columns, const Shape *shape);
+extern Bitmapset *shape_columns(const Shape *shape);
+extern int store_column(const Store *store, int id);
+
+/* The partitions of a batch of keys, made if need be */
+extern void store_enter(Store *store, Vector *const *keys, int count, Partition **partitions);
+
+/* Likewise, but NULL for a key that is unknown or null */
+extern void store_find(const Store *store, Vector *const *keys, int count, Partition **partitions);
+
+/* Lists the partition in "touched".  Returns false if it was there. */
+extern bool store_touch(Store *store, Partition *partition);
+
+/* A row of the store's vectors, in no store, in the current memory context */
+extern Row *row_make(const Store *store, int row);
+
+/* Adds to the count of a row of the store's vectors.  Returns NULL if there is none to take away.
+ */
+extern Row *store_change(Store *store, Partition *partition, int row, int64 change);
+extern void store_set_count(Store *store, Row *row, int64 count);
+extern void store_set_extra(Store *store, Row *row, int64 extra);
+
+/* With one row for each key: puts another in its place. */
+extern Row *store_replace(Store *store, Partition *partition, int row);
+
+extern int store_compare_order(const Store *store, const Row *a, const Row *b);
+extern int store_compare(const Store *store, const Row *a, const Row *b);
+
+/* Of a row of the store's vectors: is it after this one by the sort columns, and when does it
+ * settle? */
+extern bool store_input_follows(const Store *store, int row, const Row *other);
+extern TimestampTz store_input_settles(const Store *store, int row);
+
+/* The first row whose first sort column, a time, is not before this one in its order */
+extern Row *store_seek(const Store *store, const Partition *partition, TimestampTz time,
+					   bool past_equal);
+
+extern Row *store_take_settled(Store *store, TimestampTz watermark);
+extern TimestampTz store_next_settling(Store *store);
+
+/* Only for a row that no operator points at, as in on_settle */
+extern void store_drop(Store *store, Row *row);
+
+/* Drops what has settled, and passes what else has changed to "log".  A count of 0 means gone. */
+typedef void (*RowVisitor)(const Store *store, const Row *row, void *arg);
+extern void store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg);
+extern void store_visit(const Store *store, RowVisitor visit, void *arg);
+
+/* Applies what was logged, from row 0 of the store's vectors */
+extern void store_restore(Store *store, int64 count, int64 extra);
+
+static inline bool *
+row_nulls(const Store *store, const Row *row)
+{
+	return (bool *) &row->values[store->ncolumns];
+}
+
+static inline Row *
+partition_end(const Partition *partition, Side side)
+{
+	return partition ? (Row *) tree_end(partition->root, side) : NULL;
+}
+
+static inline Row *
+row_step(const Row *row, Side side)
+{
+	return (Row *) tree_step(&row->node, side);
+}
+
+/* The row, or the nearest on that side that the store holds now */
+static inline Row *
+row_present(Row *row, Side side)
+{
+	while (row != NULL && row->count == 0)
+		row = row_step(row, side);
+	return row;
+}
+
+/* Its first sort column */
+static inline TimestampTz
+row_time(const Store *store, const Row *row)
+{
+	return (TimestampTz) row->values[store->sorter.keys[0].column];
+}
+
+#endif
