@@ -1,0 +1,154 @@
+/*
+ * accelerate.c
+ *	  weir.accelerate, weir.decelerate and weir.sync.
+ */
+#include "postgres.h"
+
+#include "access/xlog.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "api/api.h"
+#include "catalog/declaration.h"
+#include "catalog/settings.h"
+#include "compat/compat.h"
+#include "plan/families.h"
+#include "plan/lower.h"
+#include "plan/translate.h"
+#include "shmem/registry.h"
+#include "storage/journal.h"
+
+static char *
+required_text(FunctionCallInfo fcinfo, int number, const char *what)
+{
+	if (PG_ARGISNULL(number))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED), errmsg("%s cannot be null", what),
+				errhint("Pass the declaration's name and the statement's text."));
+	return text_to_cstring(PG_GETARG_TEXT_PP(number));
+}
+
+static char *
+name_argument(FunctionCallInfo fcinfo)
+{
+	char *name = required_text(fcinfo, 0, "the name");
+
+	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("invalid name for a statement: \"%s\"", name),
+				errhint("A name has 1 to %d bytes.", NAMEDATALEN - 1));
+	return name;
+}
+
+/* The schemas themselves, so that "$user" keeps its meaning; a temporary one has none elsewhere. */
+static char *
+current_search_path(void)
+{
+	StringInfo path = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, fetch_search_path(false))
+	{
+		if (!isTempNamespace(lfirst_oid(cell)))
+			appendStringInfo(path, "%s%s", path->len > 0 ? ", " : "",
+							 quote_identifier(get_namespace_name(lfirst_oid(cell))));
+	}
+	return path->data;
+}
+
+static List *
+type_names(ArrayType *array)
+{
+	List *names = NIL;
+	Datum *types;
+	int count;
+
+	if (array_contains_nulls(array))
+		ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
+				errmsg("a parameter's type cannot be null"),
+				errhint("Give \"unknown\" for a type that should be inferred."));
+	deconstruct_array(array, REGTYPEOID, sizeof(Oid), true, TYPALIGN_INT, &types, NULL, &count);
+	for (int i = 0; i < count; i++)
+		names = lappend(names, format_type_be_qualified(DatumGetObjectId(types[i])));
+	return names;
+}
+
+/* Returns the declaration of this name, if there is one, having made sure that it may be changed.
+ */
+static Declaration *
+begin_change(const char *name, const char *command)
+{
+	Declaration *existing;
+
+	require_preload();
+	PreventCommandIfReadOnly(command);
+	PreventCommandIfParallelMode(command);
+	declarations_lock();
+	existing = declaration_find(name);
+	if (existing != NULL && !has_privs_of_role(GetUserId(), existing->owner))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("must be owner of accelerated statement \"%s\"", name),
+				errhint("Choose another name, or ask its owner."));
+	return existing;
+}
+
+WEIR_FUNCTION(weir_accelerate);
+Datum
+weir_accelerate(PG_FUNCTION_ARGS)
+{
+	Declaration declaration = {name_argument(fcinfo), GetUserId(), current_search_path(),
+							   PG_ARGISNULL(2) ? NIL : type_names(PG_GETARG_ARRAYTYPE_P(2)),
+							   required_text(fcinfo, 1, "the statement")};
+	Pattern *pattern;
+	List *tables;
+
+	if (begin_change(declaration.name, "weir.accelerate()") == NULL &&
+		list_length(declarations_read()) >= weir_max_statements)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("cannot accelerate more than %d statements", weir_max_statements),
+				errhint("Raise weir.max_statements, or decelerate another statement."));
+
+	/* Plan it now, so that whatever is refused is refused to the caller. */
+	pattern = pattern_of_declaration(declaration_analyze(&declaration));
+	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
+	(void) statement_families(declaration.owner, &tables);
+	(void) plan_statement(pattern, false);
+
+	if (PG_ARGISNULL(3) || PG_GETARG_BOOL(3))
+		attach_with_notice(tables);
+	declaration_store(&declaration);
+	journal_note_declaration(declaration.name);
+	PG_RETURN_VOID();
+}
+
+WEIR_FUNCTION(weir_decelerate);
+Datum
+weir_decelerate(PG_FUNCTION_ARGS)
+{
+	const char *name = name_argument(fcinfo);
+
+	if (begin_change(name, "weir.decelerate()") == NULL)
+		report_unknown_statement(name);
+	declaration_delete(name);
+	journal_note_declaration(name);
+	PG_RETURN_VOID();
+}
+
+/* For pg_restore, which copies declarations straight into the table */
+WEIR_FUNCTION(weir_declarations_changed);
+Datum
+weir_declarations_changed(PG_FUNCTION_ARGS)
+{
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "weir.declarations_changed must be called as a trigger");
+	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
+	journal_note_ddl();
+	return PointerGetDatum(NULL);
+}

@@ -1,0 +1,43 @@
+/*
+ * api.h
+ *	  What the SQL functions share.
+ */
+#ifndef WEIR_API_H
+#define WEIR_API_H
+
+#include "fmgr.h"
+#include "nodes/pg_list.h"
+
+/* Before PostgreSQL 16, PG_FUNCTION_INFO_V1 does not export the function itself. */
+#define WEIR_FUNCTION(name)                                                                        \
+	extern PGDLLEXPORT Datum name(PG_FUNCTION_ARGS);                                               \
+	PG_FUNCTION_INFO_V1(name)
+
+/* checks.c.  The last refuses a null among the first "count" arguments, which "names" names. */
+extern void require_relation(Oid relid);
+extern void require_owner(Oid relid);
+extern void require_arguments(FunctionCallInfo fcinfo, int count, const char *names);
+
+/* commands.c */
+extern char *qualified_name(Oid relid);
+extern void run_command(const char *sql);
+extern char *random_name(void);
+
+/* attach.c.  These give a NOTICE for each table; the second passes over those that it cannot
+ * attach. */
+extern void attach_with_notice(const List *relids);
+extern void attach_where_possible(const List *relids);
+extern void detach_all_tables(bool check_owner);
+
+/* ddl.c */
+extern void ddl_install_hook(void);
+
+/* succession.c.  The first returns what the second needs. */
+extern Oid succession_before(const Node *command);
+extern void succession_after(const Node *command, Oid renamed);
+
+/* views.c.  May the current role see what this owner declared? */
+extern bool may_see_declaration(Oid owner);
+extern void add_result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
+
+#endif

@@ -1,0 +1,232 @@
+/*
+ * ddl.c
+ *	  What weir does around utility commands.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/objectaddress.h"
+#include "catalog/pg_database.h"
+#include "catalog/pg_extension.h"
+#include "commands/dbcommands.h"
+#include "commands/defrem.h"
+#include "commands/event_trigger.h"
+#include "commands/extension.h"
+#include "miscadmin.h"
+#include "tcop/utility.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "api/api.h"
+#include "api/stream_api.h"
+#include "catalog/declaration.h"
+#include "compat/compat.h"
+#include "copy/copy.h"
+#include "storage/journal.h"
+#include "stream/stream_am.h"
+#include "stream/writer.h"
+
+static ProcessUtility_hook_type next_process_utility;
+
+static const char *
+template_of(const CreatedbStmt *command)
+{
+	ListCell *cell;
+
+	foreach(cell, command->options)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, "template") == 0 &&
+			lfirst_node(DefElem, cell)->arg)
+			return defGetString(lfirst(cell));
+	}
+	return "template1";
+}
+
+static bool
+sets_tablespace(const AlterDatabaseStmt *command)
+{
+	ListCell *cell;
+
+	foreach(cell, command->options)
+	{
+		if (strcmp(lfirst_node(DefElem, cell)->defname, "tablespace") == 0)
+			return true;
+	}
+	return false;
+}
+
+/* The name of a database in which the command allows no other process, or NULL */
+static const char *
+database_to_vacate(const Node *command)
+{
+	if (IsA(command, DropdbStmt))
+		return ((const DropdbStmt *) command)->dbname;
+	if (IsA(command, CreatedbStmt))
+		return template_of((const CreatedbStmt *) command);
+	if (IsA(command, RenameStmt) && ((const RenameStmt *) command)->renameType == OBJECT_DATABASE)
+		return ((const RenameStmt *) command)->subname;
+	if (IsA(command, AlterDatabaseStmt) && sets_tablespace((const AlterDatabaseStmt *) command))
+		return ((const AlterDatabaseStmt *) command)->dbname;
+	return NULL;
+}
+
+/* Only a role whose command could succeed may send the workers away. */
+static Oid
+vacate_database(const Node *command)
+{
+	const char *name = database_to_vacate(command);
+	Oid dbid = name ? get_database_oid(name, true) : InvalidOid;
+	HeapTuple tuple =
+		OidIsValid(dbid) ? SearchSysCache1(DATABASEOID, ObjectIdGetDatum(dbid)) : NULL;
+	bool is_template;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	is_template = ((Form_pg_database) GETSTRUCT(tuple))->datistemplate;
+	ReleaseSysCache(tuple);
+	if (object_ownercheck(DatabaseRelationId, dbid, GetUserId()) ||
+		(is_template && IsA(command, CreatedbStmt)))
+		journal_suspend_database(dbid);
+	return dbid;
+}
+
+static bool
+may_change_tables(Node *command)
+{
+	if (IsA(command, TransactionStmt))
+		return ((TransactionStmt *) command)->kind == TRANS_STMT_COMMIT_PREPARED ||
+			   ((TransactionStmt *) command)->kind == TRANS_STMT_ROLLBACK_PREPARED;
+	if (IsA(command, ExecuteStmt) || IsA(command, ExplainStmt) || IsA(command, PrepareStmt))
+		return false;
+	return IsA(command, TruncateStmt) || IsA(command, VacuumStmt) ||
+		   GetCommandLogLevel(command) == LOGSTMT_DDL;
+}
+
+static void
+weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
+					 ProcessUtilityContext context, ParamListInfo parameters,
+					 QueryEnvironment *environment, DestReceiver *destination,
+					 QueryCompletion *completion)
+{
+	Node *command = planned->utilityStmt;
+	bool changes_tables = may_change_tables(command) && IsTransactionState();
+	bool was_installed = changes_tables && declarations_installed();
+	Oid vacated = changes_tables ? vacate_database(command) : InvalidOid;
+	Oid renamed = was_installed ? succession_before(command) : InvalidOid;
+	StreamCommand stream_command = {0};
+
+	if (was_installed)
+		planned = stream_before_command(planned, &stream_command);
+	else if (IsA(command, TransactionStmt) &&
+			 ((TransactionStmt *) command)->kind == TRANS_STMT_SAVEPOINT)
+		writer_flush();
+
+	if (copy_into_stream(planned, text, next_process_utility != NULL, environment, completion))
+		return;
+	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
+		planned, text, read_only_tree, context, parameters, environment, destination, completion);
+
+	/* Only now, as some commands commit along the way. */
+	if (!changes_tables)
+		return;
+	if (was_installed)
+	{
+		succession_after(command, renamed);
+		stream_after_command(command, &stream_command);
+	}
+	if (was_installed || declarations_installed())
+		journal_note_ddl();
+	if (IsA(command, DropdbStmt) && OidIsValid(vacated))
+		journal_note_dropped_database(vacated);
+
+	/* A copy may have weir tables.  Lifting the suspension sends a loader to look. */
+	if (IsA(command, CreatedbStmt))
+	{
+		CommandCounterIncrement();
+		journal_suspend_database(get_database_oid(((CreatedbStmt *) command)->dbname, false));
+	}
+}
+
+void
+ddl_install_hook(void)
+{
+	next_process_utility = ProcessUtility_hook;
+	ProcessUtility_hook = weir_process_utility;
+}
+
+static bool
+names_weir(const List *names)
+{
+	ListCell *cell;
+
+	foreach(cell, names)
+	{
+		if (strcmp(strVal(lfirst(cell)), "weir") == 0)
+			return true;
+	}
+	return false;
+}
+
+static bool
+drops_owner_of(const DropOwnedStmt *command, Oid extension)
+{
+	Relation catalog = table_open(ExtensionRelationId, AccessShareLock);
+	HeapTuple tuple = get_catalog_object_by_oid(catalog, Anum_pg_extension_oid, extension);
+	Oid owner = ((Form_pg_extension) GETSTRUCT(tuple))->extowner;
+	bool found = false;
+	ListCell *cell;
+
+	table_close(catalog, AccessShareLock);
+	foreach(cell, command->roles)
+		found |= get_rolespec_oid(lfirst(cell), true) == owner;
+	return found;
+}
+
+static bool
+drops_extension(const Node *command, Oid extension)
+{
+	const DropStmt *drop = (const DropStmt *) command;
+
+	if (IsA(command, DropOwnedStmt))
+		return drops_owner_of((const DropOwnedStmt *) command, extension);
+	return IsA(command, DropStmt) &&
+		   (drop->removeType == OBJECT_EXTENSION || drop->removeType == OBJECT_SCHEMA) &&
+		   names_weir(drop->objects);
+}
+
+static void
+refuse_while_streams_exist(void)
+{
+	List *streams = stream_relations();
+
+	if (streams != NIL)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot drop extension weir while stream \"%s\" exists",
+					   get_rel_name(linitial_oid(streams))),
+				errhint("Turn each stream into a heap table with weir.detach, or drop it."));
+}
+
+/*
+ * Dropping an access method drops its tables, so detach them first.  This is
+ * an event trigger, not part of the hook, so that it works without preloading.
+ */
+WEIR_FUNCTION(weir_before_drop);
+Datum
+weir_before_drop(PG_FUNCTION_ARGS)
+{
+	Oid extension = get_extension_oid("weir", false);
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		elog(ERROR, "weir.before_drop must be called as an event trigger");
+	if (!drops_extension(((EventTriggerData *) fcinfo->context)->parsetree, extension))
+		PG_RETURN_VOID();
+
+	/* Owning the schema is enough to drop it, but not to have every table locked and changed. */
+	if (!object_ownercheck(ExtensionRelationId, extension, GetUserId()))
+		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_EXTENSION, "weir");
+	refuse_while_streams_exist();
+	detach_all_tables(false);
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,77 @@
+/*
+ * init.c
+ *	  Loads the library.  Unless that happens at server start, all it offers is
+ *	  the access methods, so that tables and streams can still be read and detached.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "api/api.h"
+#include "api/stream_api.h"
+#include "catalog/invalidation.h"
+#include "catalog/settings.h"
+#include "column/bitmap.h"
+#include "scan/hooks.h"
+#include "storage/access_method.h"
+#include "storage/journal.h"
+#include "stream/stream_am.h"
+#include "stream/writer.h"
+#include "workers/worker.h"
+
+PG_MODULE_MAGIC;
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+		return;
+	weir_preloaded = true;
+	settings_define();
+	invalidation_init();
+	segment_install_hooks();
+	vectors_init();
+	bitmap_kernels_init();
+	journal_init();
+	writer_init();
+	scan_install_hooks();
+	ddl_install_hook();
+	stream_guards_init();
+	stream_labels_init();
+	launcher_register();
+}
+
+WEIR_FUNCTION(weir_handler);
+Datum
+weir_handler(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(access_method_routine());
+}
+
+WEIR_FUNCTION(weir_stream_handler);
+Datum
+weir_stream_handler(PG_FUNCTION_ARGS)
+{
+	PG_RETURN_POINTER(stream_routine());
+}
+
+WEIR_FUNCTION(weir_require_preload);
+Datum
+weir_require_preload(PG_FUNCTION_ARGS)
+{
+	require_preload();
+	PG_RETURN_VOID();
+}
+
+/* The planner replaces this call; see scan/lateral.c. */
+WEIR_FUNCTION(weir_parameter_stream);
+Datum
+weir_parameter_stream(PG_FUNCTION_ARGS)
+{
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("weir.parameter_stream cannot be called directly"),
+			errhint("Write the declared statement as a LATERAL subquery."));
+	PG_RETURN_VOID();
+}

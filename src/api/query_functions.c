@@ -1,0 +1,192 @@
+/*
+ * query_functions.c
+ *	  The options of continuous queries, weir.pause, weir.resume, and their plans
+ *	  for weir.explain.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "storage/lmgr.h"
+#include "tcop/utility.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/varlena.h"
+
+#include "api/api.h"
+#include "api/query_api.h"
+#include "catalog/settings.h"
+#include "continuous/definition.h"
+#include "continuous/plan.h"
+#include "storage/journal.h"
+#include "stream/stream_am.h"
+
+/* The start of the last transaction that held up a query */
+static TimestampTz queries_locked_in;
+
+bool
+queries_locked(void)
+{
+	return queries_locked_in == GetCurrentTransactionStartTimestamp();
+}
+
+const ContinuousQuery *
+lock_query(Oid result, const char *command)
+{
+	const ContinuousQuery *query;
+
+	require_preload();
+	PreventCommandIfReadOnly(command);
+	PreventCommandIfParallelMode(command);
+	require_owner(result);
+	LockRelationOid(result, AccessShareLock);
+	queries_locked_in = GetCurrentTransactionStartTimestamp();
+	if ((query = query_of_result(result)) != NULL)
+		LockRelationOid(query->anchor, ExclusiveLock);
+	if ((query = query_of_result(result)) == NULL)
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("\"%s\" is not the result of a continuous query", get_rel_name(result)),
+				errhint("The view weir.queries lists them."));
+	return query;
+}
+
+List *
+query_fields(const ContinuousQuery *query)
+{
+	return label_parse(label_get(query->anchor, 0));
+}
+
+static void
+store_fields(const ContinuousQuery *query, const List *fields)
+{
+	(void) query_options_parse(fields);
+	label_set(query->anchor, 0, label_format(fields));
+	journal_note_ddl();
+}
+
+List *
+query_take_options(Oid result, List *options, List **fields)
+{
+	List *rest = NIL;
+	ListCell *cell;
+
+	foreach(cell, options)
+	{
+		const DefElem *option = lfirst(cell);
+
+		if (query_option_exists(option->defname) ||
+			(strcmp(option->defname, "retention") == 0 && !relation_is_stream(result)))
+			*fields = fields_with(*fields, option->defname, option->arg);
+		else if (relation_is_stream(result))
+			rest = lappend(rest, lfirst(cell));
+		else
+			ereport(
+				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unrecognized option \"weir.%s\"", option->defname),
+				errhint(
+					"A result table has weir.latency, weir.emit, weir.on_late, weir.on_error, weir.max_memory and weir.retention."));
+	}
+	return rest;
+}
+
+List *
+query_set_options(Oid result, List *options)
+{
+	const ContinuousQuery *query = lock_query(result, "ALTER TABLE");
+	List *fields = query_fields(query);
+	List *rest = query_take_options(result, options, &fields);
+	QueryOptions changed = query_options_parse(fields);
+
+	if (changed.emits_final != query->options.emits_final ||
+		changed.updates_late != query->options.updates_late)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change weir.emit or weir.on_late of a continuous query"),
+				errhint("They decide what state it keeps. Make a new query."));
+	if (changed.retention != OPTION_UNSET && changed.clocks == NIL)
+		refuse_retention();
+	store_fields(query, fields);
+	return rest;
+}
+
+WEIR_FUNCTION(weir_pause);
+Datum
+weir_pause(PG_FUNCTION_ARGS)
+{
+	const ContinuousQuery *query = lock_query(PG_GETARG_OID(0), "weir.pause()");
+
+	store_fields(query, fields_with(query_fields(query), "paused", (Node *) makeString("true")));
+	PG_RETURN_VOID();
+}
+
+WEIR_FUNCTION(weir_resume);
+Datum
+weir_resume(PG_FUNCTION_ARGS)
+{
+	const ContinuousQuery *query = lock_query(PG_GETARG_OID(0), "weir.resume()");
+
+	store_fields(query, fields_with(fields_with(query_fields(query), "paused", NULL), "epoch",
+									(Node *) makeString(random_name())));
+	if (!query->is_restored)
+		run_command(psprintf("REFRESH MATERIALIZED VIEW %s", qualified_name(query->anchor)));
+	PG_RETURN_VOID();
+}
+
+/* The offset that the next row will get, as users count them */
+static int64
+stream_end(Oid relid)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	StreamReader *reader = reader_begin(rel, snapshot);
+	int64 end = reader->state.base + reader->state.next_offset + reader_count_pending(reader, true);
+
+	reader_end(reader);
+	UnregisterSnapshot(snapshot);
+	table_close(rel, NoLock);
+	return end;
+}
+
+/* Restored without its data, a query would wait for, or pass over, rows that the original read. */
+void
+query_end_restore(const RangeVar *anchor)
+{
+	const ContinuousQuery *query = query_of_anchor(RangeVarGetRelid(anchor, NoLock, true));
+	List *backfill = NIL;
+	List *fields;
+	ListCell *read;
+	ListCell *cell;
+
+	if (query == NULL)
+		return;
+	forboth(read, query->read, cell, query->options.backfill)
+	{
+		int64 end = pg_strtoint64(strVal(lfirst(cell)));
+
+		if (relation_is_stream(lfirst_oid(read)))
+			end = Min(end, stream_end(lfirst_oid(read)));
+		backfill = lappend(backfill, makeString(psprintf(INT64_FORMAT, end)));
+	}
+	fields = fields_with(query_fields(query), "backfill", (Node *) backfill);
+	if (relation_is_stream(query->parts[PART_RESULT]) && stream_end(query->parts[PART_RESULT]) == 0)
+		fields = fields_with(fields, "emitted", NULL);
+	store_fields(query, fields);
+}
+
+char *
+query_explain(const char *name)
+{
+	List *parts;
+	Oid relid = SplitIdentifierString(pstrdup(name), '.', &parts) && list_length(parts) >= 1 &&
+						list_length(parts) <= 2 ?
+					RangeVarGetRelid(
+						makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name))),
+						AccessShareLock, true) :
+					InvalidOid;
+	const ContinuousQuery *query = query_of_result(relid);
+
+	if (query == NULL || !may_see_declaration(query->owner))
+		return NULL;
+	return query_plan_describe(plan_continuous(
+		definition_analyze(query->parts[PART_DEFINITION], query->owner), &query->options));
+}

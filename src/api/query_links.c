@@ -1,0 +1,240 @@
+/*
+ * query_links.c
+ *	  Ties a continuous query's relations together.
+ *
+ * pg_dump keeps neither dependencies nor internal triggers, so they are made
+ * when the anchor gets its label, whether at creation or in a restore.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_trigger.h"
+#include "commands/tablecmds.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/lmgr.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "api/api.h"
+#include "api/query_api.h"
+#include "api/stream_api.h"
+#include "catalog/label.h"
+#include "storage/journal.h"
+#include "stream/consumer.h"
+#include "stream/stream_am.h"
+
+/* The streams that are the query's own */
+static List *
+own_streams(const ContinuousQuery *query)
+{
+	return list_concat(list_make2_oid(query->parts[PART_STATE], query->parts[PART_REJECTS]),
+					   list_difference_oid(query->read, query->inputs));
+}
+
+static void
+goes_with(Oid class, Oid dependent, Oid relid)
+{
+	recordDependencyOn(&(ObjectAddress){class, dependent, 0},
+					   &(ObjectAddress){RelationRelationId, relid, 0}, DEPENDENCY_AUTO);
+}
+
+/* The runner fires no statement triggers. */
+static void
+guard_against_writes(Oid relid, Oid anchor)
+{
+	CreateTrigStmt *trigger = makeNode(CreateTrigStmt);
+
+	trigger->trigname = "weir_guard";
+	trigger->funcname = list_make2(makeString("weir"), makeString("guard_result"));
+	trigger->timing = TRIGGER_TYPE_BEFORE;
+	trigger->events =
+		TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE;
+	goes_with(TriggerRelationId,
+			  CreateTriggerFiringOn(trigger, NULL, relid, InvalidOid, InvalidOid, InvalidOid,
+									InvalidOid, InvalidOid, NULL, true, false, TRIGGER_FIRES_ALWAYS)
+				  .objectId,
+			  anchor);
+	CommandCounterIncrement();
+}
+
+static void
+check_parts(const ContinuousQuery *query)
+{
+	ListCell *cell;
+
+	require_owner(query->parts[PART_RESULT]);
+	require_owner(query->parts[PART_DEFINITION]);
+	foreach(cell, own_streams(query))
+		require_owner(lfirst_oid(cell));
+	foreach(cell, query->inputs)
+	{
+		if (pg_attribute_aclcheck_all(lfirst_oid(cell), GetUserId(), ACL_SELECT, ACLMASK_ALL) !=
+				ACLCHECK_OK &&
+			!may_read_stream(lfirst_oid(cell)))
+			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("permission denied for table %s", get_rel_name(lfirst_oid(cell))),
+					errhint("A continuous query needs SELECT on all columns of what it follows."));
+	}
+	if (get_rel_relkind(query->parts[PART_DEFINITION]) != RELKIND_VIEW ||
+		query_of_result(query->parts[PART_RESULT]) != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				errmsg("invalid anchor for a continuous query"),
+				errhint("Make the query with CREATE TABLE ... WITH (weir.continuous) AS."));
+}
+
+void
+query_link(Oid anchor, const char *label)
+{
+	ContinuousQuery query;
+	ListCell *cell;
+
+	if (label == NULL || !query_read_anchor(anchor, &query))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("cannot change the weir label of \"%s\" so", get_rel_name(anchor)),
+				errhint("DROP TABLE of its result ends a continuous query."));
+	(void) query_options_parse(label_parse(label));
+	CacheInvalidateRelcacheByRelid(anchor);
+	journal_note_ddl();
+	if (query_of_anchor(anchor) != NULL)
+		return;
+
+	check_parts(&query);
+	goes_with(RelationRelationId, query.parts[PART_DEFINITION], query.parts[PART_RESULT]);
+	goes_with(RelationRelationId, anchor, query.parts[PART_RESULT]);
+	goes_with(RelationRelationId, anchor, query.parts[PART_DEFINITION]);
+	guard_against_writes(query.parts[PART_RESULT], anchor);
+	foreach(cell, own_streams(&query))
+	{
+		goes_with(RelationRelationId, lfirst_oid(cell), query.parts[PART_DEFINITION]);
+		if (lfirst_oid(cell) != query.parts[PART_REJECTS])
+			guard_against_writes(lfirst_oid(cell), anchor);
+	}
+}
+
+WEIR_FUNCTION(weir_guard_result);
+Datum
+weir_guard_result(PG_FUNCTION_ARGS)
+{
+	Relation rel;
+	ListCell *cell;
+
+	if (!CALLED_AS_TRIGGER(fcinfo))
+		elog(ERROR, "weir.guard_result must be called as a trigger");
+	rel = ((TriggerData *) fcinfo->context)->tg_relation;
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		if (query->is_restored &&
+			list_member_oid(lappend_oid(own_streams(query), query->parts[PART_RESULT]),
+							RelationGetRelid(rel)))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("only its continuous query can write to \"%s\"",
+					   RelationGetRelationName(rel)),
+				errhint(
+					"Write to the stream that it reads. DROP VIEW %s ends the query and keeps the rows.",
+					get_rel_name(query->parts[PART_DEFINITION])));
+	}
+	return PointerGetDatum(NULL);
+}
+
+/* The view, and those that it reads at any depth */
+static List *
+views_under(Oid view)
+{
+	List *views = list_make1_oid(view);
+
+	for (int i = 0; i < list_length(views); i++)
+	{
+		Relation rel = table_open(list_nth_oid(views, i), AccessShareLock);
+		List *relations;
+		List *items;
+		bool has_row_security;
+		ListCell *cell;
+
+		extract_query_dependencies((Node *) get_view_query(rel), &relations, &items,
+								   &has_row_security);
+		foreach(cell, relations)
+		{
+			if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_VIEW)
+				views = list_append_unique_oid(views, lfirst_oid(cell));
+		}
+		table_close(rel, AccessShareLock);
+	}
+	return views;
+}
+
+/* A restore may replace a view, to break a cycle of dependencies. */
+void
+query_check_view_replacement(const RangeVar *view)
+{
+	Oid relid = RangeVarGetRelid(view, NoLock, true);
+	ListCell *cell;
+
+	foreach(cell, OidIsValid(relid) ? continuous_queries() : NIL)
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		if (query->is_restored &&
+			list_member_oid(views_under(query->parts[PART_DEFINITION]), relid))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot replace \"%s\", which defines a continuous query", view->relname),
+				errdetail("The state of \"%s\" would no longer fit it.",
+						  get_rel_name(query->parts[PART_RESULT])),
+				errhint("Use weir.replace, which also makes the query's state again."));
+	}
+}
+
+void
+query_follow_owner(Oid result)
+{
+	const ContinuousQuery *query = query_of_result(result);
+	Relation rel;
+	Oid owner;
+	ListCell *cell;
+
+	if (query == NULL)
+		return;
+	rel = table_open(result, NoLock);
+	owner = rel->rd_rel->relowner;
+	table_close(rel, NoLock);
+	if (owner == query->owner)
+		return;
+	foreach(cell, list_concat(list_make2_oid(query->anchor, query->parts[PART_DEFINITION]),
+							  own_streams(query)))
+		ATExecChangeOwner(lfirst_oid(cell), owner, false, AccessExclusiveLock);
+	CommandCounterIncrement();
+}
+
+/* The anchor is about to be dropped.  Its runner is kept out by the lock on it. */
+void
+query_forget_positions(Oid anchor)
+{
+	const ContinuousQuery *query = query_of_anchor(anchor);
+	ListCell *cell;
+
+	foreach(cell, query ? query->inputs : NIL)
+	{
+		Relation rel = ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock) ?
+						   stream_try_open(lfirst_oid(cell), NoLock) :
+						   NULL;
+		Directory directory;
+
+		if (rel == NULL)
+			continue;
+		directory_open(&directory, rel, RowExclusiveLock);
+		consumer_forget(&directory, query->options.consumer);
+		directory_close(&directory);
+		table_close(rel, NoLock);
+	}
+}

@@ -1,0 +1,130 @@
+/*
+ * query_replace.c
+ *	  weir.replace, which makes a new query for a result that is already there.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "optimizer/optimizer.h"
+#include "parser/analyze.h"
+#include "parser/parser.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "api/api.h"
+#include "api/query_api.h"
+#include "catalog/declaration.h"
+#include "continuous/step.h"
+#include "stream/consumer.h"
+#include "stream/stream_am.h"
+
+static Query *
+analyze_replacement(char *sql)
+{
+	ErrorContextCallback context = {error_context_stack, locate_error_in, sql};
+	List *statements;
+	Query *query = NULL;
+
+	error_context_stack = &context;
+	if (list_length(statements = raw_parser(sql, RAW_PARSE_DEFAULT)) == 1)
+		query = parse_analyze_fixedparams(linitial(statements), sql, NULL, 0, NULL);
+	error_context_stack = context.previous;
+	if (query == NULL || query->commandType != CMD_SELECT)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a continuous query must be a single SELECT"),
+				errhint("Pass one SELECT statement, without INTO."));
+	return query;
+}
+
+static void
+refuse_if_followed(Oid result)
+{
+	ListCell *cell;
+
+	foreach(cell, relation_is_stream(result) ? NIL : continuous_queries())
+	{
+		const ContinuousQuery *reader = lfirst(cell);
+
+		if (list_member_oid(reader->inputs, result))
+			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+					errmsg("cannot replace a query whose result table the query \"%s\" follows",
+						   get_rel_name(reader->parts[PART_RESULT])),
+					errhint("Drop that one first."));
+	}
+}
+
+/* A result may have gained columns that are not the query's, so the old definition decides. */
+static void
+refuse_fewer_columns(const ContinuousQuery *old, Query *definition)
+{
+	if (count_nonjunk_tlist_entries(definition->targetList) <
+		list_length(column_types(old->parts[PART_DEFINITION])))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("the query has fewer columns than the one that it replaces"),
+				errhint("Give it columns of the same types, in the same order."));
+}
+
+/* As users count them */
+static List *
+read_positions(const ContinuousQuery *query)
+{
+	List *positions = NIL;
+	ListCell *cell;
+
+	foreach(cell, query->read)
+	{
+		Relation rel = table_open(lfirst_oid(cell), AccessShareLock);
+		Directory directory;
+		Snapshot snapshot;
+
+		directory_open(&directory, rel, AccessShareLock);
+		snapshot = snapshot_of_now(&directory);
+		positions = lappend(
+			positions,
+			makeString(psprintf(INT64_FORMAT, state_read(&directory, snapshot).base +
+												  consumer_position(&directory, snapshot,
+																	query->options.consumer))));
+		UnregisterSnapshot(snapshot);
+		directory_close(&directory);
+		table_close(rel, NoLock);
+	}
+	return positions;
+}
+
+WEIR_FUNCTION(weir_replace);
+Datum
+weir_replace(PG_FUNCTION_ARGS)
+{
+	Oid result = PG_GETARG_OID(0);
+	const ContinuousQuery *old = lock_query(result, "weir.replace()");
+	Query *definition = analyze_replacement(text_to_cstring(PG_GETARG_TEXT_PP(1)));
+	List *fields = fields_with(fields_with(query_fields(old), "paused", NULL), "emitted", NULL);
+	List *inputs = list_copy(old->read);
+	List *emitted = read_positions(old);
+	Relation state = table_open(old->parts[PART_STATE], AccessShareLock);
+	TimestampTz watermark = state_log_watermark(state);
+
+	table_close(state, NoLock);
+	LockRelationOid(result, AccessExclusiveLock);
+	refuse_if_followed(result);
+	refuse_fewer_columns(old, definition);
+	performDeletion(&(ObjectAddress){RelationRelationId, old->parts[PART_DEFINITION], 0},
+					DROP_RESTRICT, 0);
+	CommandCounterIncrement();
+	if (!relation_is_stream(result))
+		run_command(psprintf("DELETE FROM ONLY %s", qualified_name(result)));
+	else
+		fields =
+			fields_with(fields, "emitted",
+						(Node *) lcons(makeString(psprintf(INT64_FORMAT, watermark)), emitted));
+	query_create(result, definition, fields, false);
+	if (relation_is_stream(result) && !equal(inputs, query_of_result(result)->read))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a query whose result is a stream must go on reading the same streams"),
+				errhint("It could not tell what the stream already has. Make a new query."));
+	PG_RETURN_VOID();
+}

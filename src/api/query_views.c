@@ -1,0 +1,142 @@
+/*
+ * query_views.c
+ *	  The functions behind weir.queries and weir.rejects.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "funcapi.h"
+#include "utils/snapmgr.h"
+
+#include "api/api.h"
+#include "api/stream_api.h"
+#include "api/view_row.h"
+#include "catalog/settings.h"
+#include "continuous/step.h"
+#include "shmem/queries.h"
+#include "stream/consumer.h"
+#include "stream/stream_am.h"
+
+/* A rate older than this is no longer true. */
+#define FRESH_RATE_US (3 * USECS_PER_SEC)
+
+static int64
+unread_rows(const ContinuousQuery *query, Snapshot snapshot)
+{
+	int64 rows = 0;
+	ListCell *cell;
+
+	foreach(cell, query->read)
+	{
+		Relation rel = stream_try_open(lfirst_oid(cell), AccessShareLock);
+		StreamReader *reader;
+
+		if (rel == NULL)
+			continue;
+		reader = reader_begin(rel, snapshot);
+		rows += reader->state.next_offset + reader_count_pending(reader, true) -
+				consumer_position(&reader->directory, snapshot, query->options.consumer);
+		reader_end(reader);
+		table_close(rel, AccessShareLock);
+	}
+	return rows;
+}
+
+static void
+describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, Snapshot snapshot)
+{
+	QueryStatus status = query_status_get(query->anchor);
+	bool has_failed =
+		status.failure.state == STATE_INVALID && status.failed_epoch == query_epoch(query);
+	Interval *latency = palloc0(sizeof(Interval));
+	ViewRow row = {0};
+
+	latency->time = query->options.latency;
+	put(&row, ObjectIdGetDatum(query->parts[PART_RESULT]), true);
+	put(&row, ObjectIdGetDatum(query->owner), true);
+	put_text(&row, !query->is_restored					  ? "restoring" :
+				   query->options.is_paused || has_failed ? "paused" :
+															"running");
+	put_count(&row, unread_rows(query, snapshot));
+	put_time(&row, status.watermark);
+	put_count(&row, status.rows_in);
+	put_count(&row, status.rows_out);
+	put(&row,
+		Float8GetDatum(
+			status.last_step > GetCurrentTimestamp() - FRESH_RATE_US ? status.rows_per_second : 0),
+		true);
+	put_count(&row, status.state_rows);
+	put_count(&row, status.memory_bytes);
+	put(&row, IntervalPGetDatum(latency), true);
+	put_text(&row, query->options.emits_final ? "final" : "changes");
+	put_text(&row, query->options.updates_late ? "update" : "skip");
+	put_text(&row, query->options.skips_errors ? "skip" : "stop");
+	put(&row, ObjectIdGetDatum(query->parts[PART_DEFINITION]), true);
+	put_text(&row, has_failed && may_see_declaration(query->owner) ? status.failure.reason : NULL);
+	add_result_row(fcinfo, row.values, row.nulls);
+}
+
+WEIR_FUNCTION(weir_query_status);
+Datum
+weir_query_status(PG_FUNCTION_ARGS)
+{
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	ListCell *cell;
+
+	require_preload();
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		if (may_see_declaration(query->owner) || may_read_stream(query->parts[PART_RESULT]))
+			describe_query(fcinfo, query, snapshot);
+	}
+	UnregisterSnapshot(snapshot);
+	return (Datum) 0;
+}
+
+static void
+add_rejects(FunctionCallInfo fcinfo, const ContinuousQuery *query, Relation rel, Snapshot snapshot)
+{
+	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual);
+	StreamReader *reader = reader_begin(rel, snapshot);
+
+	while (reader_next(reader, ForwardScanDirection, slot))
+	{
+		ViewRow row = {0};
+
+		put(&row, ObjectIdGetDatum(query->parts[PART_RESULT]), true);
+		for (int i = 0; i < REJECT_COLUMNS; i++)
+			put(&row, slot->tts_values[i], !slot->tts_isnull[i]);
+		add_result_row(fcinfo, row.values, row.nulls);
+	}
+	reader_end(reader);
+	ExecDropSingleTupleTableSlot(slot);
+}
+
+/* Rejects are rows of the inputs, so reading the result is not enough to see them. */
+WEIR_FUNCTION(weir_rejected_rows);
+Datum
+weir_rejected_rows(PG_FUNCTION_ARGS)
+{
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+		Oid relid = query->parts[PART_REJECTS];
+		Relation rel = may_see_declaration(query->owner) || may_read_stream(relid) ?
+						   stream_try_open(relid, AccessShareLock) :
+						   NULL;
+
+		if (rel != NULL && has_column_types(rel, reject_column_types()))
+			add_rejects(fcinfo, query, rel, snapshot);
+		if (rel != NULL)
+			table_close(rel, AccessShareLock);
+	}
+	UnregisterSnapshot(snapshot);
+	return (Datum) 0;
+}

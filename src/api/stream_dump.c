@@ -1,0 +1,198 @@
+/*
+ * stream_dump.c
+ *	  Carries offsets, watermarks and positions through pg_dump.
+ *
+ * The table weir.dumped_position is always empty.  Its filter for pg_dump adds
+ * the rows of weir.positions_to_dump(), and its trigger gives restored rows to
+ * their streams.  A restored stream numbers its rows from 0, so a consumer's
+ * position is dumped as the number of dumped rows that it has read.  Then it
+ * does not matter what is restored first.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/namespace.h"
+#include "commands/trigger.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/varlena.h"
+
+#include "api/api.h"
+#include "api/stream_api.h"
+#include "api/view_row.h"
+#include "catalog/query.h"
+#include "stream/consumer.h"
+#include "stream/event_time.h"
+#include "stream/reader.h"
+#include "stream/stream_am.h"
+#include "stream/writer.h"
+
+enum
+{
+	COLUMN_STREAM,
+	COLUMN_CONSUMER, /* null in the stream's own row */
+	COLUMN_POSITION, /* there, the offset of its first row */
+	COLUMN_WATERMARK,
+	COLUMN_NEWEST_EVENT,
+	COLUMN_ROWS,
+	POSITION_COLUMNS
+};
+
+/* Erased rows are not dumped. */
+static int64
+erased_before(StreamReader *reader, int64 offset)
+{
+	bool *no_columns = palloc0(RelationGetNumberOfAttributes(reader->directory.stream));
+	int64 erased = 0;
+
+	reader_seek(reader, reader->state.erased > 0 ? 0 : reader->state.next_offset);
+	while (reader->end < offset && reader_next_batch(reader))
+	{
+		if (reader->end <= offset || reader->open.batch->erased == 0)
+		{
+			erased += reader->open.batch->erased;
+			continue;
+		}
+		batch_open_columns(&reader->open, no_columns);
+		for (int row = 0; row < offset - reader->start; row++)
+			erased += batch_row_is_erased(&reader->open, row);
+	}
+	return erased;
+}
+
+static void
+add_position(FunctionCallInfo fcinfo, Relation rel, const char *consumer, int64 position,
+			 const StreamState *state)
+{
+	ViewRow row = {0};
+
+	put_text(&row, qualified_name(RelationGetRelid(rel)));
+	put_text(&row, consumer);
+	put_count(&row, position);
+	put_time(&row, state ? state->watermark : DT_NOBEGIN);
+	put_time(&row, state ? state->newest_event : DT_NOBEGIN);
+	put(&row, Int64GetDatum(state ? state->restored_rows : 0), state != NULL);
+	add_result_row(fcinfo, row.values, row.nulls);
+}
+
+/* The rows before an erased one move up, so that the next offset stays what it was. */
+static void
+dump_positions(FunctionCallInfo fcinfo, StreamReader *reader)
+{
+	Relation rel = reader->directory.stream;
+	StreamState state = watermark_foresee(&reader->directory, reader->snapshot);
+	ListCell *cell;
+
+	state.restored_rows = state_rows(&state) + reader_count_pending(reader, false);
+	add_position(fcinfo, rel, NULL,
+				 state.base + state.first_offset + erased_before(reader, PG_INT64_MAX), &state);
+	foreach(cell, stream_consumers(RelationGetRelid(rel)))
+	{
+		int64 position =
+			consumer_position(&reader->directory, reader->snapshot, strVal(lfirst(cell)));
+
+		add_position(fcinfo, rel, strVal(lfirst(cell)),
+					 position - state.first_offset - erased_before(reader, position), NULL);
+	}
+}
+
+WEIR_FUNCTION(weir_positions_to_dump);
+Datum
+weir_positions_to_dump(PG_FUNCTION_ARGS)
+{
+	for_each_stream(fcinfo, false, dump_positions);
+	return (Datum) 0;
+}
+
+static TimestampTz
+later_of(TimestampTz time, Datum restored, bool is_null)
+{
+	return is_null ? time : Max(time, DatumGetTimestampTz(restored));
+}
+
+/* Numbers that the stream already has, as when data is restored into one in use, are left alone. */
+static void
+restore_state(const Directory *directory, const Datum *values, const bool *nulls)
+{
+	Snapshot snapshot;
+	StreamState state;
+
+	(void) stream_lock(directory->stream, STREAM_LOCK_TICK, 0, ExclusiveLock, true);
+	snapshot = snapshot_of_now(directory);
+	state = state_read(directory, snapshot);
+	UnregisterSnapshot(snapshot);
+	if (state.base == 0)
+		state.base = DatumGetInt64(values[COLUMN_POSITION]);
+	state.watermark = later_of(state.watermark, values[COLUMN_WATERMARK], nulls[COLUMN_WATERMARK]);
+	state.newest_event =
+		later_of(state.newest_event, values[COLUMN_NEWEST_EVENT], nulls[COLUMN_NEWEST_EVENT]);
+	state.restored_rows = nulls[COLUMN_ROWS] ? 0 : DatumGetInt64(values[COLUMN_ROWS]);
+	state_write(directory, &state);
+}
+
+static void
+restore_consumer(const Directory *directory, char *name, int64 position)
+{
+	Snapshot snapshot;
+
+	consumer_lock(directory->stream, name);
+	snapshot = snapshot_of_now(directory);
+	if (list_member(stream_consumers(RelationGetRelid(directory->stream)), makeString(name)) &&
+		consumer_position(directory, snapshot, name) == 0)
+		consumer_move(directory, name, position);
+	UnregisterSnapshot(snapshot);
+}
+
+static void
+restore_position(Oid relid, const Datum *values, const bool *nulls)
+{
+	Relation rel = open_stream_to_change(relid, AccessShareLock, "restoring a position");
+	int64 position = DatumGetInt64(values[COLUMN_POSITION]);
+	Directory directory;
+
+	if (position > MAX_RECORD_NUMBER ||
+		position < (nulls[COLUMN_CONSUMER] ? 0 : -MAX_RECORD_NUMBER))
+		ereport(ERROR, errcode(ERRCODE_NUMERIC_VALUE_OUT_OF_RANGE), errmsg("position out of range"),
+				errhint("Only pg_dump should make rows for weir.dumped_position."));
+	directory_open(&directory, rel, RowExclusiveLock);
+	if (nulls[COLUMN_CONSUMER])
+		restore_state(&directory, values, nulls);
+	else
+		restore_consumer(&directory, TextDatumGetCString(values[COLUMN_CONSUMER]), position);
+	directory_close(&directory);
+	writer_note_change(relid);
+	relation_close(rel, NoLock);
+}
+
+WEIR_FUNCTION(weir_restore_position);
+Datum
+weir_restore_position(PG_FUNCTION_ARGS)
+{
+	const TriggerData *trigger = (TriggerData *) fcinfo->context;
+	Datum values[POSITION_COLUMNS];
+	bool nulls[POSITION_COLUMNS];
+	Oid relid;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
+		RelationGetRelid(trigger->tg_relation) != dumped_positions_relid())
+		elog(ERROR, "weir.restore_position must be called as the trigger of weir.dumped_position");
+	heap_deform_tuple(trigger->tg_trigtuple, RelationGetDescr(trigger->tg_relation), values, nulls);
+
+	/* The trigger comes before the table's constraints, which will report this. */
+	if (nulls[COLUMN_STREAM] || nulls[COLUMN_POSITION])
+		return PointerGetDatum(trigger->tg_trigtuple);
+
+	/* The stream may have been left out of the dump, or of the restore. */
+	relid = RangeVarGetRelid(
+		makeRangeVarFromNameList(textToQualifiedNameList(DatumGetTextPP(values[COLUMN_STREAM]))),
+		NoLock, true);
+	if (relation_is_stream(relid))
+		restore_position(relid, values, nulls);
+	return PointerGetDatum(NULL);
+}
+
+Oid
+dumped_positions_relid(void)
+{
+	return get_relname_relid("dumped_position", get_namespace_oid("weir", true));
+}

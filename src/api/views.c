@@ -1,0 +1,236 @@
+/*
+ * views.c
+ *	  The functions behind weir.tables, weir.statements, weir.workers and
+ *	  weir.arena.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_authid.h"
+#include "catalog/pg_type.h"
+#include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/timestamp.h"
+
+#include "api/api.h"
+#include "api/view_row.h"
+#include "catalog/declaration.h"
+#include "catalog/settings.h"
+#include "engine/version.h"
+#include "shmem/registry.h"
+#include "storage/access_method.h"
+#include "storage/table_version.h"
+
+static const char *const state_names[] = {[STATE_PENDING] = "pending",
+										  [STATE_BUILDING] = "building",
+										  [STATE_READY] = "ready",
+										  [STATE_NO_MEMORY] = "no_memory",
+										  [STATE_INVALID] = "invalid"};
+
+bool
+may_see_declaration(Oid owner)
+{
+	return has_privs_of_role(GetUserId(), owner) ||
+		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+}
+
+void
+add_result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
+{
+	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
+
+	CHECK_FOR_INTERRUPTS();
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+static void
+put_bytes(ViewRow *row, Size held, const BuildStatus *status)
+{
+	put_count(row, held);
+	put(row, Int64GetDatum((int64) status->bytes_needed),
+		status->state == STATE_NO_MEMORY && status->bytes_needed > 0);
+}
+
+static void
+begin_view(FunctionCallInfo fcinfo)
+{
+	require_preload();
+	InitMaterializedSRF(fcinfo, 0);
+}
+
+static const char *
+state_name(BuildState state, bool current)
+{
+	return state == STATE_READY && !current ? "stale" : state_names[state];
+}
+
+WEIR_FUNCTION(weir_table_status);
+Datum
+weir_table_status(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	begin_view(fcinfo);
+	foreach(cell, attached_relations())
+	{
+		const TableVersion *version = NULL;
+		BuildStatus status = {0};
+		ViewRow row = {0};
+
+		if (!relation_is_loadable(lfirst_oid(cell)))
+			continue;
+		if (!table_entry_inspect(lfirst_oid(cell), &status, (const void **) &version) &&
+			tables_are_full())
+			build_status_set(&status, STATE_NO_MEMORY, "weir.max_tables are in use");
+		put(&row, ObjectIdGetDatum(lfirst_oid(cell)), true);
+		put_text(&row, state_name(status.state, version && stamp_is_current(&version->stamp)));
+		put_text(&row, status.reason);
+		put(&row, Int64GetDatum(version ? version->live_rows : 0), version != NULL);
+		put_count(&row, version ? blocks_for(version->rows.nrows) : 0);
+		put_bytes(&row, version ? region_bytes(region_of_root(version)) : 0, &status);
+		put_count(&row, status.builds);
+		put(&row, Float8GetDatum(status.progress), status.state == STATE_BUILDING);
+		add_result_row(fcinfo, row.values, row.nulls);
+	}
+	return (Datum) 0;
+}
+
+static Datum
+text_array(const List *strings)
+{
+	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
+	ListCell *cell;
+
+	foreach(cell, strings)
+		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false, TEXTOID,
+						 CurrentMemoryContext);
+	return makeArrayResult(array, CurrentMemoryContext);
+}
+
+static void
+add_statement_row(FunctionCallInfo fcinfo, const Declaration *declaration)
+{
+	const StatementVersion *version = NULL;
+	StatementEntry entry;
+	ViewRow row = {0};
+	bool visible = may_see_declaration(declaration->owner);
+	const char *last_fallback;
+
+	/* The entry may still be that of the declaration that this one replaces. */
+	if (!statement_inspect(declaration->name, &entry, (const void **) &version) ||
+		entry.fingerprint != declaration_fingerprint(declaration))
+	{
+		memset(&entry, 0, sizeof(entry));
+		version = NULL;
+	}
+	last_fallback = fallback_reason_text(pg_atomic_read_u32(&entry.last_fallback));
+
+	put_text(&row, declaration->name);
+	put(&row, ObjectIdGetDatum(declaration->owner), true);
+	put_text(&row, state_name(entry.status.state, version && version_is_current(version)));
+
+	/* An error can quote the statement, or a row. */
+	put_text(&row, visible || entry.status.state != STATE_INVALID ? entry.status.reason : NULL);
+	put_count(&row, pg_atomic_read_u64(&entry.hits));
+	put_count(&row, pg_atomic_read_u64(&entry.worker_hits));
+	put_count(&row, pg_atomic_read_u64(&entry.fallbacks));
+	put_text(&row, last_fallback);
+	put_bytes(&row, version ? version_bytes(version) : 0, &entry.status);
+	put_count(&row, entry.status.builds);
+	put(&row, Float8GetDatum(entry.status.build_ms), entry.status.builds > 0);
+	put(&row, text_array(declaration->type_names), visible);
+	put_text(&row, visible ? declaration->sql : NULL);
+	add_result_row(fcinfo, row.values, row.nulls);
+}
+
+WEIR_FUNCTION(weir_statement_status);
+Datum
+weir_statement_status(PG_FUNCTION_ARGS)
+{
+	ListCell *cell;
+
+	begin_view(fcinfo);
+	foreach(cell, declarations_read())
+		add_statement_row(fcinfo, lfirst(cell));
+	return (Datum) 0;
+}
+
+static ViewRow *
+worker_row(int pid, const char *role, Oid dbid, WorkerSlot *slot, TimestampTz started,
+		   const char *error)
+{
+	ViewRow *row = palloc0(sizeof(ViewRow));
+
+	put(row, Int32GetDatum(pid), pid != 0);
+	put_text(row, role);
+	put(row, ObjectIdGetDatum(dbid), OidIsValid(dbid));
+	put_count(row, slot ? pg_atomic_read_u64(&slot->requests) : 0);
+	put_count(row, slot ? pg_atomic_read_u64(&slot->batches) : 0);
+	put(row, TimestampTzGetDatum(started), pid != 0);
+
+	/* Another database may have another encoding. */
+	put_text(row, error && dbid != MyDatabaseId ? "see the server log" : error);
+	return row;
+}
+
+/* The workers that run, then a row for each kind that is waiting to be tried again */
+static List *
+worker_rows(void)
+{
+	List *rows = NIL;
+
+	if (registry->launcher_pid != 0)
+		rows = list_make1(worker_row(registry->launcher_pid, "launcher", InvalidOid, NULL,
+									 registry->launcher_started, NULL));
+	for (int i = 0; i < weir_max_workers; i++)
+	{
+		WorkerSlot *slot = &registry->workers[i];
+
+		if (slot->pid != 0)
+			rows = lappend(rows, worker_row(slot->pid, role_names[slot->role], slot->dbid, slot,
+											slot->started, NULL));
+	}
+	for (int i = 0; i < MAX_DATABASES; i++)
+	{
+		const DatabaseEntry *database = &registry->databases[i];
+
+		for (int role = ROLE_LOADER; OidIsValid(database->dbid) && role < WORKER_ROLES; role++)
+		{
+			if (database->backoffs[role].failures > 0)
+				rows = lappend(rows, worker_row(0, role_names[role], database->dbid, NULL, 0,
+												database->backoffs[role].error));
+		}
+	}
+	return rows;
+}
+
+WEIR_FUNCTION(weir_worker_status);
+Datum
+weir_worker_status(PG_FUNCTION_ARGS)
+{
+	List *rows;
+	ListCell *cell;
+
+	begin_view(fcinfo);
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
+	rows = worker_rows();
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	foreach(cell, rows)
+		add_result_row(fcinfo, ((ViewRow *) lfirst(cell))->values,
+					   ((ViewRow *) lfirst(cell))->nulls);
+	return (Datum) 0;
+}
+
+WEIR_FUNCTION(weir_arena_status);
+Datum
+weir_arena_status(PG_FUNCTION_ARGS)
+{
+	ViewRow row = {0};
+
+	begin_view(fcinfo);
+	put_count(&row, arena_bytes);
+	put_count(&row, arena_used_bytes());
+	add_result_row(fcinfo, row.values, row.nulls);
+	return (Datum) 0;
+}

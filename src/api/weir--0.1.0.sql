@@ -1,0 +1,225 @@
+\echo Use "CREATE EXTENSION weir" to load this file. \quit
+
+CREATE FUNCTION weir.require_preload() RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_require_preload' LANGUAGE C;
+SELECT weir.require_preload();
+DROP FUNCTION weir.require_preload();
+
+GRANT USAGE ON SCHEMA weir TO PUBLIC;
+
+-- Reference tables
+
+CREATE FUNCTION weir.handler(internal) RETURNS table_am_handler
+  AS 'MODULE_PATHNAME', 'weir_handler' LANGUAGE C;
+CREATE ACCESS METHOD weir TYPE TABLE HANDLER weir.handler;
+COMMENT ON ACCESS METHOD weir IS 'heap on disk, columnar blocks in shared memory';
+
+CREATE FUNCTION weir.attach(relation regclass) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_attach' LANGUAGE C STRICT;
+CREATE FUNCTION weir.detach(relation regclass) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_detach' LANGUAGE C STRICT;
+CREATE FUNCTION weir.detach_all() RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_detach_all' LANGUAGE C;
+
+CREATE FUNCTION weir.before_drop() RETURNS event_trigger
+  AS 'MODULE_PATHNAME', 'weir_before_drop' LANGUAGE C;
+CREATE EVENT TRIGGER weir_before_drop ON ddl_command_start
+  WHEN TAG IN ('DROP EXTENSION', 'DROP SCHEMA', 'DROP OWNED')
+  EXECUTE FUNCTION weir.before_drop();
+ALTER EVENT TRIGGER weir_before_drop ENABLE ALWAYS;
+
+-- Accelerated statements
+
+CREATE TABLE weir.declaration (
+  name name PRIMARY KEY,
+  owner regrole NOT NULL,
+  search_path text NOT NULL,
+  types text[] NOT NULL,
+  sql text NOT NULL
+) USING heap;
+SELECT pg_catalog.pg_extension_config_dump('weir.declaration', '');
+REVOKE ALL ON weir.declaration FROM PUBLIC;
+GRANT SELECT ON weir.declaration TO pg_read_all_stats;
+
+CREATE FUNCTION weir.declarations_changed() RETURNS trigger
+  AS 'MODULE_PATHNAME', 'weir_declarations_changed' LANGUAGE C;
+CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON weir.declaration
+  FOR EACH STATEMENT EXECUTE FUNCTION weir.declarations_changed();
+ALTER TABLE weir.declaration ENABLE ALWAYS TRIGGER changed;
+
+CREATE FUNCTION weir.accelerate(name text, sql text, types regtype[] DEFAULT NULL,
+                                attach boolean DEFAULT true) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_accelerate' LANGUAGE C;
+CREATE FUNCTION weir.decelerate(name text) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_decelerate' LANGUAGE C;
+
+-- Stands for a declared statement in a LATERAL subquery while the outer query is planned.
+CREATE FUNCTION weir.parameter_stream(integer, VARIADIC "any") RETURNS SETOF record
+  AS 'MODULE_PATHNAME', 'weir_parameter_stream' LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 10;
+
+-- Streams
+
+CREATE FUNCTION weir.stream_handler(internal) RETURNS table_am_handler
+  AS 'MODULE_PATHNAME', 'weir_stream_handler' LANGUAGE C;
+CREATE ACCESS METHOD weir_stream TYPE TABLE HANDLER weir.stream_handler;
+COMMENT ON ACCESS METHOD weir_stream IS 'append-only columnar blocks';
+
+CREATE FUNCTION weir.create_consumer(stream regclass, consumer text) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_create_consumer' LANGUAGE C;
+CREATE FUNCTION weir.drop_consumer(stream regclass, consumer text) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_drop_consumer' LANGUAGE C;
+CREATE FUNCTION weir.seek(stream regclass, consumer text, "position" bigint DEFAULT NULL)
+  RETURNS void AS 'MODULE_PATHNAME', 'weir_seek' LANGUAGE C;
+
+CREATE FUNCTION weir.read_support(internal) RETURNS internal
+  AS 'MODULE_PATHNAME', 'weir_read_support' LANGUAGE C STRICT;
+CREATE FUNCTION weir.read(stream anyelement, consumer text, max_rows bigint DEFAULT NULL,
+                          wait interval DEFAULT '0 s') RETURNS SETOF anyelement
+  AS 'MODULE_PATHNAME', 'weir_read' LANGUAGE C SUPPORT weir.read_support;
+CREATE FUNCTION weir.slice_support(internal) RETURNS internal
+  AS 'MODULE_PATHNAME', 'weir_slice_support' LANGUAGE C STRICT;
+CREATE FUNCTION weir.slice(stream anyelement, from_offset bigint DEFAULT NULL,
+                           to_offset bigint DEFAULT NULL) RETURNS SETOF anyelement
+  AS 'MODULE_PATHNAME', 'weir_slice' LANGUAGE C STABLE PARALLEL RESTRICTED
+  SUPPORT weir.slice_support;
+
+CREATE FUNCTION weir.advance(stream regclass, watermark timestamptz) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_advance' LANGUAGE C STRICT;
+CREATE FUNCTION weir.watermark(stream regclass) RETURNS timestamptz
+  AS 'MODULE_PATHNAME', 'weir_watermark' LANGUAGE C STRICT STABLE PARALLEL SAFE;
+
+CREATE FUNCTION weir.erase(stream regclass, condition text) RETURNS bigint
+  AS 'MODULE_PATHNAME', 'weir_erase' LANGUAGE C;
+CREATE FUNCTION weir.erase(stream regclass, condition text, VARIADIC "any") RETURNS bigint
+  AS 'MODULE_PATHNAME', 'weir_erase' LANGUAGE C;
+
+-- Stays empty: pg_dump reads the function in its stead, and the trigger takes what is restored.
+CREATE TABLE weir.dumped_position (
+  stream text NOT NULL,
+  consumer text,
+  position bigint NOT NULL,
+  watermark timestamptz,
+  newest_event timestamptz,
+  rows bigint
+) USING heap;
+CREATE FUNCTION weir.positions_to_dump() RETURNS SETOF weir.dumped_position
+  AS 'MODULE_PATHNAME', 'weir_positions_to_dump' LANGUAGE C STABLE;
+SELECT pg_catalog.pg_extension_config_dump(
+  'weir.dumped_position', 'WHERE false UNION ALL SELECT * FROM weir.positions_to_dump()');
+CREATE FUNCTION weir.restore_position() RETURNS trigger
+  AS 'MODULE_PATHNAME', 'weir_restore_position' LANGUAGE C;
+CREATE TRIGGER restore BEFORE INSERT ON weir.dumped_position
+  FOR EACH ROW EXECUTE FUNCTION weir.restore_position();
+ALTER TABLE weir.dumped_position ENABLE ALWAYS TRIGGER restore;
+GRANT SELECT, INSERT ON weir.dumped_position TO PUBLIC;
+
+-- Continuous queries
+
+CREATE FUNCTION weir.tumble(ts timestamptz, size interval, origin timestamptz DEFAULT NULL,
+                            timezone text DEFAULT NULL) RETURNS tstzrange
+  AS 'MODULE_PATHNAME', 'weir_tumble' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.hop(ts timestamptz, size interval, slide interval,
+                         origin timestamptz DEFAULT NULL, timezone text DEFAULT NULL)
+  RETURNS SETOF tstzrange
+  AS 'MODULE_PATHNAME', 'weir_hop' LANGUAGE C IMMUTABLE PARALLEL SAFE ROWS 5;
+CREATE FUNCTION weir.session(ts timestamptz, gap interval) RETURNS tstzrange
+  AS 'MODULE_PATHNAME', 'weir_session' LANGUAGE C WINDOW IMMUTABLE PARALLEL SAFE;
+
+CREATE FUNCTION weir.tumble(ts timestamp, size interval, origin timestamptz DEFAULT NULL,
+                            timezone text DEFAULT NULL) RETURNS tstzrange
+  AS 'MODULE_PATHNAME', 'weir_tumble' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.hop(ts timestamp, size interval, slide interval,
+                         origin timestamptz DEFAULT NULL, timezone text DEFAULT NULL)
+  RETURNS SETOF tstzrange
+  AS 'MODULE_PATHNAME', 'weir_hop' LANGUAGE C IMMUTABLE PARALLEL SAFE ROWS 5;
+CREATE FUNCTION weir.session(ts timestamp, gap interval) RETURNS tstzrange
+  AS 'MODULE_PATHNAME', 'weir_session' LANGUAGE C WINDOW IMMUTABLE PARALLEL SAFE;
+
+-- Plans use these two in place of a fixed window.  Lengths are in microseconds.
+CREATE FUNCTION weir.window_start(timestamptz, size bigint, origin bigint) RETURNS timestamptz
+  AS 'MODULE_PATHNAME', 'weir_window_start' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.window_from(timestamptz, size bigint) RETURNS tstzrange
+  AS 'MODULE_PATHNAME', 'weir_window_from' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+
+CREATE FUNCTION weir.pause(name regclass) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_pause' LANGUAGE C STRICT;
+CREATE FUNCTION weir.resume(name regclass) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_resume' LANGUAGE C STRICT;
+CREATE FUNCTION weir.replace(name regclass, sql text) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_replace' LANGUAGE C STRICT;
+
+CREATE FUNCTION weir.guard_result() RETURNS trigger
+  AS 'MODULE_PATHNAME', 'weir_guard_result' LANGUAGE C;
+
+-- Control and insight
+
+CREATE FUNCTION weir.sync(timeout interval DEFAULT NULL) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_sync' LANGUAGE C;
+CREATE FUNCTION weir.explain(name text) RETURNS SETOF text
+  AS 'MODULE_PATHNAME', 'weir_explain' LANGUAGE C STRICT;
+CREATE FUNCTION weir.match(sql text) RETURNS TABLE (name text, reason text)
+  AS 'MODULE_PATHNAME', 'weir_match' LANGUAGE C STRICT ROWS 1;
+
+CREATE FUNCTION weir.table_status()
+  RETURNS TABLE (relation regclass, state text, reason text, rows bigint, blocks bigint,
+                 bytes bigint, bytes_needed bigint, loads bigint, progress double precision)
+  AS 'MODULE_PATHNAME', 'weir_table_status' LANGUAGE C;
+CREATE VIEW weir.tables AS SELECT * FROM weir.table_status();
+
+CREATE FUNCTION weir.statement_status()
+  RETURNS TABLE (name text, owner regrole, state text, reason text, hits bigint,
+                 worker_hits bigint, fallbacks bigint, last_fallback text, bytes bigint,
+                 bytes_needed bigint, builds bigint, build_ms double precision, types text[],
+                 sql text)
+  AS 'MODULE_PATHNAME', 'weir_statement_status' LANGUAGE C;
+CREATE VIEW weir.statements AS SELECT * FROM weir.statement_status();
+
+CREATE FUNCTION weir.stream_status()
+  RETURNS TABLE (stream regclass, rows bigint, pending_rows bigint, first_offset bigint,
+                 next_offset bigint, ticks bigint, watermark timestamptz, newest_event timestamptz,
+                 bytes bigint, memory_bytes bigint, event_time text, lateness interval,
+                 idle_timeout interval, retention interval, max_size bigint, max_future interval,
+                 error text)
+  AS 'MODULE_PATHNAME', 'weir_stream_status' LANGUAGE C;
+CREATE VIEW weir.streams AS SELECT * FROM weir.stream_status();
+
+CREATE FUNCTION weir.consumer_status()
+  RETURNS TABLE (stream regclass, name text, "position" bigint, lag bigint, state text)
+  AS 'MODULE_PATHNAME', 'weir_consumer_status' LANGUAGE C;
+CREATE VIEW weir.consumers AS SELECT * FROM weir.consumer_status();
+
+CREATE FUNCTION weir.blocks(stream regclass)
+  RETURNS TABLE (first_offset bigint, rows bigint, erased bigint, bytes bigint, pages bigint,
+                 sealed boolean)
+  AS 'MODULE_PATHNAME', 'weir_blocks' LANGUAGE C STRICT;
+
+CREATE FUNCTION weir.query_status()
+  RETURNS TABLE (name regclass, owner regrole, state text, lag bigint, watermark timestamptz,
+                 rows_in bigint, rows_out bigint, rows_per_second double precision,
+                 state_rows bigint, memory_bytes bigint, latency interval, emit text, on_late text,
+                 on_error text, definition regclass, error text)
+  AS 'MODULE_PATHNAME', 'weir_query_status' LANGUAGE C;
+CREATE VIEW weir.queries AS SELECT * FROM weir.query_status();
+
+CREATE FUNCTION weir.rejected_rows()
+  RETURNS TABLE (query regclass, stream text, "offset" bigint, reason text, error text, "row" json,
+                 rejected_at timestamptz)
+  AS 'MODULE_PATHNAME', 'weir_rejected_rows' LANGUAGE C STABLE;
+CREATE VIEW weir.rejects AS
+  SELECT query, stream, "offset", reason, error, "row"::jsonb AS "row", rejected_at
+    FROM weir.rejected_rows();
+
+CREATE FUNCTION weir.worker_status()
+  RETURNS TABLE (pid integer, role text, datid oid, requests bigint, batches bigint,
+                 started timestamptz, error text)
+  AS 'MODULE_PATHNAME', 'weir_worker_status' LANGUAGE C;
+CREATE VIEW weir.workers AS
+  SELECT w.pid, w.role, d.datname AS database, w.requests, w.batches, w.started, w.error
+    FROM weir.worker_status() w LEFT JOIN pg_catalog.pg_database d ON d.oid = w.datid;
+
+CREATE FUNCTION weir.arena_status() RETURNS TABLE (total_bytes bigint, used_bytes bigint)
+  AS 'MODULE_PATHNAME', 'weir_arena_status' LANGUAGE C ROWS 1;
+CREATE VIEW weir.arena AS SELECT * FROM weir.arena_status();
+
+GRANT SELECT ON weir.tables, weir.statements, weir.streams, weir.consumers, weir.queries,
+  weir.rejects, weir.workers, weir.arena TO PUBLIC;

@@ -1,0 +1,107 @@
+/*
+ * bind_statement.c
+ *	  Binds a declaration to the catalog as it is now, and publishes its pattern.
+ */
+#include "postgres.h"
+
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/timestamp.h"
+
+#include "plan/pattern.h"
+#include "plan/translate.h"
+#include "storage/access_method.h"
+#include "workers/pass.h"
+#include "workers/worker.h"
+
+static void
+require_attached(const List *leaves)
+{
+	ListCell *cell;
+
+	foreach(cell, leaves)
+	{
+		if (!relation_is_attached(lfirst_oid(cell)))
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("table \"%s\" is not attached", get_rel_name(lfirst_oid(cell))));
+	}
+}
+
+bool
+statement_pattern_is(StatementEntry *entry, const Query *query)
+{
+	const PublishedPattern *published = published_pin(&entry->pattern, CurrentMemoryContext);
+
+	return published != NULL && strcmp(published->query, nodeToString(query)) == 0;
+}
+
+static void
+publish_pattern(StatementEntry *entry, Query *query, const List *families)
+{
+	const char *text = nodeToString(query);
+	Size size = strlen(text) + 1;
+	Region *region = region_create(CurrentMemoryContext, offsetof(PublishedPattern, query) + size);
+	ListCell *cell;
+
+	memcpy(((PublishedPattern *) region_root(region))->query, text, size);
+	statement_set_pattern(entry, region, pattern_hash(query));
+
+	/* Sessions that prepared the statement earlier hold stock plans. */
+	foreach(cell, families)
+		CacheInvalidateRelcacheByRelid(((Family *) lfirst(cell))->relid);
+}
+
+static void
+bind_declaration(void *arg)
+{
+	TrackedStatement *tracked = arg;
+	Query *query = declaration_analyze(tracked->declaration);
+	Pattern *pattern = pattern_of_declaration(query);
+	StatementVersion *version;
+	List *families;
+	List *leaves;
+
+	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
+	families = statement_families(tracked->declaration->owner, &leaves);
+	require_attached(leaves);
+	if (!statement_pattern_is(tracked->entry, query))
+		publish_pattern(tracked->entry, query, families);
+
+	version = unconstify(void *, published_pin(&tracked->entry->version, CurrentMemoryContext));
+	tracked->outdated = version != NULL && !version_fits_catalog(version);
+	if (tracked->outdated && (version->stale_since = version_stale_since(version)) == 0)
+		version->stale_since = GetCurrentTimestamp();
+
+	MemoryContextSwitchTo(GetMemoryChunkContext(tracked));
+	tracked->leaves = list_copy(leaves);
+}
+
+void
+statement_bind(Pass *pass, TrackedStatement *tracked)
+{
+	const Size room_for_pattern = (Size) 512 * 1024;
+	ErrorData *error;
+	BuildState state;
+
+	if (tracked->entry == NULL)
+		tracked->entry = statement_entry_create(tracked->declaration->name,
+												declaration_fingerprint(tracked->declaration));
+
+	/* A backend may have withdrawn the pattern. */
+	if (tracked->entry == NULL ||
+		(tracked->verified && tracked->binds == (tracked->entry->serial != 0)))
+		return;
+	error = worker_attempt(bind_declaration, tracked);
+	if (error != NULL && pass_note_error(pass, error) == STATE_NO_MEMORY &&
+		make_room(pass, NULL, arena_free_bytes() + room_for_pattern))
+		error = worker_attempt(bind_declaration, tracked);
+
+	state = error ? pass_note_error(pass, error) : STATE_READY;
+	tracked->binds = state == STATE_READY;
+	tracked->verified = state == STATE_READY || state == STATE_INVALID;
+	if (state == STATE_INVALID || state == STATE_NO_MEMORY)
+	{
+		statement_set_pattern(tracked->entry, NULL, 0);
+		statement_set_status(tracked->entry, state, error->message);
+	}
+}

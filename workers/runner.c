@@ -1,0 +1,378 @@
+/*
+ * runner.c
+ *	  A database's runner: gives its continuous queries a step each in turn, so
+ *	  that one with a backlog does not starve the others.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "utils/timeout.h"
+#include "utils/timestamp.h"
+
+#include "catalog/invalidation.h"
+#include "continuous/step.h"
+#include "shmem/queries.h"
+#include "storage/lock_waits.h"
+#include "workers/worker.h"
+
+#define BLOCKED_RETRY_MS 50
+#define IDLE_EXIT_MS (60 * 1000)
+#define RATE_SPAN_US USECS_PER_SEC
+
+/* A step that gives way loses its loaded state, so only a long one does. */
+#define GIVE_WAY_AFTER_MS 1000
+
+typedef struct RunQuery
+{
+	Running running;
+	QueryStatus status;
+
+	/* From the catalog */
+	uint64 mask; /* of the streams that it may be woken by */
+	int64 latency;
+	uint64 epoch;
+	bool is_held; /* paused, or not restored yet */
+	bool skips_errors;
+
+	bool is_wanted;
+	TimestampTz last_start;
+	int64 suspects; /* so many rows ahead hold one that fails */
+
+	/* Serials of passes: it has all that was sealed before the first; the second is being chased.
+	 */
+	uint64 caught_up;
+	uint64 chasing;
+
+	TimestampTz rate_since;
+	int64 rate_rows;
+} RunQuery;
+
+static List *queries; /* of RunQuery, in TopMemoryContext */
+
+static TimeoutId long_step;
+static const ContinuousQuery *volatile stepping;
+
+/* In a signal handler.  Else a query that is far too slow could be neither paused nor dropped. */
+static void
+give_way_if_awaited(void)
+{
+	const ContinuousQuery *query = stepping;
+	bool is_awaited;
+	ListCell *cell;
+
+	if (query == NULL)
+		return;
+	is_awaited = relation_is_awaited(query->anchor, ExclusiveLock);
+	for (int part = 0; part < QUERY_PARTS; part++)
+		is_awaited |= relation_is_awaited(query->parts[part], AccessExclusiveLock);
+	foreach(cell, query->read)
+		is_awaited |= relation_is_awaited(lfirst_oid(cell), AccessExclusiveLock);
+	if (is_awaited)
+		QueryCancelPending = InterruptPending = true;
+}
+
+static void
+step_giving_way(Running *running, const ContinuousQuery *query)
+{
+	stepping = query;
+	enable_timeout_every(long_step,
+						 TimestampTzPlusMilliseconds(GetCurrentTimestamp(), GIVE_WAY_AFTER_MS),
+						 GIVE_WAY_AFTER_MS);
+	PG_TRY();
+	{
+		query_step(running, query);
+	}
+	PG_FINALLY();
+	{
+		stepping = NULL;
+		disable_timeout(long_step, false);
+		QueryCancelPending = false;
+	}
+	PG_END_TRY();
+}
+
+static RunQuery *
+take_known(List **known, Oid anchor)
+{
+	RunQuery *query;
+	ListCell *cell;
+
+	foreach(cell, *known)
+	{
+		if ((query = lfirst(cell))->running.anchor == anchor)
+		{
+			*known = list_delete_cell(*known, cell);
+			return query;
+		}
+	}
+	query = MemoryContextAllocZero(TopMemoryContext, sizeof(RunQuery));
+	query->running.anchor = anchor;
+	query->status = query_status_get(anchor);
+	query->is_held = true;
+	return query;
+}
+
+static void
+follow_catalog(RunQuery *query, const ContinuousQuery *known)
+{
+	bool was_held = query->is_held;
+	uint64 epoch = query_epoch(known);
+	ListCell *cell;
+
+	query->mask = 0;
+	foreach(cell, list_concat_copy(known->read, query->running.relations))
+		query->mask |= stream_mask(lfirst_oid(cell));
+	query->latency = known->options.latency;
+	query->skips_errors = known->options.skips_errors;
+	query->is_held = known->options.is_paused || !known->is_restored;
+	query->is_wanted |= was_held || epoch != query->epoch;
+	query->epoch = epoch;
+}
+
+static void
+list_queries(void *arg)
+{
+	static uint64 listed_generation = 0;
+	uint64 generation = catalog_generation;
+	List *current = generation != listed_generation ? continuous_queries() : NIL;
+	List *gone = queries;
+	ListCell *cell;
+
+	if (generation == listed_generation)
+		return;
+	queries = NIL;
+	foreach(cell, current)
+	{
+		RunQuery *query = take_known(&gone, ((ContinuousQuery *) lfirst(cell))->anchor);
+		MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+
+		queries = lappend(queries, query);
+		MemoryContextSwitchTo(previous);
+		follow_catalog(query, lfirst(cell));
+	}
+	foreach(cell, gone)
+	{
+		query_status_forget(MyDatabaseId, ((RunQuery *) lfirst(cell))->running.anchor);
+		query_unload(&((RunQuery *) lfirst(cell))->running);
+	}
+	list_free_deep(gone);
+	listed_generation = generation;
+}
+
+static bool
+is_stopped(const RunQuery *query)
+{
+	return query->is_held || (query->status.failure.state == STATE_INVALID &&
+							  query->status.failed_epoch == query->epoch);
+}
+
+static void
+run_step(void *arg)
+{
+	RunQuery *query = arg;
+	const ContinuousQuery *known;
+
+	query->running.rows_in = 0;
+	if ((query->running.is_blocked = !query_try_lock(query->running.anchor)))
+		return;
+	if ((known = query_of_anchor(query->running.anchor)) != NULL)
+		follow_catalog(query, known);
+	query->is_held |= known == NULL;
+	if (is_stopped(query))
+		return;
+	step_giving_way(&query->running, known);
+	follow_catalog(query, known);
+}
+
+static void
+set_failure(RunQuery *query, const char *error)
+{
+	if (query->running.failure != NULL)
+		pfree(query->running.failure);
+	query->running.failure = error ? MemoryContextStrdup(TopMemoryContext, error) : NULL;
+}
+
+static void
+note_success(RunQuery *query, uint64 serial, TimestampTz now)
+{
+	Running *running = &query->running;
+	QueryStatus *status = &query->status;
+
+	/* The rows that hold a failing one are halved until it stands alone. */
+	query->suspects = running->failure != NULL || running->rows_in == 0 ?
+						  0 :
+						  Max(query->suspects - running->rows_in, 0);
+	set_failure(query, NULL);
+	query->is_wanted = running->is_behind || running->limit > 0 || !running->has_surveyed;
+	if (running->has_surveyed)
+		query->chasing = serial;
+	if (!running->is_behind && running->limit == 0)
+		query->caught_up = query->chasing;
+	running->limit = (query->suspects + 1) / 2;
+
+	query->rate_rows += running->rows_in;
+	if (now - query->rate_since >= RATE_SPAN_US)
+	{
+		status->rows_per_second =
+			(double) query->rate_rows * USECS_PER_SEC / (double) (now - query->rate_since);
+		query->rate_since = now;
+		query->rate_rows = 0;
+	}
+	build_status_set(&status->failure, STATE_READY, NULL);
+	status->last_step = now;
+	status->watermark = running->log.watermark;
+	status->rows_in += running->rows_in;
+	status->rows_out += running->rows_out;
+	status->state_rows = flow_stored_rows(running->executable->flow);
+	status->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
+}
+
+/* Is the error one that a row's values can cause? */
+static bool
+may_be_a_row(const ErrorData *error)
+{
+	static const int categories[] = {
+		ERRCODE_DATA_EXCEPTION,		   ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION,
+		ERRCODE_CARDINALITY_VIOLATION, ERRCODE_PLPGSQL_ERROR,
+		ERRCODE_SQL_ROUTINE_EXCEPTION, ERRCODE_EXTERNAL_ROUTINE_EXCEPTION,
+		ERRCODE_SYNTAX_ERROR};
+
+	for (size_t i = 0; i < lengthof(categories); i++)
+	{
+		if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == categories[i] ||
+			error->sqlerrcode == categories[i])
+			return true;
+	}
+	return false;
+}
+
+static void
+note_error(RunQuery *query, const ErrorData *error)
+{
+	Running *running = &query->running;
+
+	query_unload(running);
+	query->is_wanted = true;
+	if ((running->is_blocked = worker_error_passes(error)))
+		return;
+
+	/* A step with a limit reads one input, which tells whose rows are to blame. */
+	if (query->skips_errors && may_be_a_row(error) && running->rows_in > 0 &&
+		(running->may_skip || running->limit == 0) && running->failure == NULL)
+	{
+		set_failure(query, running->limit == 1 ? error->message : NULL);
+		query->suspects = running->rows_in;
+		running->limit = (query->suspects + 1) / 2;
+		return;
+	}
+	set_failure(query, NULL);
+	query->suspects = running->limit = 0;
+	query->status.failed_epoch = query->epoch;
+	query->status.state_rows = query->status.memory_bytes = 0;
+	build_status_set(&query->status.failure, STATE_INVALID, error->message);
+	ereport(LOG, errcode(error->sqlerrcode),
+			errmsg("weir paused the continuous query whose anchor has OID %u: %s", running->anchor,
+				   error->message),
+			error->detail ? errdetail_internal("%s", error->detail) : 0,
+			error->hint ? errhint("%s", error->hint) : 0);
+}
+
+/* When its next step may begin, or 0 if nothing calls for one */
+static TimestampTz
+next_step(const RunQuery *query, bool is_awaited)
+{
+	const Running *running = &query->running;
+
+	if (is_stopped(query) || (!query->is_wanted && running->due == 0))
+		return 0;
+	if (running->is_blocked)
+		return TimestampTzPlusMilliseconds(query->last_start, BLOCKED_RETRY_MS);
+	if (query->is_wanted && (is_awaited || running->is_behind || running->limit > 0))
+		return query->last_start + 1;
+
+	/* The other half of the latency is for the tick, and for the work. */
+	return Max(query->last_start + query->latency / 2, query->is_wanted ? 1 : running->due);
+}
+
+static void
+step_if_due(RunQuery *query, const Assignment *pass)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz start;
+	ErrorData *error;
+
+	query->is_wanted |= (pass->wanted & query->mask) != 0;
+	if ((start = next_step(query, pass->is_awaited)) != 0 && start <= now)
+	{
+		query->last_start = now;
+		if ((error = worker_attempt(run_step, query)) != NULL)
+			note_error(query, error);
+		else if (!query->running.is_blocked && !is_stopped(query))
+			note_success(query, pass->serial, now);
+		query_status_set(query->running.anchor, &query->status);
+	}
+	if (!query->is_wanted || is_stopped(query))
+		query->caught_up = pass->serial;
+}
+
+static TimestampTz
+run_pass(void)
+{
+	Assignment pass = duty_take(ROLE_RUNNER);
+	ErrorData *error = worker_attempt(list_queries, NULL);
+	uint64 completed = pass.serial;
+	bool is_blocked = false;
+	int64 least_latency = 0;
+	TimestampTz due = 0;
+	ListCell *cell;
+
+	if (error != NULL && !worker_error_passes(error))
+		ReThrowError(error);
+	if (error != NULL)
+	{
+		database_request(MyDatabaseId, ROLE_RUNNER, ALL_WORK);
+		return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), BLOCKED_RETRY_MS);
+	}
+	foreach(cell, queries)
+	{
+		RunQuery *query = lfirst(cell);
+
+		step_if_due(query, &pass);
+		completed = Min(completed, query->caught_up);
+		is_blocked |= query->running.is_blocked && !is_stopped(query);
+		due = earlier_due(due, next_step(query, pass.is_awaited));
+		least_latency =
+			is_stopped(query) ? least_latency : earlier_due(least_latency, query->latency + 1);
+	}
+	database_set_latency(least_latency);
+	duty_report(ROLE_RUNNER, completed, is_blocked ? pass.serial : 0, due);
+	pgstat_report_stat(false);
+	return due;
+}
+
+/* It stays for as long as it has queries, since coming back means loading their state. */
+void
+weir_runner_main(Datum arg)
+{
+	const WorkerSlot *slot = worker_attach(arg);
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "weir pass", ALLOCSET_DEFAULT_SIZES);
+
+	worker_commit_durably();
+	long_step = RegisterTimeout(USER_TIMEOUT, give_way_if_awaited);
+	MemoryContextSwitchTo(context);
+	for (;;)
+	{
+		TimestampTz due;
+
+		ResetLatch(MyLatch);
+		worker_handle_interrupts();
+		due = run_pass();
+		MemoryContextReset(context);
+		if (slot->dismissed || (!worker_sleep_until(due, IDLE_EXIT_MS) && queries == NIL))
+			break;
+	}
+	proc_exit(0);
+}

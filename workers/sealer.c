@@ -1,0 +1,343 @@
+/*
+ * sealer.c
+ *	  A database's sealer: runs the ticks of its streams, and cleans up after
+ *	  them.  One stream's failure does not stop the others.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "storage/ipc.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "catalog/invalidation.h"
+#include "catalog/query.h"
+#include "stream/stream_am.h"
+#include "stream/sweep.h"
+#include "stream/tick.h"
+#include "workers/worker.h"
+
+/* The least time between passes, for each costs a commit */
+#define LAZY_TICK_MS 100
+#define BUSY_TICK_MS 20
+#define EAGER_TICK_MS 2
+#define BUSY_BATCHES 200
+
+/* A tick may take this part of the least weir.latency. */
+#define LATENCY_SHARE 4
+
+#define BLOCKED_RETRY_MS 100
+#define FAILED_RETRY_MS 5000
+#define IDLE_EXIT_MS (60 * 1000)
+
+/* Cleaning up reads the whole directory, so it waits until that is worth it, or all is quiet. */
+#define LEAST_DEAD_RECORDS 2000
+#define LEAST_DEAD_PAGES 8
+#define DEAD_SHARE 16
+#define FIRST_SWEEP_DELAY_MS 1000
+#define LAST_SWEEP_DELAY_MS (60 * 1000)
+
+typedef struct SealedStream
+{
+	Oid relid;
+	TickMemory memory;
+	bool blocked;
+	bool failed;
+	bool is_followed; /* or may be, by a continuous query */
+	int64 held_pages; /* dead, but kept for old snapshots by the last sweep */
+	int sweep_delay_ms;
+	TimestampTz sweep_at; /* 0 if no page is dead */
+} SealedStream;
+
+static List *streams; /* of SealedStream, in TopMemoryContext */
+
+static void
+list_streams(void *arg)
+{
+	static uint64 listed_generation = 0;
+	uint64 generation = catalog_generation;
+	List *relids;
+	ListCell *cell;
+
+	if (generation == listed_generation)
+		return;
+	relids = stream_relations();
+	foreach(cell, streams)
+	{
+		SealedStream *stream = lfirst(cell);
+
+		if (list_member_oid(relids, stream->relid))
+			relids = list_delete_oid(relids, stream->relid);
+		else
+		{
+			stream_set_fault(stream->relid, NULL);
+			recent_forget(MyDatabaseId, stream->relid);
+			streams = foreach_delete_current(streams, cell);
+			pfree(stream);
+		}
+	}
+	MemoryContextSwitchTo(TopMemoryContext);
+	foreach(cell, relids)
+	{
+		SealedStream *stream = palloc0(sizeof(SealedStream));
+
+		/* An earlier sealer may have left anything. */
+		stream->relid = lfirst_oid(cell);
+		stream->memory.due = 1;
+		stream->memory.dead_pages = 1;
+		streams = lappend(streams, stream);
+	}
+	listed_generation = generation;
+}
+
+static Relation
+open_unless_blocked(SealedStream *stream)
+{
+	if (ConditionalLockRelationOid(stream->relid, AccessShareLock))
+		return stream_try_open(stream->relid, NoLock);
+	stream->blocked = true;
+	return NULL;
+}
+
+static void
+run_tick(void *arg)
+{
+	SealedStream *stream = arg;
+	Relation rel = open_unless_blocked(stream);
+
+	stream->memory.due = 0;
+	stream->memory.has_moved = false;
+	if (rel == NULL)
+		return;
+	stream->blocked = !stream_tick(rel, &stream->memory);
+	stream->is_followed = continuous_queries() != NIL;
+	relation_close(rel, NoLock);
+}
+
+static void
+sweep_if_due(SealedStream *stream, Relation rel)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	TickMemory *memory = &stream->memory;
+	int64 held;
+
+	if (stream->sweep_at == 0)
+		stream->sweep_delay_ms = FIRST_SWEEP_DELAY_MS;
+	else if (now >= stream->sweep_at ||
+			 memory->dead_pages >=
+				 Max(RelationGetNumberOfBlocks(rel) / DEAD_SHARE, LEAST_DEAD_PAGES))
+	{
+		if ((held = sweep_pages(rel, false, NULL)) >= 0)
+		{
+			stream->held_pages = held;
+			memory->dead_pages = 0;
+		}
+		stream->sweep_delay_ms = Min(stream->sweep_delay_ms * 2, LAST_SWEEP_DELAY_MS);
+	}
+	else
+		return;
+	stream->sweep_at = memory->dead_pages + stream->held_pages > 0 ?
+						   TimestampTzPlusMilliseconds(now, stream->sweep_delay_ms) :
+						   0;
+}
+
+static void
+clean_up(void *arg)
+{
+	SealedStream *stream = arg;
+	Relation rel = ConditionalLockRelationOid(stream->relid, AccessShareLock) ?
+					   stream_try_open(stream->relid, NoLock) :
+					   NULL;
+
+	if (rel == NULL)
+	{
+		stream->sweep_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), FIRST_SWEEP_DELAY_MS);
+		return;
+	}
+	if (stream->memory.dead_pages + stream->held_pages > 0)
+		sweep_if_due(stream, rel);
+	if (stream->memory.dead_records >=
+		LEAST_DEAD_RECORDS + RelationGetNumberOfBlocks(rel) / DEAD_SHARE)
+	{
+		sweep_directory(rel);
+		stream->memory.dead_records = 0;
+	}
+	relation_close(rel, NoLock);
+}
+
+static void
+note_outcome(SealedStream *stream, ErrorData *error)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	bool failed = error != NULL && !worker_error_passes(error);
+
+	/* A tick that did not commit may have learnt things that are not so. */
+	if (error != NULL)
+		stream->memory.xid = InvalidFullTransactionId;
+	stream->blocked |= error != NULL && !failed;
+	if (failed && !stream->failed)
+		ereport(
+			LOG, errcode(error->sqlerrcode),
+			errmsg("weir could not seal the stream with OID %u: %s", stream->relid, error->message),
+			error->detail ? errdetail_internal("%s", error->detail) : 0);
+	stream_set_fault(stream->relid, failed ? error->message : NULL);
+	stream->failed = failed;
+	if (failed || stream->blocked)
+		stream->memory.due =
+			TimestampTzPlusMilliseconds(now, failed ? FAILED_RETRY_MS : BLOCKED_RETRY_MS);
+}
+
+static bool
+is_due(TimestampTz due, TimestampTz now)
+{
+	return due != 0 && now >= due;
+}
+
+/* Returns false if a lock held up any stream. */
+static bool
+run_ticks(uint64 wanted, TimestampTz now, bool *is_busy)
+{
+	ErrorData *error = worker_attempt(list_streams, NULL);
+	bool complete = true;
+	ListCell *cell;
+
+	if (error != NULL && !worker_error_passes(error))
+		ReThrowError(error);
+	if (error != NULL)
+	{
+		database_request_tick(MyDatabaseId, ALL_WORK);
+		return false;
+	}
+	*is_busy = false;
+	foreach(cell, streams)
+	{
+		SealedStream *stream = lfirst(cell);
+
+		if (!(wanted & stream_mask(stream->relid)) && !stream->blocked &&
+			!is_due(stream->memory.due, now))
+			continue;
+		stream->blocked = false;
+		note_outcome(stream, worker_attempt(run_tick, stream));
+		complete &= !stream->blocked;
+		if (stream->is_followed && stream->memory.has_moved)
+			database_request(MyDatabaseId, ROLE_RUNNER, stream_mask(stream->relid));
+		*is_busy |= stream->memory.batches >= BUSY_BATCHES;
+	}
+	return complete;
+}
+
+static void
+run_clean_ups(TimestampTz now)
+{
+	ListCell *cell;
+
+	foreach(cell, streams)
+	{
+		SealedStream *stream = lfirst(cell);
+		const TickMemory *memory = &stream->memory;
+
+		if ((memory->dead_pages > 0 && stream->sweep_at == 0) || is_due(stream->sweep_at, now) ||
+			memory->dead_pages >= LEAST_DEAD_PAGES || memory->dead_records >= LEAST_DEAD_RECORDS)
+		{
+			if (worker_attempt(clean_up, stream) != NULL)
+			{
+				stream->memory.dead_pages = stream->memory.dead_records = 0;
+				stream->held_pages = 1;
+				stream->sweep_at = TimestampTzPlusMilliseconds(now, FAILED_RETRY_MS);
+			}
+		}
+	}
+}
+
+/* When time alone calls for a pass, or 0 */
+static TimestampTz
+next_due(void)
+{
+	TimestampTz due = 0;
+	ListCell *cell;
+
+	foreach(cell, streams)
+	{
+		const SealedStream *stream = lfirst(cell);
+
+		due = earlier_due(due, earlier_due(stream->memory.due, stream->sweep_at));
+	}
+	return due;
+}
+
+/* When the next pass may begin, or 0 if nothing calls for one.  LOCK_WORKERS is held. */
+static TimestampTz
+next_start(DatabaseEntry *database, TimestampTz last_start, bool is_busy, TimestampTz now)
+{
+	Duty *duty = database_duty(database, ROLE_SEALER);
+	bool is_wanted = pg_atomic_read_u64(&duty->wanted) != 0;
+	int interval_ms = now < database->eager_until ? EAGER_TICK_MS :
+					  is_busy					  ? BUSY_TICK_MS :
+													LAZY_TICK_MS;
+	int64 for_queries_ms = database->least_latency ?
+							   Max(database->least_latency / LATENCY_SHARE / 1000, EAGER_TICK_MS) :
+							   interval_ms;
+	TimestampTz allowed = TimestampTzPlusMilliseconds(last_start, Min(interval_ms, for_queries_ms));
+	TimestampTz due = next_due();
+
+	if (is_wanted && duty->awaited > Max(duty->completed, duty->blocked))
+		return now;
+	return is_wanted ? allowed : due != 0 ? Max(due, allowed) : 0;
+}
+
+/* Returns when to look again: now if it ran a pass, and 0 if none is called for. */
+static TimestampTz
+run_pass_if_due(void)
+{
+	static TimestampTz last_start = 0;
+	static bool is_busy = false;
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz start = 0;
+	DatabaseEntry *database;
+	Assignment pass;
+	bool complete;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
+	if ((database = database_find(MyDatabaseId)) != NULL)
+		start = next_start(database, last_start, is_busy, now);
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	if (!is_due(start, now))
+		return start;
+
+	last_start = now;
+	pass = duty_take(ROLE_SEALER);
+	complete = run_ticks(pass.wanted, now, &is_busy);
+	duty_report(ROLE_SEALER, complete ? pass.serial : 0, complete ? 0 : pass.serial, next_due());
+	run_clean_ups(now);
+	pgstat_report_stat(false);
+	return now;
+}
+
+void
+weir_sealer_main(Datum arg)
+{
+	const WorkerSlot *slot = worker_attach(arg);
+	MemoryContext context =
+		AllocSetContextCreate(TopMemoryContext, "weir pass", ALLOCSET_DEFAULT_SIZES);
+
+	worker_commit_durably();
+
+	MemoryContextSwitchTo(context);
+	for (;;)
+	{
+		TimestampTz wake_at;
+
+		ResetLatch(MyLatch);
+		worker_handle_interrupts();
+		wake_at = run_pass_if_due();
+		MemoryContextReset(context);
+		if (slot->dismissed || !worker_sleep_until(wake_at, IDLE_EXIT_MS))
+			break;
+	}
+	proc_exit(0);
+}

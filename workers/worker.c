@@ -1,0 +1,206 @@
+/*
+ * worker.c
+ *	  A worker's start and end, and its way of surviving errors.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "workers/worker.h"
+
+/* A worker must not take on what ALTER DATABASE or ALTER ROLE meant for sessions. */
+static const char *const fixed_settings[][2] = {{"default_transaction_isolation", "read committed"},
+												{"search_path", "pg_catalog"},
+												{"row_security", "on"},
+												{"exit_on_error", "off"},
+												{"jit", "off"},
+												{"transaction_timeout", "0"},
+												{"lock_timeout", "10ms"}};
+
+static emit_log_hook_type next_emit_log;
+static BuildStatus last_error;
+
+void
+worker_describe(BackgroundWorker *worker, const char *role)
+{
+	memset(worker, 0, sizeof(BackgroundWorker));
+	worker->bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
+	worker->bgw_start_time = BgWorkerStart_RecoveryFinished;
+	worker->bgw_restart_time = BGW_NEVER_RESTART;
+	strlcpy(worker->bgw_library_name, "weir", sizeof(worker->bgw_library_name));
+	snprintf(worker->bgw_function_name, BGW_MAXLEN, "weir_%s_main", role);
+	snprintf(worker->bgw_name, BGW_MAXLEN, "weir %s", role);
+	snprintf(worker->bgw_type, BGW_MAXLEN, "weir %s", role);
+}
+
+void
+worker_handle_signals(void)
+{
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+
+	/* There is no statement to cancel, but lock_timeout arrives this way. */
+	pqsignal(SIGINT, StatementCancelHandler);
+	BackgroundWorkerUnblockSignals();
+}
+
+void
+worker_handle_interrupts(void)
+{
+	/* A cancel that finds a worker idle has nothing to act on. */
+	QueryCancelPending = false;
+	CHECK_FOR_INTERRUPTS();
+	if (ConfigReloadPending)
+	{
+		ConfigReloadPending = false;
+		ProcessConfigFile(PGC_SIGHUP);
+	}
+}
+
+/* Being told to stop is no failure. */
+static void
+remember_error(ErrorData *error)
+{
+	if (error->elevel >= ERROR && error->sqlerrcode != ERRCODE_ADMIN_SHUTDOWN)
+		build_status_set(&last_error, STATE_INVALID, error->message);
+	if (next_emit_log)
+		next_emit_log(error);
+}
+
+static void
+leave_slot(int code, Datum arg)
+{
+	WorkerSlot *slot = (WorkerSlot *) DatumGetPointer(arg);
+	DatabaseEntry *database;
+
+	ring_close(&slot->ring);
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	database = database_find(slot->dbid);
+	if (database != NULL && code != 0)
+	{
+		if (slot->role != ROLE_SERVER)
+			pg_atomic_write_u64(&database_duty(database, slot->role)->wanted, ALL_WORK);
+		if (last_error.state == STATE_INVALID && !slot->dismissed)
+			backoff_note_failure(database, slot->role, last_error.reason);
+	}
+	slot->role = ROLE_NONE;
+	slot->pid = 0;
+	slot->latch = NULL;
+	launcher_wake();
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	ConditionVariableBroadcast(&registry->progress);
+}
+
+WorkerSlot *
+worker_attach(Datum arg)
+{
+	WorkerSlot *slot = &registry->workers[DatumGetInt32(arg)];
+	uint64 serial;
+	bool ours;
+
+	next_emit_log = emit_log_hook;
+	emit_log_hook = remember_error;
+	memcpy(&serial, MyBgworkerEntry->bgw_extra, sizeof(serial));
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	ours = slot->role != ROLE_NONE && slot->serial == serial;
+	if (ours)
+	{
+		on_shmem_exit(leave_slot, PointerGetDatum(slot));
+		slot->pid = MyProcPid;
+		slot->latch = MyLatch;
+		slot->started = GetCurrentTimestamp();
+	}
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	if (!ours || slot->dismissed)
+		proc_exit(0);
+
+	worker_handle_signals();
+	BackgroundWorkerInitializeConnectionByOid(slot->dbid, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+	for (size_t i = 0; i < lengthof(fixed_settings); i++)
+	{
+		if (GetConfigOption(fixed_settings[i][0], true, false) != NULL)
+			SetConfigOption(fixed_settings[i][0], fixed_settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
+	}
+	return slot;
+}
+
+static void
+begin_transaction(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	SetCurrentStatementStartTimestamp();
+	StartTransactionCommand();
+	PushActiveSnapshot(GetTransactionSnapshot());
+	MemoryContextSwitchTo(context);
+}
+
+static void
+end_transaction(void)
+{
+	MemoryContext context = CurrentMemoryContext;
+
+	SetUserIdAndSecContext(GetOuterUserId(), 0);
+	PopActiveSnapshot();
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(context);
+}
+
+void
+worker_restart_transaction(void)
+{
+	end_transaction();
+	begin_transaction();
+}
+
+void
+worker_act_for(Oid owner)
+{
+	SetUserIdAndSecContext(owner, SECURITY_RESTRICTED_OPERATION);
+}
+
+ErrorData *
+worker_attempt(void (*step)(void *arg), void *arg)
+{
+	MemoryContext outer = CurrentMemoryContext;
+	MemoryContext inner = AllocSetContextCreate(outer, "weir step", ALLOCSET_DEFAULT_SIZES);
+	ErrorData *volatile error = NULL;
+
+	PG_TRY();
+	{
+		MemoryContextSwitchTo(inner);
+		begin_transaction();
+		step(arg);
+		end_transaction();
+	}
+	PG_CATCH();
+	{
+		HOLD_INTERRUPTS();
+		MemoryContextSwitchTo(outer);
+		error = CopyErrorData();
+		FlushErrorState();
+		AbortOutOfAnyTransaction();
+		RESUME_INTERRUPTS();
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(outer);
+	MemoryContextDelete(inner);
+	return error;
+}
+
+bool
+worker_error_passes(const ErrorData *error)
+{
+	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
+		   error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
+		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
+}

@@ -1,0 +1,69 @@
+/*
+ * worker.h
+ *	  What the launcher and its workers share.
+ */
+#ifndef WEIR_WORKER_H
+#define WEIR_WORKER_H
+
+#include "postmaster/bgworker.h"
+
+#include "shmem/registry.h"
+
+extern void launcher_register(void);
+
+extern PGDLLEXPORT void weir_launcher_main(Datum arg);
+extern PGDLLEXPORT void weir_loader_main(Datum arg);
+extern PGDLLEXPORT void weir_sealer_main(Datum arg);
+extern PGDLLEXPORT void weir_runner_main(Datum arg);
+extern PGDLLEXPORT void weir_server_main(Datum arg);
+
+/* Fills in what the postmaster needs to start one of the above */
+extern void worker_describe(BackgroundWorker *worker, const char *role);
+extern void worker_handle_signals(void);
+extern void worker_handle_interrupts(void);
+
+/* Takes the slot that the launcher reserved, and connects to its database */
+extern WorkerSlot *worker_attach(Datum arg);
+
+/*
+ * Runs the step in a transaction with a snapshot, in a memory context that ends with it.
+ * Returns NULL, or the error that it raised.
+ */
+extern ErrorData *worker_attempt(void (*step)(void *arg), void *arg);
+
+/* Was the step only held up or cancelled, so that it may succeed if tried again soon? */
+extern bool worker_error_passes(const ErrorData *error);
+
+/* Within a step: lets its locks go */
+extern void worker_restart_transaction(void);
+
+/* Until the transaction ends.  An operator class's functions are users' code. */
+extern void worker_act_for(Oid owner);
+
+/* duty.c */
+typedef struct Assignment
+{
+	uint64 serial;
+	uint64 wanted;
+	bool is_awaited;
+} Assignment;
+
+extern Assignment duty_take(WorkerRole role);
+
+/* The first two are serials of passes, or 0. */
+extern void duty_report(WorkerRole role, uint64 completed, uint64 blocked, TimestampTz due);
+
+/* Returns false if nothing was due, and nothing happened for "idle_ms" */
+extern bool worker_sleep_until(TimestampTz due, long idle_ms);
+
+/* No one may see an offset or a result that a crash could take back. */
+extern void worker_commit_durably(void);
+
+/* 0 stands for never. */
+static inline TimestampTz
+earlier_due(TimestampTz a, TimestampTz b)
+{
+	return a == 0 || b == 0 ? Max(a, b) : Min(a, b);
+}
+
+#endif
