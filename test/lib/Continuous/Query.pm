@@ -1,0 +1,452 @@
+# Random definitions of continuous queries.
+#
+# Every relation has the columns k, g, v, x and ts, and some a window, w, so any operator can take
+# any other's output.  A relation is a hash:
+#
+#   name or sql   a stream or a result, or else a SELECT
+#   has_w         it has column w
+#   timed         ts is still a stream's event time
+#   large         it may have many more rows than a stream, and is not joined again
+#   settles       when a row can no longer change: 'at once', 'with w', 'in time' or 'never'
+#   late          if it is known which rows are late: a condition on ts and the watermark, "mark"
+#   streams       the streams that it reads, as keys
+#   constructs    the operators in it, as keys
+package Continuous::Query;
+
+use strict;
+use warnings FATAL => 'all';
+use Exporter 'import';
+use List::Util qw(any);
+
+use Continuous::Expression;
+use Differential::Random;
+
+our @EXPORT = qw(columns_of constructs random_definition);
+
+my @columns = qw(k g v x ts);
+
+sub columns_of
+{
+	my ($relation) = @_;
+
+	return @columns, $relation->{has_w} ? 'w' : ();
+}
+
+sub from
+{
+	my ($relation, $alias) = @_;
+
+	return ($relation->{name} // "($relation->{sql})") . ' ' . ($alias // 't');
+}
+
+# The columns of t, but for those given
+sub targets
+{
+	my ($relation, %given) = @_;
+
+	return join ', ', map { $given{$_} ? "$given{$_} AS $_" : "t.$_" } @columns,
+	  $relation->{has_w} || $given{w} ? 'w' : ();
+}
+
+sub derive
+{
+	my ($inputs, $sql, %properties) = @_;
+
+	return {
+		sql => $sql,
+		has_w => $inputs->[0]{has_w},
+		large => scalar(any { $_->{large} } @$inputs),
+		settles => 'never',
+		streams => { map { %{ $_->{streams} } } @$inputs },
+		constructs => { map { %{ $_->{constructs} } } @$inputs },
+		%properties
+	};
+}
+
+# For an operator that looks at one row at a time
+sub row_by_row
+{
+	my ($input, $sql) = @_;
+
+	return derive([$input], $sql, %$input{qw(timed settles)});
+}
+
+sub is_events
+{
+	my (@relations) = @_;
+
+	return !any { !$_->{timed} || $_->{settles} ne 'at once' } @relations;
+}
+
+sub filter
+{
+	my ($input) = @_;
+
+	return row_by_row($input, 'SELECT ' . targets($input) . ' FROM ' . from($input) . ' WHERE ' . condition('t'));
+}
+
+sub project
+{
+	my ($input) = @_;
+
+	return row_by_row($input,
+		'SELECT ' . targets($input, map { $_ => scalar_for($_) } some(2, qw(k g v x))) . ' FROM ' . from($input));
+}
+
+sub expand
+{
+	my ($input) = @_;
+	my $call = pick('generate_series(1, t.v % 3)', 'unnest(ARRAY[t.k, t.v])');
+
+	return row_by_row($input, 'SELECT ' . targets($input, v => $call) . ' FROM ' . from($input)) if chance(0.3);
+	return row_by_row($input,
+		'SELECT ' . targets($input, v => 'n') . ' FROM ' . from($input) . pick(", $call n", " LEFT JOIN $call n ON true"));
+}
+
+sub look_up
+{
+	my ($input) = @_;
+	my $plain = 'SELECT ' . targets($input) . ' FROM ' . from($input);
+	my $joined = 'SELECT ' . targets($input, g => 'd.g', v => 't.v + d.v') . ' FROM ';
+
+	return row_by_row(
+		$input,
+		weighted(
+			4 => $joined . from($input) . pick(' JOIN', ' LEFT JOIN') . ' d ON d.k = t.k' . pick('', '', ' AND d.v <= t.v'),
+			1 => $joined . 'd RIGHT JOIN ' . from($input) . ' ON d.k = t.k',
+			1 => "$plain WHERE " . pick('', 'NOT ') . 'EXISTS (SELECT FROM d WHERE d.k = t.k AND d.v > 2)',
+			1 => "$plain WHERE t.k " . pick('IN', 'NOT IN') . ' (SELECT k FROM d WHERE v > 4 AND k >= 0)',
+			1 => 'SELECT ' . targets($input, v => '(SELECT max(d.v) FROM d WHERE d.k = t.k)') . ' FROM ' . from($input)));
+}
+
+sub slide
+{
+	my ($input) = @_;
+	my $edge = sub { 'weir.watermark(\'' . (sort keys %{ $input->{streams} })[0] . '\') - ' . seconds($_[0]) };
+	my ($newer, $older) = ('t.ts ' . pick('>', '>=') . ' ' . $edge->(between(10, 40)),
+		't.ts ' . pick('<', '<=') . ' ' . $edge->(between(0, 9)));
+
+	return derive([$input],
+		'SELECT ' . targets($input) . ' FROM ' . from($input) . ' WHERE '
+		  . weighted(4 => $newer, 1 => $older, 1 => "$newer AND $older"));
+}
+
+# A SELECT that groups by some columns of t and by the window given, if any
+sub grouped
+{
+	my ($from, $window, @keys) = @_;
+	my %is_key = map { $_ => 1 } @keys;
+	my @groups = ((map { "t.$_" } @keys), $window // ());
+
+	return 'SELECT ' . targets({}, w => $window, map { $_ => aggregate($_) } grep { !$is_key{$_} } @columns)
+	  . " FROM $from" . (@groups ? ' GROUP BY ' . join ', ', @groups : '')
+	  . (chance(0.2) ? ' HAVING ' . pick('count(*) > 1', 'sum(t.v) < 12', 'count(*) % 2 = 1', 'max(t.x) > 1') : '');
+}
+
+sub random_keys { return @{ weighted(4 => ['k'], 2 => [], 1 => ['g'], 1 => [qw(k g)], 1 => ['x'], 1 => ['v']) } }
+
+sub settles_by_window
+{
+	my ($input) = @_;
+
+	return $input->{settles} eq 'with w' ? 'with w' : 'never';
+}
+
+sub group
+{
+	my ($input) = @_;
+	my $by_window = $input->{has_w} && chance(0.7);
+
+	return derive([$input], grouped(from($input), $by_window ? 't.w' : undef, random_keys()),
+		has_w => $by_window, large => 0, settles => $by_window ? settles_by_window($input) : 'never');
+}
+
+sub alignment { return weighted(6 => '', 1 => q{, origin => '2020-01-01 00:00:03+00'}, 1 => q{, timezone => 'Asia/Kathmandu'}) }
+
+sub tumble_call { return q{weir.tumble(t.ts, '} . pick(1, 7, 10, 30) . q{ s'} . alignment() . ')' }
+
+sub hop_call
+{
+	my ($size, $slide) = @{ pick([ 10, 5 ], [ 20, 5 ], [ 10, 4 ], [ 9, 9 ], [ 4, 10 ], [ 30, 10 ]) };
+
+	return "weir.hop(t.ts, '$size s', '$slide s'" . alignment() . ')';
+}
+
+sub windowed
+{
+	my ($input, $sql, $late) = @_;
+
+	return derive([$input], $sql, has_w => 1, settles => is_events($input) ? 'with w' : 'never',
+		late => $input->{name} && $input->{timed} ? $late : undef);
+}
+
+sub tumble
+{
+	my ($input) = @_;
+	my $call = tumble_call();
+
+	return windowed($input, grouped(from($input), $call, random_keys()), "upper($call) <= mark");
+}
+
+sub hop
+{
+	my ($input) = @_;
+	my $call = hop_call();
+
+	return windowed($input, grouped(from($input) . ", $call hop", 'hop', random_keys()),
+		"EXISTS (SELECT FROM $call w WHERE upper(w) <= mark)");
+}
+
+sub session
+{
+	my ($input) = @_;
+	my @keys = @{ weighted(4 => ['k'], 1 => [], 1 => [qw(k g)]) };
+	my $call = q{weir.session(t.ts, '} . pick(2, 5, 12) . q{ s') OVER (} . partition(@keys) . ' ORDER BY t.ts)';
+	my $rows = 'SELECT ' . targets($input, w => $call) . ' FROM ' . from($input);
+
+	return windowed($input, chance(0.8) ? grouped("($rows) t", 't.w', @keys) : $rows, 't.ts < mark');
+}
+
+sub distinct
+{
+	my ($input) = @_;
+
+	return derive([$input],
+		'SELECT DISTINCT ' . targets($input, ts => "date_trunc('minute', t.ts)", v => 't.v % 2', g => 'left(t.g, 1)')
+		  . ' FROM ' . from($input));
+}
+
+sub partition
+{
+	my (@keys) = @_;
+
+	return @keys ? 'PARTITION BY ' . join ', ', map { "t.$_" } @keys : '';
+}
+
+sub partition_keys
+{
+	my ($input) = @_;
+
+	return $input->{has_w} && chance(0.7) ? ('w', some(between(0, 1), 'g')) : random_keys();
+}
+
+sub over
+{
+	my ($input) = @_;
+	my @keys = partition_keys($input);
+	my $key = weighted(6 => 't.ts', 1 => 't.ts DESC', 1 => 't.v', 1 => 't.k DESC');
+	my @replaced = some(between(1, 2), qw(v x));
+	my %calls = map { $_ => window_call($input, $_, partition(@keys), $key, $_ ne $replaced[0]) } @replaced;
+
+	return derive([$input], 'SELECT ' . targets($input, %calls) . ' FROM ' . from($input),
+		settles => (any { $_ eq 'w' } @keys) ? settles_by_window($input) : 'never');
+}
+
+sub ranking_key { return pick('t.ts DESC', 't.ts DESC', 't.ts', 't.v DESC', 't.x') }
+
+sub top
+{
+	my ($input) = @_;
+	my @keys = partition_keys($input);
+	my $function = weighted(3 => 'row_number', 1 => 'rank', 1 => 'dense_rank');
+	my $order = $function eq 'row_number' ? total_order($input, ranking_key()) : ranking_key();
+	my $ranked = 'SELECT ' . targets($input) . ", $function() OVER (" . partition(@keys) . " ORDER BY $order) AS place"
+	  . ' FROM ' . from($input);
+
+	return derive([$input],
+		'SELECT ' . targets($input, chance(0.4) ? (v => 't.place::int') : ()) . " FROM ($ranked) t WHERE t.place "
+		  . pick('= 1', '<= 1', '<= 3', '< 3', '= 2'),
+		settles => (any { $_ eq 'w' } @keys) ? settles_by_window($input) : 'never');
+}
+
+sub distinct_on
+{
+	my ($input) = @_;
+	my @keys = map { "t.$_" } $input->{has_w} ? 'w' : some(between(1, 2), qw(k g));
+
+	return derive([$input],
+		'SELECT DISTINCT ON (' . join(', ', @keys) . ') ' . targets($input) . ' FROM ' . from($input)
+		  . ' ORDER BY ' . total_order($input, @keys, ranking_key()),
+		large => 0, settles => settles_by_window($input));
+}
+
+sub limit
+{
+	my ($input) = @_;
+	my $rows = 'SELECT ' . targets($input) . ' FROM ' . from($input) . ' ORDER BY ';
+
+	return derive([$input],
+		chance(0.15) ? $rows . ranking_key() . ' FETCH FIRST 3 ROWS WITH TIES'
+		: $rows . total_order($input, ranking_key()) . ' LIMIT ' . pick(1, 3, 20) . pick('', '', ' OFFSET 2'),
+		large => 0);
+}
+
+sub union_all
+{
+	my (@inputs) = @_;
+
+	return derive(\@inputs, join(' UNION ALL ', map { 'SELECT ' . targets({}) . ' FROM ' . from($_) } @inputs),
+		has_w => 0, is_events(@inputs) ? (timed => 1, settles => 'at once') : ());
+}
+
+# Coarse values, so that the sides have rows in common
+sub set_operation
+{
+	my (@inputs) = @_;
+	my $targets = targets({}, g => 'NULL::text', v => 't.v % 2', x => 'sign(t.x)', ts => "date_trunc('hour', t.ts)");
+
+	return derive(\@inputs,
+		join(pick(' UNION ', ' EXCEPT ', ' INTERSECT '),
+			map { "SELECT $targets FROM " . from($_) } @inputs),
+		has_w => 0);
+}
+
+sub join_keys
+{
+	return weighted(6 => 't.k = u.k', 1 => 't.k = u.k AND t.g = u.g', 1 => 't.k = u.v', 1 => 't.k = u.k AND t.x = u.x')
+	  . weighted(5 => '', 1 => ' AND t.v < u.v', 1 => ' AND ' . condition(pick(qw(t u))));
+}
+
+sub time_bounds
+{
+	my ($before, $after) = map { seconds($_) } between(0, 12), between(1, 12);
+
+	return pick("u.ts BETWEEN t.ts - $before AND t.ts + $after", "u.ts > t.ts AND u.ts < t.ts + $after",
+		"t.ts >= u.ts AND t.ts - $after <= u.ts", "u.ts BETWEEN t.ts - interval '30 s' AND t.ts - $before");
+}
+
+# A join of any kind on a condition.  Returns its SQL, and the kind.
+sub joined
+{
+	my ($left, $right, $condition, $has_w) = @_;
+	my $kind = weighted(3 => 'INNER', 2 => 'LEFT', 1 => 'RIGHT', 2 => 'FULL', 1 => 'EXISTS', 2 => 'NOT EXISTS');
+	my %window = $has_w ? (w => { RIGHT => 'u.w', FULL => 'coalesce(t.w, u.w)' }->{$kind} // 't.w') : ();
+
+	return 'SELECT ' . targets({}, %window) . ' FROM ' . from($left)
+	  . " WHERE $kind (SELECT FROM " . from($right, 'u') . " WHERE $condition)", $kind
+	  if $kind =~ /EXISTS/;
+	return 'SELECT ' . targets({}, k => 'coalesce(t.k, u.k)', v => 'u.v', %window) . ' FROM ' . from($left)
+	  . " $kind JOIN " . from($right, 'u') . " ON $condition", $kind;
+}
+
+# weir.emit = final is refused for a full join.
+sub settles_by_time
+{
+	my ($kind) = @_;
+
+	return $kind eq 'FULL' ? 'never' : 'in time';
+}
+
+sub unbounded_join
+{
+	my (@inputs) = @_;
+	my ($sql, $kind) = joined(@inputs, join_keys());
+
+	return derive(\@inputs, $sql, has_w => 0, large => 1, $kind eq 'INNER' && is_events(@inputs) ? (settles => 'at once') : ());
+}
+
+sub bounded_join
+{
+	my (@inputs) = @_;
+	my ($sql, $kind) = joined(@inputs, join_keys() . ' AND ' . time_bounds());
+
+	return derive(\@inputs, $sql, has_w => 0,
+		is_events(@inputs) ? (settles => $kind eq 'INNER' ? 'at once' : settles_by_time($kind), timed => $kind eq 'INNER') : (large => 1));
+}
+
+sub window_join
+{
+	my (@inputs) = @_;
+	my $call = chance(0.7) ? tumble_call() : hop_call();
+	my @sides = map {
+		my $from = from($_) . ", $call win";
+
+		+{ sql => chance(0.5) ? grouped($from, 'win', 'k') : 'SELECT ' . targets({}, w => 'win') . " FROM $from" }
+	} @inputs;
+	my ($sql, $kind) = joined(@sides, 't.w = u.w AND ' . join_keys(), 1);
+
+	return derive(\@inputs, $sql, has_w => 1, large => 1, is_events(@inputs) ? (settles => settles_by_time($kind)) : ());
+}
+
+sub as_of_join
+{
+	my ($left, $right) = @_;
+	my $latest = 'LATERAL (SELECT u.v, u.x FROM ' . from($right, 'u') . ' WHERE ' . pick('u.k = t.k AND ', 'u.k = t.k AND ', '')
+	  . 'u.ts ' . pick('<=', '<=', '<') . ' t.ts ORDER BY u.ts DESC, u.v, u.x LIMIT 1) u';
+
+	return derive([ $left, $right ],
+		'SELECT ' . targets($left, v => 'u.v', x => 'u.x') . ' FROM ' . from($left)
+		  . pick(", $latest", " LEFT JOIN $latest ON true"),
+		is_events($left, $right) ? (settles => 'in time') : ());
+}
+
+sub subquery
+{
+	my ($left, $right) = @_;
+	my $from = from($right, 'u');
+	my $value = '(SELECT ' . pick('max(u.v)', 'count(*)::int', 'avg(u.v)::int') . " FROM $from" . pick('', ' WHERE u.k = t.k') . ')';
+	my $plain = 'SELECT ' . targets($left) . ' FROM ' . from($left);
+
+	return derive([ $left, $right ],
+		pick("$plain WHERE t.v IN (SELECT u.v FROM $from WHERE u.k = 1)", "$plain WHERE t.v " . pick('>=', '<') . " $value",
+			'SELECT ' . targets($left, v => $value) . ' FROM ' . from($left)));
+}
+
+# The rows that have their window's, or their key's, greatest value
+sub common_table
+{
+	my ($input) = @_;
+	my $key = $input->{has_w} ? 'w' : 'k';
+
+	return derive([$input],
+		'WITH c AS (SELECT ' . targets($input) . ' FROM ' . from($input) . ') SELECT ' . targets($input)
+		  . " FROM c t JOIN (SELECT $key, max(v) AS v FROM c GROUP BY $key) u ON t.$key = u.$key AND t.v >= u.v",
+		settles => settles_by_window($input));
+}
+
+# Each operator's weight, and its number of inputs
+my %operators = (
+	filter => [ 2, 1 ], project => [ 2, 1 ], expand => [ 1, 1 ], look_up => [ 2, 1 ], slide => [ 2, 1 ],
+	group => [ 5, 1 ], tumble => [ 3, 1 ], hop => [ 3, 1 ], session => [ 2, 1 ], distinct => [ 1, 1 ],
+	over => [ 4, 1 ], top => [ 2, 1 ], distinct_on => [ 1, 1 ], limit => [ 1, 1 ], common_table => [ 1, 1 ],
+	union_all => [ 1, 2 ], set_operation => [ 1.5, 2 ], unbounded_join => [ 2, 2 ], bounded_join => [ 2, 2 ],
+	window_join => [ 1.5, 2 ], as_of_join => [ 1.5, 2 ], subquery => [ 1.5, 2 ]);
+
+sub constructs { return sort keys %operators }    ## no critic (ProhibitReturnSort)
+
+sub fits
+{
+	my ($operator, $setting, @inputs) = @_;
+
+	return $inputs[0]{timed} && $setting->{time_type} eq 'timestamptz' if $operator eq 'slide';
+	return !any { $_->{large} } @inputs if $operator =~ /join|subquery|over/;
+	return !any { $inputs[0]{constructs}{$_} } qw(over top session distinct_on limit as_of_join) if $operator eq 'common_table';
+	return is_events(@inputs) || chance(0.3) if $operator =~ /tumble|hop|session/;
+	return 1;
+}
+
+sub relation
+{
+	my ($setting, $depth) = @_;
+
+	return $setting->{source}->() if $depth == 0;
+	my $operator = weighted(map { $operators{$_}[0] => $_ } constructs());
+	my @inputs = some(2, map { relation($setting, $_ == 1 ? $depth - 1 : int rand $depth) } 1 .. $operators{$operator}[1]);
+
+	return relation($setting, $depth) if !fits($operator, $setting, @inputs);
+	my $relation = __PACKAGE__->can($operator)->(@inputs);
+
+	$relation->{constructs}{$operator} = 1;
+	return $relation;
+}
+
+# A relation with "sql".  The setting has the "time_type" of the streams, and a function, "source",
+# that returns a relation to read.
+sub random_definition
+{
+	my ($setting) = @_;
+
+	return relation($setting, weighted(4 => 1, 4 => 2, 2 => 3));
+}
+
+1;

@@ -1,0 +1,297 @@
+# One seed's history: two streams, their events, and queries that are made, upset and checked
+# along the way.
+#
+# Heap table "history" has every event, with its offset ("place"), the step that wrote it, and the
+# least and the greatest watermark that its tick can have started from.  The watermarks are worked
+# out here, not read from the server.
+package Continuous::Round;
+
+use strict;
+use warnings FATAL => 'all';
+use List::Util qw(max min shuffle);
+
+use Continuous::Query;
+use Differential::Random;
+
+my $queries_per_round = 12;
+my $start = '2020-01-01 00:00:00';
+my $no_watermark = -1e6;
+
+my $preamble = <<'SQL';
+SET client_min_messages = error; SET timezone = UTC; DROP SCHEMA public CASCADE; CREATE SCHEMA public;
+CREATE FUNCTION add_odd(int, int) RETURNS int LANGUAGE sql IMMUTABLE STRICT RETURN $1 + $2 % 2;
+CREATE AGGREGATE odd_sum(int) (sfunc = add_odd, stype = int, initcond = 0);
+CREATE FUNCTION widen(int[], int) RETURNS int[] LANGUAGE sql IMMUTABLE RETURN ARRAY[least($1[1], $2), greatest($1[2], $2)];
+CREATE FUNCTION width(int[]) RETURNS int LANGUAGE sql IMMUTABLE RETURN $1[2] - $1[1];
+CREATE AGGREGATE spread(int) (sfunc = widen, stype = int[], finalfunc = width);
+SQL
+
+sub new
+{
+	my ($class, $seed) = @_;
+
+	srand $seed;
+	my $self = bless {
+		time_type => weighted(5 => 'timestamptz', 1 => 'timestamp'),
+		scale => weighted(12 => 1, 1 => 8),
+		disorder => pick(3, 15, 40, 90),
+		clock => 0,
+		steps => [],
+		queries => []
+	}, $class;
+	my $transactions = between(6, 18);
+	my @births = map { chance(0.6) ? 1 : between(2, $transactions) } 1 .. $queries_per_round;
+
+	$self->create_tables;
+	for my $number (1 .. $transactions)
+	{
+		$self->create_query for grep { $_ == $number } @births;
+		$self->sync if chance(0.6);
+		$self->insert($_, 130 / $transactions) for some(between(1, 2), qw(a b));
+		$self->${ \weighted(4 => 'advance', 2 => 'restart', 1 => 'pause', 3 => 'check') } for 1 .. between(0, 2);
+	}
+	$self->check;
+	$self->restart if chance(0.5);
+	$self->advance($_, $self->{clock} + 1000) for qw(a b);
+	$self->check('at the end');
+	return $self;
+}
+
+sub queries { return @{ $_[0]{queries} } }    ## no critic (RequireArgUnpacking)
+
+# Steps for Differential::Session that concern the queries given, and those that they read
+sub steps
+{
+	my ($self, @queries) = @_;
+	my %wanted = map { ($_->{name} => 1, %{ $_->{reads} }) } @queries;
+
+	return map { +{%$_} } grep { !$_->{query} || $wanted{ $_->{query}{name} } } @{ $self->{steps} };
+}
+
+sub add
+{
+	my ($self, $sql, %properties) = @_;
+
+	push @{ $self->{steps} }, { sql => "$sql;", number => scalar @{ $self->{steps} }, %properties };
+	return;
+}
+
+sub time_at
+{
+	my ($seconds) = @_;
+
+	return "timestamptz '$start+00' + $seconds * interval '1 s'";
+}
+
+sub random_key
+{
+	my ($self) = @_;
+
+	return chance(0.08) ? 'NULL' : int(rand() * rand() * 7 * $self->{scale});
+}
+
+sub random_word { return pick(qw('a' 'a' 'ab' 'b' 'c' '' NULL), q{repeat('long', 40)}) }
+
+sub create_tables
+{
+	my ($self) = @_;
+	my $columns = "k int, g text, v int, x numeric, ts $self->{time_type}";
+
+	$self->add($preamble
+		  . "CREATE TABLE history (stream text, place int, step int, least_mark int, greatest_mark int, $columns)");
+	$self->add('CREATE TABLE d (k int, g text, v int)' . pick('', ' USING weir') . ';'
+		  . pick('', ' CREATE INDEX ON d (k);') . ' INSERT INTO d VALUES '
+		  . join ', ', map { '(' . join(', ', $self->random_key, random_word(), between(0, 8)) . ')' } 1 .. 6);
+	for my $name (qw(a b))
+	{
+		my $lateness = pick(undef, 0, 3, 10, 10, 30);
+
+		$self->{streams}{$name} = { lateness => $lateness, rows => 0, mark => $no_watermark, sealed_mark => $no_watermark };
+		$self->add("CREATE TABLE $name (gone int, $columns, unread text) USING weir_stream WITH (weir.event_time = ts"
+			  . (defined $lateness ? ", weir.lateness = '$lateness s'" : '') . "); ALTER TABLE $name DROP gone");
+	}
+	return;
+}
+
+sub insert
+{
+	my ($self, $name, $mean) = @_;
+	my $stream = $self->{streams}{$name};
+	my $marks = join ', ', scalar @{ $self->{steps} }, @$stream{qw(sealed_mark mark)};
+	my @rows;
+
+	for (1 .. weighted(1 => 1, 4 => between(1, 2 * $mean * $self->{scale})))
+	{
+		$self->{clock} += weighted(20 => 0, 20 / $self->{scale} => 1, 1 / $self->{scale} => 15);
+		my $time = $self->{clock} - (chance(0.4) ? between(0, $self->{disorder}) : 0);
+		my $row = join ', ', $self->random_key, random_word(), chance(0.1) ? 'NULL' : between(-1, 9),
+		  pick(qw(1 1.0 1.00 2.5 -0.125 0 7 NULL)), "'$start'::timestamp + '$time s'";
+
+		push @rows, ($row) x weighted(9 => 1, 1 => 2);
+		$stream->{mark} = max($stream->{mark}, $time - $stream->{lateness}) if defined $stream->{lateness};
+	}
+	$self->add(
+		'WITH added AS (INSERT INTO history VALUES '
+		  . join(', ', map { "('$name', ${\ $stream->{rows}++}, $marks, $_)" } shuffle @rows)
+		  . " RETURNING k, g, v, x, ts) INSERT INTO $name TABLE added");
+	return;
+}
+
+sub advance
+{
+	my ($self, $name, $time) = @_;
+	my $stream = $self->{streams}{ $name //= pick(qw(a b)) };
+
+	$time //= $self->{clock} - between(0, 15);
+	$stream->{mark} = max($stream->{mark}, $time);
+	return $self->add("SELECT weir.advance('$name', ${\ time_at($time)})");
+}
+
+sub sync
+{
+	my ($self) = @_;
+
+	$_->{sealed_mark} = $_->{mark} for values %{ $self->{streams} };
+	$_->{live_from} //= @{ $self->{steps} } for grep { !$_->{paused} } $self->queries;
+	return $self->add("SELECT weir.sync('1 min')");
+}
+
+sub restart
+{
+	my ($self) = @_;
+
+	return $self->add("SELECT pg_terminate_backend(pid) FROM weir.workers WHERE role = 'runner' AND pid > 0");
+}
+
+sub pause
+{
+	my ($self) = @_;
+
+	for my $query (some(3, grep { !$_->{paused} } $self->queries))
+	{
+		$query->{paused} = 1;
+		$self->add("SELECT weir.pause('$query->{name}')", query => $query);
+	}
+	return;
+}
+
+# Something for a definition to read: mostly a stream
+sub source
+{
+	my ($self, $query) = @_;
+	my $name = pick(qw(a a b));
+	my $stream = { name => $name, timed => 1, settles => 'at once', streams => { $name => 1 }, constructs => {} };
+	my $result = pick(grep { $_->{has_all_columns} && !$_->{large} } $self->queries);
+
+	if ($result && chance(0.15))
+	{
+		$query->{reads} = { %{ $query->{reads} }, %{ $result->{reads} }, $result->{name} => 1 };
+		return { %$result{qw(name has_w)}, settles => 'never', streams => {},
+			constructs => { $result->{is_stream} ? 'result_stream' : 'result_table' => 1 } };
+	}
+	return $stream if !$query->{skips_errors} || chance(0.3);
+	return { %$stream, name => undef, sql => "SELECT k, g, v, x, ts FROM $name WHERE 60 / v <> 10" };
+}
+
+sub create_query
+{
+	my ($self) = @_;
+	my $query = { name => 'q' . ($self->queries + 1), reads => {}, skips_errors => chance(0.1) };
+	my $definition = random_definition({ time_type => $self->{time_type}, source => sub { $self->source($query) } });
+
+	%$query = (%$definition, %$query, is_stream => chance(0.35), born => scalar @{ $self->{steps} });
+	$query->{is_final} = $query->{settles} ne 'never' && chance(0.45);
+	$query->{keeps_open} = !$query->{is_final} && chance(0.15);
+	$query->{has_all_columns} = $query->{is_final} || chance(0.8);
+	$query->{columns} = join ', ', $query->{has_all_columns} ? columns_of($query) : some(between(1, 3), columns_of($query));
+	if (!$query->{has_all_columns})
+	{
+		$query->{sql} = "SELECT $query->{columns} FROM ($query->{sql}) t";
+		delete $query->{late};
+	}
+	$query->{constructs}{$_} = 1 for grep { $query->{$_} } qw(is_stream is_final keeps_open skips_errors);
+
+	my $options = join ', ', 'weir.continuous', "weir.latency = '" . pick(1, 10, 100) . " ms'",
+	  $query->{is_final} ? 'weir.emit = final' : (), $query->{keeps_open} ? 'weir.on_late = update' : (),
+	  $query->{skips_errors} ? 'weir.on_error = skip' : ();
+
+	push @{ $self->{queries} }, $query;
+	return $self->add(
+		"CREATE TABLE $query->{name}" . ($query->{is_stream} ? ' USING weir_stream' : '') . " WITH ($options) AS\n  $query->{sql}",
+		query => $query, creates => 1);
+}
+
+sub rejected
+{
+	my ($query, $stream, $reason) = @_;
+
+	return qq{SELECT "offset" FROM weir.rejects WHERE query = '$query->{name}'::regclass AND stream = $stream}
+	  . ($reason ? " AND reason = '$reason'" : '');
+}
+
+# The rows that a result has too many or too few of, with their number
+sub wrong_rows
+{
+	my ($self, $query, $at_the_end) = @_;
+	my $mark = min map { $self->{streams}{$_}{mark} } keys %{ $query->{streams} };
+	my $applied = join ', ',
+	  map { "$_ AS MATERIALIZED (SELECT k, g, v, x, ts FROM history WHERE stream = '$_' AND place NOT IN (" . rejected($query, "'$_'") . '))' }
+	  qw(a b);
+	my $sign = $query->{is_stream} && !$query->{is_final} ? 'weir_diff' : 1;
+	my $settles = $query->{is_final} && !$at_the_end ? $query->{settles} : 'at once';
+	my $plain = $query->{sql} =~ s{60 / v}{60 / nullif(v, 0)}gr;
+
+	return "WITH $applied\nSELECT sum(n), $query->{columns} FROM (SELECT $sign AS n, $query->{columns} FROM $query->{name}"
+	  . " UNION ALL SELECT -1, * FROM ($plain) t" . ($settles eq 'with w' ? ' WHERE upper(w) <= ' . time_at($mark) : '')
+	  . ") t GROUP BY $query->{columns} HAVING sum(n) " . ($settles eq 'in time' ? '>' : '<>') . ' 0 LIMIT 8';
+}
+
+# The rows that were rejected without cause or twice, and the late ones that were not rejected
+sub wrong_rejects
+{
+	my ($query) = @_;
+	my $late_at = sub { ($query->{late} // 't.ts < mark') =~ s/\bmark\b/time_at($_[0])/ger };
+	my $may_be_late = $query->{keeps_open} ? 'false' : "step > $query->{born} AND " . $late_at->('greatest_mark');
+	my $is_late = $query->{late} && !$query->{keeps_open} ? "step > $query->{live_from} AND " . $late_at->('least_mark') : 'false';
+
+	return qq{SELECT r.reason, r.stream, r."offset", r.row, t.*
+  FROM (SELECT *, count(*) OVER (PARTITION BY stream, "offset") FROM weir.rejects WHERE query = '$query->{name}'::regclass) r
+       LEFT JOIN history t ON t.stream = r.stream AND place = r."offset"
+ WHERE (count = 1 AND to_jsonb(t) @> (r.row - 'unread') AND CASE reason WHEN 'late' THEN $may_be_late ELSE v = 0 END) IS NOT TRUE
+UNION ALL SELECT 'not rejected', NULL, NULL, NULL, * FROM history t
+ WHERE stream = '${\ ((sort keys %{ $query->{streams} })[0] // '')}' AND $is_late AND place NOT IN (${\ rejected($query, 't.stream')})};
+}
+
+sub early_retractions
+{
+	my ($query) = @_;
+
+	return "SELECT * FROM (SELECT *, sum(weir_diff) OVER (PARTITION BY $query->{columns} ORDER BY place) AS held"
+	  . " FROM (SELECT *, row_number() OVER () AS place FROM $query->{name}) t) t WHERE held < 0 OR abs(weir_diff) <> 1";
+}
+
+# A step with a "fault" must return no rows.
+sub check
+{
+	my ($self, $at_the_end) = @_;
+
+	$self->add("SELECT weir.resume('$_->{name}')", query => $_) for grep { delete $_->{paused} } $self->queries;
+	$self->sync;
+	for my $query ($self->queries)
+	{
+		my $name = $query->{name};
+
+		$self->add("SELECT state, error FROM weir.queries WHERE name = '$name'::regclass AND state <> 'running'",
+			query => $query, fault => 'it stopped');
+		$self->add($self->wrong_rows($query, $at_the_end), query => $query, fault => 'rows in excess');
+		$self->add("SELECT FROM $name LIMIT 1", query => $query, counts => 'with_rows');
+		next if !$at_the_end;
+		$self->add(wrong_rejects($query), query => $query, fault => 'wrong rejects');
+		$self->add("SELECT FROM weir.rejects WHERE query = '$name'::regclass", query => $query, counts => 'rejects');
+		$self->add(early_retractions($query), query => $query, fault => 'a row is retracted before it is there')
+		  if $query->{is_stream} && !$query->{is_final};
+	}
+	return;
+}
+
+1;
