@@ -1,0 +1,1 @@
+-- The table of the suite "matching" is all that this one needs.
