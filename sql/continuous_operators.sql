@@ -116,3 +116,15 @@ BEGIN;
 INSERT INTO vote VALUES ('milk');
 ROLLBACK;
 SELECT result('tally');
+
+-- EXCEPT ALL and INTERSECT ALL count their rows.
+CREATE TABLE stocked (item text) USING weir_stream;
+CREATE TABLE ordered (item text) USING weir_stream;
+CREATE TABLE unsold WITH (weir.continuous) AS TABLE stocked EXCEPT ALL TABLE ordered;
+CREATE TABLE sold WITH (weir.continuous) AS TABLE stocked INTERSECT ALL TABLE ordered;
+INSERT INTO stocked VALUES ('tea'), ('tea'), (NULL);
+INSERT INTO ordered VALUES ('tea'), ('rum');
+SELECT result('unsold'), result('sold');
+INSERT INTO ordered VALUES ('tea'), ('tea'), (NULL);
+INSERT INTO stocked VALUES ('rum'), ('rum');
+SELECT result('unsold'), result('sold');

@@ -169,3 +169,28 @@ INSERT INTO s VALUES (at(4));
 SELECT result('s');
 SELECT weir.resume('counted');
 SELECT result('counted');
+
+-- A running total goes on from its checkpoints, and keeps no row that the watermark has passed.
+CREATE TABLE entry (amount bigint, ts timestamptz) USING weir_stream WITH (weir.event_time = ts);
+CREATE TABLE balance WITH (weir.continuous) AS
+    SELECT amount, sum(amount) OVER w, rank() OVER w, dense_rank() OVER w FROM entry WINDOW w AS (ORDER BY ts);
+SELECT weir.explain('balance');
+INSERT INTO entry VALUES (1, at(1)), (2, at(3)), (4, at(3)), (8, at(5));
+SELECT result('balance');
+INSERT INTO entry VALUES (16, at(2)), (32, at(5));
+SELECT result('balance');
+SELECT weir.advance('entry', at(10));
+SELECT state_rows('balance');
+SELECT pg_terminate_backend(pid, 60000) FROM weir.workers WHERE role = 'runner';
+INSERT INTO entry VALUES (64, at(11)), (128, at(9));
+SELECT result('balance WHERE rank > 4'), rejects('balance'), state_rows('balance');
+
+-- Sessions that are only counted keep a row each, and a row between two joins them.
+CREATE TABLE ping (ts timestamptz) USING weir_stream WITH (weir.event_time = ts);
+CREATE TABLE stays WITH (weir.continuous) AS
+    SELECT w, count(*) FROM (SELECT weir.session(ts, '10 s') OVER (ORDER BY ts) AS w FROM ping) p GROUP BY w;
+SELECT weir.explain('stays');
+INSERT INTO ping VALUES (at(1)), (at(2)), (at(2)), (at(12)), (at(25)), (at(40));
+SELECT result('stays'), state_rows('stays');
+INSERT INTO ping VALUES (at(0)), (at(9)), (at(31)), (at(40));
+SELECT result('stays'), state_rows('stays');

@@ -158,7 +158,7 @@ start_worker(DatabaseEntry *database, WorkerRole role)
 		return true;
 
 	/* Another worker will make room when it is done, so waiting for it is no failure. */
-	if (role != ROLE_SERVER &&
+	if (role_has_duty(role) &&
 		workers_count(InvalidOid, ROLE_NONE) + workers_count(InvalidOid, ROLE_SERVER) <
 			weir_max_workers - 1)
 		free_unstarted(number, NULL);
@@ -190,6 +190,7 @@ provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 	if (now >= backoff->retry_at || backoff->failures > 0)
 		(void) (dismiss_one(ROLE_LOADER, InvalidOid, 0) ||
 				dismiss_one(ROLE_SERVER, InvalidOid, 0) ||
+				dismiss_one(ROLE_ASSISTANT, InvalidOid, 0) ||
 				dismiss_one(ROLE_SEALER, InvalidOid, 0) || dismiss_one(ROLE_RUNNER, InvalidOid, 0));
 	return false;
 }
@@ -215,10 +216,20 @@ provide_servers(DatabaseEntry *database, TimestampTz now)
 			return;
 		}
 		if (have == 0)
-			(void) dismiss_one(ROLE_LOADER, InvalidOid, 0);
+			(void) (dismiss_one(ROLE_LOADER, InvalidOid, 0) ||
+					dismiss_one(ROLE_ASSISTANT, InvalidOid, 0));
 		break;
 	}
 	database->servers_wanted = false;
+}
+
+/* A runner can do without them, so they get only the slots that are free. */
+static void
+provide_assistants(DatabaseEntry *database)
+{
+	while (database->assistants_wanted > 0 && start_worker(database, ROLE_ASSISTANT))
+		database->assistants_wanted--;
+	database->assistants_wanted = 0;
 }
 
 /* Returns a database whose worker has failed, in case it was dropped. */
@@ -252,11 +263,14 @@ launch_workers(void)
 	}
 	for (int i = 0; i < MAX_DATABASES; i++)
 	{
-		if (OidIsValid(registry->databases[i].dbid) && registry->databases[i].suspensions == 0)
-			provide_servers(&registry->databases[i], now);
+		if (!OidIsValid(registry->databases[i].dbid) || registry->databases[i].suspensions > 0)
+			continue;
+		provide_servers(&registry->databases[i], now);
+		provide_assistants(&registry->databases[i]);
 	}
 	if (unvisited != NIL && workers_count(InvalidOid, ROLE_NONE) == 0)
 		(void) (dismiss_one(ROLE_LOADER, InvalidOid, 0) ||
+				dismiss_one(ROLE_ASSISTANT, InvalidOid, 0) ||
 				dismiss_one(ROLE_SEALER, InvalidOid, 0) || dismiss_one(ROLE_RUNNER, InvalidOid, 0));
 	return suspect;
 }

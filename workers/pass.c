@@ -10,6 +10,7 @@
 
 #include "catalog/invalidation.h"
 #include "catalog/query.h"
+#include "shmem/lookups.h"
 #include "storage/access_method.h"
 #include "stream/stream_am.h"
 #include "workers/pass.h"
@@ -22,6 +23,7 @@ typedef struct Tracked
 {
 	MemoryContext context;
 	uint64 catalog_generation;
+	uint64 lookups_generation;
 	bool installed;
 	List *tables;
 	List *statements;
@@ -99,7 +101,7 @@ track_tables(void)
 static void
 track_statements(void)
 {
-	List *declarations = tracked.installed ? declarations_read() : NIL;
+	List *declarations = tracked.installed ? list_concat(declarations_read(), lookups_read()) : NIL;
 	List *names = NIL;
 	ListCell *cell;
 
@@ -130,8 +132,9 @@ static void
 read_catalogs(void *arg)
 {
 	uint64 generation = catalog_generation;
+	uint64 lookups = lookups_generation();
 
-	if (tracked.catalog_generation == generation)
+	if (tracked.catalog_generation == generation && tracked.lookups_generation == lookups)
 		return;
 	if (tracked.context == NULL)
 		tracked.context =
@@ -142,6 +145,7 @@ read_catalogs(void *arg)
 	track_tables();
 	track_statements();
 	tracked.catalog_generation = generation;
+	tracked.lookups_generation = lookups;
 
 	/* This is how sealers and runners come after a restart, or after an option is set. */
 	if (stream_relations() != NIL)

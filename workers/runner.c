@@ -13,12 +13,15 @@
 
 #include "catalog/invalidation.h"
 #include "continuous/step.h"
+#include "shmem/crew.h"
+#include "shmem/lookups.h"
 #include "shmem/queries.h"
 #include "storage/lock_waits.h"
 #include "workers/worker.h"
 
 #define BLOCKED_RETRY_MS 50
 #define IDLE_EXIT_MS (60 * 1000)
+#define WHOLE_AFTER_ERROR_MS (10 * 1000)
 #define RATE_SPAN_US USECS_PER_SEC
 
 /* A step that gives way loses its loaded state, so only a long one does. */
@@ -155,6 +158,7 @@ list_queries(void *arg)
 	foreach(cell, gone)
 	{
 		query_status_forget(MyDatabaseId, ((RunQuery *) lfirst(cell))->running.anchor);
+		lookups_forget(MyDatabaseId, ((RunQuery *) lfirst(cell))->running.anchor, 0);
 		query_unload(&((RunQuery *) lfirst(cell))->running);
 	}
 	list_free_deep(gone);
@@ -175,6 +179,7 @@ run_step(void *arg)
 	const ContinuousQuery *known;
 
 	query->running.rows_in = 0;
+	query->running.used_crew = false;
 	if ((query->running.is_blocked = !query_try_lock(query->running.anchor)))
 		return;
 	if ((known = query_of_anchor(query->running.anchor)) != NULL)
@@ -225,8 +230,9 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	status->watermark = running->log.watermark;
 	status->rows_in += running->rows_in;
 	status->rows_out += running->rows_out;
-	status->state_rows = flow_stored_rows(running->executable->flow);
-	status->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
+	status->state_rows = running->stored_rows;
+	status->memory_bytes = running->memory_bytes;
+	status->workers = running->crew != 0 ? crew_size() + 1 : 1;
 }
 
 /* Is the error one that a row's values can cause? */
@@ -248,6 +254,18 @@ may_be_a_row(const ErrorData *error)
 	return false;
 }
 
+/* Alone, the runner either succeeds or meets the error that counts. */
+static void
+keep_whole(Running *running, const ErrorData *error)
+{
+	running->whole_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), WHOLE_AFTER_ERROR_MS);
+	ereport(
+		LOG,
+		errmsg(
+			"weir repeats a step of the continuous query whose anchor has OID %u without assistants: %s",
+			running->anchor, error->message));
+}
+
 static void
 note_error(RunQuery *query, const ErrorData *error)
 {
@@ -255,7 +273,9 @@ note_error(RunQuery *query, const ErrorData *error)
 
 	query_unload(running);
 	query->is_wanted = true;
-	if ((running->is_blocked = worker_error_passes(error)))
+	if (running->used_crew)
+		keep_whole(running, error);
+	if ((running->is_blocked = running->used_crew || worker_error_passes(error)))
 		return;
 
 	/* A step with a limit reads one input, which tells whose rows are to blame. */
@@ -270,7 +290,7 @@ note_error(RunQuery *query, const ErrorData *error)
 	set_failure(query, NULL);
 	query->suspects = running->limit = 0;
 	query->status.failed_epoch = query->epoch;
-	query->status.state_rows = query->status.memory_bytes = 0;
+	query->status.state_rows = query->status.memory_bytes = query->status.workers = 0;
 	build_status_set(&query->status.failure, STATE_INVALID, error->message);
 	ereport(LOG, errcode(error->sqlerrcode),
 			errmsg("weir paused the continuous query whose anchor has OID %u: %s", running->anchor,

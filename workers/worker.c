@@ -22,6 +22,9 @@ static const char *const fixed_settings[][2] = {{"default_transaction_isolation"
 												{"row_security", "on"},
 												{"exit_on_error", "off"},
 												{"jit", "off"},
+												{"weir.placement", "fused"},
+												{"weir.require", "off"},
+												{"weir.max_staleness", "0"},
 												{"transaction_timeout", "0"},
 												{"lock_timeout", "10ms"}};
 
@@ -86,7 +89,7 @@ leave_slot(int code, Datum arg)
 	database = database_find(slot->dbid);
 	if (database != NULL && code != 0)
 	{
-		if (slot->role != ROLE_SERVER)
+		if (role_has_duty(slot->role))
 			pg_atomic_write_u64(&database_duty(database, slot->role)->wanted, ALL_WORK);
 		if (last_error.state == STATE_INVALID && !slot->dismissed)
 			backoff_note_failure(database, slot->role, last_error.reason);

@@ -16,6 +16,7 @@ extern PGDLLEXPORT void weir_loader_main(Datum arg);
 extern PGDLLEXPORT void weir_sealer_main(Datum arg);
 extern PGDLLEXPORT void weir_runner_main(Datum arg);
 extern PGDLLEXPORT void weir_server_main(Datum arg);
+extern PGDLLEXPORT void weir_assistant_main(Datum arg);
 
 /* Fills in what the postmaster needs to start one of the above */
 extern void worker_describe(BackgroundWorker *worker, const char *role);

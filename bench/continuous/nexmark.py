@@ -11,32 +11,46 @@ import re
 import shutil
 import statistics
 import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from client import check_queries, psql, timed
-from schema import COLUMNS, LATENESS_SECONDS
+from client import check_queries, psql
+from schema import COLUMNS
 
 HERE = Path(__file__).parent
 BACKLOG = "backlog"
 
 
+def load(kinds: list[str], files: Path) -> None:
+    """Reads each kind's two files side by side, as Flink does, and then ends the streams."""
+    def copy(half: int) -> None:
+        psql("BEGIN;" + "".join(f"COPY {kind} FROM '{files}/{kind}/{half}.csv' (FORMAT csv);"
+                                for kind in kinds) + "COMMIT;")
+
+    with ThreadPoolExecutor() as sessions:
+        list(sessions.map(copy, (0, 1)))
+    psql("".join(f"SELECT weir.advance('{kind}', 'infinity');" for kind in kinds)
+         + "SELECT weir.sync();")
+
+
 def run_weir(name: str, sql: str, emit: str, files: Path) -> float:
     kinds = [kind for kind in COLUMNS if re.search(rf"(FROM|JOIN|a,) {kind}\b", sql)]
     create = ("CREATE TABLE result USING weir_stream "
-              f"WITH (weir.continuous, weir.emit = '{emit}', weir.max_memory = '8 GB') AS {sql};")
-    load = "BEGIN;" + "".join(
-        f"COPY {kind} FROM '{files}/{kind}/0.csv' (FORMAT csv);"
-        f"COPY {kind} FROM '{files}/{kind}/1.csv' (FORMAT csv);"
-        f"SELECT weir.advance('{kind}', 'infinity');" for kind in kinds) + "COMMIT;"
-    sync = "SELECT weir.sync();"
+              f"WITH (weir.continuous, weir.emit = '{emit}', weir.max_memory = '8 GB') AS {sql};"
+              "SELECT weir.sync();")
+    steps: list[Callable[[], object]] = [lambda: psql(create), lambda: load(kinds, files)]
+    before, measured = reversed(steps) if name == BACKLOG else steps
 
     psql("DROP TABLE IF EXISTS result, person, auction, bid;" + "".join(
-        f"CREATE TABLE {kind} ({COLUMNS[kind]}) USING weir_stream "
-        f"WITH (weir.event_time = 'ts', weir.lateness = '{LATENESS_SECONDS} s');"
+        f"CREATE TABLE {kind} ({COLUMNS[kind]}) USING weir_stream WITH (weir.event_time = 'ts');"
         for kind in kinds))
-    before, measured = (load, create) if name == BACKLOG else (create, load)
-    psql(before + sync + "CHECKPOINT;")
-    seconds = timed(measured + sync)
+    before()
+    psql("CHECKPOINT;")
+    start = time.monotonic()
+    measured()
+    seconds = time.monotonic() - start
     check_queries()
     return seconds
 

@@ -24,6 +24,7 @@
 #include "plan/lower.h"
 #include "plan/translate.h"
 #include "shmem/registry.h"
+#include "shmem/lookups.h"
 #include "storage/journal.h"
 
 static char *
@@ -90,6 +91,11 @@ begin_change(const char *name, const char *command)
 	require_preload();
 	PreventCommandIfReadOnly(command);
 	PreventCommandIfParallelMode(command);
+	if (strncmp(name, LOOKUP_PREFIX, strlen(LOOKUP_PREFIX)) == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_RESERVED_NAME),
+			errmsg("statement name \"%s\" is reserved", name),
+			errhint("Names that begin with \"%s\" belong to continuous queries.", LOOKUP_PREFIX));
 	declarations_lock();
 	existing = declaration_find(name);
 	if (existing != NULL && !has_privs_of_role(GetUserId(), existing->owner))

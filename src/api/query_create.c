@@ -289,7 +289,7 @@ query_create(Oid result, Query *definition, List *fields, bool is_new)
 	fields = fields_with(fields, "settings", (Node *) definition_capture_settings());
 	options = query_options_parse(fields);
 	definition = definition_analyze(view, GetUserId());
-	plan = plan_continuous(definition, &options);
+	plan = plan_continuous(definition, &options, relation_is_stream(result));
 	(void) definition_check_privileges(definition);
 	prepare_result(result, plan, &options, is_new);
 	note_open_windows(plan, &options);

@@ -187,6 +187,7 @@ query_explain(const char *name)
 
 	if (query == NULL || !may_see_declaration(query->owner))
 		return NULL;
-	return query_plan_describe(plan_continuous(
-		definition_analyze(query->parts[PART_DEFINITION], query->owner), &query->options));
+	return query_plan_describe(
+		plan_continuous(definition_analyze(query->parts[PART_DEFINITION], query->owner),
+						&query->options, relation_is_stream(relid)));
 }

@@ -67,6 +67,7 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, Snapshot s
 		true);
 	put_count(&row, status.state_rows);
 	put_count(&row, status.memory_bytes);
+	put(&row, Int32GetDatum(status.workers), true);
 	put(&row, IntervalPGetDatum(latency), true);
 	put_text(&row, query->options.emits_final ? "final" : "changes");
 	put_text(&row, query->options.updates_late ? "update" : "skip");

@@ -18,6 +18,7 @@
 #include "catalog/declaration.h"
 #include "catalog/settings.h"
 #include "engine/version.h"
+#include "shmem/lookups.h"
 #include "shmem/registry.h"
 #include "storage/access_method.h"
 #include "storage/table_version.h"
@@ -151,7 +152,7 @@ weir_statement_status(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	begin_view(fcinfo);
-	foreach(cell, declarations_read())
+	foreach(cell, PG_GETARG_BOOL(0) ? lookups_read() : declarations_read())
 		add_statement_row(fcinfo, lfirst(cell));
 	return (Datum) 0;
 }

@@ -166,13 +166,14 @@ CREATE FUNCTION weir.table_status()
   AS 'MODULE_PATHNAME', 'weir_table_status' LANGUAGE C;
 CREATE VIEW weir.tables AS SELECT * FROM weir.table_status();
 
-CREATE FUNCTION weir.statement_status()
+CREATE FUNCTION weir.statement_status(lookups boolean)
   RETURNS TABLE (name text, owner regrole, state text, reason text, hits bigint,
                  worker_hits bigint, fallbacks bigint, last_fallback text, bytes bigint,
                  bytes_needed bigint, builds bigint, build_ms double precision, types text[],
                  sql text)
-  AS 'MODULE_PATHNAME', 'weir_statement_status' LANGUAGE C;
-CREATE VIEW weir.statements AS SELECT * FROM weir.statement_status();
+  AS 'MODULE_PATHNAME', 'weir_statement_status' LANGUAGE C STRICT;
+CREATE VIEW weir.statements AS SELECT * FROM weir.statement_status(false);
+CREATE VIEW weir.lookups AS SELECT * FROM weir.statement_status(true);
 
 CREATE FUNCTION weir.stream_status()
   RETURNS TABLE (stream regclass, rows bigint, pending_rows bigint, first_offset bigint,
@@ -196,8 +197,8 @@ CREATE FUNCTION weir.blocks(stream regclass)
 CREATE FUNCTION weir.query_status()
   RETURNS TABLE (name regclass, owner regrole, state text, lag bigint, watermark timestamptz,
                  rows_in bigint, rows_out bigint, rows_per_second double precision,
-                 state_rows bigint, memory_bytes bigint, latency interval, emit text, on_late text,
-                 on_error text, definition regclass, error text)
+                 state_rows bigint, memory_bytes bigint, workers integer, latency interval,
+                 emit text, on_late text, on_error text, definition regclass, error text)
   AS 'MODULE_PATHNAME', 'weir_query_status' LANGUAGE C;
 CREATE VIEW weir.queries AS SELECT * FROM weir.query_status();
 
@@ -222,4 +223,4 @@ CREATE FUNCTION weir.arena_status() RETURNS TABLE (total_bytes bigint, used_byte
 CREATE VIEW weir.arena AS SELECT * FROM weir.arena_status();
 
 GRANT SELECT ON weir.tables, weir.statements, weir.streams, weir.consumers, weir.queries,
-  weir.rejects, weir.workers, weir.arena TO PUBLIC;
+  weir.lookups, weir.rejects, weir.workers, weir.arena TO PUBLIC;

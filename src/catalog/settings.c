@@ -17,6 +17,8 @@ int weir_placement = PLACEMENT_AUTO;
 int weir_max_staleness_ms = 0;
 int weir_memory_kb = 256 * 1024;
 int weir_max_workers = 4;
+int weir_max_workers_per_query = 2;
+int weir_min_split_rows = 50000;
 int weir_max_tables = 4096;
 int weir_max_statements = 1024;
 bool weir_preloaded = false;
@@ -58,6 +60,13 @@ settings_define(void)
 	DefineCustomIntVariable("weir.max_workers", "Sets the maximum number of weir workers.",
 							"They and the launcher count against max_worker_processes.",
 							&weir_max_workers, 4, 1, 64, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.max_workers_per_query",
+							"Sets how many workers may share one continuous query.", NULL,
+							&weir_max_workers_per_query, 2, 1, 64, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.min_split_rows",
+							"Sets the backlog at which a continuous query is split over workers.",
+							"At 0 every query is split that can be.", &weir_min_split_rows, 50000,
+							0, INT_MAX, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("weir.max_tables", "Sets the maximum number of tables held in memory.",
 							NULL, &weir_max_tables, 4096, 4, 1000000, PGC_POSTMASTER, 0, NULL, NULL,
 							NULL);

@@ -9,6 +9,7 @@
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
+#include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/vacuum.h"
 #include "executor/executor.h"
@@ -39,6 +40,8 @@ object_ownercheck(Oid classid, Oid objectid, Oid roleid)
 AclResult
 object_aclcheck(Oid classid, Oid objectid, Oid roleid, AclMode mode)
 {
+	if (classid == NamespaceRelationId)
+		return pg_namespace_aclcheck(objectid, roleid, mode);
 	if (classid != ProcedureRelationId)
 		elog(ERROR, "unexpected catalog %u", classid);
 	return pg_proc_aclcheck(objectid, roleid, mode);

@@ -4,25 +4,32 @@
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
 #include "continuous/plan.h"
+#include "continuous/probe.h"
 
 static void
 describe_node(StringInfo text, const Physical *plan, int depth)
 {
-	static const char *const names[] = {[PHYSICAL_SELECT] = "Select",
-										[PHYSICAL_PROJECT] = "Project",
-										[PHYSICAL_AGGREGATE] = "Slice",
-										[PHYSICAL_UNION] = "Union",
-										[PHYSICAL_STOCK] = "Lookup"};
+	static const char *const names[] = {
+		[PHYSICAL_SELECT] = "Select",	[PHYSICAL_PROJECT] = "Project",
+		[PHYSICAL_AGGREGATE] = "Slice", [PHYSICAL_UNION] = "Union",
+		[PHYSICAL_SPLIT] = "Split",		[PHYSICAL_STOCK] = "Lookup"};
 	const FlowPlan *node = plan->create ? (const FlowPlan *) plan : NULL;
 	ListCell *cell;
 
 	check_stack_depth();
+	if (plan->create == table_probe_create)
+	{
+		appendStringInfo(text, "%*sLookup %s: by a synopsis while it is attached\n", 2 * depth, "",
+						 get_rel_name(((const ProbePlan *) plan)->relid));
+		describe_node(text, linitial(((Physical *) linitial(plan->inputs))->inputs), depth + 1);
+		return;
+	}
 	appendStringInfo(text, "%*s%s%s", 2 * depth, "", plan->create == source_create ? "Read " : "",
 					 node ? node->name : names[plan->kind]);
-	for (int i = 0; node != NULL && i < list_length(plan->inputs) && plan->create != net_create &&
-					plan->create != hop_create;
-		 i++)
+	for (int i = 0; node != NULL && keeps_rows(plan) && i < list_length(plan->inputs); i++)
 		appendStringInfo(text, "%s%s", i == 0 ? ": " : ", ",
 						 node->shapes[i].clock ? "kept until time passes" : "kept");
 	if (node != NULL && node->inner != NULL && plan->create == group_create)

@@ -92,6 +92,8 @@ input_begin(Input *input, Relation rel, const char *consumer, MemoryContext cont
 					   RelationGetRelationName(rel)),
 				errhint("Start the query afresh with weir.replace."));
 	input->base = reader->state.base;
+	input->first_offset = reader->state.first_offset;
+	input->erased = reader->state.erased;
 	if (input->milestones == NULL)
 		input->milestones = MemoryContextAlloc(context, sizeof(Milestone));
 	if ((surveys = input->nmilestones == 0 || step->from >= backlog_end(input)))
@@ -100,17 +102,42 @@ input_begin(Input *input, Relation rel, const char *consumer, MemoryContext cont
 	return surveys;
 }
 
+/* Rows of the step are the same in a later snapshot, unless some were erased or have expired. */
+void
+input_begin_like(Input *input, Relation rel)
+{
+	FlowInput *step = input->step;
+	Directory directory;
+	StreamState state;
+
+	directory_open(&directory, step->rel = rel, AccessShareLock);
+	state = state_read(&directory, step->snapshot = snapshot_of_now(&directory));
+	directory_close(&directory);
+	if (step->from < step->to &&
+		(state.first_offset > step->from || state.erased != input->erased ||
+		 (state.erased > 0 && state.first_offset != input->first_offset)))
+		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg("rows of stream \"%s\" were removed during the step",
+					   RelationGetRelationName(rel)));
+}
+
 void
 input_end(Input *input, const char *consumer)
 {
 	Directory directory;
 
 	UnregisterSnapshot(input->step->snapshot);
-	if (input->step->to == input->step->from)
+	if (consumer == NULL || input->step->to == input->step->from)
 		return;
 	directory_open(&directory, input->step->rel, RowExclusiveLock);
 	consumer_move(&directory, consumer, input->step->to);
 	directory_close(&directory);
+}
+
+int64
+input_backlog(const Input *input)
+{
+	return backlog_end(input) - input->step->from;
 }
 
 bool

@@ -40,7 +40,11 @@ typedef struct Input
 	int64 backfill_end; /* as users count */
 	int64 emitted_end;	/* likewise: a query that this one replaced has given the output of rows
 						   before it */
+
+	/* Of the stream, in the step's snapshot */
 	int64 base;
+	int64 first_offset;
+	int64 erased;
 
 	/* The backlog as last surveyed.  Its last milestone is its end, with the stream's watermark. */
 	Milestone *milestones;
@@ -51,6 +55,11 @@ typedef struct Input
 /* Starts the step at the query's position.  Looks for new rows if the backlog is done; then true.
  */
 extern bool input_begin(Input *input, Relation rel, const char *consumer, MemoryContext context);
+
+/* In an assistant, whose input has the runner's offsets and counts */
+extern void input_begin_like(Input *input, Relation rel);
+
+/* Moves the consumer's position, unless that is NULL */
 extern void input_end(Input *input, const char *consumer);
 
 /* Sets how far each goes.  With a limit, only one does, and by no more rows than that. */
@@ -58,6 +67,7 @@ extern void inputs_choose_rows(Input *inputs, int count, int64 limit);
 
 /* In place of that, takes rows before "emitted_end".  Returns how many are left of them after. */
 extern int64 input_choose_replay(Input *input);
+extern int64 input_backlog(const Input *input);
 extern bool input_is_behind(const Input *input);
 
 /* After the rows chosen */

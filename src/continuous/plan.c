@@ -35,7 +35,7 @@ stage_add(Stage *stage, Size size, const char *name,
 void
 stage_make_net(Stage *stage)
 {
-	if (!stage->only_adds)
+	if (!stage->only_adds && stage->plan->create != net_create)
 		(void) stage_add(stage, sizeof(FlowPlan), "Net", net_create);
 	stage->is_net = true;
 }
@@ -249,6 +249,37 @@ plan_union(const Logical *both, const Bitmapset *needed)
 	return stage;
 }
 
+/* The sides are united, with a column that tells them apart. */
+static Stage *
+plan_setop(const Logical *rel, const Bitmapset *needed)
+{
+	const SetOperationStmt *operation = (SetOperationStmt *) rel->detail;
+	Logical *both = logical_copy(rel);
+	Var *side = column_make(INT4OID, -1, InvalidOid, "side");
+	List *clocks = NIL;
+	Shape shape = {0};
+	Stage *stage;
+	FlowPlan *setop;
+	ListCell *cell;
+
+	both->columns = lappend_int(list_copy(rel->columns), side->varattno);
+	both->exprs = list_make2(lappend(list_copy(linitial(rel->exprs)), integer_constant(LEFT)),
+							 lappend(list_copy(lsecond(rel->exprs)), integer_constant(RIGHT)));
+	stage = plan_union(both, needed);
+	foreach(cell, rel->columns)
+		shape_add_key(stage, &shape, (Expr *) column_at(lfirst_int(cell))->var,
+					  list_nth(operation->groupClauses, foreach_current_index(cell)), &clocks);
+	setop = stage_add(stage, sizeof(FlowPlan),
+					  operation->op == SETOP_EXCEPT ? "Except" : "Intersect", setop_create);
+	setop->shapes[0] = shape;
+	setop->physical.join_type = operation->op == SETOP_EXCEPT ? JOIN_ANTI : JOIN_SEMI;
+	setop->physical.exprs = list_make1(side);
+	stage->only_adds &= operation->op == SETOP_INTERSECT;
+	stage->clocks = clocks;
+	stage_make_net(stage);
+	return stage;
+}
+
 static Stage *
 plan_node(Logical *rel, const Bitmapset *needed)
 {
@@ -271,7 +302,7 @@ plan_node(Logical *rel, const Bitmapset *needed)
 		case LOGICAL_UNION:
 			return plan_union(rel, needed);
 		case LOGICAL_SETOP:
-			refuse("EXCEPT ALL or INTERSECT ALL");
+			return plan_setop(rel, needed);
 		default:
 			refuse("a table or a function that is not joined to a stream");
 	}
@@ -346,7 +377,7 @@ plan_root(void)
 }
 
 QueryPlan *
-plan_continuous(Query *query, const QueryOptions *options)
+plan_continuous(Query *query, const QueryOptions *options, bool result_is_stream)
 {
 	Planner planner = {options, palloc0(sizeof(QueryPlan))};
 
@@ -358,6 +389,7 @@ plan_continuous(Query *query, const QueryOptions *options)
 		rewrite_statement();
 		planner.result->sign = column_make(INT4OID, -1, InvalidOid, "sign")->varattno;
 		planner.result->program = plan_root();
+		plan_split(planner.result, result_is_stream);
 	}
 	PG_FINALLY();
 	{

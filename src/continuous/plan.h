@@ -30,10 +30,15 @@ typedef struct QueryPlan
 	bool only_adds;
 	bool has_windows;
 	List *clocks; /* of ResultClock */
+	bool can_split;
+	bool splits_state; /* assistants keep rows, so every step needs them */
 } QueryPlan;
 
 /* In the current memory context */
-extern QueryPlan *plan_continuous(Query *query, const QueryOptions *options);
+extern QueryPlan *plan_continuous(Query *query, const QueryOptions *options, bool result_is_stream);
+
+/* Has the node a store of its own? */
+extern bool keeps_rows(const Physical *node);
 
 /* Its operators, with their stores empty */
 extern Executable *query_executable(const QueryPlan *plan);

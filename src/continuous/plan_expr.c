@@ -142,6 +142,28 @@ window_from(Expr *start, int64 size)
 	return weir_call("window_from", TSTZRANGEOID, list_make2(start, bigint_constant(size)));
 }
 
+static Expr *
+word_arithmetic(Oid function, Expr *left, Expr *right)
+{
+	return (Expr *) makeFuncExpr(function, INT8OID, list_make2(left, right), InvalidOid, InvalidOid,
+								 COERCE_EXPLICIT_CALL);
+}
+
+static Expr *
+as_bigint(Expr *time)
+{
+	return (Expr *) makeRelabelType(time, INT8OID, -1, InvalidOid, COERCE_IMPLICIT_CAST);
+}
+
+Expr *
+window_around(Expr *first, Expr *last, int64 gap)
+{
+	Expr *length = word_arithmetic(F_INT8MI, as_bigint(last), as_bigint(first));
+
+	return weir_call("window_from", TSTZRANGEOID,
+					 list_make2(first, word_arithmetic(F_INT8PL, length, bigint_constant(gap))));
+}
+
 Expr *
 window_start_of(Expr *expr, int64 *size)
 {

@@ -161,23 +161,39 @@ without_distinct(Stage *stage, const Shape *shape, Aggref *call)
 }
 
 static GroupCall *
-plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
+make_call(Aggref *call, CallMode mode, int result)
 {
 	GroupCall *plan = palloc0(sizeof(GroupCall));
 	bool is_result;
 
-	plan->call = call = call->aggdistinct ? without_distinct(stage, shape, call) : call;
-	plan->mode = call->aggdistinct ? CALL_REPEATS : choose_mode(call, stage->only_adds);
-	plan->result = result;
-	if (plan->mode == CALL_ADDS || plan->mode == CALL_RETRACTS)
+	*plan = (GroupCall){.mode = mode, .call = call, .result = result};
+	if (mode == CALL_ADDS || mode == CALL_RETRACTS)
 	{
-		Oid type = aggregate_state_type(call, plan->mode == CALL_RETRACTS, &is_result);
+		Oid type = aggregate_state_type(call, mode == CALL_RETRACTS, &is_result);
 
 		plan->state = is_result ? 0 : column_make(type, -1, InvalidOid, NULL)->varattno;
-		plan->inputs =
-			plan->mode == CALL_ADDS ? 0 : column_make(INT8OID, -1, InvalidOid, NULL)->varattno;
+		plan->inputs = mode == CALL_ADDS ? 0 : column_make(INT8OID, -1, InvalidOid, NULL)->varattno;
 	}
-	else if (plan->mode == CALL_SORTS)
+	return plan;
+}
+
+GroupCall *
+plan_stored_call(Aggref *call, int result)
+{
+	CallMode mode = choose_mode(call, true);
+
+	return mode == CALL_ADDS || mode == CALL_RETRACTS ? make_call(call, mode, result) : NULL;
+}
+
+static GroupCall *
+plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
+{
+	GroupCall *plan;
+
+	call = call->aggdistinct ? without_distinct(stage, shape, call) : call;
+	plan = make_call(call, call->aggdistinct ? CALL_REPEATS : choose_mode(call, stage->only_adds),
+					 result);
+	if (plan->mode == CALL_SORTS)
 	{
 		plan->shape = copy_shape(shape);
 		shape_add_order(
@@ -230,6 +246,8 @@ plan_group(Logical *aggregate, const Bitmapset *needed)
 	GroupPlan *group;
 	ListCell *cell;
 
+	if (plan_sessions(stage, aggregate, linitial(both), calls))
+		return stage;
 	if (can_slice(stage, linitial(both), calls))
 		calls = share_slices(stage, linitial(both), aggregate->clauses, calls);
 	foreach(cell, (List *) linitial(both))

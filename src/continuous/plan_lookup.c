@@ -196,7 +196,7 @@ make_stock(Physical *input, Query *query, List *inputs, List *outputs)
 	return plan;
 }
 
-static Physical *
+Physical *
 make_replay(int number)
 {
 	Stage leaf = {0};
@@ -226,7 +226,7 @@ plan_stock_grouping(Logical *rel, const Bitmapset *passed, int number, List **re
 /* A key's rows are looked up again whenever one of them changes, so the finer the keys the better.
  */
 static void
-add_memo(Stage *stage, Physical *stock, List *passed)
+add_memo(Stage *stage, Physical *join, Physical *stock, List *passed)
 {
 	Shape shape = {0};
 	FlowPlan *memo;
@@ -248,7 +248,7 @@ add_memo(Stage *stage, Physical *stock, List *passed)
 	}
 	memo = stage_add(stage, sizeof(FlowPlan), "Lookup", memo_create);
 	memo->shapes[0] = shape;
-	memo->inner = stock;
+	memo->inner = join;
 	memo->physical.exprs = stock->exprs;
 	stock->inputs = list_make1(make_replay(0));
 	stage->clocks = shape.clock ? list_make1(clock_for(stage, (Expr *) shape.clock)) : NIL;
@@ -295,12 +295,12 @@ plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 	if (!stage->only_adds && (joined->rtekind == RTE_SUBQUERY ||
 							  !is_timeless(list_make2(logical_exprs(generator), quals))))
 	{
-		add_memo(stage, stock, passed);
+		add_memo(stage, plan_probe(stock, generator, type, quals), stock, passed);
 		return;
 	}
 
 	/* The stock plan may put a row's going before its coming. */
-	stage->plan = stock;
+	stage->plan = plan_probe(stock, generator, type, quals);
 	stage_make_net(stage);
 	if (spec != NULL && bms_is_member(linitial_int(generator->columns), outputs))
 		add_clock(stage, clock_of_window(clock_for(stage, time),

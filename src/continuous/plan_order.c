@@ -8,7 +8,6 @@
 #include "access/stratnum.h"
 #include "catalog/pg_type.h"
 #include "optimizer/optimizer.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "continuous/stage.h"
@@ -153,12 +152,10 @@ Stage *
 plan_ranking(Logical *window, List **quals, const Bitmapset *needed)
 {
 	const WindowFunc *call = list_length(window->exprs) == 1 ? linitial(window->exprs) : NULL;
-	Oid function = call ? call->winfnoid : InvalidOid;
+	Ranking ranking = ranking_of(call ? call->winfnoid : InvalidOid);
 	ListCell *cell;
 
-	foreach(cell, function == F_ROW_NUMBER || function == F_RANK_ || function == F_DENSE_RANK_ ?
-					  *quals :
-					  NIL)
+	foreach(cell, call != NULL && ranking != RANKINGS ? *quals : NIL)
 	{
 		const WindowClause *clause = clause_of(window, call);
 		bool is_all = false;
@@ -174,9 +171,7 @@ plan_ranking(Logical *window, List **quals, const Bitmapset *needed)
 		stage = plan_rel(linitial(window->inputs), needed);
 		top = add_top(stage, keys_named(window, clause->partitionClause),
 					  keys_named(window, clause->orderClause), limit, needed);
-		top->ranking = function == F_ROW_NUMBER ? RANKING_ROW_NUMBER :
-					   function == F_RANK_		? RANKING_RANK :
-												  RANKING_DENSE_RANK;
+		top->ranking = ranking;
 		top->flow.number = linitial_int(window->columns);
 		stage->defined = bms_add_member(stage->defined, top->flow.number);
 		return stage;
@@ -297,6 +292,23 @@ trim_by_time(Stage *stage, Reach *reach, const Clock *clock)
 			   list_make1(clock_make(clock, clock->expr, clock->lag + reach->span_ahead));
 }
 
+/* In order of time, a row changes no result before its own. */
+static void
+add_running(Stage *stage, RunningPlan *running, Shape shape, const Clock *clock, List *clocks)
+{
+	if (shape.clock == NULL && clock != NULL)
+	{
+		shape_set_clock(stage, &shape, linitial(shape.order), clock, clock->lag);
+		clocks = list_make1(clock_make(clock, clock->expr, clock->lag));
+	}
+	running->flow.shapes[0] = shape;
+	running->flow.physical.inputs = list_make1(stage->plan);
+	stage->plan = &running->flow.physical;
+	stage->clocks = clocks;
+	stage->only_adds = false;
+	stage_make_net(stage);
+}
+
 /* "part" has the functions of one window clause, in the stage's terms. */
 static void
 add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clause,
@@ -312,6 +324,9 @@ add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clau
 	bool descends = true;
 	Reach reach;
 	FramePlan *frame;
+	RunningPlan *running;
+	const Clock *clock;
+	bool has_only_sessions;
 
 	part->keys = stage_repeatable(stage, list_concat_copy(keyed->keys, sorted->keys), needed);
 	part->clauses = list_concat_copy(keyed->clauses, sorted->clauses);
@@ -324,10 +339,18 @@ add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clau
 	if (time != NULL)
 		(void) ordering_op_family(linitial_node(SortGroupClause, sorted->clauses)->sortop,
 								  &descends);
+	clock = descends ? NULL : clock_for(stage, time);
+	if ((running = plan_running(part, clause)) != NULL)
+	{
+		add_running(stage, running, shape, clock, clocks);
+		return;
+	}
 	reach = find_reach(part, clause, time, !descends);
 	reach.plan.flow.shapes[0] = shape;
 	if (shape.clock == NULL && !descends)
-		clocks = trim_by_time(stage, &reach, clock_for(stage, time));
+		clocks = trim_by_time(stage, &reach, clock);
+	has_only_sessions =
+		stage->only_adds && reach.plan.trims && reach.session != 0 && list_length(part->exprs) == 1;
 
 	stage->clocks = reach.plan.gap > 0 && shape.clock == NULL ? NIL : clocks;
 	reach.plan.flow.inner =
@@ -341,6 +364,9 @@ add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clau
 	stage->clocks = clocks;
 	stage->only_adds = false;
 	stage_make_net(stage);
+	stage->sessions = has_only_sessions ? stage->plan : NULL;
+	stage->session = has_only_sessions ? column_at(reach.session)->var : NULL;
+	stage->session_clock = clock;
 }
 
 Stage *

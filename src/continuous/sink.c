@@ -15,6 +15,7 @@
 #include "utils/rls.h"
 #include "utils/snapmgr.h"
 
+#include "continuous/outlet.h"
 #include "continuous/sink.h"
 #include "stream/stream_am.h"
 #include "stream/writer.h"
@@ -35,7 +36,6 @@ typedef struct Writing
 	Relation rel;
 	int ncolumns; /* of the query; a stream may take the sign as one more */
 	bool takes_sign;
-	bool is_plain_stream;
 	EState *executor;
 	ResultRelInfo *target;
 	EPQState recheck;
@@ -108,8 +108,6 @@ begin_writing(Writing *writing, Sink *sink, const ContinuousQuery *query, Relati
 						 .takes_sign = is_stream(rel) && !query->options.emits_final,
 						 .executor = CreateExecutorState(),
 						 .target = makeNode(ResultRelInfo)};
-	writing->is_plain_stream = is_stream(rel) && rel->rd_att->constr == NULL &&
-							   (rel->trigdesc == NULL || !rel->trigdesc->trig_insert_before_row);
 	writing->executor->es_snapshot = GetActiveSnapshot();
 	writing->executor->es_output_cid = GetCurrentCommandId(true);
 	InitResultRelInfo(writing->target, rel, 0, NULL, 0);
@@ -163,10 +161,7 @@ write_row(Writing *writing, int row, int sign)
 	{
 		fill_slot(ExecStoreAllNullTuple(writing->new), 0, columns,
 				  writing->ncolumns + writing->takes_sign, row);
-		if (writing->is_plain_stream)
-			stream_append(writing->rel, writing->executor->es_output_cid, writing->new);
-		else
-			ExecSimpleRelationInsert(writing->target, writing->executor, writing->new);
+		ExecSimpleRelationInsert(writing->target, writing->executor, writing->new);
 		if (known != NULL && ItemPointerIsValid(&writing->new->tts_tid))
 			result_rows_add(known, row, &writing->new->tts_tid);
 	}
@@ -179,6 +174,37 @@ write_row(Writing *writing, int row, int sign)
 		fill_slot(queue->slot, 1, columns, queue->is_allowed ? writing->ncolumns : 0, row);
 		stream_append(queue->rel, writing->executor->es_output_cid, queue->slot);
 	}
+}
+
+bool
+sink_takes_blocks(Relation result)
+{
+	return is_stream(result) && result->rd_att->constr == NULL && result->trigdesc == NULL;
+}
+
+int64
+sink_write_blocks(Executable *executable, const ContinuousQuery *query, Relation result)
+{
+	Outlet outlet = outlet_begin(result, executable, REPLY_RESULT);
+	EventTimeRule rule = event_time_rule(result);
+	int ncolumns = executable->noutputs - query->options.emits_final;
+	const Vector *times =
+		rule.column > 0 && rule.column <= ncolumns ? executable->outputs[rule.column - 1] : NULL;
+	int count;
+
+	for (executable_begin(executable, 0); (count = executable_next(executable)) > 0;)
+	{
+		for (int row = 0; rule.column > 0 && row < count; row++)
+			event_time_check(result, &rule, times ? times->values[row] : 0,
+							 times == NULL || vector_is_null(times, row));
+		for (int row = 0; row < count;)
+		{
+			row = builder_add_vectors(outlet.builder, executable->outputs, ncolumns, row, count);
+			if (builder_is_full(outlet.builder))
+				outlet_flush(&outlet);
+		}
+	}
+	return outlet_end(&outlet);
 }
 
 static int64
@@ -265,7 +291,8 @@ sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz
 		MemoryContextSwitchTo(previous);
 	}
 	begin_writing(&writing, sink, query, result);
-	changes = write_changes(&writing);
+	changes = sink_takes_blocks(result) ? sink_write_blocks(executable, query, result) :
+										  write_changes(&writing);
 	if (watermark != old_watermark)
 		pass_watermark_on(&writing, watermark);
 	if (clock != NULL && retention != OPTION_UNSET &&

@@ -28,6 +28,11 @@ extern List *sink_column_types(const QueryPlan *plan, bool with_diff);
 extern int64 sink_step(Sink *sink, const ContinuousQuery *query, Relation result,
 					   TimestampTz old_watermark);
 
+/* For a stream that needs no row checked, a step's part in that which assistants can do too */
+extern bool sink_takes_blocks(Relation result);
+extern int64 sink_write_blocks(Executable *executable, const ContinuousQuery *query,
+							   Relation result);
+
 /* Puts a table's rows, as they are now, in a new queue of its changes */
 extern void queue_fill(Relation queue, Relation table);
 

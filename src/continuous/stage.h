@@ -39,6 +39,12 @@ typedef struct Stage
 	/* Expressions that have been computed, and what stands for each */
 	List *patterns;
 	List *replacements;
+
+	/* If the plan is still "sessions": its rows only come, in time, and all it adds is this column
+	 */
+	const Physical *sessions;
+	Var *session;
+	const Clock *session_clock;
 } Stage;
 
 typedef struct Planner
@@ -84,6 +90,8 @@ extern Expr *as_timestamptz(Expr *time);
 extern Expr *window_start_call(Expr *time, int64 size, int64 origin);
 extern Expr *window_from(Expr *start, int64 size);
 
+extern Expr *window_around(Expr *first, Expr *last, int64 gap);
+
 /* The start of a fixed window, and its size; else NULL */
 extern Expr *window_start_of(Expr *expr, int64 *size);
 
@@ -126,17 +134,37 @@ extern bool plan_hop(Stage *stage, const Logical *generator, const Bitmapset *ne
 extern void plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 						const Bitmapset *needed);
 
+extern Physical *make_replay(int number);
+
 /* A stock aggregate or window over a replay of the stage's rows.  Sets *read to what it reads. */
 extern Physical *plan_stock_grouping(Logical *rel, const Bitmapset *passed, int number,
 									 List **read);
 
+/* plan_probe.c.  Returns the stock join to a generator, or a probe that has it as its input. */
+extern Physical *plan_probe(Physical *stock, const Logical *generator, JoinType type, List *quals);
+
+/* plan_split.c.  Marks what workers can share.  That changes no store's columns. */
+extern void plan_split(QueryPlan *plan, bool result_is_stream);
+
 /* plan_group.c */
 extern Stage *plan_group(Logical *aggregate, const Bitmapset *needed);
+
+/* For an aggregate over rows that only come.  NULL unless its state can be stored. */
+extern GroupCall *plan_stored_call(Aggref *call, int result);
+
+/* plan_session.c.  Returns false unless the keys are those of the stage's sessions. */
+extern bool plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls);
 
 /* plan_order.c.  plan_ranking() returns NULL unless it takes a bound on the rank from the quals. */
 extern Stage *plan_first_rows(Logical *rel, const Bitmapset *needed);
 extern Stage *plan_ranking(Logical *window, List **quals, const Bitmapset *needed);
 extern Stage *plan_windows(Logical *window, const Bitmapset *needed);
+
+/* plan_running.c.  NULL unless all the functions, which share the clause, only look back. */
+extern RunningPlan *plan_running(const Logical *window, const WindowClause *clause);
+
+/* RANKINGS for any other function */
+extern Ranking ranking_of(Oid function);
 
 /* The value of a LIMIT or an OFFSET, or -1 if it has none that is constant */
 extern int64 constant_count(const Node *expr);

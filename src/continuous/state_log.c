@@ -4,15 +4,14 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/columns.h"
+#include "continuous/outlet.h"
 #include "continuous/state_log.h"
 #include "stream/consumer.h"
-#include "stream/writer.h"
 
 #define LEAST_COMPACTED 10000
 
@@ -29,9 +28,7 @@ enum
 
 typedef struct Appender
 {
-	StateLog *log;
-	Relation rel;
-	TupleTableSlot *slot;
+	Outlet outlet;
 	int store;
 	int first_column;
 } Appender;
@@ -66,8 +63,9 @@ flow_stored_rows(const Flow *flow)
 }
 
 static void
-replay_entry(StateLog *log, const Flow *flow, const TupleTableSlot *entry)
+replay_entry(StateLog *log, const Executable *executable, const TupleTableSlot *entry)
 {
+	const Flow *flow = executable->flow;
 	int number = DatumGetInt32(entry->tts_values[LOG_STORE]);
 	int first = LOG_VALUES;
 	Store *store;
@@ -85,8 +83,9 @@ replay_entry(StateLog *log, const Flow *flow, const TupleTableSlot *entry)
 	for (int i = 0; i < store->ncolumns; i++)
 		vector_put(store->vectors[i], 0, entry->tts_values[first + i],
 				   entry->tts_isnull[first + i]);
-	store_restore(store, DatumGetInt64(entry->tts_values[LOG_COUNT]),
-				  DatumGetInt64(entry->tts_values[LOG_EXTRA]));
+	if (store_share(store, executable->nshares) == executable->share)
+		store_restore(store, DatumGetInt64(entry->tts_values[LOG_COUNT]),
+					  DatumGetInt64(entry->tts_values[LOG_EXTRA]));
 }
 
 void
@@ -112,7 +111,7 @@ state_log_load(StateLog *log, Executable *executable, Relation rel, const char *
 	previous = MemoryContextSwitchTo(flow->step_context);
 	for (reader_seek(reader, position); reader_next(reader, ForwardScanDirection, entry);
 		 context_empty(flow->step_context))
-		replay_entry(log, flow, entry);
+		replay_entry(log, executable, entry);
 	MemoryContextSwitchTo(previous);
 	reader_end(reader);
 	UnregisterSnapshot(snapshot);
@@ -127,13 +126,15 @@ state_log_load(StateLog *log, Executable *executable, Relation rel, const char *
 static void
 append_entry(Appender *appender, int64 count, int64 extra)
 {
-	TupleTableSlot *slot = appender->slot;
+	static const bool nulls[LOG_VALUES] = {0};
+	Datum values[LOG_VALUES] = {Int32GetDatum(appender->store), Int64GetDatum(count),
+								Int64GetDatum(extra)};
+	Builder *builder = appender->outlet.builder;
 
-	slot->tts_values[LOG_STORE] = Int32GetDatum(appender->store);
-	slot->tts_values[LOG_COUNT] = Int64GetDatum(count);
-	slot->tts_values[LOG_EXTRA] = Int64GetDatum(extra);
-	stream_append(appender->rel, GetCurrentCommandId(true), slot);
-	appender->log->length++;
+	builder_set(builder, 0, values, nulls, LOG_VALUES);
+	builder->rows++;
+	if (builder_is_full(builder))
+		outlet_flush(&appender->outlet);
 }
 
 static void
@@ -141,23 +142,19 @@ append_row(const Store *store, const Row *row, void *arg)
 {
 	Appender *appender = arg;
 
-	memcpy(appender->slot->tts_values + appender->first_column, row->values,
-		   sizeof(Datum) * store->ncolumns);
-	memcpy(appender->slot->tts_isnull + appender->first_column, row_nulls(store, row),
-		   store->ncolumns);
+	builder_set(appender->outlet.builder, appender->first_column, row->values,
+				row_nulls(store, row), store->ncolumns);
 	append_entry(appender, row->count, row->extra);
 }
 
-static void
-append_stores(StateLog *log, const Flow *flow, Relation rel, bool whole)
+void
+state_log_append(StateLog *log, const Executable *executable, Relation rel, bool whole)
 {
-	Appender appender = {log, rel, MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual),
-						 WATERMARK_STORE, LOG_VALUES};
+	const Flow *flow = executable->flow;
+	Appender appender = {outlet_begin(rel, executable, REPLY_STATE), WATERMARK_STORE, LOG_VALUES};
 	ListCell *cell;
 
-	ExecStoreAllNullTuple(appender.slot);
-	memset(appender.slot->tts_isnull, false, LOG_VALUES);
-	if (whole || !log->has_begun || log->watermark != flow->watermark)
+	if (executable->share == 0 && (whole || !log->has_begun || log->watermark != flow->watermark))
 		append_entry(&appender, flow->watermark, 0);
 	log->has_begun = true;
 	log->watermark = flow->watermark;
@@ -170,22 +167,20 @@ append_stores(StateLog *log, const Flow *flow, Relation rel, bool whole)
 			store_visit(store, append_row, &appender);
 		else
 			store_finish_step(store, flow->watermark, append_row, &appender);
-		memset(appender.slot->tts_isnull + appender.first_column, true, store->ncolumns);
 		appender.first_column += store->ncolumns;
 	}
-	ExecDropSingleTupleTableSlot(appender.slot);
+	log->length += outlet_end(&appender.outlet);
 }
 
 /* No one else writes to the log, so the offsets that its rows will get are known. */
-void
-state_log_append(StateLog *log, const Flow *flow, Relation rel, const char *consumer)
+bool
+state_log_start_over(StateLog *log, Relation rel, const char *consumer, int64 stored_rows)
 {
 	Directory directory;
 	Snapshot snapshot;
 
-	append_stores(log, flow, rel, false);
-	if (log->length < 2 * flow_stored_rows(flow) + LEAST_COMPACTED)
-		return;
+	if (log->length < 2 * stored_rows + LEAST_COMPACTED)
+		return false;
 	directory_open(&directory, rel, RowExclusiveLock);
 	snapshot = snapshot_of_now(&directory);
 	consumer_move(&directory, consumer,
@@ -193,7 +188,7 @@ state_log_append(StateLog *log, const Flow *flow, Relation rel, const char *cons
 	UnregisterSnapshot(snapshot);
 	directory_close(&directory);
 	log->length = 0;
-	append_stores(log, flow, rel, true);
+	return true;
 }
 
 TimestampTz

@@ -23,11 +23,17 @@ typedef struct StateLog
 /* The OIDs of its columns' types: a store's number, a count, an extra, then all stores' columns */
 extern List *state_log_types(const Executable *executable);
 
+/* Only the rows of the executable's share */
 extern void state_log_load(StateLog *log, Executable *executable, Relation rel,
 						   const char *consumer);
 
-/* Ends the step of every store */
-extern void state_log_append(StateLog *log, const Flow *flow, Relation rel, const char *consumer);
+/* Ends the step of every store and appends what it changed, or with "whole" appends all they hold
+ */
+extern void state_log_append(StateLog *log, const Executable *executable, Relation rel, bool whole);
+
+/* If the log is long for so much state, leaves it behind; the caller must then append the whole. */
+extern bool state_log_start_over(StateLog *log, Relation rel, const char *consumer,
+								 int64 stored_rows);
 
 extern int64 flow_stored_rows(const Flow *flow);
 

@@ -1,6 +1,6 @@
 /*
  * step.c
- *	  Loads a continuous query, and runs its steps.
+ *	  Runs the steps of a continuous query.
  */
 #include "postgres.h"
 
@@ -9,14 +9,13 @@
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "storage/lmgr.h"
-#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/invalidation.h"
 #include "continuous/definition.h"
 #include "continuous/step.h"
+#include "shmem/crew.h"
 #include "stream/stream_am.h"
 
 bool
@@ -39,136 +38,6 @@ try_lock_all(const Running *running, const ContinuousQuery *query)
 	foreach(cell, list_concat_copy(query->read, running->relations))
 		locked = locked && ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock);
 	return locked;
-}
-
-void
-query_unload(Running *running)
-{
-	if (running->context != NULL)
-		MemoryContextDelete(running->context);
-	running->context = NULL;
-	running->relations = NIL;
-}
-
-/* The relation must be the owner's, since nothing else says that the query may write to it. */
-static Relation
-open_part(const ContinuousQuery *query, Oid relid, const List *types, bool must_be_stream)
-{
-	Relation rel = table_open(relid, NoLock);
-
-	if (!object_ownercheck(RelationRelationId, relid, query->owner))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("\"%s\" and \"%s\" have different owners", RelationGetRelationName(rel),
-					   get_rel_name(query->anchor)),
-				errhint("Change the result's owner with ALTER TABLE, which changes them all."));
-	if (!RelationIsPermanent(rel))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("\"%s\" is unlogged, so a crash would lose its rows",
-					   RelationGetRelationName(rel)),
-				errhint("Undo that with ALTER TABLE ... SET LOGGED, and call weir.resume."));
-	if (rel->rd_rel->relkind != RELKIND_RELATION || !has_column_types(rel, types) ||
-		(must_be_stream && !is_stream(rel)))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("\"%s\" no longer has the columns that the continuous query needs",
-					   RelationGetRelationName(rel)),
-				errhint("Undo the change, or start the query afresh with weir.replace."));
-	return rel;
-}
-
-static List *
-event_times(const ContinuousQuery *query)
-{
-	List *columns = NIL;
-	ListCell *cell;
-
-	foreach(cell, query->read)
-	{
-		Relation rel = table_open(lfirst_oid(cell), NoLock);
-
-		columns = lappend_int(columns, is_stream(rel) ? stream_options(rel).event_time : -1);
-		table_close(rel, NoLock);
-	}
-	return columns;
-}
-
-static void
-check_inputs(const QueryPlan *plan, const ContinuousQuery *query)
-{
-	bool fit = list_length(plan->inputs) == list_length(query->inputs);
-
-	for (int i = 0; fit && i < list_length(plan->inputs); i++)
-	{
-		const InputPlan *input = list_nth(plan->inputs, i);
-		Oid read = list_nth_oid(query->read, i);
-
-		fit = input->relid == list_nth_oid(query->inputs, i) && relation_is_stream(read) &&
-			  input->is_table == (read != input->relid);
-	}
-	if (!fit)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("the continuous query no longer reads the streams that it was made for"),
-				errhint("Start it afresh with weir.replace."));
-}
-
-static int64
-number_at(const List *numbers, int n)
-{
-	return n < list_length(numbers) ? pg_strtoint64(strVal(list_nth(numbers, n))) : 0;
-}
-
-static void
-load_query(Running *running, const ContinuousQuery *query, const Query *definition)
-{
-	MemoryContext previous;
-	Relation state;
-
-	query_unload(running);
-	running->context =
-		AllocSetContextCreate(TopMemoryContext, "weir continuous query", ALLOCSET_DEFAULT_SIZES);
-	previous = MemoryContextSwitchTo(running->context);
-	running->definition = copyObjectImpl(definition);
-	running->event_times = event_times(query);
-	running->plan = plan_continuous(running->definition, &query->options);
-	check_inputs(running->plan, query);
-	running->executable = query_executable(running->plan);
-	running->sink = (Sink){running->plan, running->executable, NULL, DT_NOBEGIN};
-	running->inputs = palloc0(sizeof(Input) * list_length(query->inputs));
-	for (int i = 0; i < list_length(query->inputs); i++)
-	{
-		running->inputs[i].plan = list_nth(running->plan->inputs, i);
-		running->inputs[i].step = &running->executable->flow->inputs[i];
-		running->inputs[i].backfill_end = number_at(query->options.backfill, i);
-		running->inputs[i].emitted_end = number_at(query->options.emitted, i + 1);
-	}
-	MemoryContextSwitchTo(previous);
-
-	state = open_part(query, query->parts[PART_STATE], state_log_types(running->executable), true);
-	state_log_load(&running->log, running->executable, state, query->options.consumer);
-	table_close(state, NoLock);
-}
-
-/* Most changes to the catalogs are of no concern, and loading reads all the state. */
-static void
-follow_catalogs(Running *running, const ContinuousQuery *query)
-{
-	uint64 generation = catalog_generation;
-	Query *definition;
-	List *relations;
-	MemoryContext previous;
-
-	if (running->context != NULL && running->checked_generation == generation)
-		return;
-	definition = definition_analyze(query->parts[PART_DEFINITION], query->owner);
-	relations = definition_check_privileges(definition);
-	if (running->context == NULL || !equal(definition, running->definition) ||
-		!equal(event_times(query), running->event_times))
-		load_query(running, query, definition);
-	check_inputs(running->plan, query);
-	previous = MemoryContextSwitchTo(running->context);
-	list_free(running->relations);
-	running->relations = list_copy(relations);
-	MemoryContextSwitchTo(previous);
-	running->checked_generation = generation;
 }
 
 static void
@@ -202,7 +71,7 @@ move_watermark(Running *running, const ContinuousQuery *query)
 
 	if (running->is_replaying)
 	{
-		TimestampTz emitted = number_at(query->options.emitted, 0);
+		TimestampTz emitted = running->emitted_watermark;
 
 		reached = running->ends_replay ? emitted : Min(reached, emitted);
 		running->has_surveyed = running->may_skip = false;
@@ -216,14 +85,15 @@ begin_inputs(Running *running, const ContinuousQuery *query)
 	int count = list_length(query->read);
 
 	running->has_surveyed = running->may_skip = true;
+	running->rows_in = 0;
 	for (int i = 0; i < count; i++)
 	{
 		Input *input = &running->inputs[i];
 		Relation rel = table_open(list_nth_oid(query->read, i), NoLock);
 
 		if (input->plan->is_table)
-			table_close(open_part(query, RelationGetRelid(rel),
-								  lcons_oid(INT4OID, column_types(input->plan->relid)), true),
+			table_close(query_open_part(query, RelationGetRelid(rel),
+										lcons_oid(INT4OID, column_types(input->plan->relid)), true),
 						NoLock);
 		running->has_surveyed &= input_begin(input, rel, query->options.consumer, running->context);
 	}
@@ -242,7 +112,8 @@ begin_inputs(Running *running, const ContinuousQuery *query)
 static void
 reject_rows(Running *running, const ContinuousQuery *query)
 {
-	Relation rejects = open_part(query, query->parts[PART_REJECTS], reject_column_types(), true);
+	Relation rejects =
+		query_open_part(query, query->parts[PART_REJECTS], reject_column_types(), true);
 	Input *end = running->inputs + list_length(query->read);
 	int ntimed = 0;
 
@@ -263,13 +134,15 @@ run_operators(Running *running, const ContinuousQuery *query)
 {
 	Executable *executable = running->executable;
 	Oid result_id = query->parts[PART_RESULT];
-	Relation result = open_part(query, result_id,
-								sink_column_types(running->plan, relation_is_stream(result_id) &&
-																	 !query->options.emits_final),
-								false);
-	Relation state = open_part(query, query->parts[PART_STATE], state_log_types(executable), true);
+	Relation result =
+		query_open_part(query, result_id,
+						sink_column_types(running->plan, relation_is_stream(result_id) &&
+															 !query->options.emits_final),
+						false);
+	Relation state = query_open_state(running, query);
 
 	reject_rows(running, query);
+	shares_begin_step(running, !running->is_replaying && sink_takes_blocks(result));
 
 	/* Tables must be seen no earlier than the streams were. */
 	PushCopiedSnapshot(GetTransactionSnapshot());
@@ -282,17 +155,60 @@ run_operators(Running *running, const ContinuousQuery *query)
 			CHECK_FOR_INTERRUPTS();
 	}
 	executable_check_memory(executable, executable->context);
-	state_log_append(&running->log, executable->flow, state, query->options.consumer);
+	state_log_append(&running->log, executable, state, false);
 	executable_end(executable);
+	shares_end_request(running);
+	if (state_log_start_over(&running->log, state, query->options.consumer, running->stored_rows))
+	{
+		shares_ask_for_state(running);
+		state_log_append(&running->log, executable, state, true);
+		shares_end_request(running);
+	}
 	PopActiveSnapshot();
 	table_close(state, NoLock);
 	table_close(result, NoLock);
 }
 
 void
+query_end_inputs(Running *running, const ContinuousQuery *query, bool has_read)
+{
+	for (Input *input = running->inputs; input < running->inputs + list_length(query->read);
+		 input++)
+	{
+		input_end(input, has_read ? query->options.consumer : NULL);
+		table_close(input->step->rel, NoLock);
+	}
+}
+
+/* The runner plans afresh as its assistants do, lest a function have changed since it last did. */
+static void
+load_and_begin(Running *running, const ContinuousQuery *query)
+{
+	uint64 crew;
+
+	if (!shares_are_intact(running))
+		query_unload(running);
+	query_follow_catalogs(running, query);
+	begin_inputs(running, query);
+	if (!shares_would_pay(running))
+		return;
+
+	/* From here an error is no reason to pause the query. */
+	running->used_crew = true;
+	crew = crew_hire();
+	running->used_crew = crew != 0;
+	if (crew == 0)
+		return;
+	query_end_inputs(running, query, false);
+	query_load(running, query, 0, crew_size() + 1);
+	running->crew = crew;
+	query_follow_catalogs(running, query);
+	begin_inputs(running, query);
+}
+
+void
 query_step(Running *running, const ContinuousQuery *query)
 {
-	int count = list_length(query->read);
 	Flow *flow;
 	int level;
 
@@ -302,8 +218,7 @@ query_step(Running *running, const ContinuousQuery *query)
 		return;
 	SetUserIdAndSecContext(query->owner, SECURITY_RESTRICTED_OPERATION);
 	level = definition_apply_settings(&query->options);
-	follow_catalogs(running, query);
-	begin_inputs(running, query);
+	load_and_begin(running, query);
 
 	/* While a failing row is sought, nothing else may be what fails. */
 	flow = running->executable->flow;
@@ -314,12 +229,7 @@ query_step(Running *running, const ContinuousQuery *query)
 		!running->log.has_begun)
 		run_operators(running, query);
 	running->due = flow->due;
-
-	for (int i = 0; i < count; i++)
-	{
-		input_end(&running->inputs[i], query->options.consumer);
-		table_close(running->inputs[i].step->rel, NoLock);
-	}
+	query_end_inputs(running, query, true);
 
 	/* Deferred triggers are users' code too, so they must not wait for the commit. */
 	AfterTriggerFireDeferred();

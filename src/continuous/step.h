@@ -5,6 +5,10 @@
  * A step is one transaction: it reads rows past the query's positions, writes
  * the result and the state log, and moves the positions.  If it fails, the
  * operators are thrown away, and the next step loads them from the log.
+ *
+ * Behind a backlog the query is split into shares.  The runner has the first,
+ * and writes for all.  The log does not depend on their number, so a step that
+ * fails in any share is simply done again by the runner alone.
  */
 #ifndef WEIR_STEP_H
 #define WEIR_STEP_H
@@ -30,6 +34,9 @@ typedef struct Running
 	int64 rows_in;
 	int64 rows_out;
 	TimestampTz due; /* when the clock calls for another, or 0 */
+	bool used_crew;
+
+	TimestampTz whole_until; /* it is not split before this */
 
 	/* NULL until it is loaded, and the rest is in it */
 	MemoryContext context;
@@ -44,13 +51,36 @@ typedef struct Running
 	Sink sink;
 	bool is_replaying; /* in this step, to rebuild the state without output */
 	bool ends_replay;
+	TimestampTz emitted_watermark; /* at which that ends */
+
+	uint64 crew;	   /* the serial of the one that has the other shares, or 0 */
+	int64 stored_rows; /* in all shares */
+	int64 memory_bytes;
 } Running;
 
 /* In a transaction, in which it becomes the query's owner */
 extern void query_step(Running *running, const ContinuousQuery *query);
-extern void query_unload(Running *running);
+extern void query_end_inputs(Running *running, const ContinuousQuery *query, bool has_read);
 
 /* Takes what a step needs of the anchor, so that the query is as its catalog says while it runs */
 extern bool query_try_lock(Oid anchor);
+
+/* load.c */
+extern void query_load(Running *running, const ContinuousQuery *query, int share, int nshares);
+extern void query_unload(Running *running);
+
+/* Loads it whole if it is not loaded, or has changed */
+extern void query_follow_catalogs(Running *running, const ContinuousQuery *query);
+extern Relation query_open_part(const ContinuousQuery *query, Oid relid, const List *types,
+								bool must_be_stream);
+extern Relation query_open_state(const Running *running, const ContinuousQuery *query);
+
+/* shares.c, in the runner.  A step or a call for the state is a request, which must be ended. */
+extern bool shares_would_pay(const Running *running);
+extern bool shares_are_intact(const Running *running);
+extern void shares_begin_step(Running *running, bool takes_blocks);
+extern void shares_ask_for_state(Running *running);
+extern void shares_end_request(Running *running);
+extern void shares_forget(Running *running);
 
 #endif

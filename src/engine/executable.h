@@ -73,11 +73,12 @@ typedef struct Executable
 
 	struct Flow *flow; /* in a continuous query */
 
-	/* In a serving worker */
-	const Physical *merge;
-
+	/* Of the workers that split the plan's keys among them */
 	int share;
 	int nshares;
+
+	/* In a serving worker */
+	const Physical *merge;
 	pg_atomic_uint32 *task_state;
 } Executable;
 

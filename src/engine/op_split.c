@@ -7,15 +7,15 @@
 
 #include "engine/op.h"
 
-#define PARTITION_BITS 8
-
 /* Neighbouring codes and positions share cache lines, so they share a partition. */
 #define NEIGHBOUR_BITS 4
 
 typedef struct SplitOp
 {
 	Op op;
-	Evaluator *key;
+	int nkeys;
+	Evaluator **keys;
+	Vector **key_vectors;
 	KeyCodec codec; /* has no column if the key is a code or a position */
 } SplitOp;
 
@@ -23,26 +23,24 @@ static int
 keep_share(SplitOp *split, int count)
 {
 	const Executable *executable = split->op.executable;
-	Vector *key = evaluate(split->key, first_rows(count));
 	uint64 words[BATCH_ROWS];
 	RowIndex rows[BATCH_ROWS];
 	int kept = 0;
-	uint64 nshares = executable->nshares;
-	uint64 share = executable->share;
+	int nshares = executable->nshares;
+	int share = executable->share;
 
+	evaluate_all(split->keys, split->nkeys, first_rows(count));
 	if (split->codec.ncolumns > 0)
-		key_words(&split->codec, &key, count, words);
+		key_words(&split->codec, split->key_vectors, count, words);
 	else
 	{
 		for (int row = 0; row < count; row++)
-			words[row] = vector_value(key, row) >> NEIGHBOUR_BITS;
+			words[row] = vector_value(split->key_vectors[0], row) >> NEIGHBOUR_BITS;
 	}
 	for (int row = 0; row < count; row++)
 	{
-		uint64 partition = words[row] * HASH_MULTIPLIER >> (64 - PARTITION_BITS);
-
 		rows[kept] = (RowIndex) row;
-		kept += partition * nshares >> PARTITION_BITS == share;
+		kept += share_of_word(words[row], nshares) == share;
 	}
 	return op_keep_rows(&split->op, count, rows, kept);
 }
@@ -66,9 +64,10 @@ split_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	SplitOp *split = op_make(sizeof(SplitOp), executable, plan);
 
 	split->op.next = split_next;
-	split->key =
-		evaluator_compile(executable, op_create_input(&split->op, needed), linitial(plan->keys));
-	key_codec_init_for_group(&split->codec, plan->keys, plan->clauses, false);
+	split->nkeys = list_length(plan->keys);
+	split->keys = evaluators_compile(executable, op_create_input(&split->op, needed), plan->keys);
+	split->key_vectors = evaluator_results(split->keys, split->nkeys);
+	key_codec_init_for_group(&split->codec, plan->keys, plan->clauses, true);
 	op_share_columns(&split->op, needed);
 	return &split->op;
 }

@@ -230,6 +230,7 @@ stock_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	stock->inputs = palloc(sizeof(StockInput) * list_length(plan->inputs));
 	foreach(cell, plan->inputs)
 		add_input(stock, lfirst(cell), list_nth(plan->exprs, foreach_current_index(cell)));
+	stock->op.input = stock->ninputs > 0 ? stock->inputs[0].plan : NULL;
 	foreach(cell, plan->columns)
 		op_add_column(&stock->op, lfirst_int(cell));
 

@@ -11,6 +11,7 @@
 #ifndef WEIR_FLOW_H
 #define WEIR_FLOW_H
 
+#include "engine/aggregator.h"
 #include "flow/store.h"
 #include "flow/window.h"
 #include "stream/reader.h"
@@ -35,6 +36,9 @@ typedef struct Flow
 	List *stores;
 	bool has_gates; /* that the clock or a watermark moves */
 	FlowInput *inputs;
+	List *gathers; /* of Op */
+	Oid anchor;
+	int nprobes;
 
 	MemoryContext step_context;
 	TimestampTz watermark; /* as it will be after this step */
@@ -101,6 +105,17 @@ extern int stateful_drain(StatefulOp *self);
 /* Emits with this sign, and removes, the rows of the first store that have settled by then */
 extern void stateful_release(StatefulOp *self, TimestampTz time, int sign);
 
+/* Emits the net change of each row of a store, which is that of the given side */
+extern void stateful_emit_changes(StatefulOp *self, int side);
+
+/* For each partition touched, the first and the last row that changed; in the step's memory */
+typedef struct Stretch
+{
+	Row *ends[2];
+} Stretch;
+
+extern Stretch *changed_stretches(const StatefulOp *self);
+
 /* Applies the next batch of an input to its store.  Returns false at the input's end. */
 extern bool stateful_absorb(StatefulOp *self);
 extern Row *stateful_change(Store *store, Partition *partition, int row, int sign);
@@ -112,6 +127,9 @@ extern Row *stateful_change_side(const StatefulOp *self, int side, Partition *pa
 /* Makes the inner plan, and sets *replay to the operator on which to emit its input */
 extern Op *stateful_make_inner(StatefulOp *self, const Store *store, const Bitmapset *needed,
 							   StatefulOp **replay);
+
+/* An operator on which to emit and drain stored rows, to have those columns of theirs in vectors */
+extern StatefulOp *stateful_make_viewer(const StatefulOp *self, const Bitmapset *columns);
 extern Op *replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 
 /* Reads a stream.  "physical.columns" are its offset, then its attributes. */
@@ -119,7 +137,8 @@ typedef struct SourcePlan
 {
 	FlowPlan flow;
 	int input;
-	bool is_signed; /* it is a queue of another query's changes */
+	bool is_signed;	 /* it is a queue of another query's changes */
+	bool is_divided; /* each worker reads a stretch of the step's rows */
 } SourcePlan;
 
 /* Repeats each row for the fixed windows that hold its time, with their starts as "number" */
@@ -147,6 +166,26 @@ typedef struct GroupCall
 	int inputs;
 	Shape shape; /* for CALL_SORTS */
 } GroupCall;
+
+/* A call in an operator.  The last three are columns of a store, or -1 where there is none. */
+typedef struct StoredCall
+{
+	const GroupCall *plan;
+	Aggregator *aggregator; /* or NULL */
+	Store *sorted;			/* or NULL */
+	int result;
+	int state;
+	int inputs;
+} StoredCall;
+
+/* stored_call.c.  Adds the call's columns to the layout of a store, and to "columns". */
+extern StoredCall stored_call_make(const GroupCall *plan, const Op *input, MemoryContext context,
+								   Op *layout, Bitmapset **columns);
+extern void stored_call_import(const StoredCall *call, Code group, const Store *store,
+							   const Row *row);
+
+/* Puts the results and states of groups first + 1 to first + count in the store's vectors */
+extern void stored_call_export(const StoredCall *call, const Store *store, int first, int count);
 
 /* The inner plan reads "repeated", with each group's place among those touched as "number". */
 typedef struct GroupPlan
@@ -176,7 +215,8 @@ typedef enum Ranking
 {
 	RANKING_ROW_NUMBER,
 	RANKING_RANK,
-	RANKING_DENSE_RANK
+	RANKING_DENSE_RANK,
+	RANKINGS
 } Ranking;
 
 typedef struct TopPlan
@@ -199,6 +239,29 @@ typedef struct FramePlan
 	bool trims; /* the clock is the first sort column, not a key */
 } FramePlan;
 
+/* Window functions that depend only on the rows before, and on their peers */
+typedef struct RunningPlan
+{
+	FlowPlan flow;
+	List *calls;			  /* of GroupCall, whose states can be stored */
+	List *rankings[RANKINGS]; /* the columns that show each */
+	bool by_rows;			  /* the frame ends at the row, not at its last peer */
+	int rows_before;		  /* columns of a checkpoint */
+	int groups_before;
+} RunningPlan;
+
+/*
+ * Its input and its output are both stretches of a key's time, with partial aggregates.  The inner
+ * plan combines those that have the same "number".
+ */
+typedef struct SessionPlan
+{
+	FlowPlan flow;
+	int64 gap;
+	List *partials; /* columns: the first time, the last, and the calls' results */
+	bool is_final;
+} SessionPlan;
+
 /* Rows are due when "bound", or without one the watermark, settles them. */
 typedef struct GatePlan
 {
@@ -218,8 +281,15 @@ extern Op *pair_create(Executable *executable, const Physical *plan, const Bitma
 extern Op *asof_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *top_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *frame_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *running_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *session_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *setop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *gate_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *gather_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+
+/* In an assistant: runs what is below each gather, and replies with its rows */
+extern void gathers_send(const Flow *flow);
 
 static inline int
 sign_at(const Vector *signs, int row)
@@ -236,14 +306,6 @@ any_is_null(Vector *const *vectors, int count, int row)
 			return true;
 	}
 	return false;
-}
-
-static inline void
-vector_put(Vector *vector, int row, Datum value, bool is_null)
-{
-	vector->values[row] = value;
-	vector->null_buffer[row] = is_null;
-	vector->nulls = vector->null_buffer;
 }
 
 #endif

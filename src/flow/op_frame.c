@@ -11,11 +11,6 @@
 
 #include "flow/flow.h"
 
-typedef struct Stretch
-{
-	const Row *ends[2];
-} Stretch;
-
 typedef struct FrameOp
 {
 	StatefulOp base;
@@ -36,15 +31,15 @@ are_within(const Store *store, const Row *a, const Row *b, int64 span)
 	return Max(row_time(store, a), row_time(store, b)) <= time_plus(earlier, span);
 }
 
-static const Row *
-reach_from(const FramePlan *plan, const Store *store, const Row *changed, Side side)
+static Row *
+reach_from(const FramePlan *plan, const Store *store, Row *changed, Side side)
 {
-	const Row *end = changed;
+	Row *end = changed;
 	int64 rows = 0;
 
 	if (plan->is_unbounded)
 		return partition_end(changed->partition, side);
-	for (const Row *next; (next = row_step(end, side)) != NULL; end = next)
+	for (Row *next; (next = row_step(end, side)) != NULL; end = next)
 	{
 		if (rows >= plan->rows &&
 			(plan->span < 0 || !are_within(store, changed, next, plan->span)) &&
@@ -59,24 +54,11 @@ static void
 find_stretches(FrameOp *frame)
 {
 	const Store *store = frame->base.stores[0];
-	ListCell *cell;
 
-	frame->stretches = MemoryContextAllocZero(frame->base.flow->step_context,
-											  sizeof(Stretch) * list_length(store->touched));
-	foreach(cell, store->changed)
-	{
-		const Row *row = lfirst(cell);
-		Stretch *stretch = &frame->stretches[row->partition->slot];
-
-		CHECK_FOR_INTERRUPTS();
-		if (stretch->ends[BEFORE] == NULL || store_compare(store, row, stretch->ends[BEFORE]) < 0)
-			stretch->ends[BEFORE] = row;
-		if (stretch->ends[AFTER] == NULL || store_compare(store, row, stretch->ends[AFTER]) > 0)
-			stretch->ends[AFTER] = row;
-	}
+	frame->stretches = changed_stretches(&frame->base);
 	for (int i = 0; i < 2 * list_length(store->touched); i++)
 	{
-		const Row **end = &frame->stretches[i / 2].ends[i % 2];
+		Row **end = &frame->stretches[i / 2].ends[i % 2];
 
 		*end = reach_from((const FramePlan *) frame->base.plan, store, *end, i % 2);
 	}

@@ -8,20 +8,7 @@
  */
 #include "postgres.h"
 
-#include "engine/aggregator.h"
 #include "flow/flow.h"
-
-typedef struct Call
-{
-	const GroupCall *plan;
-	Aggregator *aggregator; /* or NULL */
-	Store *sorted;			/* or NULL */
-
-	/* Columns of the groups' store; -1 where there is none */
-	int result;
-	int state;
-	int inputs;
-} Call;
 
 typedef struct GroupOp
 {
@@ -30,7 +17,7 @@ typedef struct GroupOp
 	Vector **passed;
 	Vector **keys;
 	int ncalls;
-	Call *calls;
+	StoredCall *calls;
 	Store *rows; /* for the inner plan, or NULL */
 	Op *inner;
 	StatefulOp *replay;
@@ -78,17 +65,10 @@ take_up_group(GroupOp *group, const Partition *partition)
 	group->sizes[partition->slot] = old ? old->extra : 0;
 	memset(&group->sides[(Size) partition->slot * group->nsides], 0,
 		   sizeof(Partition *) * group->nsides);
-	for (const Call *call = group->calls; call < group->calls + group->ncalls; call++)
+	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
-		int state = call->state >= 0 ? call->state : call->result;
-
-		if (call->aggregator == NULL)
-			continue;
-		aggregator_grow(call->aggregator, partition->slot + 1);
-		if (old != NULL)
-			aggregator_import(call->aggregator, partition->slot + 1,
-							  (NullableDatum){old->values[state], row_nulls(store, old)[state]},
-							  call->inputs >= 0 ? (int64) old->values[call->inputs] : 0);
+		if (call->aggregator != NULL)
+			stored_call_import(call, partition->slot + 1, store, old);
 	}
 }
 
@@ -134,7 +114,7 @@ add_batch(GroupOp *group, int count)
 	}
 	rows_append(&group->firsts, group->passed, (Selection){nfirsts, firsts});
 
-	for (const Call *call = group->calls; call < group->calls + group->ncalls; call++)
+	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
 		if (call->plan->mode == CALL_ADDS)
 			aggregator_add(call->aggregator, groups, count);
@@ -184,35 +164,18 @@ is_alive(const GroupOp *group, int slot)
 }
 
 static void
-read_aggregator(const Store *store, const Call *call, int first, int count)
-{
-	/* A final function may use up the state, so that is taken first. */
-	for (int row = 0; (call->state >= 0 || call->inputs >= 0) && row < count; row++)
-	{
-		int64 inputs;
-		NullableDatum state = aggregator_export(call->aggregator, first + row + 1, &inputs);
-
-		if (call->state >= 0)
-			vector_put(store->vectors[call->state], row, state.value, state.isnull);
-		if (call->inputs >= 0)
-			vector_put(store->vectors[call->inputs], row, (Datum) inputs, false);
-	}
-	aggregator_read(call->aggregator, first, count, store->vectors[call->result]);
-}
-
-static void
 read_results(const GroupOp *group, int first, int count)
 {
 	const Store *store = group->base.stores[0];
 	int nrepeated = 0;
 	int side = 0;
 
-	for (const Call *call = group->calls; call < group->calls + group->ncalls; call++)
+	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
 		Vector *result = store->vectors[call->result];
 
 		if (call->aggregator != NULL)
-			read_aggregator(store, call, first, count);
+			stored_call_export(call, store, first, count);
 		for (int row = 0; call->sorted != NULL && row < count; row++)
 		{
 			const Row *least = row_present(
@@ -241,7 +204,7 @@ has_same_results(const GroupOp *group, const Row *old, const Row *new)
 {
 	const Store *store = group->base.stores[0];
 
-	for (const Call *call = group->calls; call < group->calls + group->ncalls; call++)
+	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
 		int i = call->result;
 
@@ -349,36 +312,6 @@ group_advance(StatefulOp *self)
 	return true;
 }
 
-static int
-add_column(Op *layout, int id, Bitmapset **columns)
-{
-	if (id == 0)
-		return -1;
-	op_add_column(layout, id);
-	*columns = bms_add_member(*columns, id);
-	return layout->ncolumns - 1;
-}
-
-static void
-add_call(GroupOp *group, const GroupCall *plan, Op *layout, Bitmapset **columns)
-{
-	Op *op = &group->base.op;
-	Call *call = &group->calls[group->ncalls++];
-
-	call->plan = plan;
-	call->result = add_column(layout, plan->result, columns);
-	call->state = add_column(layout, plan->state, columns);
-	call->inputs = add_column(layout, plan->inputs, columns);
-	if (plan->mode == CALL_ADDS)
-		call->aggregator = aggregator_create(op->executable, op->input, plan->call, group->step);
-	else if (plan->mode == CALL_RETRACTS)
-		call->aggregator =
-			aggregator_create_retracting(op->executable, op->input, plan->call, group->step);
-	else if (plan->mode == CALL_SORTS)
-		call->sorted = flow_add_store(group->base.flow, op->input, NULL, &plan->shape);
-	group->nsides += call->sorted != NULL;
-}
-
 Op *
 group_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
@@ -398,9 +331,13 @@ group_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	group->npassed = layout->ncolumns;
 	group->keys = evaluator_results(evaluators_compile(executable, input, shape->keys),
 									list_length(shape->keys));
-	group->calls = palloc0(sizeof(Call) * list_length(details->calls));
+	group->calls = palloc0(sizeof(StoredCall) * list_length(details->calls));
 	foreach(cell, details->calls)
-		add_call(group, lfirst(cell), layout, &columns);
+	{
+		group->calls[group->ncalls] =
+			stored_call_make(lfirst(cell), input, group->step, layout, &columns);
+		group->nsides += group->calls[group->ncalls++].sorted != NULL;
+	}
 	if (details->flow.inner != NULL)
 	{
 		group->rows = flow_add_store(executable->flow, input, details->repeated, shape);

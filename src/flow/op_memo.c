@@ -20,16 +20,8 @@ static void
 forget_outputs(MemoOp *memo, const Row *input)
 {
 	Store *outputs = memo->outputs;
-	Partition *partition;
+	Partition *partition = store_enter_like(outputs, memo->inputs, input);
 
-	for (int k = 0; k < outputs->nkeys; k++)
-	{
-		int column = memo->inputs->key_columns[k];
-
-		vector_put(outputs->key_vectors[k], 0, input->values[column],
-				   row_nulls(memo->inputs, input)[column]);
-	}
-	store_enter(outputs, outputs->key_vectors, 1, &partition);
 	for (Row *row = partition_end(partition, BEFORE); row != NULL; row = row_step(row, AFTER))
 		store_set_count(outputs, row, 0);
 }
@@ -57,12 +49,7 @@ look_up_again(MemoOp *memo)
 		for (int row = 0; row < count; row++)
 			(void) store_change(outputs, partitions[row], row, 1);
 	}
-	foreach(cell, outputs->changed)
-	{
-		const Row *row = lfirst(cell);
-
-		stateful_emit(&memo->base, NULL, row, row->count - row->before, 0);
-	}
+	stateful_emit_changes(&memo->base, RIGHT);
 }
 
 static bool
@@ -84,7 +71,9 @@ memo_create(Executable *executable, const Physical *plan, const Bitmapset *neede
 
 	memo->base.advance = memo_advance;
 	memo->inputs = memo->base.stores[0];
-	memo->inner = stateful_make_inner(&memo->base, memo->inputs, needed, &memo->replay);
+	memo->inner = stateful_make_inner(&memo->base, memo->inputs,
+									  bms_union(needed, shape_columns(&memo->base.plan->shapes[0])),
+									  &memo->replay);
 	memo->outputs =
 		flow_add_store(executable->flow, memo->inner, needed, &memo->base.plan->shapes[0]);
 

@@ -168,11 +168,9 @@ static void
 prepare_qual(PairOp *pair, const Physical *plan)
 {
 	Executable *executable = pair->base.op.executable;
-	FlowPlan *leaf = palloc0(sizeof(FlowPlan));
 
-	pair->tested = stateful_make(sizeof(StatefulOp), executable, &leaf->physical, NULL, false);
-	memcpy(pair->tested->stores, pair->base.stores, sizeof(pair->base.stores));
-	stateful_show(pair->tested, vectors_used(executable->program, plan->quals));
+	pair->tested =
+		stateful_make_viewer(&pair->base, vectors_used(executable->program, plan->quals));
 	pair->qual = evaluator_compile(executable, &pair->tested->op, make_ands_explicit(plan->quals));
 }
 

@@ -18,6 +18,7 @@ typedef struct SourceOp
 
 	StreamReader *reader; /* NULL between steps */
 	int64 offset;
+	int64 end;
 	int64 passed_rejects;
 } SourceOp;
 
@@ -25,10 +26,18 @@ static void
 source_rewind(Op *self, int64 wanted)
 {
 	SourceOp *source = (SourceOp *) self;
+	const FlowInput *input = source->input;
+	bool is_divided = ((const SourcePlan *) self->plan)->is_divided;
+	int share = is_divided ? self->executable->share : 0;
+	int nshares = is_divided ? self->executable->nshares : 1;
 
 	source->reader = NULL;
-	source->offset = source->input->from;
+	source->offset = input->from + (input->to - input->from) * share / nshares;
+	source->end = input->from + (input->to - input->from) * (share + 1) / nshares;
 	source->passed_rejects = 0;
+	while (source->passed_rejects < input->nrejected &&
+		   input->rejected[source->passed_rejects] < source->offset)
+		source->passed_rejects++;
 }
 
 static void
@@ -64,7 +73,7 @@ static int
 choose_rows(SourceOp *source, RowIndex *rows)
 {
 	const StreamReader *reader = source->reader;
-	int64 end = Min(reader->end, source->input->to);
+	int64 end = Min(reader->end, source->end);
 	int count = 0;
 
 	for (; source->offset < end && count < BATCH_ROWS; source->offset++)
@@ -114,7 +123,7 @@ source_next(Op *self)
 	int count = 0;
 
 	executable_check_memory(self->executable, self->executable->context);
-	while (count == 0 && source->offset < source->input->to)
+	while (count == 0 && source->offset < source->end)
 	{
 		if (source->reader == NULL)
 			open_reader(source);

@@ -193,6 +193,42 @@ stateful_release(StatefulOp *self, TimestampTz time, int sign)
 	}
 }
 
+void
+stateful_emit_changes(StatefulOp *self, int side)
+{
+	ListCell *cell;
+
+	foreach(cell, self->stores[side]->changed)
+	{
+		const Row *row = lfirst(cell);
+
+		stateful_emit(self, side == LEFT ? row : NULL, side == RIGHT ? row : NULL,
+					  row->count - row->before, 0);
+	}
+}
+
+Stretch *
+changed_stretches(const StatefulOp *self)
+{
+	const Store *store = self->stores[0];
+	Stretch *stretches = MemoryContextAllocZero(self->flow->step_context,
+												sizeof(Stretch) * list_length(store->touched));
+	ListCell *cell;
+
+	foreach(cell, store->changed)
+	{
+		Row *row = lfirst(cell);
+		Stretch *stretch = &stretches[row->partition->slot];
+
+		CHECK_FOR_INTERRUPTS();
+		if (stretch->ends[BEFORE] == NULL || store_compare(store, row, stretch->ends[BEFORE]) < 0)
+			stretch->ends[BEFORE] = row;
+		if (stretch->ends[AFTER] == NULL || store_compare(store, row, stretch->ends[AFTER]) > 0)
+			stretch->ends[AFTER] = row;
+	}
+	return stretches;
+}
+
 bool
 stateful_absorb(StatefulOp *self)
 {
@@ -222,6 +258,18 @@ stateful_make_inner(StatefulOp *self, const Store *store, const Bitmapset *neede
 	inner = op_create(self->op.executable, self->plan->inner, needed);
 	*replay = self->flow->replay;
 	return inner;
+}
+
+StatefulOp *
+stateful_make_viewer(const StatefulOp *self, const Bitmapset *columns)
+{
+	FlowPlan *leaf = palloc0(sizeof(FlowPlan));
+	StatefulOp *viewer =
+		stateful_make(sizeof(StatefulOp), self->op.executable, &leaf->physical, NULL, false);
+
+	memcpy(viewer->stores, self->stores, sizeof(self->stores));
+	stateful_show(viewer, columns);
+	return viewer;
 }
 
 /* Gives what its owner has emitted on it */

@@ -86,6 +86,11 @@ store_create(const Op *source, const Bitmapset *columns, const Shape *shape)
 		sorter_add_key(&store->sorter, store_column(store, lfirst_node(Var, cell)->varattno),
 					   clause->sortop, lfirst_node(Var, cell)->varcollid, clause->nulls_first);
 	}
+	key_codec_init(&store->split, shape->split_specs, true);
+	store->split_vectors = palloc(sizeof(Vector *) * list_length(shape->split));
+	foreach(cell, shape->split)
+		store->split_vectors[foreach_current_index(cell)] =
+			op_vector(source, lfirst_node(Var, cell)->varattno);
 	store->clock = shape->clock ? store_column(store, shape->clock->varattno) : -1;
 	store->lag = shape->lag;
 	store->queue.ph_compare = settles_sooner;
@@ -129,6 +134,18 @@ store_enter(Store *store, Vector *const *keys, int count, Partition **partitions
 		partitions[row] = store->partitions[codes[row]];
 		__builtin_prefetch(partitions[row]);
 	}
+}
+
+Partition *
+store_enter_like(Store *store, const Store *other, const Row *row)
+{
+	Partition *partition;
+
+	for (int k = 0; k < store->nkeys; k++)
+		vector_put(store->key_vectors[k], 0, row->values[other->key_columns[k]],
+				   row_nulls(other, row)[other->key_columns[k]]);
+	store_enter(store, store->key_vectors, 1, &partition);
+	return partition;
 }
 
 void
@@ -423,6 +440,21 @@ store_seek(const Store *store, const Partition *partition, TimestampTz time, boo
 	return found;
 }
 
+Row *
+store_seek_before_input(const Store *store, const Partition *partition)
+{
+	Row *found = NULL;
+
+	for (TreeNode *node = partition->root; node != NULL;)
+	{
+		bool is_before = store_input_follows(store, 0, (Row *) node);
+
+		found = is_before ? (Row *) node : found;
+		node = node->child[is_before];
+	}
+	return found;
+}
+
 TimestampTz
 store_next_settling(Store *store)
 {
@@ -548,6 +580,17 @@ store_visit(const Store *store, RowVisitor visit, void *arg)
 			visit(store, row, arg);
 		}
 	}
+}
+
+int
+store_share(const Store *store, int nshares)
+{
+	uint64 word;
+
+	if (nshares == 1 || store->split.ncolumns == 0)
+		return 0;
+	key_words(&store->split, store->split_vectors, 1, &word);
+	return share_of_word(word, nshares);
 }
 
 void

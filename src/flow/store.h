@@ -33,6 +33,8 @@ typedef struct Shape
 	List *clauses; /* a SortGroupClause for each */
 	Var *clock;	   /* NULL if rows never settle */
 	int64 lag;
+	List *split; /* the Vars by which workers share its rows, or NIL if the runner has them all */
+	List *split_specs;
 } Shape;
 
 typedef struct Partition
@@ -79,6 +81,8 @@ struct Store
 	Sorter sorter;
 	int clock; /* a column, or -1 */
 	int64 lag;
+	KeyCodec split;
+	Vector **split_vectors;
 
 	MemoryContext context;
 	KeyTable keys;
@@ -102,7 +106,10 @@ extern int store_column(const Store *store, int id);
 /* The partitions of a batch of keys, made if need be */
 extern void store_enter(Store *store, Vector *const *keys, int count, Partition **partitions);
 
-/* Likewise, but NULL for a key that is unknown or null */
+/* The partition with the keys of another store's row.  Overwrites row 0 of the key vectors. */
+extern Partition *store_enter_like(Store *store, const Store *other, const Row *row);
+
+/* Like store_enter(), but NULL for a key that is unknown or null */
 extern void store_find(const Store *store, Vector *const *keys, int count, Partition **partitions);
 
 /* Lists the partition in "touched".  Returns false if it was there. */
@@ -132,6 +139,9 @@ extern TimestampTz store_input_settles(const Store *store, int row);
 extern Row *store_seek(const Store *store, const Partition *partition, TimestampTz time,
 					   bool past_equal);
 
+/* The last row that is before row 0 of the store's vectors by the sort columns */
+extern Row *store_seek_before_input(const Store *store, const Partition *partition);
+
 extern Row *store_take_settled(Store *store, TimestampTz watermark);
 extern TimestampTz store_next_settling(Store *store);
 
@@ -143,8 +153,19 @@ typedef void (*RowVisitor)(const Store *store, const Row *row, void *arg);
 extern void store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg);
 extern void store_visit(const Store *store, RowVisitor visit, void *arg);
 
+/* The share that holds row 0 of the store's vectors */
+extern int store_share(const Store *store, int nshares);
+
 /* Applies what was logged, from row 0 of the store's vectors */
 extern void store_restore(Store *store, int64 count, int64 extra);
+
+static inline void
+vector_put(Vector *vector, int row, Datum value, bool is_null)
+{
+	vector->values[row] = value;
+	vector->null_buffer[row] = is_null;
+	vector->nulls = vector->null_buffer;
+}
 
 static inline bool *
 row_nulls(const Store *store, const Row *row)

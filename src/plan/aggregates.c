@@ -30,6 +30,28 @@ aggregate_form(const Aggref *call)
 	return form;
 }
 
+Aggref *
+aggregate_make(Oid function, Oid type, List *arguments)
+{
+	Aggref *call = makeNode(Aggref);
+	ListCell *cell;
+
+	call->aggfnoid = function;
+	call->aggtype = type;
+	foreach(cell, arguments)
+	{
+		call->aggargtypes = lappend_oid(call->aggargtypes, exprType(lfirst(cell)));
+		call->args =
+			lappend(call->args,
+					makeTargetEntry(lfirst(cell), (AttrNumber) (foreach_current_index(cell) + 1),
+									NULL, false));
+	}
+	call->aggstar = arguments == NIL;
+	call->aggkind = AGGKIND_NORMAL;
+	call->aggno = call->aggtransno = call->location = -1;
+	return call;
+}
+
 /* The serialisation functions are those of the plain state, so the moving one must be the same. */
 static bool
 has_portable_inverse(const FormData_pg_aggregate *form)

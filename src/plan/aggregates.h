@@ -15,6 +15,8 @@ typedef enum Retraction
 	RETRACTION_EXTREME	/* min, max and their kin: nothing changes unless the extreme goes */
 } Retraction;
 
+extern Aggref *aggregate_make(Oid function, Oid type, List *arguments);
+
 /* None also for a state that cannot be written out */
 extern Retraction aggregate_retraction(const Aggref *call);
 

@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat/compat.h"
+#include "plan/aggregates.h"
 #include "plan/conditions.h"
 #include "plan/translate.h"
 
@@ -77,14 +78,8 @@ coerce_outputs(List *outputs, List *types)
 static Expr *
 side_test(Logical *groups, Oid extreme, Var *side, int32 wanted)
 {
-	Aggref *call = makeNode(Aggref);
+	Aggref *call = aggregate_make(extreme, INT4OID, list_make1(side));
 
-	call->aggfnoid = extreme;
-	call->aggtype = INT4OID;
-	call->aggargtypes = list_make1_oid(INT4OID);
-	call->args = list_make1(makeTargetEntry((Expr *) side, 1, NULL, false));
-	call->aggkind = AGGKIND_NORMAL;
-	call->aggno = call->aggtransno = call->location = -1;
 	return make_comparison(Int4EqualOperator,
 						   (Expr *) logical_define(groups, (Expr *) call, get_func_name(extreme)),
 						   integer_constant(wanted), InvalidOid);

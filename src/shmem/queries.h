@@ -20,6 +20,7 @@ typedef struct QueryStatus
 	double rows_per_second;
 	int64 state_rows;
 	int64 memory_bytes;
+	int workers;
 
 	/* Invalid if it has stopped at an error, which holds for as long as its epoch does */
 	BuildStatus failure;

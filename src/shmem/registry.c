@@ -14,6 +14,7 @@
 #include "utils/wait_event.h"
 
 #include "catalog/settings.h"
+#include "shmem/lookups.h"
 #include "shmem/queries.h"
 #include "shmem/registry.h"
 #include "shmem/statements.h"
@@ -32,7 +33,8 @@ Registry *registry;
 const char *const role_names[WORKER_ROLES] = {[ROLE_LOADER] = "loader",
 											  [ROLE_SEALER] = "sealer",
 											  [ROLE_RUNNER] = "runner",
-											  [ROLE_SERVER] = "server"};
+											  [ROLE_SERVER] = "server",
+											  [ROLE_ASSISTANT] = "assistant"};
 
 Size
 registry_shmem_size(void)
@@ -116,6 +118,15 @@ launcher_wake(void)
 {
 	if (registry->launcher_latch != NULL)
 		SetLatch(registry->launcher_latch);
+}
+
+/* A worker clears its pid under the lock, so the pid is still its own. */
+void
+worker_terminate(WorkerSlot *worker)
+{
+	worker->dismissed = true;
+	if (worker->pid != 0)
+		(void) kill(worker->pid, SIGTERM);
 }
 
 static void
@@ -235,14 +246,8 @@ database_suspend(Oid dbid)
 		database->suspensions++;
 	for (int i = 0; i < weir_max_workers; i++)
 	{
-		WorkerSlot *worker = &registry->workers[i];
-
-		if (worker->role == ROLE_NONE || worker->dbid != dbid)
-			continue;
-		worker->dismissed = true;
-		/* A worker clears its pid under this lock, so the pid is still its own. */
-		if (worker->pid != 0)
-			(void) kill(worker->pid, SIGTERM);
+		if (registry->workers[i].role != ROLE_NONE && registry->workers[i].dbid == dbid)
+			worker_terminate(&registry->workers[i]);
 	}
 	LWLockRelease(segment_lock(LOCK_WORKERS));
 	return database != NULL;
@@ -272,6 +277,7 @@ database_forget(Oid dbid)
 	recent_forget(dbid, InvalidOid);
 	stream_faults_forget(dbid);
 	query_status_forget(dbid, InvalidOid);
+	lookups_forget(dbid, InvalidOid, 0);
 	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
 	database = database_find(dbid);
 	if (database != NULL)

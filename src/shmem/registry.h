@@ -3,7 +3,7 @@
  *	  The databases that have work for weir, and the workers that do it.
  *
  * Backends ask for things here, and the launcher starts a worker when none is
- * there to hear.  All but servers work in passes, each of which catches up
+ * there to hear.  Loaders, sealers and runners work in passes, each of which catches up
  * with all that had been committed when it began.
  *
  * LOCK_WORKERS guards all but the atomics and the rings.
@@ -13,6 +13,7 @@
 
 #include "datatype/timestamp.h"
 #include "storage/condition_variable.h"
+#include "storage/dsm_impl.h"
 
 #include "shmem/ring.h"
 #include "shmem/segment.h"
@@ -26,6 +27,7 @@ typedef enum WorkerRole
 	ROLE_SEALER,
 	ROLE_RUNNER,
 	ROLE_SERVER,
+	ROLE_ASSISTANT,
 	WORKER_ROLES
 } WorkerRole;
 
@@ -72,6 +74,8 @@ typedef struct DatabaseEntry
 	int64 least_latency;	 /* of its continuous queries, in microseconds, or 0 */
 	TimestampTz eager_until; /* a consumer waits for rows, so ticks should not */
 	bool servers_wanted;
+	int assistants_wanted;
+	dsm_handle crew; /* where they find their runner */
 	int suspensions; /* transactions that need the database to themselves */
 	Backoff backoffs[WORKER_ROLES];
 } DatabaseEntry;
@@ -98,6 +102,7 @@ extern DatabaseEntry *database_enter(Oid dbid);
 extern int workers_count(Oid dbid, WorkerRole role);
 extern void backoff_note_failure(DatabaseEntry *database, WorkerRole role, const char *error);
 extern void launcher_wake(void);
+extern void worker_terminate(WorkerSlot *worker);
 
 /* None of these waits or fails, so they may be called during commit. */
 extern void database_request(Oid dbid, WorkerRole role, uint64 work);
@@ -133,6 +138,12 @@ extern void database_require_worker(WorkerRole role);
 /* Keeps the sealer prompt for a while */
 extern void database_expect_rows(void);
 extern void database_set_latency(int64 least_latency);
+
+static inline bool
+role_has_duty(WorkerRole role)
+{
+	return role < ROLE_SERVER;
+}
 
 static inline Duty *
 database_duty(DatabaseEntry *database, WorkerRole role)

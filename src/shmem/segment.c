@@ -12,6 +12,7 @@
 
 #include "shmem/arena.h"
 #include "shmem/changes.h"
+#include "shmem/lookups.h"
 #include "shmem/queries.h"
 #include "shmem/registry.h"
 #include "shmem/segment.h"
@@ -36,6 +37,7 @@ request_segment(void)
 	RequestAddinShmemSpace(statements_shmem_size());
 	RequestAddinShmemSpace(streams_shmem_size());
 	RequestAddinShmemSpace(queries_shmem_size());
+	RequestAddinShmemSpace(lookups_shmem_size());
 	RequestAddinShmemSpace(registry_shmem_size());
 	RequestAddinShmemSpace(sizeof(*serial));
 	RequestNamedLWLockTranche("weir", SEGMENT_LOCKS);
@@ -60,6 +62,7 @@ start_segment(void)
 	statements_shmem_init();
 	streams_shmem_init();
 	queries_shmem_init();
+	lookups_shmem_init();
 	registry_shmem_init();
 	LWLockRelease(AddinShmemInitLock);
 }

@@ -56,19 +56,15 @@ make_batch(const Batch *head, const PageRun *runs, const BlockImage *image, Size
 	return batch;
 }
 
-static BlockImage *
-encode_batch(Batch *head, BatchId id, const ColumnValues *columns, int ncolumns, int rows)
+static void
+describe_image(Batch *head, BatchId id, const BlockImage *image, Size value_bytes)
 {
-	Size value_bytes;
-	BlockImage *image = image_encode(columns, ncolumns, rows, &value_bytes);
-
 	*head = (Batch){.writer = id.writer,
 					.serial = id.serial,
-					.rows = rows,
+					.rows = image->nrows,
 					.image_bytes = image_bytes(image),
 					.value_bytes = value_bytes,
 					.watermark = DT_NOBEGIN};
-	return image;
 }
 
 static int
@@ -82,17 +78,12 @@ count_erased(const ColumnValues *notes, int rows)
 }
 
 Batch *
-batch_write(Relation rel, BatchId id, const ColumnValues *columns, int natts, int rows,
-			const ColumnValues *notes)
+batch_write_image(Relation rel, BatchId id, const BlockImage *image, Size value_bytes)
 {
 	PageRun runs[MAX_PAGE_RUNS];
-	int erased = count_erased(notes, rows);
 	Batch head;
-	BlockImage *image = encode_batch(&head, id, columns, natts + (notes != NULL), rows);
-	Batch *batch;
 
-	head.erased = erased;
-	head.has_notes = notes != NULL;
+	describe_image(&head, id, image, value_bytes);
 	if (head.image_bytes <= MAX_INLINE_BYTES)
 		head.prefix_bytes = head.image_bytes;
 	else
@@ -104,7 +95,20 @@ batch_write(Relation rel, BatchId id, const ColumnValues *columns, int natts, in
 		if (head.image_bytes >= PAGE_PAYLOAD)
 			recent_remember(RelationGetRelid(rel), id, image, head.image_bytes + PACKED_SLACK);
 	}
-	batch = make_batch(&head, runs, image, head.prefix_bytes);
+	return make_batch(&head, runs, image, head.prefix_bytes);
+}
+
+Batch *
+batch_write(Relation rel, BatchId id, const ColumnValues *columns, int natts, int rows,
+			const ColumnValues *notes)
+{
+	int erased = count_erased(notes, rows);
+	Size value_bytes;
+	BlockImage *image = image_encode(columns, natts + (notes != NULL), rows, &value_bytes);
+	Batch *batch = batch_write_image(rel, id, image, value_bytes);
+
+	batch->erased = erased;
+	batch->has_notes = notes != NULL;
 	pfree(image);
 	return batch;
 }
@@ -112,10 +116,13 @@ batch_write(Relation rel, BatchId id, const ColumnValues *columns, int natts, in
 Batch *
 batch_in_memory(BatchId id, const ColumnValues *columns, int natts, int rows)
 {
+	Size value_bytes;
+	BlockImage *image = image_encode(columns, natts, rows, &value_bytes);
 	Batch head;
-	BlockImage *image = encode_batch(&head, id, columns, natts, rows);
-	Batch *batch = make_batch(&head, NULL, image, head.image_bytes);
+	Batch *batch;
 
+	describe_image(&head, id, image, value_bytes);
+	batch = make_batch(&head, NULL, image, head.image_bytes);
 	pfree(image);
 	return batch;
 }

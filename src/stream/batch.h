@@ -67,6 +67,10 @@ extern Batch *batch_write(Relation rel, BatchId id, const ColumnValues *columns,
 						  int rows, const ColumnValues *notes);
 extern Batch *batch_in_memory(BatchId id, const ColumnValues *columns, int natts, int rows);
 
+/* Writes what image_encode() gave, with its slack */
+extern Batch *batch_write_image(Relation rel, BatchId id, const BlockImage *image,
+								Size value_bytes);
+
 extern Record batch_record(RecordKind kind, int64 number, Batch *batch);
 
 /* What it takes on disk */

@@ -14,6 +14,9 @@
 #define FIRST_CAPACITY 4
 #define GROWTH 8
 
+/* Values are copied end to end into pieces, which grow to this size. */
+#define PIECE_BYTES ((Size) 64 * 1024)
+
 ColumnValues
 column_of_attribute(Form_pg_attribute attribute)
 {
@@ -57,6 +60,7 @@ grow(Builder *builder)
 		Datum *values =
 			MemoryContextAlloc(builder->context, capacity * (sizeof(Datum) + sizeof(bool)));
 
+		memset(values + capacity, true, capacity);
 		if (builder->rows > 0)
 		{
 			memcpy(values, column->values, builder->rows * sizeof(Datum));
@@ -72,19 +76,25 @@ grow(Builder *builder)
 static Datum
 copy_value(Builder *builder, Datum value, ValueType type)
 {
-	MemoryContext previous;
-	Datum copy;
+	const struct varlena *flat = type.length == -1 ? varlena_flat(value) : NULL;
+	Size size = flat ? VARSIZE_ANY(flat) : datumGetSize(value, false, type.length);
+	char *copy;
 
-	if (builder->copies == NULL)
-		builder->copies =
-			AllocSetContextCreate(builder->context, "weir block values", ALLOCSET_DEFAULT_SIZES);
-	previous = MemoryContextSwitchTo(builder->copies);
-	copy = type.length == -1 ? PointerGetDatum(varlena_flat(value)) : value;
-	if (copy == value)
-		copy = datumCopy(value, false, type.length);
-	MemoryContextSwitchTo(previous);
-	builder->value_bytes += datumGetSize(copy, false, type.length);
-	return copy;
+	if (MAXALIGN(size) > builder->room)
+	{
+		if (builder->copies == NULL)
+			builder->copies = AllocSetContextCreate(builder->context, "weir block values",
+													ALLOCSET_DEFAULT_SIZES);
+		builder->room = MAXALIGN(Max(size, Min(builder->value_bytes, PIECE_BYTES)));
+		builder->free = MemoryContextAlloc(builder->copies, builder->room);
+	}
+	copy = memcpy(builder->free, flat ? (const void *) flat : DatumGetPointer(value), size);
+	builder->free += MAXALIGN(size);
+	builder->room -= MAXALIGN(size);
+	builder->value_bytes += size;
+	if (flat != NULL && PointerGetDatum(flat) != value)
+		pfree(unconstify(struct varlena *, flat));
+	return PointerGetDatum(copy);
 }
 
 static void
@@ -95,25 +105,62 @@ set_value(ColumnValues *column, int row, Datum value, bool is_null)
 }
 
 void
+builder_set(Builder *builder, int first, const Datum *values, const bool *nulls, int count)
+{
+	if (builder->rows == builder->capacity)
+		grow(builder);
+	for (int i = 0; i < count; i++)
+	{
+		ColumnValues *column = &builder->columns[first + i];
+
+		if (values == NULL || nulls[i])
+			set_value(column, builder->rows, (Datum) 0, true);
+		else if (column->type.by_value)
+			set_value(column, builder->rows, values[i], false);
+		else
+			set_value(column, builder->rows, copy_value(builder, values[i], column->type), false);
+	}
+}
+
+void
 builder_add(Builder *builder, const Datum *values, const bool *nulls)
 {
-	int row = builder->rows;
+	builder_set(builder, 0, values, nulls, builder->natts);
+	builder->rows++;
+}
 
-	if (row == builder->capacity)
+int
+builder_add_vectors(Builder *builder, Vector *const *vectors, int nvectors, int first, int end)
+{
+	int count = 0;
+
+	end = Min(end, first + BLOCK_ROWS - builder->rows);
+	while (builder->rows + end - first > builder->capacity)
 		grow(builder);
-	for (int i = 0; i < builder->natts; i++)
+
+	/* By-reference values go row by row, since they decide when the block is full. */
+	for (; first + count < end && builder->value_bytes < BLOCK_BYTES; count++)
+	{
+		for (int i = 0; i < nvectors; i++)
+		{
+			ColumnValues *column = &builder->columns[i];
+
+			if (!column->type.by_value && !vector_is_null(vectors[i], first + count))
+				column->values[builder->rows + count] =
+					copy_value(builder, vectors[i]->values[first + count], column->type);
+		}
+	}
+	for (int i = 0; i < nvectors; i++)
 	{
 		ColumnValues *column = &builder->columns[i];
 
-		if (values == NULL || nulls[i])
-			set_value(column, row, (Datum) 0, true);
-		else if (column->type.by_value)
-			set_value(column, row, values[i], false);
-		else
-			set_value(column, row, copy_value(builder, values[i], column->type), false);
+		if (column->type.by_value)
+			memcpy(column->values + builder->rows, vectors[i]->values + first,
+				   sizeof(Datum) * count);
+		memcpy(unconstify(bool *, column->nulls) + builder->rows, vectors[i]->nulls + first, count);
 	}
-	set_value(&builder->columns[builder->natts], row, (Datum) 0, true);
-	builder->rows++;
+	builder->rows += count;
+	return first + count;
 }
 
 void
@@ -133,18 +180,35 @@ builder_copy(Builder *builder, const OpenBatch *open, int row, bool erases, Tupl
 	builder->has_notes |= note != DT_NOBEGIN;
 }
 
+static void
+builder_empty(Builder *builder)
+{
+	for (int i = 0; builder->rows > 0 && i <= builder->natts; i++)
+		memset(unconstify(bool *, builder->columns[i].nulls), true, builder->rows);
+	builder->rows = 0;
+	builder->has_notes = false;
+	builder->value_bytes = builder->room = 0;
+	if (builder->copies != NULL)
+		MemoryContextReset(builder->copies);
+}
+
 Batch *
 builder_write(Builder *builder, Relation rel, BatchId id)
 {
 	Batch *batch = batch_write(rel, id, builder->columns, builder->natts, builder->rows,
 							   builder->has_notes ? &builder->columns[builder->natts] : NULL);
 
-	builder->rows = 0;
-	builder->has_notes = false;
-	builder->value_bytes = 0;
-	if (builder->copies != NULL)
-		MemoryContextReset(builder->copies);
+	builder_empty(builder);
 	return batch;
+}
+
+BlockImage *
+builder_encode(Builder *builder, Size *value_bytes)
+{
+	BlockImage *image = image_encode(builder->columns, builder->natts, builder->rows, value_bytes);
+
+	builder_empty(builder);
+	return image;
 }
 
 Batch *

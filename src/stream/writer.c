@@ -339,17 +339,29 @@ stream_append(Relation rel, CommandId cid, TupleTableSlot *slot)
 }
 
 void
+stream_write_image(Relation rel, CommandId cid, const BlockImage *image, Size value_bytes)
+{
+	Batch *batch;
+
+	begin_writing(rel);
+	flush_own(rel);
+	batch = batch_write_image(rel, batch_new_id(), image, value_bytes);
+	insert_record(rel, batch_record(RECORD_INBOX, next_arrival(rel), batch), cid);
+	pgstat_count_heap_insert(rel, image->nrows);
+	pfree(batch);
+}
+
+void
 stream_write_block(Relation rel, CommandId cid, Datum *const *values, const bool *const *nulls,
 				   int count)
 {
 	int natts = RelationGetNumberOfAttributes(rel);
 	ColumnValues *columns;
-	Batch *batch;
+	BlockImage *image;
+	Size value_bytes;
 
 	if (count == 0)
 		return;
-	begin_writing(rel);
-	flush_own(rel);
 	columns = palloc(sizeof(ColumnValues) * natts);
 	for (int i = 0; i < natts; i++)
 	{
@@ -357,10 +369,9 @@ stream_write_block(Relation rel, CommandId cid, Datum *const *values, const bool
 		columns[i].values = values[i];
 		columns[i].nulls = nulls[i];
 	}
-	batch = batch_write(rel, batch_new_id(), columns, natts, count, NULL);
-	insert_record(rel, batch_record(RECORD_INBOX, next_arrival(rel), batch), cid);
-	pgstat_count_heap_insert(rel, count);
-	pfree(batch);
+	image = image_encode(columns, natts, count, &value_bytes);
+	stream_write_image(rel, cid, image, value_bytes);
+	pfree(image);
 	pfree(columns);
 }
 

@@ -27,6 +27,10 @@ extern void stream_append(Relation rel, CommandId cid, TupleTableSlot *slot);
 extern void stream_write_block(Relation rel, CommandId cid, Datum *const *values,
 							   const bool *const *nulls, int count);
 
+/* The same for a block that is encoded already */
+extern void stream_write_image(Relation rel, CommandId cid, const BlockImage *image,
+							   Size value_bytes);
+
 /* Has a tick move the watermark, after the rows that came before */
 extern void stream_advance(Relation rel, TimestampTz watermark);
 

@@ -1,5 +1,6 @@
 # SIGKILL at random moments, under writers: every result still equals its SELECT, and no result
-# stream repeats a row.  WEIR_KILLS is the number of kills.
+# stream repeats a row.  WEIR_KILLS is the number of kills.  The queries are split over workers in
+# half of the rounds.
 use strict;
 use warnings FATAL => 'all';
 
@@ -11,7 +12,7 @@ use WeirTest;
 my $kills = $ENV{WEIR_KILLS} // 4;
 my $kills_per_workload = 8;
 my @victims = qw(runner postmaster sealer writer);
-my $node = WeirTest->launch('main', 'restart_after_crash = on', 'log_statement = none');
+my $node = WeirTest->launch('main', 'restart_after_crash = on', 'log_statement = none', 'weir.max_workers = 5');
 my ($workload, $rows, $rejects);
 
 srand($ENV{WEIR_SEED} // 1);
@@ -54,6 +55,7 @@ for my $round (0 .. $kills - 1)
 		$workload->sql('CALL write(10)');
 		$node->sync;
 	}
+	$node->sql('ALTER SYSTEM SET weir.min_split_rows = ' . pick(0, 1000) . '; SELECT pg_reload_conf()');
 	my @writers = map { $workload->start_writer($_) } 3, 20;
 
 	$workload->await_transactions($writers[0], between(5, 150));

@@ -16,6 +16,8 @@ my %queries = (
 				   GROUP BY k, w},
 	sliding => q{SELECT k, min(v) FROM a WHERE ts > weir.watermark('a') - interval '10 s' GROUP BY k},
 	row_frame => 'SELECT ts, sum(v) OVER (PARTITION BY k % 10 ORDER BY ts ROWS 5 PRECEDING) FROM a',
+	running_sum => 'SELECT ts, sum(v) OVER (PARTITION BY k % 10 ORDER BY ts) FROM a',
+	session_rows => q{SELECT weir.session(ts, '1 s') OVER (PARTITION BY k ORDER BY ts), v FROM a},
 	range_frame => q{SELECT ts, max(v) OVER (PARTITION BY k ORDER BY ts RANGE '5 s' PRECEDING) FROM a},
 	window_top => "SELECT * FROM (SELECT $tumble, v, rank() OVER (PARTITION BY $tumble ORDER BY v) FROM a) s WHERE rank <= 3",
 	window_peak => "SELECT w, max(n) FROM (SELECT k, $tumble AS w, count(*) AS n FROM a GROUP BY 1, 2) s GROUP BY w",

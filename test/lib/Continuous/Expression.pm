@@ -81,11 +81,14 @@ my %type_of = (k => 'int', g => 'text', v => 'int', x => 'numeric');
 
 sub filter_clause { return chance(0.15) ? ' FILTER (WHERE ' . condition('t') . ')' : '' }
 
+# With $adds_up, it is one that can be combined from those of slices.
 sub aggregate
 {
-	my ($column) = @_;
+	my ($column, $adds_up) = @_;
 
 	return pick('min(t.ts)', 'max(t.ts)') if $column eq 'ts';
+	return pick('min', 'max', $column eq 'g' ? () : ('sum', 'count')) . "(t.$column)" . filter_clause() . "::$type_of{$column}"
+	  if $adds_up;
 	my ($call, $format) = @{ pick(@{ (chance(0.2) ? \%sorting_calls : \%plain_calls)->{ $type_of{$column} } }) };
 
 	return sprintf $format, $call . filter_clause();
@@ -124,6 +127,7 @@ sub window_call
 	  if $sees_only_peers || chance(0.45);
 	return weighted(
 		3 => $over->($total . $rows),
+		1 => $over->("$total ROWS UNBOUNDED PRECEDING"),
 		3 => pick("lag(t.$column)", "lag(t.$column, 2, t.$column)", "lead(t.$column)") . " OVER ($total)",
 		1 => pick("first_value(t.$column)", "last_value(t.$column)", "nth_value(t.$column, 2)") . " OVER ($total$rows)",
 		1 => pick('row_number()', 'ntile(3)') . " OVER ($total)::$type_of{$column}");

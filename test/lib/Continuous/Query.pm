@@ -113,6 +113,7 @@ sub look_up
 		$input,
 		weighted(
 			4 => $joined . from($input) . pick(' JOIN', ' LEFT JOIN') . ' d ON d.k = t.k' . pick('', '', ' AND d.v <= t.v'),
+			1 => $joined . from($input) . pick(' JOIN', ' LEFT JOIN') . ' d ON d.g = t.g AND t.k / 2 = d.k',
 			1 => $joined . 'd RIGHT JOIN ' . from($input) . ' ON d.k = t.k',
 			1 => "$plain WHERE " . pick('', 'NOT ') . 'EXISTS (SELECT FROM d WHERE d.k = t.k AND d.v > 2)',
 			1 => "$plain WHERE t.k " . pick('IN', 'NOT IN') . ' (SELECT k FROM d WHERE v > 4 AND k >= 0)',
@@ -135,10 +136,11 @@ sub slide
 sub grouped
 {
 	my ($from, $window, @keys) = @_;
+	my $adds_up = $window && chance(0.3);
 	my %is_key = map { $_ => 1 } @keys;
 	my @groups = ((map { "t.$_" } @keys), $window // ());
 
-	return 'SELECT ' . targets({}, w => $window, map { $_ => aggregate($_) } grep { !$is_key{$_} } @columns)
+	return 'SELECT ' . targets({}, w => $window, map { $_ => aggregate($_, $adds_up) } grep { !$is_key{$_} } @columns)
 	  . " FROM $from" . (@groups ? ' GROUP BY ' . join ', ', @groups : '')
 	  . (chance(0.2) ? ' HAVING ' . pick('count(*) > 1', 'sum(t.v) < 12', 'count(*) % 2 = 1', 'max(t.x) > 1') : '');
 }
@@ -296,7 +298,7 @@ sub set_operation
 	my $targets = targets({}, g => 'NULL::text', v => 't.v % 2', x => 'sign(t.x)', ts => "date_trunc('hour', t.ts)");
 
 	return derive(\@inputs,
-		join(pick(' UNION ', ' EXCEPT ', ' INTERSECT '),
+		join(pick(' UNION ', ' EXCEPT ', ' INTERSECT ', ' EXCEPT ALL ', ' INTERSECT ALL '),
 			map { "SELECT $targets FROM " . from($_) } @inputs),
 		has_w => 0);
 }

@@ -33,6 +33,8 @@ my @queries = pairs(
 	},
 	recent => { sql => q{SELECT k, max(v), count(*) FROM sale WHERE ts > weir.watermark('public.sale') - interval '3 s' GROUP BY k} },
 	moving => { sql => 'SELECT ts, sum(v) OVER (PARTITION BY k ORDER BY ts ROWS 3 PRECEDING) FROM sale' },
+	running => { sql => 'SELECT ts, sum(v::numeric) OVER w, rank() OVER w FROM sale WINDOW w AS (PARTITION BY k ORDER BY ts)' },
+	unmatched => { sql => 'SELECT k, v FROM click EXCEPT ALL SELECT k, v FROM sale' },
 	matches_log => {
 		sql => q{SELECT c.ts, s.v FROM click c LEFT JOIN sale s ON c.k = s.k AND s.ts BETWEEN c.ts AND c.ts + interval '500 ms'}
 	},

@@ -1,0 +1,165 @@
+/*
+ * load.c
+ *	  Plans a continuous query and loads its state, checking that its relations
+ *	  are still what it needs.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/invalidation.h"
+#include "continuous/definition.h"
+#include "continuous/step.h"
+#include "shmem/lookups.h"
+#include "stream/stream_am.h"
+
+void
+query_unload(Running *running)
+{
+	shares_forget(running);
+	if (running->context != NULL)
+		MemoryContextDelete(running->context);
+	running->context = NULL;
+	running->relations = NIL;
+}
+
+/* The relation must be the owner's, since nothing else says that the query may write to it. */
+Relation
+query_open_part(const ContinuousQuery *query, Oid relid, const List *types, bool must_be_stream)
+{
+	Relation rel = table_open(relid, NoLock);
+
+	if (!object_ownercheck(RelationRelationId, relid, query->owner))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("\"%s\" and \"%s\" have different owners", RelationGetRelationName(rel),
+					   get_rel_name(query->anchor)),
+				errhint("Change the result's owner with ALTER TABLE, which changes them all."));
+	if (!RelationIsPermanent(rel))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("\"%s\" is unlogged, so a crash would lose its rows",
+					   RelationGetRelationName(rel)),
+				errhint("Undo that with ALTER TABLE ... SET LOGGED, and call weir.resume."));
+	if (rel->rd_rel->relkind != RELKIND_RELATION || !has_column_types(rel, types) ||
+		(must_be_stream && !is_stream(rel)))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("\"%s\" no longer has the columns that the continuous query needs",
+					   RelationGetRelationName(rel)),
+				errhint("Undo the change, or start the query afresh with weir.replace."));
+	return rel;
+}
+
+static List *
+event_times(const ContinuousQuery *query)
+{
+	List *columns = NIL;
+	ListCell *cell;
+
+	foreach(cell, query->read)
+	{
+		Relation rel = table_open(lfirst_oid(cell), NoLock);
+
+		columns = lappend_int(columns, is_stream(rel) ? stream_options(rel).event_time : -1);
+		table_close(rel, NoLock);
+	}
+	return columns;
+}
+
+static void
+check_inputs(const QueryPlan *plan, const ContinuousQuery *query)
+{
+	bool fit = list_length(plan->inputs) == list_length(query->inputs);
+
+	for (int i = 0; fit && i < list_length(plan->inputs); i++)
+	{
+		const InputPlan *input = list_nth(plan->inputs, i);
+		Oid read = list_nth_oid(query->read, i);
+
+		fit = input->relid == list_nth_oid(query->inputs, i) && relation_is_stream(read) &&
+			  input->is_table == (read != input->relid);
+	}
+	if (!fit)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the continuous query no longer reads the streams that it was made for"),
+				errhint("Start it afresh with weir.replace."));
+}
+
+static int64
+number_at(const List *numbers, int n)
+{
+	return n < list_length(numbers) ? pg_strtoint64(strVal(list_nth(numbers, n))) : 0;
+}
+
+Relation
+query_open_state(const Running *running, const ContinuousQuery *query)
+{
+	return query_open_part(query, query->parts[PART_STATE], state_log_types(running->executable),
+						   true);
+}
+
+void
+query_load(Running *running, const ContinuousQuery *query, int share, int nshares)
+{
+	Query *definition = definition_analyze(query->parts[PART_DEFINITION], query->owner);
+	MemoryContext previous;
+	Relation state;
+
+	query_unload(running);
+	running->checked_generation = 0;
+	running->context =
+		AllocSetContextCreate(TopMemoryContext, "weir continuous query", ALLOCSET_DEFAULT_SIZES);
+	previous = MemoryContextSwitchTo(running->context);
+	running->definition = copyObjectImpl(definition);
+	running->event_times = event_times(query);
+	running->plan = plan_continuous(running->definition, &query->options,
+									relation_is_stream(query->parts[PART_RESULT]));
+	check_inputs(running->plan, query);
+	running->executable = query_executable(running->plan);
+	running->executable->share = share;
+	running->executable->nshares = nshares;
+	running->executable->flow->anchor = query->anchor;
+	lookups_forget(MyDatabaseId, query->anchor, running->executable->flow->nprobes);
+	running->emitted_watermark = number_at(query->options.emitted, 0);
+	running->sink = (Sink){running->plan, running->executable, NULL, DT_NOBEGIN};
+	running->inputs = palloc0(sizeof(Input) * list_length(query->inputs));
+	for (int i = 0; i < list_length(query->inputs); i++)
+	{
+		running->inputs[i].plan = list_nth(running->plan->inputs, i);
+		running->inputs[i].step = &running->executable->flow->inputs[i];
+		running->inputs[i].backfill_end = number_at(query->options.backfill, i);
+		running->inputs[i].emitted_end = number_at(query->options.emitted, i + 1);
+	}
+	MemoryContextSwitchTo(previous);
+
+	state = query_open_state(running, query);
+	state_log_load(&running->log, running->executable, state, query->options.consumer);
+	table_close(state, NoLock);
+	running->stored_rows = flow_stored_rows(running->executable->flow);
+	running->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
+}
+
+/* Most changes to the catalogs are of no concern, and loading reads all the state. */
+void
+query_follow_catalogs(Running *running, const ContinuousQuery *query)
+{
+	uint64 generation = catalog_generation;
+	Query *definition;
+	List *relations;
+	MemoryContext previous;
+
+	if (running->context != NULL && running->checked_generation == generation)
+		return;
+	definition = definition_analyze(query->parts[PART_DEFINITION], query->owner);
+	relations = definition_check_privileges(definition);
+	if (running->context == NULL || !equal(definition, running->definition) ||
+		!equal(event_times(query), running->event_times))
+		query_load(running, query, 0, 1);
+	check_inputs(running->plan, query);
+	previous = MemoryContextSwitchTo(running->context);
+	list_free(running->relations);
+	running->relations = list_copy(relations);
+	MemoryContextSwitchTo(previous);
+	running->checked_generation = generation;
+}

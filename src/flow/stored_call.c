@@ -1,0 +1,65 @@
+/*
+ * stored_call.c
+ *	  Moves an aggregate's state between its aggregator and a stored row.
+ */
+#include "postgres.h"
+
+#include "flow/flow.h"
+
+static int
+add_column(Op *layout, int id, Bitmapset **columns)
+{
+	if (id == 0)
+		return -1;
+	op_add_column(layout, id);
+	*columns = bms_add_member(*columns, id);
+	return layout->ncolumns - 1;
+}
+
+StoredCall
+stored_call_make(const GroupCall *plan, const Op *input, MemoryContext context, Op *layout,
+				 Bitmapset **columns)
+{
+	StoredCall call = {.plan = plan};
+
+	call.result = add_column(layout, plan->result, columns);
+	call.state = add_column(layout, plan->state, columns);
+	call.inputs = add_column(layout, plan->inputs, columns);
+	if (plan->mode == CALL_ADDS)
+		call.aggregator = aggregator_create(input->executable, input, plan->call, context);
+	else if (plan->mode == CALL_RETRACTS)
+		call.aggregator =
+			aggregator_create_retracting(input->executable, input, plan->call, context);
+	else if (plan->mode == CALL_SORTS)
+		call.sorted = flow_add_store(input->executable->flow, input, NULL, &plan->shape);
+	return call;
+}
+
+void
+stored_call_import(const StoredCall *call, Code group, const Store *store, const Row *row)
+{
+	int state = call->state >= 0 ? call->state : call->result;
+
+	aggregator_grow(call->aggregator, group);
+	if (row != NULL)
+		aggregator_import(call->aggregator, group,
+						  (NullableDatum){row->values[state], row_nulls(store, row)[state]},
+						  call->inputs >= 0 ? (int64) row->values[call->inputs] : 0);
+}
+
+void
+stored_call_export(const StoredCall *call, const Store *store, int first, int count)
+{
+	/* A final function may use up the state, so that is taken first. */
+	for (int row = 0; (call->state >= 0 || call->inputs >= 0) && row < count; row++)
+	{
+		int64 inputs;
+		NullableDatum state = aggregator_export(call->aggregator, first + row + 1, &inputs);
+
+		if (call->state >= 0)
+			vector_put(store->vectors[call->state], row, state.value, state.isnull);
+		if (call->inputs >= 0)
+			vector_put(store->vectors[call->inputs], row, (Datum) inputs, false);
+	}
+	aggregator_read(call->aggregator, first, count, store->vectors[call->result]);
+}

@@ -1,0 +1,152 @@
+/*
+ * lookups.c
+ *	  A fixed table of the statements that continuous queries have declared.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/shmem.h"
+
+#include "shmem/lookups.h"
+#include "shmem/registry.h"
+
+#define MAX_LOOKUPS 256
+#define MAX_SQL_BYTES 2048
+
+typedef struct Lookup
+{
+	Oid dbid; /* InvalidOid when unused */
+	Oid anchor;
+	int number;
+	Oid owner;
+	char sql[MAX_SQL_BYTES];
+} Lookup;
+
+static struct SharedLookups
+{
+	uint64 generation;
+	Lookup each[MAX_LOOKUPS];
+} * shared;
+
+Size
+lookups_shmem_size(void)
+{
+	return sizeof(struct SharedLookups);
+}
+
+void
+lookups_shmem_init(void)
+{
+	bool found;
+
+	shared = ShmemInitStruct("weir lookups", lookups_shmem_size(), &found);
+	if (!found)
+		memset(shared, 0, lookups_shmem_size());
+}
+
+/* The lookup's own place, or else an unused one */
+static Lookup *
+find_place(Oid anchor, int number)
+{
+	Lookup *unused = NULL;
+
+	for (Lookup *lookup = shared->each; lookup < shared->each + MAX_LOOKUPS; lookup++)
+	{
+		if (lookup->dbid == MyDatabaseId && lookup->anchor == anchor && lookup->number == number)
+			return lookup;
+		if (!OidIsValid(lookup->dbid))
+			unused = lookup;
+	}
+	return unused;
+}
+
+void
+lookup_declare(Oid anchor, int number, const Declaration *declaration)
+{
+	Lookup wanted = {0};
+	Lookup *place;
+	bool changes;
+
+	if (declaration != NULL && strlen(declaration->sql) < MAX_SQL_BYTES)
+	{
+		wanted = (Lookup){MyDatabaseId, anchor, number, declaration->owner, ""};
+		strlcpy(wanted.sql, declaration->sql, MAX_SQL_BYTES);
+	}
+	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_EXCLUSIVE);
+	place = find_place(anchor, number);
+	if ((changes = place != NULL && memcmp(place, &wanted, sizeof(Lookup)) != 0))
+	{
+		*place = wanted;
+		shared->generation++;
+	}
+	LWLockRelease(segment_lock(LOCK_STREAMS));
+	if (changes)
+		database_request_pass(MyDatabaseId);
+}
+
+void
+lookups_forget(Oid dbid, Oid anchor, int from_number)
+{
+	bool changes = false;
+
+	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_EXCLUSIVE);
+	for (Lookup *lookup = shared->each; lookup < shared->each + MAX_LOOKUPS; lookup++)
+	{
+		if (lookup->dbid != dbid || (OidIsValid(anchor) && lookup->anchor != anchor) ||
+			lookup->number < from_number)
+			continue;
+		memset(lookup, 0, sizeof(Lookup));
+		shared->generation++;
+		changes = true;
+	}
+	LWLockRelease(segment_lock(LOCK_STREAMS));
+	if (changes && dbid == MyDatabaseId)
+		database_request_pass(dbid);
+}
+
+static bool
+has_declaration(const List *declarations, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, declarations)
+	{
+		if (strcmp(((Declaration *) lfirst(cell))->name, name) == 0)
+			return true;
+	}
+	return false;
+}
+
+List *
+lookups_read(void)
+{
+	List *declarations = NIL;
+
+	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_SHARED);
+	for (const Lookup *lookup = shared->each; lookup < shared->each + MAX_LOOKUPS; lookup++)
+	{
+		Declaration *declaration;
+
+		if (lookup->dbid != MyDatabaseId)
+			continue;
+		declaration = palloc(sizeof(Declaration));
+		*declaration = (Declaration){NULL, lookup->owner, "pg_catalog", NIL, pstrdup(lookup->sql)};
+		declaration->name = psprintf(LOOKUP_PREFIX "%016llx",
+									 (unsigned long long) declaration_fingerprint(declaration));
+		if (!has_declaration(declarations, declaration->name))
+			declarations = lappend(declarations, declaration);
+	}
+	LWLockRelease(segment_lock(LOCK_STREAMS));
+	return declarations;
+}
+
+uint64
+lookups_generation(void)
+{
+	uint64 generation;
+
+	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_SHARED);
+	generation = shared->generation;
+	LWLockRelease(segment_lock(LOCK_STREAMS));
+	return generation;
+}
