@@ -95,3 +95,14 @@ SELECT call, error_of('SELECT weir.' || call) FROM unnest(ARRAY[
 -- They may be indexed.
 CREATE TABLE history (ts timestamptz);
 CREATE INDEX ON history (weir.tumble(ts, '1 min'));
+
+-- The results of regular expressions are remembered, and forgotten when the texts do not repeat.
+CREATE TABLE line (n int, t text) USING weir_stream;
+CREATE VIEW parsed AS
+    SELECT n, substring(t FROM 'id=(\d+)') AS id, regexp_match(t, '(B+)(x)?', 'i') AS parts,
+           CASE WHEN n % 3 = 0 THEN regexp_replace(t, 'b+', '-', 'g') END AS short
+      FROM line WHERE t IS NULL OR t !~ '77';
+CREATE TABLE kept WITH (weir.continuous) AS TABLE parsed;
+INSERT INTO line SELECT n, CASE WHEN n % 11 > 0 THEN 'abb id=' || n % 90 WHEN n % 2 = 0 THEN '' END FROM generate_series(1, 3000) n;
+INSERT INTO line SELECT n, repeat('c', 3000) || 'b id=' || n FROM generate_series(1, 4000) n;
+SELECT result('(SELECT count(*) FROM kept) k'), result('((TABLE kept EXCEPT ALL TABLE parsed) UNION ALL (TABLE parsed EXCEPT ALL TABLE kept)) d');

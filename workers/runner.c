@@ -13,7 +13,6 @@
 
 #include "catalog/invalidation.h"
 #include "continuous/step.h"
-#include "shmem/crew.h"
 #include "shmem/lookups.h"
 #include "shmem/queries.h"
 #include "storage/lock_waits.h"
@@ -232,7 +231,7 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	status->rows_out += running->rows_out;
 	status->state_rows = running->stored_rows;
 	status->memory_bytes = running->memory_bytes;
-	status->workers = running->crew != 0 ? crew_size() + 1 : 1;
+	status->workers = shares_count(running);
 }
 
 /* Is the error one that a row's values can cause? */

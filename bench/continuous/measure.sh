@@ -34,8 +34,9 @@ measure_nexmark() {
 }
 
 measure_steps() {
-	need_programs python3
-	python3 "$top/bench/continuous/steps.py"
+	need_programs python3 gnuplot:gnuplot-nox
+	mkdir -p "$top/logs"
+	python3 "$top/bench/continuous/steps.py" "$top/logs/latency.svg"
 }
 
 # measure_continuous SECTION: in a cluster of its own in the current sandbox, three ports on.
@@ -46,7 +47,7 @@ measure_continuous() {
 	stop_cluster continuous
 	rm -rf "$sandbox"/run/{continuous,continuous.log} "$files"
 	create_cluster continuous 'fsync = on' 'shared_buffers = 1GB' 'max_wal_size = 8GB' \
-		'checkpoint_timeout = 1d' 'work_mem = 64MB' 'track_commit_timestamp = on'
+		'min_wal_size = 2GB' 'checkpoint_timeout = 1d' 'work_mem = 64MB' 'track_commit_timestamp = on'
 	start_cluster continuous
 	psql --no-psqlrc --quiet --command 'CREATE EXTENSION IF NOT EXISTS weir'
 	if [[ $1 == nexmark ]]; then

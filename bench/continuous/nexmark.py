@@ -12,7 +12,6 @@ import shutil
 import statistics
 import sys
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -35,21 +34,33 @@ def load(kinds: list[str], files: Path) -> None:
          + "SELECT weir.sync();")
 
 
+def load_in_order(files: Path) -> None:
+    """Leaves the bids in their stream as they would have come."""
+    psql("CREATE TEMP TABLE staged (LIKE bid);"
+         + "".join(f"COPY staged FROM '{files}/bid/{half}.csv' (FORMAT csv);" for half in (0, 1))
+         + "INSERT INTO bid SELECT * FROM staged ORDER BY ts;"
+         "SELECT weir.advance('bid', 'infinity'); SELECT weir.sync();")
+
+
 def run_weir(name: str, sql: str, emit: str, files: Path) -> float:
     kinds = [kind for kind in COLUMNS if re.search(rf"(FROM|JOIN|a,) {kind}\b", sql)]
     create = ("CREATE TABLE result USING weir_stream "
               f"WITH (weir.continuous, weir.emit = '{emit}', weir.max_memory = '8 GB') AS {sql};"
               "SELECT weir.sync();")
-    steps: list[Callable[[], object]] = [lambda: psql(create), lambda: load(kinds, files)]
-    before, measured = reversed(steps) if name == BACKLOG else steps
 
     psql("DROP TABLE IF EXISTS result, person, auction, bid;" + "".join(
         f"CREATE TABLE {kind} ({COLUMNS[kind]}) USING weir_stream WITH (weir.event_time = 'ts');"
         for kind in kinds))
-    before()
+    if name == BACKLOG:
+        load_in_order(files)
+    else:
+        psql(create)
     psql("CHECKPOINT;")
     start = time.monotonic()
-    measured()
+    if name == BACKLOG:
+        psql(create)
+    else:
+        load(kinds, files)
     seconds = time.monotonic() - start
     check_queries()
     return seconds
@@ -82,12 +93,12 @@ def main() -> None:
     queries.read(HERE / "queries.ini")
     psql((HERE / "events.sql").read_text(), f"--set=events={events}", f"--set=files={files}")
 
+    # The first job makes the server's WAL files, and has the JVM compile its hot code.
+    run_weir("q0", queries["q0"]["sql"], "final", files)
     has_flink = importlib.util.find_spec("pyflink") is not None
     if has_flink:
         import flink_side
         flink = flink_side.open_environment(files)
-
-        # The JVM compiles its hot code in the first job.
         flink_side.run(flink, queries["q0"]["sql"], False, files / "warm_up")
     else:
         print("Flink is not installed, so weir runs alone.")

@@ -1,5 +1,12 @@
-"""The steps of continuous queries: their latency, their cost as state grows, and when idle."""
+"""The steps of continuous queries: their latency, their cost as state grows, and when idle.
 
+    steps.py PLOT
+
+PLOT is where gnuplot draws throughput against latency, as SVG.
+"""
+
+import subprocess
+import sys
 import time
 
 from client import check_queries, psql, timed, worker_seconds
@@ -38,6 +45,18 @@ LATENCIES = """
                                              pg_xact_commit_timestamp(t.xmin)) AS ms
               FROM steps.sent t JOIN steps.batches b USING (n)) delays;"""
 
+PLOT = """
+set terminal svg size 560, 340 background "white"
+set xlabel "million rows a second"
+set ylabel "p99 from commit to result, ms"
+set xrange [0:]
+set yrange [1:1000]
+set logscale y
+set grid
+set key top left reverse Left
+plot for [ms in "10 100"] "-" with linespoints pointtype 7 title "weir.latency = ".ms." ms"
+"""
+
 OPERATORS = {
     "group": "SELECT k, count(*), sum(v) FROM s GROUP BY k",
     "distinct": "SELECT count(DISTINCT n) FROM s",
@@ -48,13 +67,19 @@ OPERATORS = {
     "top of groups": "SELECT k, sum(v) FROM s GROUP BY k ORDER BY 2 DESC, k LIMIT 10",
     "frame": "SELECT n, sum(v) OVER (ORDER BY ts ROWS 10 PRECEDING) FROM s",
     "running sum": "SELECT n, sum(v) OVER (ORDER BY ts ROWS UNBOUNDED PRECEDING) FROM s",
+    "ranking": "SELECT n, rank() OVER (ORDER BY ts) FROM s",
     "session": "SELECT w, count(*) FROM (SELECT weir.session(ts, '2 s') OVER "
                "(PARTITION BY k ORDER BY ts) AS w FROM s) q GROUP BY w",
+    "endless session": "SELECT w, count(*) FROM (SELECT weir.session(ts, '2 s') OVER "
+                       "(ORDER BY ts) AS w FROM s) q GROUP BY w",
+    "median by key": "SELECT k, percentile_disc(0.5) WITHIN GROUP (ORDER BY v) FROM s GROUP BY k",
+    "median of all": "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY v) FROM s",
     "join": "SELECT a.n FROM s a JOIN s b ON a.n = b.n + 1",
     "band join": "SELECT a.n FROM s a JOIN s b ON b.ts > a.ts AND b.ts < a.ts + '2 s'",
     "as-of join": "SELECT a.n, b.v FROM s a, LATERAL (SELECT v FROM s WHERE s.ts < a.ts "
                   "ORDER BY ts DESC LIMIT 1) b",
     "except": "SELECT n FROM s EXCEPT SELECT n + 1 FROM s WHERE v = 0",
+    "except all": "SELECT v FROM s EXCEPT ALL SELECT v FROM s WHERE n % 2 = 0",
 }
 ADD_ROWS = """
     INSERT INTO steps.s SELECT n, n / 10, n % 97, timestamptz '2026-01-01' + n * interval '1 s'
@@ -66,36 +91,40 @@ IDLE_QUERIES = 100
 IDLE_SECONDS = 5
 
 
-def send_at(latency: int, rate: float) -> float:
-    """Prints the delays at that rate, and returns the rate that was reached."""
+def send_at(latency: int, rate: float) -> tuple[float, float]:
+    """Prints the delays at that rate.  Returns the rate that was reached, and the p99."""
     psql(FRESH + LOAD.format(latency=latency, seconds=LOAD_SECONDS, batch=LOAD_BATCH))
     seconds = timed(f"SET search_path = steps;\nCALL send({rate});\nSELECT weir.sync();")
     check_queries()
     reached = int(psql("SELECT count(*) FROM steps.s;")) / seconds
     median, p99 = map(float, psql(LATENCIES).split("|"))
     print(f"{latency:>13} ms{reached:>14,.0f}{median:>12.1f}{p99:>10.1f}", flush=True)
-    return reached
+    return reached, p99
 
 
-def measure_latency() -> None:
+def measure_latency(plot: str) -> None:
+    script = PLOT
     print(f"\n{'weir.latency':>16}{'rows/s':>14}{'median, ms':>12}{'p99, ms':>10}")
     for latency in (10, 100):
-        top_rate = send_at(latency, 0)
-        for share in (0.5, 0.1):
-            send_at(latency, top_rate * share)
+        top = send_at(latency, 0)
+        points = [top] + [send_at(latency, top[0] * share) for share in (0.75, 0.5, 0.25, 0.1)]
+        script += "".join(f"{rate / 1e6} {p99}\n" for rate, p99 in points) + "e\n"
+    with open(plot, "w") as drawing:
+        subprocess.run("gnuplot", input=script, text=True, check=True, stdout=drawing)
+    print(f"drawn in {plot}")
 
 
 def tick_cost(sql: str, rows: int) -> float:
     psql(FRESH + f"CREATE TABLE r WITH (weir.continuous) AS {sql};" + ADD_ROWS.format(0, rows))
-    before = worker_seconds("runner")
+    before = worker_seconds("runner|assistant")
     psql("".join(ADD_ROWS.format(first, first + TICK_ROWS)
                  for first in range(rows, rows + TICKS * TICK_ROWS, TICK_ROWS)))
     check_queries()
-    return (worker_seconds("runner") - before) / TICKS * 1e3
+    return (worker_seconds("runner|assistant") - before) / TICKS * 1e3
 
 
 def measure_growth() -> None:
-    print(f"\nrunner's ms for a tick of {TICK_ROWS} rows, after 10,000 and 100,000 rows")
+    print(f"\nworkers' ms for a tick of {TICK_ROWS} rows, after 10,000 and 100,000 rows")
     for name, sql in OPERATORS.items():
         small, large = tick_cost(sql, 10_000), tick_cost(sql, 100_000)
         print(f"{name:<16}{small:>8.2f}{large:>8.2f}{large / small:>7.1f}x", flush=True)
@@ -112,6 +141,6 @@ def measure_idle() -> None:
 
 
 if __name__ == "__main__":
-    measure_latency()
+    measure_latency(sys.argv[1])
     measure_growth()
     measure_idle()

@@ -88,17 +88,10 @@ weir_window_start(PG_FUNCTION_ARGS)
 	TimestampTz time = PG_GETARG_TIMESTAMPTZ(0);
 	int64 size = PG_GETARG_INT64(1);
 	int64 origin = PG_GETARG_INT64(2);
-	TimestampTz start;
 
-	if (TIMESTAMP_NOT_FINITE(time) || size <= 0 || !IS_VALID_TIMESTAMP(-size) || origin <= -size ||
-		origin >= size)
+	if (TIMESTAMP_NOT_FINITE(time) || !fixed_window_is_valid(size, origin))
 		PG_RETURN_NULL();
-	start = origin + floor_quotient(time - origin, size) * size;
-
-	/* Only for its error */
-	if (!IS_VALID_TIMESTAMP(start))
-		(void) window_range(start, start);
-	PG_RETURN_TIMESTAMPTZ(start);
+	PG_RETURN_TIMESTAMPTZ(fixed_window_start(time, size, origin));
 }
 
 WEIR_FUNCTION(weir_window_from);

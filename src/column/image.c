@@ -14,6 +14,9 @@
 
 #define MIN_COMPRESSED_BYTES 1024
 
+/* A long body is compressed only if this much of its start shrinks. */
+#define SAMPLE_BYTES ((Size) 32 * 1024)
+
 /* pglz is slow, so it is kept for values that heap would compress too. */
 #define PGLZ_VALUE_BYTES 2000
 
@@ -81,30 +84,45 @@ choose_compression(Size size, int nrows)
 #endif
 }
 
-/* Returns the body's new size.  The bytes before it lend their place to a varlena header. */
-static Size
-compress_body(ColumnHeading *heading, char *body, Size size, int nrows)
+/* Returns NULL unless it pays.  The bytes before the body lend their place to a varlena header. */
+static char *
+try_compressing(char *body, Size size, char method)
 {
-	char method = choose_compression(size, nrows);
 	char *plain = body - VARHDRSZ;
 	char borrowed[VARHDRSZ];
 	char *compressed;
 
-	if (!CompressionMethodIsValid(method))
-		return size;
 	memcpy(borrowed, plain, VARHDRSZ);
 	SET_VARSIZE(plain, size + VARHDRSZ);
 	compressed = DatumGetPointer(toast_compress_datum(PointerGetDatum(plain), method));
 	memcpy(plain, borrowed, VARHDRSZ);
-	if (compressed == NULL)
+	if (compressed == NULL || VARSIZE(compressed) <= size - size / 8)
+		return compressed;
+	pfree(compressed);
+	return NULL;
+}
+
+/* Returns the body's new size. */
+static Size
+compress_body(ColumnHeading *heading, char *body, Size size, int nrows)
+{
+	char method = choose_compression(size, nrows);
+	char *compressed;
+
+	if (!CompressionMethodIsValid(method))
 		return size;
-	if (VARSIZE(compressed) <= size - size / 8)
+	if (size > 4 * SAMPLE_BYTES)
 	{
-		size = MAXALIGN(VARSIZE(compressed));
-		memset(body + size - MAXIMUM_ALIGNOF, 0, MAXIMUM_ALIGNOF);
-		memcpy(body, compressed, VARSIZE(compressed));
-		heading->flags |= COLUMN_COMPRESSED;
+		if ((compressed = try_compressing(body, SAMPLE_BYTES, method)) == NULL)
+			return size;
+		pfree(compressed);
 	}
+	if ((compressed = try_compressing(body, size, method)) == NULL)
+		return size;
+	size = MAXALIGN(VARSIZE(compressed));
+	memset(body + size - MAXIMUM_ALIGNOF, 0, MAXIMUM_ALIGNOF);
+	memcpy(body, compressed, VARSIZE(compressed));
+	heading->flags |= COLUMN_COMPRESSED;
 	pfree(compressed);
 	return size;
 }

@@ -11,6 +11,7 @@
 #include "catalog/pg_extension.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
+#include "storage/proc.h"
 #include "commands/vacuum.h"
 #include "executor/executor.h"
 #include "parser/parse_relation.h"
@@ -297,4 +298,18 @@ range_of_bounds(TypeCacheEntry *type, RangeBound *lower, RangeBound *upper)
 #else
 	return range_serialize(type, lower, upper, false);
 #endif
+}
+
+void
+wal_writer_wake(void)
+{
+#if PG_VERSION_NUM >= 180000
+	ProcNumber number = ((volatile PROC_HDR *) ProcGlobal)->walwriterProc;
+	Latch *latch = number != INVALID_PROC_NUMBER ? &GetPGProcByNumber(number)->procLatch : NULL;
+#else
+	Latch *latch = ((volatile PROC_HDR *) ProcGlobal)->walwriterLatch;
+#endif
+
+	if (latch != NULL)
+		SetLatch(latch);
 }

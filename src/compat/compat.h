@@ -75,6 +75,9 @@ extern void vacuum_pause(void);
 /* For ExecSimpleRelationDelete(), which has no plan to recheck with */
 extern void recheck_init(EPQState *recheck, EState *executor);
 
+/* Has the WAL writer flush what has been logged so far, without waiting for it */
+extern void wal_writer_wake(void);
+
 /* Where a relation's rows are on disk */
 extern Oid relation_file_number(Relation rel);
 extern Oid relation_tablespace(Relation rel);

@@ -16,7 +16,8 @@
 #include "stream/consumer.h"
 #include "stream/writer.h"
 
-/* Enough to spread a commit thin, and few enough that other queries do not wait long */
+/* For each worker: enough to spread a commit thin, and few enough that other queries do not wait
+ * long */
 #define STEP_ROWS (16 * BLOCK_ROWS)
 
 List *
@@ -158,11 +159,11 @@ earliest_from(Input *input, int64 offset)
 
 /* Takes whole blocks while they reach back to "horizon", up to a step's worth */
 static void
-take_blocks(Input *input, TimestampTz horizon)
+take_blocks(Input *input, TimestampTz horizon, int nshares)
 {
 	FlowInput *step = input->step;
 
-	while (input_is_behind(input) && step->to - step->from < STEP_ROWS &&
+	while (input_is_behind(input) && step->to - step->from < (int64) STEP_ROWS * nshares &&
 		   earliest_from(input, step->to) <= horizon)
 		step->to = input->milestones[input->reached + 1].offset;
 }
@@ -170,7 +171,7 @@ take_blocks(Input *input, TimestampTz horizon)
 /* The input that is furthest back in time leads, lest a join keep the others' rows waiting for it.
  */
 void
-inputs_choose_rows(Input *inputs, int count, int64 limit)
+inputs_choose_rows(Input *inputs, int count, int64 limit, int nshares)
 {
 	Input *leader = NULL;
 	TimestampTz horizon;
@@ -192,12 +193,12 @@ inputs_choose_rows(Input *inputs, int count, int64 limit)
 							   Min(leader->step->from + limit, backlog_end(leader));
 		return;
 	}
-	take_blocks(leader, DT_NOEND);
+	take_blocks(leader, DT_NOEND, nshares);
 	horizon = input_is_behind(leader) && leader->plan->is_timed ?
 				  earliest_from(leader, leader->step->to) :
 				  DT_NOEND;
 	for (Input *input = inputs; input < inputs + count; input++)
-		take_blocks(input, horizon == DT_NOBEGIN ? DT_NOEND : horizon);
+		take_blocks(input, horizon == DT_NOBEGIN ? DT_NOEND : horizon, nshares);
 }
 
 int64

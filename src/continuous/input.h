@@ -63,7 +63,7 @@ extern void input_begin_like(Input *input, Relation rel);
 extern void input_end(Input *input, const char *consumer);
 
 /* Sets how far each goes.  With a limit, only one does, and by no more rows than that. */
-extern void inputs_choose_rows(Input *inputs, int count, int64 limit);
+extern void inputs_choose_rows(Input *inputs, int count, int64 limit, int nshares);
 
 /* In place of that, takes rows before "emitted_end".  Returns how many are left of them after. */
 extern int64 input_choose_replay(Input *input);

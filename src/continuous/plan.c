@@ -406,6 +406,7 @@ query_executable(const QueryPlan *plan)
 	Executable *executable = executable_create(plan->program, NULL, CurrentMemoryContext);
 	Flow *flow = executable->flow = palloc0(sizeof(Flow));
 
+	executable->compile_own = compile_flow_call;
 	flow->sign = plan->sign;
 	flow->inputs = palloc0(sizeof(FlowInput) * list_length(plan->inputs));
 	flow->step_context = executable_add_context(executable);

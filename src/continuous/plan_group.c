@@ -139,7 +139,7 @@ without_distinct(Stage *stage, const Shape *shape, Aggref *call)
 {
 	Aggref *plain = copyObject(call);
 	Shape values = copy_shape(shape);
-	FlowPlan *mark;
+	MarkPlan *mark;
 	KeySpec spec;
 
 	plain->aggdistinct = NIL;
@@ -153,10 +153,11 @@ without_distinct(Stage *stage, const Shape *shape, Aggref *call)
 		(!stage->only_adds && !aggregate_is_repeatable(call)))
 		return call;
 	shape_add_key(stage, &values, filtered_argument(call), linitial(call->aggdistinct), NULL);
-	mark = stage_add(stage, sizeof(FlowPlan), "Distinct", mark_create);
-	mark->shapes[0] = values;
+	mark = stage_add(stage, sizeof(MarkPlan), "Distinct", mark_create);
+	mark->flow.shapes[0] = values;
+	mark->only_adds = stage->only_adds;
 	plain->aggfilter = (Expr *) column_make(BOOLOID, -1, InvalidOid, NULL);
-	mark->number = ((Var *) plain->aggfilter)->varattno;
+	mark->flow.number = ((Var *) plain->aggfilter)->varattno;
 	return plain;
 }
 

@@ -35,6 +35,12 @@ shares_are_intact(const Running *running)
 	return running->crew == 0 || crew_is_intact(running->crew);
 }
 
+int
+shares_count(const Running *running)
+{
+	return running->crew != 0 ? crew_size() + 1 : 1;
+}
+
 static void
 append_input(StringInfo request, const Input *input)
 {
@@ -52,7 +58,7 @@ send_request(const Running *running, RequestKind kind, bool sends_blocks)
 {
 	CrewRequest head = {.kind = kind,
 						.anchor = running->anchor,
-						.nshares = crew_size() + 1,
+						.nshares = shares_count(running),
 						.sends_blocks = sends_blocks};
 	StringInfoData request;
 
@@ -71,7 +77,7 @@ shares_begin_step(Running *running, bool takes_blocks)
 {
 	running->used_crew = running->crew != 0 &&
 						 (running->plan->splits_state || running->rows_in >= weir_min_split_rows);
-	running->executable->nshares = running->used_crew ? crew_size() + 1 : 1;
+	running->executable->nshares = running->used_crew ? shares_count(running) : 1;
 	if (running->used_crew)
 		send_request(running, REQUEST_STEP,
 					 takes_blocks && running->plan->program->root->create == gather_create);

@@ -179,7 +179,8 @@ write_row(Writing *writing, int row, int sign)
 bool
 sink_takes_blocks(Relation result)
 {
-	return is_stream(result) && result->rd_att->constr == NULL && result->trigdesc == NULL;
+	return is_stream(result) && result->rd_att->constr == NULL &&
+		   (result->trigdesc == NULL || !result->trigdesc->trig_insert_before_row);
 }
 
 int64

@@ -143,6 +143,9 @@ extern Physical *plan_stock_grouping(Logical *rel, const Bitmapset *passed, int 
 /* plan_probe.c.  Returns the stock join to a generator, or a probe that has it as its input. */
 extern Physical *plan_probe(Physical *stock, const Logical *generator, JoinType type, List *quals);
 
+/* kernels.c */
+extern Evaluator *compile_flow_call(Compiler *compiler, Expr *expr);
+
 /* plan_split.c.  Marks what workers can share.  That changes no store's columns. */
 extern void plan_split(QueryPlan *plan, bool result_is_stream);
 

@@ -58,9 +58,9 @@ choose_rows(Running *running, const ContinuousQuery *query)
 
 	/* Another input may have come to lead since the row failed. */
 	if (running->failure != NULL)
-		inputs_choose_rows(running->inputs + running->last_read, 1, running->limit);
+		inputs_choose_rows(running->inputs + running->last_read, 1, running->limit, 1);
 	else
-		inputs_choose_rows(running->inputs, count, running->limit);
+		inputs_choose_rows(running->inputs, count, running->limit, shares_count(running));
 }
 
 static void

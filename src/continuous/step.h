@@ -78,6 +78,7 @@ extern Relation query_open_state(const Running *running, const ContinuousQuery *
 /* shares.c, in the runner.  A step or a call for the state is a request, which must be ended. */
 extern bool shares_would_pay(const Running *running);
 extern bool shares_are_intact(const Running *running);
+extern int shares_count(const Running *running);
 extern void shares_begin_step(Running *running, bool takes_blocks);
 extern void shares_ask_for_state(Running *running);
 extern void shares_end_request(Running *running);

@@ -118,6 +118,9 @@ compile_expr(Compiler *compiler, Expr *expr)
 		return compile_column(compiler, ((Var *) expr)->varattno);
 	if (IsA(expr, RelabelType))
 		return compile_expr(compiler, ((RelabelType *) expr)->arg);
+	if (compiler->executable->compile_own != NULL &&
+		(evaluator = compiler->executable->compile_own(compiler, expr)) != NULL)
+		return evaluator;
 	if (IsA(expr, CaseTestExpr))
 		return existing_vector(compiler->case_value);
 	if (IsA(expr, Const))

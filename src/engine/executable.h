@@ -22,6 +22,8 @@ typedef struct ScanInput
 	int count;
 } ScanInput;
 
+struct Compiler;
+
 typedef struct Executable
 {
 	MemoryContext context;
@@ -71,7 +73,9 @@ typedef struct Executable
 	uint64 code_generation;
 	uint64 worker_requests; /* of this request, that workers served */
 
-	struct Flow *flow; /* in a continuous query */
+	/* In a continuous query.  The function may give a kernel for a call, or NULL. */
+	struct Flow *flow;
+	struct Evaluator *(*compile_own)(struct Compiler *compiler, Expr *expr);
 
 	/* Of the workers that split the plan's keys among them */
 	int share;

@@ -134,10 +134,13 @@ key_words(const KeyCodec *codec, Vector *const *keys, int count, uint64 *words)
 	{
 		KeyColumn *column = &codec->columns[i];
 		int bits = 8 * column->type.length;
+		bool is_plain = column->kind == KEY_WORD && !vector_has_nulls(keys[i]);
 
 		for (int row = 0; row < count; row++)
 		{
-			uint64 word = value_word(column, keys[i], row);
+			uint64 word =
+				is_plain ? (uint64) datum_word(vector_value(keys[i], row), keys[i]->type.length) :
+						   value_word(column, keys[i], row);
 
 			if (codec->exact)
 				words[row] = words[row] << bits | (word & ((UINT64CONST(1) << bits) - 1));
@@ -334,6 +337,57 @@ add_key(KeyTable *table, const KeyCodec *codec, Vector *const *keys, int row)
 	return ++table->ncodes;
 }
 
+/* Are the keys integers, with no null among them or in the table? */
+static bool
+are_plain_words(const KeyTable *table, const KeyCodec *codec, Vector *const *keys)
+{
+	for (int i = 0; table->context != NULL && !codec->exact && i < codec->ncolumns; i++)
+	{
+		if (codec->columns[i].kind != KEY_WORD ||
+			codec->columns[i].type.length != keys[i]->type.length || keys[i]->mask == 0 ||
+			vector_has_nulls(keys[i]) || table->keys.columns[i].nulls != NULL)
+			return false;
+	}
+	return table->context != NULL && !codec->exact;
+}
+
+/* Given the other columns, the word decides the last, so that need not be compared. */
+static inline bool
+words_equal(const KeyTable *table, Code code, Vector *const *keys, int row)
+{
+	for (int i = 0; i < table->keys.ncolumns - 1; i++)
+	{
+		if (datum_word(table->keys.columns[i].values[code - 1] ^ keys[i]->values[row],
+					   keys[i]->type.length) != 0)
+			return false;
+	}
+	return true;
+}
+
+static void
+insert_words(KeyTable *table, Vector *const *keys, const uint64 *words, int count, Code *codes)
+{
+	RowBuffer *known = &table->keys;
+
+	rows_reserve(known, count);
+	for (int row = 0; row < count; row++)
+	{
+		uint64 index = hash_word(words[row]);
+		KeySlot *slot;
+
+		while ((slot = slot_at(table, index++))->code != NO_CODE &&
+			   (slot->word != words[row] || !words_equal(table, slot->code, keys, row)))
+			;
+		if (slot->code == NO_CODE)
+		{
+			for (int i = 0; i < known->ncolumns; i++)
+				known->columns[i].values[known->nrows] = keys[i]->values[row];
+			*slot = (KeySlot){words[row], table->ncodes = ++known->nrows};
+		}
+		codes[row] = slot->code;
+	}
+}
+
 void
 key_table_insert(KeyTable *table, const KeyCodec *codec, Vector *const *keys, int count,
 				 Code *codes)
@@ -345,6 +399,11 @@ key_table_insert(KeyTable *table, const KeyCodec *codec, Vector *const *keys, in
 		make_room(table, table->ncodes + count);
 	key_words(codec, keys, count, words);
 	prefetch_slots(table, words, count);
+	if (are_plain_words(table, codec, keys))
+	{
+		insert_words(table, keys, words, count, codes);
+		return;
+	}
 	for (int row = 0; row < count; row++)
 	{
 		KeySlot *slot;

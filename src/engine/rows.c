@@ -39,6 +39,13 @@ make_room(RowBuffer *buffer, uint32 nrows)
 	}
 }
 
+void
+rows_reserve(RowBuffer *buffer, int count)
+{
+	if (buffer->nrows + count > buffer->capacity)
+		make_room(buffer, buffer->nrows + count);
+}
+
 static void
 append_column(const RowBuffer *buffer, BufferedColumn *column, const Vector *vector,
 			  Selection selection)
@@ -64,8 +71,7 @@ rows_append(RowBuffer *buffer, Vector *const *vectors, Selection selection)
 {
 	MemoryContext previous = MemoryContextSwitchTo(buffer->context);
 
-	if (buffer->nrows + selection.count > buffer->capacity)
-		make_room(buffer, buffer->nrows + selection.count);
+	rows_reserve(buffer, selection.count);
 	for (int i = 0; i < buffer->ncolumns; i++)
 		append_column(buffer, &buffer->columns[i], vectors[i], selection);
 	buffer->nrows += selection.count;

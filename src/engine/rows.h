@@ -30,6 +30,9 @@ typedef struct RowBuffer
 extern void rows_init(RowBuffer *buffer, MemoryContext context, Vector *const *like, int ncolumns);
 extern void rows_append(RowBuffer *buffer, Vector *const *vectors, Selection selection);
 
+/* Makes room for so many more, for a caller that adds by-value rows itself */
+extern void rows_reserve(RowBuffer *buffer, int count);
+
 /* Leaves only the listed rows, in that order */
 extern void rows_keep(RowBuffer *buffer, const uint32 *order, uint32 count);
 

@@ -149,6 +149,12 @@ typedef struct HopPlan
 	WindowSpec spec;
 } HopPlan;
 
+typedef struct MarkPlan
+{
+	FlowPlan flow;
+	bool only_adds;
+} MarkPlan;
+
 typedef enum CallMode
 {
 	CALL_ADDS,	   /* its state is stored, and no row ever goes */

@@ -10,8 +10,11 @@
 typedef struct MarkOp
 {
 	Op op;
-	Store *values; /* the last key is the value */
+	Store *values;	  /* the last key is the value */
+	Vector **sources; /* of the store's vectors, which get only the rows that have one */
+	const Vector *value;
 	Vector *marks;
+	bool only_adds; /* so a value need not be counted, nor logged again */
 } MarkOp;
 
 static int
@@ -21,19 +24,35 @@ mark_next(Op *self)
 	Store *store = mark->values;
 	const Vector *signs = op_vector(self->input, self->executable->flow->sign);
 	Partition *partitions[BATCH_ROWS];
+	RowIndex rows[BATCH_ROWS];
 	int count = op_next(self->input);
+	int nvalues = 0;
 
-	if (count > 0)
-		store_enter(store, store->key_vectors, count, partitions);
 	for (int row = 0; row < count; row++)
 	{
-		int sign = sign_at(signs, row);
-
-		mark->marks->values[row] =
-			BoolGetDatum(!vector_is_null(store->key_vectors[store->nkeys - 1], row) &&
-						 stateful_change(store, partitions[row], row, sign)->count == (sign > 0));
+		rows[nvalues] = (RowIndex) row;
+		nvalues += !vector_is_null(mark->value, row);
 	}
+	memset(mark->marks->values, 0, sizeof(Datum) * count);
 	mark->marks->nulls = no_nulls;
+	if (nvalues == 0)
+		return count;
+	for (int i = 0; i < store->ncolumns; i++)
+	{
+		vector_gather(store->vectors[i], mark->sources[i], rows, nvalues);
+		if (memchr(store->vectors[i]->nulls, true, nvalues) == NULL)
+			store->vectors[i]->nulls = no_nulls;
+	}
+	store_enter(store, store->key_vectors, nvalues, partitions);
+	for (int k = 0; k < nvalues; k++)
+	{
+		int sign = sign_at(signs, rows[k]);
+
+		if (mark->only_adds && partitions[k]->root != NULL)
+			continue;
+		mark->marks->values[rows[k]] =
+			BoolGetDatum(stateful_change(store, partitions[k], k, sign)->count == (sign > 0));
+	}
 	return count;
 }
 
@@ -43,9 +62,13 @@ mark_create(Executable *executable, const Physical *plan, const Bitmapset *neede
 	const FlowPlan *details = (const FlowPlan *) plan;
 	MarkOp *mark = op_make(sizeof(MarkOp), executable, plan);
 	Op *input = op_create_input(&mark->op, bms_union(needed, shape_columns(&details->shapes[0])));
+	Op *layout = op_make(sizeof(Op), executable, plan);
 
 	mark->op.next = mark_next;
-	mark->values = flow_add_store(executable->flow, input, NULL, &details->shapes[0]);
+	mark->only_adds = ((const MarkPlan *) plan)->only_adds;
+	mark->sources = op_mirror_columns(layout, input, shape_columns(&details->shapes[0]));
+	mark->value = op_vector(input, llast_node(Var, details->shapes[0].keys)->varattno);
+	mark->values = flow_add_store(executable->flow, layout, NULL, &details->shapes[0]);
 	mark->values->one_per_key = true;
 	op_share_columns(&mark->op, needed);
 	mark->marks = op_add_column(&mark->op, details->number);

@@ -138,6 +138,23 @@ windows_holding(const WindowSpec *spec, TimestampTz time, int64 *first, int64 *l
 		spec->size == spec->slide ? *last : last_reached(spec, time, spec->size, window_end) + 1;
 }
 
+bool
+fixed_window_is_valid(int64 size, int64 origin)
+{
+	return size > 0 && IS_VALID_TIMESTAMP(-size) && origin > -size && origin < size;
+}
+
+TimestampTz
+fixed_window_start(TimestampTz time, int64 size, int64 origin)
+{
+	TimestampTz start = origin + floor_quotient(time - origin, size) * size;
+
+	/* Only for its error */
+	if (!IS_VALID_TIMESTAMP(start))
+		(void) window_range(start, start);
+	return start;
+}
+
 static TypeCacheEntry *
 range_type(void)
 {

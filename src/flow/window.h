@@ -29,6 +29,10 @@ extern void windows_holding(const WindowSpec *spec, TimestampTz time, int64 *fir
 extern TimestampTz window_start(const WindowSpec *spec, int64 number);
 extern TimestampTz window_end(const WindowSpec *spec, int64 number);
 
+/* For windows that follow each other, with lengths in microseconds.  The time must be finite. */
+extern bool fixed_window_is_valid(int64 size, int64 origin);
+extern TimestampTz fixed_window_start(TimestampTz time, int64 size, int64 origin);
+
 extern Datum window_range(TimestampTz start, TimestampTz end);
 
 /* A timestamp as it is, or a tstzrange's end */

@@ -14,8 +14,12 @@
 #include "storage/indexfsm.h"
 #include "storage/lmgr.h"
 
+#include "compat/compat.h"
 #include "stream/directory.h"
 #include "stream/pages.h"
+
+/* The WAL of a block this large is flushed while the next is made, and not all at the commit. */
+#define EARLY_FLUSH_PAGES 16
 
 /* In the page's special space */
 typedef struct PageStamp
@@ -149,6 +153,8 @@ pages_write(Relation rel, BatchId id, const char *image, Size size, PageRun *run
 	}
 	if (extending)
 		UnlockRelationForExtension(rel, ExclusiveLock);
+	if (pages_for(size) >= EARLY_FLUSH_PAGES && RelationNeedsWAL(rel))
+		wal_writer_wake();
 	return nruns;
 }
 
