@@ -72,8 +72,8 @@ OPERATORS = {
                "(PARTITION BY k ORDER BY ts) AS w FROM s) q GROUP BY w",
     "endless session": "SELECT w, count(*) FROM (SELECT weir.session(ts, '2 s') OVER "
                        "(ORDER BY ts) AS w FROM s) q GROUP BY w",
-    "median by key": "SELECT k, percentile_disc(0.5) WITHIN GROUP (ORDER BY v) FROM s GROUP BY k",
-    "median of all": "SELECT percentile_disc(0.5) WITHIN GROUP (ORDER BY v) FROM s",
+    "median": "SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY n) FROM s",
+    "mode": "SELECT mode() WITHIN GROUP (ORDER BY v) FROM s",
     "join": "SELECT a.n FROM s a JOIN s b ON a.n = b.n + 1",
     "band join": "SELECT a.n FROM s a JOIN s b ON b.ts > a.ts AND b.ts < a.ts + '2 s'",
     "as-of join": "SELECT a.n, b.v FROM s a, LATERAL (SELECT v FROM s WHERE s.ts < a.ts "

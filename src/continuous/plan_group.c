@@ -102,6 +102,21 @@ filtered_argument(const Aggref *call)
 					 (Expr *) makeNullConst(exprType(argument), -1, exprCollation(argument)));
 }
 
+/* The fraction of a percentile, if that is one valid constant; else -1 */
+static double
+constant_fraction(const Aggref *call)
+{
+	const Const *fraction = call->aggfnoid == F_PERCENTILE_DISC_FLOAT8_ANYELEMENT ||
+									call->aggfnoid == F_PERCENTILE_CONT_FLOAT8_FLOAT8 ?
+								linitial(call->aggdirectargs) :
+								NULL;
+
+	if (fraction == NULL || !IsA(fraction, Const) || fraction->constisnull ||
+		!(DatumGetFloat8(fraction->constvalue) >= 0 && DatumGetFloat8(fraction->constvalue) <= 1))
+		return -1;
+	return DatumGetFloat8(fraction->constvalue);
+}
+
 /* Of a call without DISTINCT.  numeric's inverse fails when the greatest scale goes. */
 static CallMode
 choose_mode(Aggref *call, bool only_adds)
@@ -109,6 +124,8 @@ choose_mode(Aggref *call, bool only_adds)
 	Retraction retraction = aggregate_retraction(call);
 	bool is_result;
 
+	if (constant_fraction(call) >= 0)
+		return CALL_SORTS;
 	if (call->aggkind != AGGKIND_NORMAL || call->aggorder != NIL)
 		return CALL_REPEATS;
 	if (only_adds && OidIsValid(aggregate_state_type(call, false, &is_result)))
@@ -194,13 +211,20 @@ plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
 	call = call->aggdistinct ? without_distinct(stage, shape, call) : call;
 	plan = make_call(call, call->aggdistinct ? CALL_REPEATS : choose_mode(call, stage->only_adds),
 					 result);
-	if (plan->mode == CALL_SORTS)
-	{
-		plan->shape = copy_shape(shape);
+	if (plan->mode != CALL_SORTS)
+		return plan;
+	plan->shape = copy_shape(shape);
+	plan->fraction = Max(constant_fraction(call), 0);
+	plan->interpolates = call->aggfnoid == F_PERCENTILE_CONT_FLOAT8_FLOAT8;
+	if (call->aggkind == AGGKIND_ORDERED_SET)
+		shape_add_order(
+			stage, &plan->shape,
+			with_collation(filtered_argument(call), exprCollation((Node *) first_argument(call))),
+			linitial(call->aggorder));
+	else
 		shape_add_order(
 			stage, &plan->shape, with_collation(filtered_argument(call), call->inputcollid),
 			make_sort_group_clause(0, InvalidOid, aggregate_sort_operator(call), false, false));
-	}
 	return plan;
 }
 

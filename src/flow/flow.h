@@ -159,8 +159,8 @@ typedef enum CallMode
 {
 	CALL_ADDS,	   /* its state is stored, and no row ever goes */
 	CALL_RETRACTS, /* likewise, with an exact inverse */
-	CALL_SORTS,	   /* min and its kin: the first of its inputs, which are stored in order */
-	CALL_REPEATS   /* computed again from the group's rows, by the inner plan */
+	CALL_SORTS,	 /* min, its kin and percentiles: read off its inputs, which are stored in order */
+	CALL_REPEATS /* computed again from the group's rows, by the inner plan */
 } CallMode;
 
 typedef struct GroupCall
@@ -170,7 +170,11 @@ typedef struct GroupCall
 	int result; /* columns; the last two are 0 where they are not needed */
 	int state;
 	int inputs;
-	Shape shape; /* for CALL_SORTS */
+
+	/* For CALL_SORTS */
+	Shape shape;
+	double fraction;
+	bool interpolates;
 } GroupCall;
 
 /* A call in an operator.  The last three are columns of a store, or -1 where there is none. */
@@ -192,6 +196,9 @@ extern void stored_call_import(const StoredCall *call, Code group, const Store *
 
 /* Puts the results and states of groups first + 1 to first + count in the store's vectors */
 extern void stored_call_export(const StoredCall *call, const Store *store, int first, int count);
+
+/* The result of a sorting call over a partition of its inputs, which may be NULL */
+extern NullableDatum stored_call_pick(const StoredCall *call, const Partition *inputs);
 
 /* The inner plan reads "repeated", with each group's place among those touched as "number". */
 typedef struct GroupPlan

@@ -178,12 +178,10 @@ read_results(const GroupOp *group, int first, int count)
 			stored_call_export(call, store, first, count);
 		for (int row = 0; call->sorted != NULL && row < count; row++)
 		{
-			const Row *least = row_present(
-				partition_end(group->sides[(Size) (first + row) * group->nsides + side], BEFORE),
-				AFTER);
+			NullableDatum value =
+				stored_call_pick(call, group->sides[(Size) (first + row) * group->nsides + side]);
 
-			vector_put(result, row, least ? least->values[call->sorted->sorter.keys[0].column] : 0,
-					   least == NULL);
+			vector_put(result, row, value.value, value.isnull);
 		}
 		for (int row = 0; call->plan->mode == CALL_REPEATS && row < count; row++)
 		{

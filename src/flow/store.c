@@ -332,6 +332,8 @@ link_row(Store *store, Partition *partition, TreeNode *parent, Side side, Row *r
 static void
 unlink_row(Store *store, Row *row)
 {
+	if (store->is_weighed)
+		tree_add_weight(&row->node, -row->count);
 	tree_unlink(&row->partition->root, &row->node);
 	store->occupied -= row->partition->root == NULL;
 	store->nrows--;
@@ -384,6 +386,8 @@ note_change(Store *store, Row *row)
 void
 store_set_count(Store *store, Row *row, int64 count)
 {
+	if (store->is_weighed)
+		tree_add_weight(&row->node, count - row->count);
 	row->count = count;
 	note_change(store, row);
 }
@@ -605,6 +609,8 @@ store_restore(Store *store, int64 count, int64 extra)
 	if (count <= 0)
 		return;
 	row = find_row(store, partition, 0, true);
+	if (store->is_weighed)
+		tree_add_weight(&row->node, count);
 	row->count = row->before = count;
 	row->extra = extra;
 }

@@ -1,8 +1,10 @@
 /*
  * stored_call.c
- *	  Moves an aggregate's state between its aggregator and a stored row.
+ *	  An aggregate call whose state, or whose sorted inputs, are stored rows.
  */
 #include "postgres.h"
+
+#include <math.h>
 
 #include "flow/flow.h"
 
@@ -31,7 +33,10 @@ stored_call_make(const GroupCall *plan, const Op *input, MemoryContext context, 
 		call.aggregator =
 			aggregator_create_retracting(input->executable, input, plan->call, context);
 	else if (plan->mode == CALL_SORTS)
+	{
 		call.sorted = flow_add_store(input->executable->flow, input, NULL, &plan->shape);
+		call.sorted->is_weighed = true;
+	}
 	return call;
 }
 
@@ -62,4 +67,31 @@ stored_call_export(const StoredCall *call, const Store *store, int first, int co
 			vector_put(store->vectors[call->inputs], row, (Datum) inputs, false);
 	}
 	aggregator_read(call->aggregator, first, count, store->vectors[call->result]);
+}
+
+static Datum
+input_at(const Store *store, const Partition *inputs, double position)
+{
+	return ((const Row *) tree_select(inputs->root, (int64) position))
+		->values[store->sorter.keys[0].column];
+}
+
+NullableDatum
+stored_call_pick(const StoredCall *call, const Partition *inputs)
+{
+	double count = inputs != NULL && inputs->root != NULL ? (double) inputs->root->weight : 0;
+	double position = call->plan->interpolates ? call->plan->fraction * (count - 1) :
+												 Max(ceil(call->plan->fraction * count) - 1, 0);
+	Datum low;
+	double high;
+
+	if (inputs == NULL || count == 0)
+		return (NullableDatum){0, true};
+	low = input_at(call->sorted, inputs, floor(position));
+	if (position == floor(position))
+		return (NullableDatum){low, false};
+	high = DatumGetFloat8(input_at(call->sorted, inputs, ceil(position)));
+	return (NullableDatum){Float8GetDatum(DatumGetFloat8(low) + (position - floor(position)) *
+																	(high - DatumGetFloat8(low))),
+						   false};
 }

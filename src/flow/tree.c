@@ -19,12 +19,21 @@ link_to(TreeNode **root, const TreeNode *node)
 	return node->parent ? &node->parent->child[node->parent->child[AFTER] == node] : root;
 }
 
+static int64
+weight_of(const TreeNode *node)
+{
+	return node ? node->weight : 0;
+}
+
 static void
 rotate_up(TreeNode **root, TreeNode *node)
 {
 	TreeNode *parent = node->parent;
 	Side side = parent->child[AFTER] == node;
+	int64 total = parent->weight;
 
+	parent->weight += weight_of(node->child[!side]) - node->weight;
+	node->weight = total;
 	*link_to(root, parent) = node;
 	node->parent = parent->parent;
 	if ((parent->child[side] = node->child[!side]) != NULL)
@@ -53,4 +62,31 @@ tree_unlink(TreeNode **root, TreeNode *node)
 	*link_to(root, node) = heir;
 	if (heir != NULL)
 		heir->parent = node->parent;
+}
+
+void
+tree_add_weight(TreeNode *node, int64 weight)
+{
+	for (; node != NULL; node = node->parent)
+		node->weight += weight;
+}
+
+const TreeNode *
+tree_select(const TreeNode *root, int64 weight)
+{
+	while (root != NULL)
+	{
+		int64 up_to_root = root->weight - weight_of(root->child[AFTER]);
+
+		if (weight >= up_to_root)
+		{
+			weight -= up_to_root;
+			root = root->child[AFTER];
+		}
+		else if (weight < weight_of(root->child[BEFORE]))
+			root = root->child[BEFORE];
+		else
+			break;
+	}
+	return root;
 }

@@ -16,11 +16,18 @@ typedef struct TreeNode
 {
 	struct TreeNode *child[2];
 	struct TreeNode *parent;
+	int64 weight; /* of the node and all below it */
 } TreeNode;
 
 /* Puts the node where a search ended: on that side of "parent", or at the root if that is NULL */
 extern void tree_link(TreeNode **root, TreeNode *parent, Side side, TreeNode *node);
 extern void tree_unlink(TreeNode **root, TreeNode *node);
+
+/* A node weighs nothing when it is linked, and must weigh nothing again when it is unlinked. */
+extern void tree_add_weight(TreeNode *node, int64 weight);
+
+/* The first node at which the weights so far add up to more than "weight" */
+extern const TreeNode *tree_select(const TreeNode *root, int64 weight);
 
 static inline TreeNode *
 tree_end(TreeNode *node, Side side)

@@ -65,17 +65,18 @@ my %sorting_calls = (
 	int => [
 		(map { [ $_, '%s::int' ] } 'count(DISTINCT t.v)', 'count(DISTINCT t.x)', 'count(DISTINCT t.g)',
 			'sum(DISTINCT t.v)', 'odd_sum(DISTINCT t.v)', 'mode() WITHIN GROUP (ORDER BY t.v)',
-			'percentile_disc(0.5) WITHIN GROUP (ORDER BY t.v DESC)', 'rank(3) WITHIN GROUP (ORDER BY t.v)'),
+			(map { "percentile_disc($_) WITHIN GROUP (ORDER BY t.v DESC)" } 0, 0.3, 0.5, 1),
+			'rank(3) WITHIN GROUP (ORDER BY t.v)'),
 		[ 'array_agg(t.v ORDER BY t.ts DESC, t.v)', '(%s)[1]' ]
 	],
 	numeric => [
 		map { [ $_, 'round(%s::numeric, 3)' ] } 'avg(DISTINCT t.x)',
-		'percentile_cont(0.25) WITHIN GROUP (ORDER BY t.v)'
+		'percentile_cont(0.25) WITHIN GROUP (ORDER BY t.v)', 'percentile_cont(0.9) WITHIN GROUP (ORDER BY t.x DESC)'
 	],
 	text => [
 		map { [ $_, 'left(md5(%s::text), 2)' ] } q{string_agg(t.g, ',' ORDER BY t.ts, t.g)},
 		q{string_agg(DISTINCT t.g, ',' ORDER BY t.g)}, 'array_agg(t.v ORDER BY t.v DESC)',
-		'jsonb_agg(t.k ORDER BY t.k)'
+		'jsonb_agg(t.k ORDER BY t.k)', 'percentile_disc(0.6) WITHIN GROUP (ORDER BY t.g)'
 	]);
 my %type_of = (k => 'int', g => 'text', v => 'int', x => 'numeric');
 

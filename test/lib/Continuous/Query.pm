@@ -178,7 +178,10 @@ sub windowed
 {
 	my ($input, $sql, $late) = @_;
 
-	return derive([$input], $sql, has_w => 1, settles => is_events($input) ? 'with w' : 'never',
+	# Above a join, a window stays open until its rows can find no more partners.
+	my $settles = $input->{constructs}{bounded_join} ? 'in time' : 'with w';
+
+	return derive([$input], $sql, has_w => 1, settles => is_events($input) ? $settles : 'never',
 		late => $input->{name} && $input->{timed} ? $late : undef);
 }
 
