@@ -63,7 +63,7 @@ begin_inputs(Running *running, const ContinuousQuery *query, const CrewRequest *
 								   .nrejected = given->nrejected};
 		input->first_offset = given->first_offset;
 		input->erased = given->erased;
-		input_begin_like(input, table_open(list_nth_oid(query->read, i), AccessShareLock));
+		input_begin_like(input, table_open(list_nth_oid(query->read, i), NoLock));
 		given = (const StepInput *) &given->rejected[given->nrejected];
 	}
 }
@@ -100,13 +100,15 @@ serve(void *arg)
 	const ContinuousQuery *query = query_of_anchor(request->anchor);
 	Relation state;
 	int level;
+	ListCell *cell;
 
 	if (query == NULL)
 		elog(ERROR, "continuous query %u has gone", request->anchor);
 	XactReadOnly = true;
 	worker_act_for(query->owner);
 	level = definition_apply_settings(&query->options);
-	LockRelationOid(query->parts[PART_STATE], AccessShareLock);
+	foreach(cell, lappend_oid(list_copy(query->read), query->parts[PART_STATE]))
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
 	if (running->context == NULL)
 		query_load(running, query, share, request->nshares);
 	if (request->kind == REQUEST_STEP)

@@ -24,7 +24,7 @@ mark_next(Op *self)
 	Store *store = mark->values;
 	const Vector *signs = op_vector(self->input, self->executable->flow->sign);
 	Partition *partitions[BATCH_ROWS];
-	RowIndex rows[BATCH_ROWS];
+	RowIndex rows[BATCH_ROWS] = {0};
 	int count = op_next(self->input);
 	int nvalues = 0;
 

@@ -89,19 +89,26 @@ attach_queues(dsm_segment *segment, int number)
 					.replies = shm_mq_attach(reply_queue(roster, number), segment, NULL)};
 }
 
-/* An idle assistant leaves by itself when its queue is detached. */
+/* An idle one leaves by itself when its queue is detached, but a busy one holds locks meanwhile. */
 static void
-disband(void)
+dismiss_assistants(int code, Datum arg)
 {
 	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
 	for (WorkerSlot *slot = registry->workers; slot < registry->workers + weir_max_workers; slot++)
 	{
-		if (slot->role == ROLE_ASSISTANT && slot->dbid == MyDatabaseId && crew.busy > 0)
+		if (slot->role != ROLE_ASSISTANT || slot->dbid != MyDatabaseId)
+			continue;
+		slot->dismissed = true;
+		if (crew.busy > 0)
 			worker_terminate(slot);
-		else if (slot->role == ROLE_ASSISTANT && slot->dbid == MyDatabaseId)
-			slot->dismissed = true;
 	}
 	LWLockRelease(segment_lock(LOCK_WORKERS));
+}
+
+static void
+disband(void)
+{
+	dismiss_assistants(0, 0);
 	if (crew.segment != NULL)
 		dsm_detach(crew.segment);
 	MemoryContextDelete(crew.context);
@@ -183,6 +190,7 @@ call_roll(Roster *roster, bool is_first, bool is_last)
 uint64
 crew_hire(void)
 {
+	static bool has_hired = false;
 	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), STARTUP_WAIT_MS);
 	Roster *roster;
 	int seats;
@@ -191,6 +199,9 @@ crew_hire(void)
 		return crew.serial;
 	if ((seats = count_seats()) == 0)
 		return 0;
+	if (!has_hired)
+		before_shmem_exit(dismiss_assistants, 0);
+	has_hired = true;
 	BecomeLockGroupLeader();
 	roster = make_roster(seats);
 	ConditionVariablePrepareToSleep(&registry->progress);

@@ -41,6 +41,12 @@ sub configure
 	return $node->reload;
 }
 
+sub await_long_share
+{
+	return $node->wait_until(
+		q{SELECT bool_or(now() - xact_start > '300 ms') FROM pg_stat_activity JOIN weir.workers USING (pid) WHERE role = 'assistant'});
+}
+
 my $sums = 'SELECT k, g, count(*), sum(id) FROM s GROUP BY k, g';
 
 $node->sql(
@@ -86,10 +92,16 @@ $node->sql(
 	'CREATE TABLE u (n int) USING weir_stream;
 	 CREATE TABLE endless USING weir_stream WITH (weir.continuous) AS SELECT factorial(25000 + n % 2) % 7 FROM u WHERE n > 50000;
 	 INSERT INTO u SELECT generate_series(1, 100000)');
-$node->wait_until(q{SELECT bool_or(now() - xact_start > '100 ms') FROM pg_stat_activity JOIN weir.workers USING (pid) WHERE role = 'assistant'});
-is($node->error_of('DROP TABLE u CASCADE') =~ s/.*NOTICE.*|DETAIL.*|^drop cascades.*|\n//mgr, '', 'DROP does not wait for a long share');
+await_long_share();
+my @orphans = $node->pids('assistant');
 
-$node->sql('CREATE TABLE sums_again WITH (weir.continuous, weir.max_memory = \'1 GB\') AS ' . $sums);
+$node->terminate($node->pids('runner'));
+ok($node->poll_query_until('postgres', "SELECT count(*) = 0 FROM pg_stat_activity WHERE pid = $orphans[0]"),
+	'a busy assistant goes with its runner');
+await_long_share();
+is($node->error_of('SET client_min_messages = warning; DROP TABLE u CASCADE'), '', 'DROP does not wait for a long share');
+
+$node->sql("CREATE TABLE sums_again WITH (weir.continuous) AS $sums");
 is(workers_of('sums_again'), 2, 'a new assistant comes for the next backlog');
 configure('weir.max_workers_per_query', 1);
 $node->wait_until(q{WITH added AS (INSERT INTO s VALUES (0, 0, '')) SELECT max(workers) = 1 FROM weir.queries});
