@@ -128,3 +128,42 @@ SELECT result('unsold'), result('sold');
 INSERT INTO ordered VALUES ('tea'), ('tea'), (NULL);
 INSERT INTO stocked VALUES ('rum'), ('rum');
 SELECT result('unsold'), result('sold');
+
+-- A value that is taken back leaves no trace in a sum: no rounding error, NaN or scale.
+CREATE TABLE gauge (id int, f float8, x numeric, n serial) USING weir_stream;
+CREATE VIEW level AS
+    SELECT sum(f) AS f, avg(f) AS mean, sum(f::real) FILTER (WHERE abs(f) BETWEEN 1e-30 AND 1e30) AS r, sum(x), avg(x)
+      FROM (SELECT DISTINCT ON (id) * FROM gauge ORDER BY id, n DESC) latest;
+CREATE TABLE levels WITH (weir.continuous) AS TABLE level;
+SELECT weir.explain('levels');
+CREATE FUNCTION checked_levels() RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    RETURN result('levels') || CASE WHEN result('levels') <> result('level') THEN ', not ' || result('level') ELSE '' END;
+END $$;
+INSERT INTO gauge VALUES (1, 0.1, 1.5), (2, 1e100, 2.0001);
+SELECT checked_levels();
+INSERT INTO gauge VALUES (2, 0.2, 2);
+SELECT checked_levels();
+INSERT INTO gauge VALUES (1, 'NaN', 'NaN');
+SELECT checked_levels();
+INSERT INTO gauge VALUES (1, 'Infinity', 'Infinity');
+SELECT checked_levels();
+INSERT INTO gauge VALUES (2, '-Infinity', '-Infinity');
+SELECT checked_levels();
+INSERT INTO gauge VALUES (1, -5e-324, -0.10), (2, -1e-310, NULL);
+SELECT checked_levels();
+INSERT INTO gauge VALUES (1, -1e16, 100), (2, 1.25, 1e20);
+SELECT checked_levels();
+INSERT INTO gauge VALUES (1, '-0', 0.00), (2, NULL, NULL);
+SELECT checked_levels();
+INSERT INTO gauge VALUES (1, NULL, NULL);
+SELECT checked_levels();
+
+-- Two floats have only one sum, whatever their sizes.
+SELECT setseed(0.5);
+SELECT count(*) FILTER (WHERE exact <> a + b), count(*)
+  FROM (SELECT (random() - 0.5) * 2 ^ (e + random() * 70) AS a, (random() - 0.5) * 2 ^ (e + 35)::float8 AS b
+          FROM generate_series(-1050, 950) e, generate_series(1, 5)) pairs,
+       LATERAL (SELECT weir.signed_sum(v, s) AS exact FROM (VALUES (1e308, 1), (a, 1), (b, 1), (1e308, -1)) c (v, s)) e;
+SELECT error_of($$ SELECT weir.signed_sum(1e308::float8, 1) FROM generate_series(1, 2) $$);
+SELECT error_of($$ SELECT weir.float_sum('\x00') $$), error_of($$ SELECT weir.numeric_avg('{}') $$);

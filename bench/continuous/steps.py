@@ -63,6 +63,8 @@ OPERATORS = {
     "hop": "SELECT w, count(*) FROM s, weir.hop(ts, '10 s', '2 s') w GROUP BY w",
     "max of groups": "SELECT max(c) FROM (SELECT k, sum(v) AS c FROM s GROUP BY k) g",
     "sliding": "SELECT min(v), count(*) FROM s WHERE ts > weir.watermark('s')",
+    "sliding mean": "SELECT avg(v::float8) AS f, avg(v / 7.0) FROM s "
+                    "WHERE ts > weir.watermark('s')",
     "latest value": "SELECT DISTINCT ON (k) k, v FROM s ORDER BY k, ts DESC",
     "top of groups": "SELECT k, sum(v) FROM s GROUP BY k ORDER BY 2 DESC, k LIMIT 10",
     "frame": "SELECT n, sum(v) OVER (ORDER BY ts ROWS 10 PRECEDING) FROM s",

@@ -135,6 +135,32 @@ CREATE FUNCTION weir.hop(ts timestamp, size interval, slide interval,
 CREATE FUNCTION weir.session(ts timestamp, gap interval) RETURNS tstzrange
   AS 'MODULE_PATHNAME', 'weir_session' LANGUAGE C WINDOW IMMUTABLE PARALLEL SAFE;
 
+-- Plans use these for sum and avg over rows that may go again.  The integer is the row's sign.
+CREATE FUNCTION weir.float_change(bytea, double precision, integer) RETURNS bytea
+  AS 'MODULE_PATHNAME', 'weir_float_change' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.float_sum(bytea) RETURNS double precision
+  AS 'MODULE_PATHNAME', 'weir_float_sum' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.real_sum(bytea) RETURNS real
+  AS 'MODULE_PATHNAME', 'weir_real_sum' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.float_avg(bytea) RETURNS double precision
+  AS 'MODULE_PATHNAME', 'weir_float_avg' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.numeric_change(numeric[], numeric, integer) RETURNS numeric[]
+  AS 'MODULE_PATHNAME', 'weir_numeric_change' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.numeric_sum(numeric[]) RETURNS numeric
+  AS 'MODULE_PATHNAME', 'weir_numeric_sum' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.numeric_avg(numeric[]) RETURNS numeric
+  AS 'MODULE_PATHNAME', 'weir_numeric_avg' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+CREATE AGGREGATE weir.signed_sum(double precision, integer)
+  (sfunc = weir.float_change, stype = bytea, initcond = '', finalfunc = weir.float_sum);
+CREATE AGGREGATE weir.signed_real_sum(double precision, integer)
+  (sfunc = weir.float_change, stype = bytea, initcond = '', finalfunc = weir.real_sum);
+CREATE AGGREGATE weir.signed_avg(double precision, integer)
+  (sfunc = weir.float_change, stype = bytea, initcond = '', finalfunc = weir.float_avg);
+CREATE AGGREGATE weir.signed_sum(numeric, integer)
+  (sfunc = weir.numeric_change, stype = numeric[], initcond = '{0}', finalfunc = weir.numeric_sum);
+CREATE AGGREGATE weir.signed_avg(numeric, integer)
+  (sfunc = weir.numeric_change, stype = numeric[], initcond = '{0}', finalfunc = weir.numeric_avg);
+
 -- Plans use these two in place of a fixed window.  Lengths are in microseconds.
 CREATE FUNCTION weir.window_start(timestamptz, size bigint, origin bigint) RETURNS timestamptz
   AS 'MODULE_PATHNAME', 'weir_window_start' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;

@@ -108,12 +108,17 @@ bigint_constant(int64 value)
 							  true);
 }
 
+Oid
+weir_function(char *name, int nargs, const Oid *types)
+{
+	return LookupFuncName(list_make2(makeString("weir"), makeString(name)), nargs, types, false);
+}
+
 static Expr *
 weir_call(char *name, Oid type, List *arguments)
 {
 	static const Oid types[] = {TIMESTAMPTZOID, INT8OID, INT8OID};
-	Oid function = LookupFuncName(list_make2(makeString("weir"), makeString(name)),
-								  list_length(arguments), types, false);
+	Oid function = weir_function(name, list_length(arguments), types);
 
 	return (Expr *) makeFuncExpr(function, type, arguments, InvalidOid, InvalidOid,
 								 COERCE_EXPLICIT_CALL);

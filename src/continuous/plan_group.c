@@ -203,14 +203,43 @@ plan_stored_call(Aggref *call, int result)
 	return mode == CALL_ADDS || mode == CALL_RETRACTS ? make_call(call, mode, result) : NULL;
 }
 
+/* A call that gives the same and takes each row's sign, or NULL */
+static Aggref *
+signed_call(const Aggref *call)
+{
+	Oid function = call->aggfnoid;
+	bool is_real = function == F_SUM_FLOAT4 || function == F_AVG_FLOAT4;
+	bool is_numeric = function == F_SUM_NUMERIC || function == F_AVG_NUMERIC;
+	Oid types[] = {is_numeric ? NUMERICOID : FLOAT8OID, INT4OID};
+	char *name = function == F_SUM_FLOAT4 ? "signed_real_sum" :
+											psprintf("signed_%s", get_func_name(function));
+	Expr *value;
+	Aggref *result;
+
+	if (call->aggdistinct != NIL || call->aggorder != NIL ||
+		(!is_real && !is_numeric && function != F_SUM_FLOAT8 && function != F_AVG_FLOAT8))
+		return NULL;
+	value = first_argument(call);
+	if (is_real)
+		value = (Expr *) makeFuncExpr(F_FLOAT8_FLOAT4, FLOAT8OID, list_make1(value), InvalidOid,
+									  InvalidOid, COERCE_IMPLICIT_CAST);
+	result = aggregate_make(weir_function(name, lengthof(types), types), call->aggtype,
+							list_make2(value, column_at(planner_state->result->sign)->var));
+	result->aggfilter = call->aggfilter;
+	return result;
+}
+
 static GroupCall *
 plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
 {
 	GroupCall *plan;
+	Aggref *with_sign;
 
 	call = call->aggdistinct ? without_distinct(stage, shape, call) : call;
 	plan = make_call(call, call->aggdistinct ? CALL_REPEATS : choose_mode(call, stage->only_adds),
 					 result);
+	if (plan->mode == CALL_REPEATS && (with_sign = signed_call(call)) != NULL)
+		return make_call(with_sign, CALL_ADDS, result);
 	if (plan->mode != CALL_SORTS)
 		return plan;
 	plan->shape = copy_shape(shape);

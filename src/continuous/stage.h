@@ -79,6 +79,7 @@ extern void shape_add_order(Stage *stage, Shape *shape, Expr *key, SortGroupClau
 extern Bitmapset *stage_passed(Stage *stage, const Bitmapset *needed);
 extern List *columns_as_vars(const Bitmapset *columns);
 
+extern Oid weir_function(char *name, int nargs, const Oid *types);
 extern bool is_weir_function(Oid function, const char *name);
 extern bool reads_clock(const void *expr, bool or_watermark);
 extern bool is_timeless(const void *expr);

@@ -157,7 +157,7 @@ typedef struct MarkPlan
 
 typedef enum CallMode
 {
-	CALL_ADDS,	   /* its state is stored, and no row ever goes */
+	CALL_ADDS,	   /* its state is stored; no row ever goes, or the sign is an argument */
 	CALL_RETRACTS, /* likewise, with an exact inverse */
 	CALL_SORTS,	 /* min, its kin and percentiles: read off its inputs, which are stored in order */
 	CALL_REPEATS /* computed again from the group's rows, by the inner plan */
