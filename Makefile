@@ -57,6 +57,11 @@ $(OBJS): %.o: %.c $(top)/Makefile
 	@$(MKDIR_P) $(@D)
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
+# Their loops are a few instructions long.
+KERNELS = column/decimal column/packed column/vector engine/eval_decimal engine/eval_kernels \
+	engine/grouper engine/join_table engine/op_hash_join engine/partial engine/totals
+$(KERNELS:%=src/%.o): CFLAGS += $(CFLAGS_UNROLL_LOOPS) $(CFLAGS_VECTORIZE)
+
 -include $(OBJS:.o=.d)
 
 weir.control: $(top)/extension.control

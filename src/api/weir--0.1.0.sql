@@ -57,6 +57,11 @@ CREATE FUNCTION weir.decelerate(name text) RETURNS void
 CREATE FUNCTION weir.parameter_stream(integer, VARIADIC "any") RETURNS SETOF record
   AS 'MODULE_PATHNAME', 'weir_parameter_stream' LANGUAGE C STABLE PARALLEL RESTRICTED ROWS 10;
 
+-- Analytics
+
+CREATE FUNCTION weir.progressive(query text) RETURNS TABLE (fraction double precision, rows jsonb)
+  AS 'MODULE_PATHNAME', 'weir_progressive' LANGUAGE C STRICT STABLE ROWS 5;
+
 -- Streams
 
 CREATE FUNCTION weir.stream_handler(internal) RETURNS table_am_handler

@@ -13,6 +13,8 @@
 
 bool weir_enabled = true;
 bool weir_require = false;
+bool weir_enable_scan = true;
+bool weir_enable_simd = true;
 int weir_placement = PLACEMENT_AUTO;
 int weir_max_staleness_ms = 0;
 int weir_memory_kb = 256 * 1024;
@@ -37,6 +39,14 @@ assign_enabled(bool enabled, void *extra)
 		ResetPlanCache();
 }
 
+/* It rules out sequential scans of weir tables. */
+static void
+assign_require(bool require, void *extra)
+{
+	if (require != weir_require)
+		ResetPlanCache();
+}
+
 void
 settings_define(void)
 {
@@ -46,7 +56,14 @@ settings_define(void)
 							 NULL);
 	DefineCustomBoolVariable("weir.require",
 							 "Makes it an error to read a weir table other than from memory.", NULL,
-							 &weir_require, false, PGC_USERSET, 0, NULL, NULL, NULL);
+							 &weir_require, false, PGC_USERSET, 0, NULL, assign_require, NULL);
+	DefineCustomBoolVariable("weir.enable_scan",
+							 "Enables the planner's use of blocks for undeclared queries.",
+							 "A stream is still scanned by block, but joined and grouped by row.",
+							 &weir_enable_scan, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL, NULL);
+	DefineCustomBoolVariable("weir.enable_simd", "Lets scans use AVX2 if the processor has it.",
+							 NULL, &weir_enable_simd, true, PGC_USERSET, GUC_EXPLAIN, NULL, NULL,
+							 NULL);
 	DefineCustomEnumVariable("weir.placement", "Selects the process that runs a CQL plan.", NULL,
 							 &weir_placement, PLACEMENT_AUTO, placements, PGC_USERSET, GUC_EXPLAIN,
 							 NULL, NULL, NULL);

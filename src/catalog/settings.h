@@ -16,6 +16,8 @@ typedef enum Placement
 
 extern bool weir_enabled;
 extern bool weir_require;
+extern bool weir_enable_scan;
+extern bool weir_enable_simd;
 extern int weir_placement;
 extern int weir_max_staleness_ms;
 extern int weir_memory_kb;

@@ -4,11 +4,8 @@
  */
 #include "postgres.h"
 
-#ifdef __x86_64__
-#include <immintrin.h>
-#endif
-
 #include "column/bitmap.h"
+#include "column/unpacker.h"
 
 static int
 count_marked_portable(const BlockColumn *block, uint32 first, int count, const uint32 *bitmap)
@@ -25,47 +22,26 @@ int (*block_count_marked)(const BlockColumn *block, uint32 first, int count,
 
 #ifdef __x86_64__
 
-#define LANES 8
-
-/* A field and its offset within a byte must fit in a 32-bit lane. */
-#define MAX_LANE_WIDTH 25
-
-/* Eight fields take "width" whole bytes, so one shuffle and shift unpack every such group. */
-typedef struct Unpacker
-{
-	uint8 shuffle[LANES * sizeof(uint32)];
-	uint32 shifts[LANES];
-} Unpacker;
-
 static Unpacker unpackers[MAX_LANE_WIDTH + 1];
 
-static void
-init_unpacker(Unpacker *unpacker, int width)
+AVX2 static void
+init_unpackers(void)
 {
-	for (int lane = 0; lane < LANES; lane++)
-	{
-		int bit = lane * width - (lane < LANES / 2 ? 0 : width / 2 * 8);
-
-		unpacker->shifts[lane] = bit % 8;
-		for (int i = 0; i < (int) sizeof(uint32); i++)
-			unpacker->shuffle[lane * sizeof(uint32) + i] = (uint8) (bit / 8 + i);
-	}
+	for (int width = 0; width <= MAX_LANE_WIDTH; width++)
+		unpackers[width] = unpacker_for(width);
 }
 
-__attribute__((target("avx2"))) static int
+AVX2 static int
 count_marked_avx2(const BlockColumn *block, uint32 first, int count, const uint32 *bitmap)
 {
 	int width = block->width;
 	const uint8 *group = block->packed + (Size) first / LANES * width;
 	int skipped = (int) (first % LANES);
-	__m256i shuffle, shifts, mask, min, limit, row, total;
+	__m256i min, limit, row, total;
 	__m128i sum;
 
 	if (width > MAX_LANE_WIDTH)
 		return count_marked_portable(block, first, count, bitmap);
-	shuffle = _mm256_loadu_si256((const __m256i *) unpackers[width].shuffle);
-	shifts = _mm256_loadu_si256((const __m256i *) unpackers[width].shifts);
-	mask = _mm256_set1_epi32((int) block->mask);
 	min = _mm256_set1_epi32((int) block->min);
 	total = _mm256_setzero_si256();
 
@@ -76,14 +52,11 @@ count_marked_avx2(const BlockColumn *block, uint32 first, int count, const uint3
 
 	for (int done = -skipped; done < count; done += LANES, group += width)
 	{
-		__m256i bytes =
-			_mm256_loadu2_m128i((const __m128i *) (group + width / 2), (const __m128i *) group);
-		__m256i fields = _mm256_srlv_epi32(_mm256_shuffle_epi8(bytes, shuffle), shifts);
+		__m256i fields = unpack_group(&unpackers[width], group, width);
 		__m256i inside = _mm256_cmpgt_epi32(limit, row);
 
 		/* A lane outside the run tests code 0, which is never marked. */
-		__m256i codes =
-			_mm256_and_si256(_mm256_add_epi32(_mm256_and_si256(fields, mask), min), inside);
+		__m256i codes = _mm256_and_si256(_mm256_add_epi32(fields, min), inside);
 		__m256i words =
 			_mm256_i32gather_epi32((const int *) bitmap, _mm256_srli_epi32(codes, 5), 4);
 		__m256i bits = _mm256_srlv_epi32(words, _mm256_and_si256(codes, _mm256_set1_epi32(31)));
@@ -101,10 +74,9 @@ void
 bitmap_kernels_init(void)
 {
 #ifdef __x86_64__
-	if (!__builtin_cpu_supports("avx2"))
+	if (!cpu_has_avx2())
 		return;
-	for (int width = 0; width <= MAX_LANE_WIDTH; width++)
-		init_unpacker(&unpackers[width], width);
+	init_unpackers();
 	block_count_marked = count_marked_avx2;
 #endif
 }

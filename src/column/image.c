@@ -39,8 +39,8 @@ is_all_null(const ColumnValues *column, int nrows)
 	return column->nulls != NULL && memchr(column->nulls, false, nrows) == NULL;
 }
 
-static void
-bound_by_dictionary(ColumnHeading *heading, const Datum *dictionary)
+void
+heading_bound_by_dictionary(ColumnHeading *heading, const Datum *dictionary)
 {
 	heading->min = heading->max = (int64) dictionary[0];
 	for (int i = 1; i < heading->entries; i++)
@@ -61,7 +61,7 @@ describe_column(ColumnHeading *heading, const BlockColumn *block, ValueType type
 							   .width = block->width,
 							   .flags = block->nulls ? COLUMN_HAS_NULLS : 0};
 	if (type.by_value && dictionary != NULL)
-		bound_by_dictionary(heading, dictionary);
+		heading_bound_by_dictionary(heading, dictionary);
 	else if (dictionary != NULL)
 	{
 		for (int i = 0; i < heading->entries; i++)

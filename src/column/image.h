@@ -50,6 +50,9 @@ extern BlockImage *image_encode(const ColumnValues *columns, int ncolumns, int n
 extern void image_open_column(const BlockImage *image, int column, bool by_value,
 							  BlockColumn *block);
 
+/* Sets min and max from a by-value column's dictionary, of heading->entries values */
+extern void heading_bound_by_dictionary(ColumnHeading *heading, const Datum *dictionary);
+
 /* A column that has one value in all rows */
 extern void block_of_constant(BlockColumn *block, Datum value, bool is_null);
 

@@ -28,6 +28,14 @@ typedef struct ValueType
 	bool packable; /* a varlena that may have a one-byte header */
 } ValueType;
 
+/* The values that a vector's rows are drawn from, so that work can be done once for each */
+typedef struct VectorDictionary
+{
+	uint64 serial; /* another for each dictionary in this process; 0 if there is none */
+	int count;
+	const Datum *entries;
+} VectorDictionary;
+
 /*
  * A scalar has mask 0, so that every row reads element 0.  "nulls" points at
  * no_nulls or at null_buffer, and kernels test which.
@@ -39,6 +47,10 @@ typedef struct Vector
 	bool *null_buffer;
 	int mask;
 	ValueType type;
+
+	/* Only after vector_allow_codes().  A null has some entry's code too. */
+	VectorDictionary dictionary;
+	uint16 *codes;
 } Vector;
 
 extern const bool no_nulls[BATCH_ROWS];
@@ -49,8 +61,17 @@ extern ValueType value_type(Oid type);
 extern Vector *vector_create(ValueType type);
 extern Vector *vector_create_scalar(ValueType type);
 
+extern Vector *vector_allow_codes(Vector *vector);
+extern VectorDictionary dictionary_of(const Datum *entries, int count);
+
 /* target[k] = source[rows[k]].  With ascending rows the two may be one vector. */
 extern void vector_gather(Vector *target, const Vector *source, const RowIndex *rows, int count);
+
+/* Copies a value into a row of a batch that is filled in order.  Returns the bytes that it took. */
+extern Size vector_store(Vector *vector, int row, Datum value, bool is_null);
+
+/* The selected rows that are not null.  "buffer" may be the selection's own list. */
+extern Selection rows_present(const bool *nulls, Selection selection, RowIndex *buffer);
 
 /* Makes null_buffer the vector's nulls, keeping what the first "count" rows say */
 extern bool *vector_allow_nulls(Vector *vector, int count);
@@ -62,6 +83,13 @@ static inline Selection
 first_rows(int count)
 {
 	return (Selection){count, every_row};
+}
+
+/* Is it known to be the first rows?  A loop then needs no list. */
+static inline bool
+selection_is_whole(Selection selection)
+{
+	return selection.rows == every_row;
 }
 
 static inline Datum
@@ -80,6 +108,14 @@ static inline bool
 vector_has_nulls(const Vector *vector)
 {
 	return vector->nulls != no_nulls;
+}
+
+static inline Selection
+vector_rows_present(const Vector *vector, Selection selection, RowIndex *buffer)
+{
+	if (vector->mask == 0)
+		return vector->nulls[0] ? first_rows(0) : selection;
+	return rows_present(vector->nulls, selection, buffer);
 }
 
 static inline void
@@ -111,6 +147,13 @@ datum_word(Datum value, int length)
 	int unused = 64 - 8 * length;
 
 	return (int64) ((uint64) value << unused) >> unused;
+}
+
+/* A value from outside, as kernels expect it in a vector */
+static inline Datum
+datum_normalized(Datum value, ValueType type)
+{
+	return type.by_value ? (Datum) datum_word(value, type.length) : value;
 }
 
 #endif

@@ -219,6 +219,35 @@ rte_columns(RangeTblEntry *rte)
 	return columns;
 }
 
+void
+executor_run_once(QueryDesc *query)
+{
+#if PG_VERSION_NUM >= 180000
+	ExecutorRun(query, ForwardScanDirection, 0);
+#else
+	ExecutorRun(query, ForwardScanDirection, 0, true);
+#endif
+}
+
+List *
+planner_group_clauses(const PlannerInfo *root)
+{
+#if PG_VERSION_NUM >= 160000
+	return root->processed_groupClause;
+#else
+	return root->parse->groupClause;
+#endif
+}
+
+/* Before 18 that is part of the cost. */
+void
+path_add_disabled(Path *path, const Path *input)
+{
+#if PG_VERSION_NUM >= 180000
+	path->disabled_nodes += input->disabled_nodes;
+#endif
+}
+
 bool
 column_is_virtual(Oid relid, AttrNumber attno)
 {

@@ -11,8 +11,10 @@
 #include "catalog/objectaccess.h"
 #include "commands/explain.h"
 #include "datatype/timestamp.h"
+#include "executor/execdesc.h"
 #include "nodes/execnodes.h"
 #include "nodes/nodeFuncs.h"
+#include "nodes/pathnodes.h"
 #include "nodes/plannodes.h"
 #include "utils/acl.h"
 #include "utils/rangetypes.h"
@@ -118,6 +120,15 @@ extern void planned_add_relation(PlannedStmt *planned, const Query *query,
 								 const RangeTblEntry *rte);
 
 extern void planned_check_permissions(const PlannedStmt *planned);
+
+/* Runs a started query forward to its end, in parallel if it is so planned */
+extern void executor_run_once(QueryDesc *query);
+
+/* The clauses that the planner groups by, which may leave out redundant ones */
+extern List *planner_group_clauses(const PlannerInfo *root);
+
+/* Makes a path count as disabled to the extent that one of its inputs is */
+extern void path_add_disabled(Path *path, const Path *input);
 
 /* Is the column generated when read, so that the heap holds a null for it? */
 extern bool column_is_virtual(Oid relid, AttrNumber attno);

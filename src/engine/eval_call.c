@@ -8,26 +8,16 @@
 #include "access/stratnum.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "utils/expandeddatum.h"
+#include "utils/float.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "column/like.h"
-#include "engine/evaluator.h"
+#include "engine/call.h"
+#include "engine/eval_decimal.h"
 #include "plan/sites.h"
-
-/* Outcomes of a comparison, as a set */
-#define LESS 1
-#define EQUAL 2
-#define GREATER 4
-
-typedef struct Call
-{
-	Evaluator evaluator;
-	FmgrInfo function;
-	FunctionCallInfo info;
-	int accepted; /* for a kernel: the outcomes that make it true */
-} Call;
 
 static void
 call_each_row(Call *call, Selection selection)
@@ -51,38 +41,115 @@ call_each_row(Call *call, Selection selection)
 		}
 		info->isnull = has_null && call->function.fn_strict;
 		if (!info->isnull)
-			value = FunctionCallInvoke(info);
+			value = datum_normalized(FunctionCallInvoke(info), result->type);
 		result->values[row] = MakeExpandedObjectReadOnly(value, info->isnull, result->type.length);
 		any_null |= result->null_buffer[row] = info->isnull;
 	}
 	result->nulls = any_null ? result->null_buffer : no_nulls;
 }
 
+static Selection
+arguments_present(const Evaluator *self, Selection selection, RowIndex *buffer)
+{
+	for (int i = 0; i < self->nargs; i++)
+		selection = vector_rows_present(self->args[i]->result, selection, buffer);
+	return selection;
+}
+
+static bool
+run_kernel(Call *call, Selection selection)
+{
+	Vector *result = call->evaluator.result;
+	RowIndex buffer[BATCH_ROWS];
+	Selection present = arguments_present(&call->evaluator, selection, buffer);
+
+	result->nulls = present.count < selection.count ? result->null_buffer : no_nulls;
+	for (int k = 0; vector_has_nulls(result) && k < selection.count; k++)
+		result->null_buffer[selection.rows[k]] = true;
+	for (int k = 0; vector_has_nulls(result) && k < present.count; k++)
+		result->null_buffer[present.rows[k]] = false;
+	return call->kernel(&call->evaluator, present);
+}
+
 static void
 evaluate_call(Evaluator *self, Selection selection)
 {
+	Call *call = (Call *) self;
+
 	evaluate_all(self->args, self->nargs, selection);
-	call_each_row((Call *) self, selection);
+	if (call->kernel == NULL || !run_kernel(call, selection))
+		call_each_row(call, selection);
+}
+
+Oid
+evaluator_function(const Evaluator *evaluator)
+{
+	return evaluator->evaluate == evaluate_call ? ((const Call *) evaluator)->function.fn_oid :
+												  InvalidOid;
 }
 
 /* Evaluates both operands, and returns the rows in which neither is null. */
 static Selection
 operands_present(Evaluator *self, Selection selection, RowIndex *buffer)
 {
-	const Vector *left = evaluate(self->args[0], selection);
-	const Vector *right = evaluate(self->args[1], selection);
+	evaluate_all(self->args, self->nargs, selection);
+	return arguments_present(self, selection, buffer);
+}
+
+static inline double
+float_at(const Vector *vector, int row)
+{
+	Datum value = vector_value(vector, row);
+
+	return vector->type.length == sizeof(float4) ? DatumGetFloat4(value) : DatumGetFloat8(value);
+}
+
+static int
+filter_floats(Evaluator *self, Selection selection, RowIndex *passed)
+{
+	int accepted = ((Call *) self)->accepted;
 	int count = 0;
 
-	if (!vector_has_nulls(left) && !vector_has_nulls(right))
-		return selection;
+	selection = operands_present(self, selection, passed);
+	for (int k = 0; k < selection.count; k++)
+	{
+		RowIndex row = selection.rows[k];
+		double a = float_at(self->args[0]->result, row);
+		double b = float_at(self->args[1]->result, row);
+
+		passed[count] = row;
+		count += accepted >> (float8_gt(a, b) + float8_ge(a, b)) & 1;
+	}
+	return count;
+}
+
+static int
+filter_decimals(Evaluator *self, Selection selection, RowIndex *passed)
+{
+	const Call *call = (Call *) self;
+	Decimal *left = call->decimals[0];
+	Decimal *right = call->decimals[1];
+	int64 buffer[BATCH_ROWS];
+	const int64 *a = NULL;
+	const int64 *b = NULL;
+	int count = 0;
+
+	if (decimal_evaluate(left, selection) && decimal_evaluate(right, selection))
+	{
+		a = decimal_rescaled(left, selection, Max(left->scale, right->scale), buffer);
+		b = decimal_rescaled(right, selection, Max(left->scale, right->scale), buffer);
+	}
+	if (a == NULL || b == NULL)
+		return vector_rows_true(evaluate(self, selection), selection, passed);
+	selection = rows_present(right->nulls, rows_present(left->nulls, selection, passed), passed);
 	for (int k = 0; k < selection.count; k++)
 	{
 		RowIndex row = selection.rows[k];
 
-		buffer[count] = row;
-		count += !vector_is_null(left, row) && !vector_is_null(right, row);
+		passed[count] = row;
+		count += call->accepted >> ((a[row] > b[row]) + (a[row] >= b[row])) & 1;
 	}
-	return (Selection){count, buffer};
+	return count;
 }
 
 static int
@@ -160,9 +227,8 @@ filter_like(Evaluator *self, Selection selection, RowIndex *passed)
 	return count;
 }
 
-/* The outcomes for which a comparison of integer-like values is true, or 0 if it is not one */
-static int
-word_outcomes(Oid opno)
+int
+comparison_outcomes(Oid opno, Oid *lefttype, Oid *righttype)
 {
 	static const int by_strategy[] = {0, LESS, LESS | EQUAL, EQUAL, EQUAL | GREATER, GREATER};
 	List *meanings = btree_meanings(opno);
@@ -174,28 +240,46 @@ word_outcomes(Oid opno)
 	if (meanings == NIL)
 		return 0;
 	meaning = linitial(meanings);
-	if (meaning->family >= FirstGenbkiObjectId || !type_is_word(meaning->lefttype) ||
-		(meaning->lefttype != meaning->righttype && !is_integer_type(meaning->lefttype)))
+	if (meaning->family >= FirstGenbkiObjectId || opno >= FirstGenbkiObjectId)
 		return 0;
+	*lefttype = meaning->lefttype;
+	*righttype = meaning->righttype;
 	return negated ? ~by_strategy[meaning->strategy] & (LESS | EQUAL | GREATER) :
 					 by_strategy[meaning->strategy];
 }
 
+static bool
+choose_comparison(Call *call, const OpExpr *call_expr)
+{
+	Evaluator *self = &call->evaluator;
+	Oid left;
+	Oid right;
+
+	if ((call->accepted = comparison_outcomes(call_expr->opno, &left, &right)) == 0)
+		return false;
+	if (type_is_word(left) && (left == right || is_integer_type(left)))
+		self->filter = filter_words;
+	else if (left == FLOAT4OID || left == FLOAT8OID)
+		self->filter = filter_floats;
+	else if (left == NUMERICOID && !contain_volatile_functions((Node *) call_expr))
+	{
+		call->decimals[0] = decimal_create(self->args[0], NULL);
+		call->decimals[1] = decimal_create(self->args[1], NULL);
+		self->filter = filter_decimals;
+	}
+	return self->filter != NULL;
+}
+
 static void
-choose_kernel(Call *call, const OpExpr *call_expr)
+choose_filter(Call *call, const OpExpr *call_expr)
 {
 	Evaluator *self = &call->evaluator;
 	Oid function = call_expr->opfuncid;
 	bool bytewise =
 		OidIsValid(call_expr->inputcollid) && collation_is_bytewise(call_expr->inputcollid);
 
-	if (self->nargs != 2 || evaluator_is_scalar(self))
+	if (self->nargs != 2 || evaluator_is_scalar(self) || choose_comparison(call, call_expr))
 		return;
-	if ((call->accepted = word_outcomes(call_expr->opno)) != 0)
-	{
-		self->filter = filter_words;
-		return;
-	}
 	call->accepted = function == F_TEXTEQ || function == F_TEXTLIKE ? EQUAL : LESS | GREATER;
 	if (bytewise && (function == F_TEXTEQ || function == F_TEXTNE))
 		self->filter = filter_bytes;
@@ -235,7 +319,8 @@ compile_call(Compiler *compiler, Expr *expr)
 	call->info = palloc0(SizeForFunctionCallInfo(list_length(args)));
 	InitFunctionCallInfoData(*call->info, &call->function, (short) list_length(args),
 							 exprInputCollation((Node *) expr), NULL, NULL);
+	call->kernel = kernel_for(function);
 	if (IsA(expr, OpExpr))
-		choose_kernel(call, (OpExpr *) expr);
+		choose_filter(call, (OpExpr *) expr);
 	return &call->evaluator;
 }

@@ -29,6 +29,7 @@ evaluate_stock(Evaluator *self, Selection selection)
 	const StockEvaluator *stock = (StockEvaluator *) self;
 	TupleTableSlot *slot = stock->context->ecxt_scantuple;
 	Vector *result = self->result;
+	bool any_null = false;
 
 	evaluate_all(self->args, self->nargs, selection);
 	for (int k = 0; k < selection.count; k++)
@@ -48,10 +49,12 @@ evaluate_stock(Evaluator *self, Selection selection)
 			stock->context->caseValue_isNull = vector_is_null(stock->case_value, row);
 		}
 		value = ExecEvalExpr(stock->state, stock->context, &result->null_buffer[row]);
+		any_null |= result->null_buffer[row];
+		value = datum_normalized(value, result->type);
 		result->values[row] =
 			MakeExpandedObjectReadOnly(value, result->null_buffer[row], result->type.length);
 	}
-	result->nulls = result->null_buffer;
+	result->nulls = any_null ? result->null_buffer : no_nulls;
 }
 
 static Node *
@@ -119,7 +122,9 @@ compile_stock(Compiler *compiler, Expr *expr)
 	stock->evaluator.evaluate = evaluate_stock;
 	stock->case_value = compiler->case_value;
 	stock->state = ExecInitExpr((Expr *) over_slot, NULL);
-	stock->context = CreateStandaloneExprContext();
+	stock->context = compiler->executable->executor ?
+						 CreateExprContext(compiler->executable->executor) :
+						 CreateStandaloneExprContext();
 	stock->context->ecxt_scantuple = ExecStoreVirtualTuple(
 		MakeSingleTupleTableSlot(ExecTypeFromExprList(inputs), &TTSOpsVirtual));
 	if (find_one_query_state(over_slot, NULL))

@@ -128,7 +128,9 @@ compile_expr(Compiler *compiler, Expr *expr)
 		const Const *constant = (Const *) expr;
 
 		evaluator = existing_vector(vector_create_scalar(value_type(constant->consttype)));
-		vector_set_scalar(evaluator->result, constant->constvalue, constant->constisnull);
+		vector_set_scalar(evaluator->result,
+						  datum_normalized(constant->constvalue, evaluator->result->type),
+						  constant->constisnull);
 		return evaluator;
 	}
 	if ((evaluator = compile_logic(compiler, expr)) != NULL ||
@@ -168,20 +170,24 @@ evaluator_results(Evaluator *const *evaluators, int count)
 }
 
 int
-evaluator_filter(Evaluator *evaluator, Selection selection, RowIndex *passed)
+vector_rows_true(const Vector *vector, Selection selection, RowIndex *passed)
 {
-	const Vector *result;
 	int count = 0;
 
-	if (evaluator->filter != NULL)
-		return evaluator->filter(evaluator, selection, passed);
-	result = evaluate(evaluator, selection);
 	for (int k = 0; k < selection.count; k++)
 	{
 		RowIndex row = selection.rows[k];
 
 		passed[count] = row;
-		count += !vector_is_null(result, row) & DatumGetBool(vector_value(result, row));
+		count += !vector_is_null(vector, row) & DatumGetBool(vector_value(vector, row));
 	}
 	return count;
+}
+
+int
+evaluator_filter(Evaluator *evaluator, Selection selection, RowIndex *passed)
+{
+	if (evaluator->filter != NULL)
+		return evaluator->filter(evaluator, selection, passed);
+	return vector_rows_true(evaluate(evaluator, selection), selection, passed);
 }

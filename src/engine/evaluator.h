@@ -40,6 +40,7 @@ extern Vector **evaluator_results(Evaluator *const *evaluators, int count);
 
 /* "passed" may be the selection's own list. */
 extern int evaluator_filter(Evaluator *evaluator, Selection selection, RowIndex *passed);
+extern int vector_rows_true(const Vector *vector, Selection selection, RowIndex *passed);
 
 /* The vector columns that evaluating the expression reads */
 extern Bitmapset *vectors_used(const Program *program, const void *expr);

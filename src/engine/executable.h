@@ -61,6 +61,8 @@ typedef struct Executable
 
 	bool reusable; /* may outlive the query that made it */
 
+	struct EState *executor; /* in a node of a stock plan, whose Params it can then read */
+
 	/* In the loader, for a message */
 	uint64 earlier_sequence;
 	int64 *allowance; /* of rows to read */

@@ -19,6 +19,7 @@
 #include "catalog/settings.h"
 #include "scan/admission.h"
 #include "shmem/registry.h"
+#include "storage/access_method.h"
 
 #define REMINDER_MS 200
 
@@ -188,4 +189,40 @@ report_unmatched(Oid relid)
 		OidIsValid(relid) ? errdetail("It reads the weir table \"%s\".", get_rel_name(relid)) : 0,
 		errhint("Ask weir.match why, or turn weir.require off."));
 	pg_unreachable();
+}
+
+bool
+memory_is_required(const EState *executor)
+{
+	/* Foreign keys are checked by queries too, which are not the session's to answer for. */
+	return weir_require && weir_enabled && executor->es_plannedstmt->commandType == CMD_SELECT &&
+		   !InNoForceRLSOperation();
+}
+
+static bool
+refuse_heap_scan(PlanState *state, void *context)
+{
+	switch (nodeTag(state))
+	{
+		case T_SeqScanState:
+		case T_SampleScanState:
+		case T_IndexScanState:
+		case T_IndexOnlyScanState:
+		case T_BitmapHeapScanState:
+		case T_TidScanState:
+		case T_TidRangeScanState:
+			if (relation_is_attached(RelationGetRelid(((ScanState *) state)->ss_currentRelation)))
+				report_unmatched(RelationGetRelid(((ScanState *) state)->ss_currentRelation));
+			break;
+		default:
+			break;
+	}
+	return planstate_tree_walker(state, refuse_heap_scan, context);
+}
+
+void
+require_block_scans(const QueryDesc *query)
+{
+	if (memory_is_required(query->estate))
+		(void) refuse_heap_scan(query->planstate, NULL);
 }

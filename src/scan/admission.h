@@ -25,4 +25,10 @@ extern void note_fallback(const Call *call, FallbackReason reason);
 /* The error for a statement that matches nothing */
 extern void report_unmatched(Oid relid) __attribute__((noreturn));
 
+/* Does weir.require apply to this query? */
+extern bool memory_is_required(const EState *executor);
+
+/* For a started query that matches no declaration: then only WeirScan may read its weir tables. */
+extern void require_block_scans(const QueryDesc *query);
+
 #endif

@@ -15,21 +15,43 @@
 #include "catalog/settings.h"
 #include "scan/admission.h"
 #include "scan/arguments.h"
+#include "scan/batch_path.h"
+#include "scan/block_scan.h"
 #include "scan/fallback.h"
 #include "scan/hooks.h"
 #include "scan/lateral.h"
 #include "scan/matcher.h"
 #include "scan/statement_scan.h"
-#include "scan/stream_scan.h"
-#include "storage/access_method.h"
 
 static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_executor_start;
 
+/* A cursor that says nothing about scrolling can go backwards over many stock plans. */
+static bool
+may_scroll(int options)
+{
+	return (options & CURSOR_OPT_SCROLL) ||
+		   ((options & CURSOR_OPT_FAST_PLAN) && !(options & CURSOR_OPT_NO_SCROLL));
+}
+
 PlannedStmt *
 plan_without_weir(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	return (next_planner ? next_planner : standard_planner)(query, text, options, parameters);
+	bool outer_wanted = batch_paths_wanted;
+	PlannedStmt *volatile planned = NULL;
+
+	batch_paths_wanted = !may_scroll(options);
+	PG_TRY();
+	{
+		planned =
+			(next_planner ? next_planner : standard_planner)(query, text, options, parameters);
+	}
+	PG_FINALLY();
+	{
+		batch_paths_wanted = outer_wanted;
+	}
+	PG_END_TRY();
+	return planned;
 }
 
 /* The scan's columns belong to an entry that is there only to give EXPLAIN their names. */
@@ -57,14 +79,6 @@ add_result_columns(PlannedStmt *planned, CustomScan *scan, const Query *query)
 		target->expr = (Expr *) makeVarFromTargetEntry(INDEX_VAR, target);
 		scan->scan.plan.targetlist = lappend(scan->scan.plan.targetlist, target);
 	}
-}
-
-/* A cursor that says nothing about scrolling can go backwards over many stock plans. */
-static bool
-may_scroll(int options)
-{
-	return (options & CURSOR_OPT_SCROLL) ||
-		   ((options & CURSOR_OPT_FAST_PLAN) && !(options & CURSOR_OPT_NO_SCROLL));
 }
 
 static Plan *
@@ -133,30 +147,8 @@ static void
 start_executor(QueryDesc *query, int flags)
 {
 	if (query->plannedstmt->parallelModeNeeded)
-		stream_scan_prepare_parallel(query);
+		block_scan_prepare_parallel(query);
 	(next_executor_start ? next_executor_start : standard_ExecutorStart)(query, flags);
-}
-
-/* Foreign keys are checked by queries too, which are not the session's to answer for. */
-static void
-require_no_weir_table(const QueryDesc *query)
-{
-	const PlannedStmt *planned = query->plannedstmt;
-	ListCell *cell;
-
-	if (planned->commandType != CMD_SELECT || InNoForceRLSOperation())
-		return;
-	foreach(cell, planned->rtable)
-	{
-		const RangeTblEntry *rte = lfirst(cell);
-
-		if (rte->rtekind == RTE_RELATION && !is_read_by_lateral_call(rte) &&
-			relation_is_attached(rte->relid))
-		{
-			planned_check_permissions(planned);
-			report_unmatched(rte->relid);
-		}
-	}
 }
 
 /* The admission's context drops its pin, and holds the stock plan instead. */
@@ -210,9 +202,9 @@ weir_executor_start(QueryDesc *query, int flags)
 		start_call(query, flags, call);
 		return;
 	}
-	if (weir_require && weir_enabled && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
-		require_no_weir_table(query);
 	start_executor(query, flags);
+	if (weir_require && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
+		require_block_scans(query);
 }
 
 void
@@ -221,7 +213,7 @@ scan_install_hooks(void)
 	call_register();
 	statement_scan_register();
 	lateral_install_hook();
-	stream_scan_install();
+	batch_paths_install();
 	next_planner = planner_hook;
 	planner_hook = weir_planner;
 	next_executor_start = ExecutorStart_hook;

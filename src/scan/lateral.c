@@ -29,8 +29,6 @@
 #include "scan/matcher.h"
 #include "scan/statement_scan.h"
 
-#define CALL_ALIAS "weir lateral call"
-
 typedef struct Extraction
 {
 	List *values; /* of the subquery's $n, as the enclosing level sees them */
@@ -262,23 +260,6 @@ offer_lateral_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntr
 	rel->pathlist = list_make1(path);
 }
 
-static void
-add_call_relations(PlannedStmt *planned, const Call *call)
-{
-	int first = list_length(planned->rtable);
-	ListCell *cell;
-
-	planned_add_query(planned, call->query);
-	for_each_from(cell, planned->rtable, first)
-		lfirst_node(RangeTblEntry, cell)->alias = makeAlias(CALL_ALIAS, NIL);
-}
-
-bool
-is_read_by_lateral_call(const RangeTblEntry *rte)
-{
-	return rte->alias != NULL && strcmp(rte->alias->aliasname, CALL_ALIAS) == 0;
-}
-
 PlannedStmt *
 plan_with_lateral_calls(Query *query, const char *text, int options, ParamListInfo parameters)
 {
@@ -304,7 +285,7 @@ plan_with_lateral_calls(Query *query, const char *text, int options, ParamListIn
 	}
 	PG_END_TRY();
 	foreach(cell, found.calls)
-		add_call_relations(planned, lfirst(cell));
+		planned_add_query(planned, ((Call *) lfirst(cell))->query);
 	if (may_read_ahead)
 		planned_add_feeds(planned, options & CURSOR_OPT_FAST_PLAN);
 	return planned;

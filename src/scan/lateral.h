@@ -14,7 +14,4 @@ extern void lateral_install_hook(void);
 extern PlannedStmt *plan_with_lateral_calls(Query *query, const char *text, int options,
 											ParamListInfo parameters);
 
-/* Is this entry of a plan there only for the privileges and the lock of such a subquery? */
-extern bool is_read_by_lateral_call(const RangeTblEntry *rte);
-
 #endif

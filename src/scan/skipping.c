@@ -271,17 +271,16 @@ column_may_pass(const BlockTest *test, const ColumnHeading *heading)
 }
 
 bool
-block_may_pass(const BlockTest *test, OpenBatch *open)
+block_may_pass(const BlockTest *test, BlockSource *source)
 {
-	const ColumnHeading *heading;
+	ColumnHeading heading;
 	ListCell *cell;
 
 	if (test->kind != TEST_ALL && test->kind != TEST_ANY)
-		return (heading = batch_heading(open, test->column)) == NULL ||
-			   column_may_pass(test, heading);
+		return !source->heading(source, test->column, &heading) || column_may_pass(test, &heading);
 	foreach(cell, test->parts)
 	{
-		if (block_may_pass(lfirst(cell), open) == (test->kind == TEST_ANY))
+		if (block_may_pass(lfirst(cell), source) == (test->kind == TEST_ANY))
 			return test->kind == TEST_ANY;
 	}
 	return test->kind == TEST_ALL;

@@ -8,7 +8,7 @@
 
 #include "nodes/execnodes.h"
 
-#include "stream/batch.h"
+#include "scan/block_source.h"
 
 typedef struct BlockTest BlockTest;
 
@@ -17,6 +17,6 @@ extern BlockTest *block_test_create(List *conditions, PlanState *scan);
 
 /* Evaluates what columns are compared with.  Call again when parameters change. */
 extern void block_test_bind(BlockTest *test, ExprContext *context);
-extern bool block_may_pass(const BlockTest *test, OpenBatch *open);
+extern bool block_may_pass(const BlockTest *test, BlockSource *source);
 
 #endif

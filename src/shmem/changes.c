@@ -88,29 +88,43 @@ changes_add(ChangeList *list, FullTransactionId xid, const uint64 *tids, int cou
 	return fits;
 }
 
-uint64 *
-changes_take(ChangeList *list, FinishedTest is_finished, void *context, int *count)
+static uint64 *
+collect_tids(ChangeList *list, FinishedTest is_finished, void *context, bool removes, int *count)
 {
 	uint64 *tids;
 
 	*count = 0;
-	LWLockAcquire(segment_lock(LOCK_CHANGES), LW_EXCLUSIVE);
+	LWLockAcquire(segment_lock(LOCK_CHANGES), removes ? LW_EXCLUSIVE : LW_SHARED);
 	tids = palloc(sizeof(uint64) * PAGE_TIDS * list->npages);
 	for (int32 *link = &list->first; *link != 0;)
 	{
 		const ChangePage *page = &pool->pages[*link];
+		bool wanted = is_finished == NULL || is_finished(page->xid, context);
 
-		if (!is_finished(page->xid, context))
+		if (wanted)
 		{
-			link = &pool->pages[*link].next;
-			continue;
+			memcpy(tids + *count, page->tids, sizeof(uint64) * page->count);
+			*count += page->count;
 		}
-		memcpy(tids + *count, page->tids, sizeof(uint64) * page->count);
-		*count += page->count;
-		(void) move_page(list, link, &pool->free);
+		if (wanted && removes)
+			(void) move_page(list, link, &pool->free);
+		else
+			link = &pool->pages[*link].next;
 	}
 	LWLockRelease(segment_lock(LOCK_CHANGES));
 	return tids;
+}
+
+uint64 *
+changes_take(ChangeList *list, FinishedTest is_finished, void *context, int *count)
+{
+	return collect_tids(list, is_finished, context, true, count);
+}
+
+uint64 *
+changes_peek(ChangeList *list, FinishedTest is_finished, void *context, int *count)
+{
+	return collect_tids(list, is_finished, context, false, count);
 }
 
 void

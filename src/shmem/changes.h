@@ -30,6 +30,9 @@ extern bool changes_add(ChangeList *list, FullTransactionId xid, const uint64 *t
 typedef bool (*FinishedTest)(FullTransactionId xid, void *context);
 extern uint64 *changes_take(ChangeList *list, FinishedTest is_finished, void *context, int *count);
 
+/* The same, but leaves them there.  Without a function it returns all. */
+extern uint64 *changes_peek(ChangeList *list, FinishedTest is_finished, void *context, int *count);
+
 extern void changes_clear(ChangeList *list);
 
 #endif

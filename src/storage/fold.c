@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "lib/qunique.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 
@@ -86,7 +85,12 @@ remove_row(TableVersion *version, uint32 position)
 	Size bytes = BLOCK_ROWS / BITS_PER_BYTE;
 
 	if (*bitmap == NULL)
-		*bitmap = memset(region_alloc(region_of_root(version), bytes), 0, bytes);
+	{
+		uint64 *cleared = memset(region_alloc(region_of_root(version), bytes), 0, bytes);
+
+		pg_write_barrier();
+		*bitmap = cleared;
+	}
 	(*bitmap)[(position & BLOCK_MASK) / 64] |= UINT64CONST(1) << position % 64;
 	version->live_rows--;
 }
@@ -111,13 +115,6 @@ add_row(TableVersion *version, uint64 tid, TupleTableSlot *slot, NullableDatum *
 	index_last_row(version);
 	version->live_rows++;
 	return position;
-}
-
-static int
-compare_tids(const void *a, const void *b)
-{
-	return (*(const uint64 *) a > *(const uint64 *) b) -
-		   (*(const uint64 *) a < *(const uint64 *) b);
 }
 
 static void
@@ -156,9 +153,8 @@ table_fold(TableVersion *version, Relation rel, uint64 epoch, Snapshot snapshot)
 	int count;
 
 	version->folding = true;
-	tids = stamp_take_changes(version->stamp.entry, snapshot, &count);
-	qsort(tids, count, sizeof(uint64), compare_tids);
-	count = (int) qunique(tids, count, sizeof(uint64), compare_tids);
+	tids = stamp_peek_changes(version->stamp.entry, snapshot, &count);
+	count = sort_tids(tids, count);
 
 	delta->version = version;
 	delta->from_serial = version->stamp.serial;
@@ -166,6 +162,11 @@ table_fold(TableVersion *version, Relation rel, uint64 epoch, Snapshot snapshot)
 	delta->added = palloc(sizeof(uint32) * count);
 	fold_tids(delta, version, rel, snapshot, tids, count);
 	stamp_renew(&version->stamp, epoch, snapshot);
+
+	/* A scan must find each TID in the journal or in a moment, so it leaves the first last. */
+	if (count > 0)
+		table_version_add_moment(version, tids, count);
+	pfree(stamp_take_changes(version->stamp.entry, snapshot, &count));
 	version->folding = false;
 	return delta;
 }

@@ -234,6 +234,16 @@ journal_has_written(Oid relid)
 	return find_written(relid) != NULL;
 }
 
+bool
+journal_own_tids(Oid relid, const uint64 **tids, int *count)
+{
+	const WrittenTable *table = find_written(relid);
+
+	*tids = table ? table->tids : NULL;
+	*count = table ? table->ntids : 0;
+	return table == NULL || table->tids != NULL;
+}
+
 void
 journal_note_ddl(void)
 {

@@ -23,6 +23,9 @@ extern void journal_note_untracked_write(Relation rel);
 
 extern bool journal_has_written(Oid relid);
 
+/* Where this transaction has written, perhaps with repeats.  Returns false if that is not known. */
+extern bool journal_own_tids(Oid relid, const uint64 **tids, int *count);
+
 /* Has the loader look at the catalogs again after this transaction commits */
 extern void journal_note_ddl(void);
 

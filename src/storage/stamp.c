@@ -44,6 +44,8 @@ fallback_reason_text(FallbackReason reason)
 			return "the request needs more working memory than work_mem allows";
 		case FALLBACK_PRIVILEGE:
 			return "the role may not execute a function";
+		case FALLBACK_NOT_LOADED:
+			return "the table is not in memory";
 	}
 	return NULL;
 }
@@ -153,6 +155,12 @@ writer_is_finished(FullTransactionId xid, void *context)
 }
 
 uint64 *
+stamp_peek_changes(TableEntry *entry, Snapshot snapshot, int *count)
+{
+	return changes_peek(&entry->changes, writer_is_finished, snapshot, count);
+}
+
+uint64 *
 stamp_take_changes(TableEntry *entry, Snapshot snapshot, int *count)
 {
 	return changes_take(&entry->changes, writer_is_finished, snapshot, count);
@@ -238,8 +246,8 @@ was_running(const TableStamp *stamp, FullTransactionId xid)
 	return false;
 }
 
-static bool
-sees_all_that_was_loaded(const TableStamp *stamp, Snapshot snapshot)
+bool
+stamp_is_seen_by(const TableStamp *stamp, Snapshot snapshot)
 {
 	if (FullTransactionIdPrecedes(widen(snapshot->xmax), stamp->xmax))
 		return false;
@@ -262,23 +270,33 @@ stamp_is_behind(const TableStamp *stamp, Snapshot snapshot)
 }
 
 FallbackReason
-stamps_check_snapshot(const TableStamp *stamps, int count, Snapshot snapshot)
+snapshot_refusal(Snapshot snapshot)
 {
-	FallbackReason refusal = FALLBACK_NONE;
-
 	if (IsolationIsSerializable())
 		return FALLBACK_SERIALIZABLE;
+	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC ||
+		snapshot->takenDuringRecovery || HistoricSnapshotActive())
+		return FALLBACK_SPECIAL_SNAPSHOT;
+	return FALLBACK_NONE;
+}
+
+FallbackReason
+stamps_check_snapshot(const TableStamp *stamps, int count, Snapshot snapshot)
+{
+	FallbackReason refusal = snapshot_refusal(snapshot);
+
+	if (refusal != FALLBACK_NONE)
+		return refusal;
 
 	/* A parallel worker does not know what its leader has written. */
-	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC ||
-		snapshot->takenDuringRecovery || IsParallelWorker() || HistoricSnapshotActive())
+	if (IsParallelWorker())
 		return FALLBACK_SPECIAL_SNAPSHOT;
 
 	for (int i = 0; i < count; i++)
 	{
 		if (journal_has_written(stamps[i].relid))
 			return FALLBACK_OWN_WRITES;
-		if (!sees_all_that_was_loaded(&stamps[i], snapshot))
+		if (!stamp_is_seen_by(&stamps[i], snapshot))
 			refusal = FALLBACK_OLD_SNAPSHOT;
 		else if (refusal == FALLBACK_NONE && stamp_is_behind(&stamps[i], snapshot))
 			refusal = FALLBACK_TABLE_WRITTEN;

@@ -31,7 +31,8 @@ typedef enum FallbackReason
 	FALLBACK_SPECIAL_SNAPSHOT,
 	FALLBACK_ARGUMENTS,
 	FALLBACK_WORK_MEM,
-	FALLBACK_PRIVILEGE
+	FALLBACK_PRIVILEGE,
+	FALLBACK_NOT_LOADED
 } FallbackReason;
 
 typedef struct TableStamp
@@ -61,8 +62,15 @@ extern void stamp_copy(TableStamp *target, const TableStamp *source, Region *reg
 /* For a fold: read the epoch, take a snapshot, and unless writes were lost renew the stamp. */
 extern uint64 stamp_read_epoch(TableEntry *entry);
 extern bool stamp_missed_writes(TableEntry *entry, Snapshot snapshot);
+extern uint64 *stamp_peek_changes(TableEntry *entry, Snapshot snapshot, int *count);
 extern uint64 *stamp_take_changes(TableEntry *entry, Snapshot snapshot, int *count);
 extern void stamp_renew(TableStamp *stamp, uint64 epoch, Snapshot snapshot);
+
+/* Can any rows in memory serve such a snapshot, in this transaction? */
+extern FallbackReason snapshot_refusal(Snapshot snapshot);
+
+/* Rule 2 */
+extern bool stamp_is_seen_by(const TableStamp *stamp, Snapshot snapshot);
 
 /* Rule 3 */
 extern bool stamp_is_behind(const TableStamp *stamp, Snapshot snapshot);

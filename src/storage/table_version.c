@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "executor/tuptable.h"
 #include "lib/hyperloglog.h"
+#include "lib/qunique.h"
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "utils/datum.h"
@@ -240,8 +241,44 @@ table_version_load(TableEntry *entry, Relation rel)
 	UnregisterSnapshot(snapshot);
 
 	finish_loader(&loader, version);
-
+	table_version_add_moment(version, NULL, 0);
 	return version;
+}
+
+void
+table_version_add_moment(TableVersion *version, const uint64 *tids, int count)
+{
+	Region *region = region_of_root(version);
+	TableMoment *moment =
+		region_alloc(region, offsetof(TableMoment, tids) + sizeof(uint64) * count);
+
+	moment->earlier = version->latest;
+	stamp_copy(&moment->stamp, &version->stamp, region);
+	moment->tail_rows = version->rows.tail_rows;
+	moment->tids_so_far = count + (moment->earlier ? moment->earlier->tids_so_far : 0);
+	moment->ntids = count;
+	if (count > 0)
+		memcpy(moment->tids, tids, sizeof(uint64) * count);
+
+	/* Only rows that came and went unseen can bring it so far. */
+	if (moment->tids_so_far > version->rows.nrows + 4 * tail_capacity(version->rows.nrows))
+		report_unpatchable("the table's history is full");
+	pg_write_barrier();
+	version->latest = moment;
+}
+
+static int
+compare_tids(const void *a, const void *b)
+{
+	return (*(const uint64 *) a > *(const uint64 *) b) -
+		   (*(const uint64 *) a < *(const uint64 *) b);
+}
+
+int
+sort_tids(uint64 *tids, int count)
+{
+	qsort(tids, count, sizeof(uint64), compare_tids);
+	return (int) qunique(tids, count, sizeof(uint64), compare_tids);
 }
 
 List *

@@ -1,13 +1,24 @@
 /*
  * table_version.h
- *	  A table's rows as one snapshot saw them, in columnar blocks.  Only the
- *	  loader reads the rows, so it folds changes into them in place.
+ *	  A table's rows as one snapshot saw them, in columnar blocks.  The
+ *	  loader folds changes into them in place; others read through table_view.h.
  */
 #ifndef WEIR_TABLE_VERSION_H
 #define WEIR_TABLE_VERSION_H
 
 #include "column/block.h"
 #include "storage/stamp.h"
+
+/* How a version stood after its load, or after a fold.  It never changes. */
+typedef struct TableMoment
+{
+	const struct TableMoment *earlier;
+	TableStamp stamp;
+	int64 tail_rows;
+	int64 tids_so_far; /* of this moment and all before */
+	int ntids;
+	uint64 tids[FLEXIBLE_ARRAY_MEMBER]; /* where the fold changed rows */
+} TableMoment;
 
 typedef struct TableVersion
 {
@@ -23,6 +34,8 @@ typedef struct TableVersion
 	uint64 **removed;	/* for each block, NULL or a bit for each row */
 	uint32 *tail_index; /* the tail's positions, hashed by TID */
 	int64 tail_index_slots;
+
+	const TableMoment *volatile latest;
 } TableVersion;
 
 /*
@@ -30,6 +43,12 @@ typedef struct TableVersion
  * Raises ERRCODE_LOCK_NOT_AVAILABLE to give way to DDL or an unlisted writer.
  */
 extern const TableVersion *table_version_load(TableEntry *entry, Relation rel);
+
+/* Publishes the version as it now stands */
+extern void table_version_add_moment(TableVersion *version, const uint64 *tids, int count);
+
+/* Returns how many are left without repeats. */
+extern int sort_tids(uint64 *tids, int count);
 
 /*
  * The tables that hold the rows of "relid" and, with "inherit", of its

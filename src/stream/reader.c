@@ -199,6 +199,13 @@ reach_position(StreamReader *reader, ScanDirection direction)
 }
 
 bool
+reader_next_wanted_batch(StreamReader *reader, ScanDirection direction)
+{
+	reader->position = ScanDirectionIsForward(direction) ? reader->end : reader->start - 1;
+	return reach_position(reader, direction);
+}
+
+bool
 reader_next(StreamReader *reader, ScanDirection direction, TupleTableSlot *slot)
 {
 	do
@@ -227,13 +234,21 @@ reader_count_pending(StreamReader *reader, bool with_erased)
 	return rows;
 }
 
+ItemPointerData
+reader_tid_of(const StreamReader *reader, int64 offset)
+{
+	uint64 number = offset - reader->state.first_offset;
+	ItemPointerData tid;
+
+	ItemPointerSet(&tid, (BlockNumber) (number / ROWS_PER_TID_BLOCK),
+				   number % ROWS_PER_TID_BLOCK + 1);
+	return tid;
+}
+
 void
 reader_set_tid(const StreamReader *reader, TupleTableSlot *slot)
 {
-	uint64 number = reader->position - reader->state.first_offset;
-
-	ItemPointerSet(&slot->tts_tid, (BlockNumber) (number / ROWS_PER_TID_BLOCK),
-				   number % ROWS_PER_TID_BLOCK + 1);
+	slot->tts_tid = reader_tid_of(reader, reader->position);
 	slot->tts_tableOid = RelationGetRelid(reader->directory.stream);
 }
 

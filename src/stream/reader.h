@@ -61,12 +61,16 @@ extern void reader_seek(StreamReader *reader, int64 offset);
 extern bool reader_next(StreamReader *reader, ScanDirection direction, TupleTableSlot *slot);
 extern bool reader_next_batch(StreamReader *reader);
 
-/* The same, with its columns open, for a batch that the caller knows to be there */
+/* Moves to the nearest batch that passes the filter and is claimed, and opens its columns */
+extern bool reader_next_wanted_batch(StreamReader *reader, ScanDirection direction);
+
+/* The next, with its columns open, for a batch that the caller knows to be there */
 extern void reader_open_next_batch(StreamReader *reader);
 
 /* Counts the rows that no tick has taken, less the erased ones unless "with_erased" */
 extern int64 reader_count_pending(StreamReader *reader, bool with_erased);
 
+extern ItemPointerData reader_tid_of(const StreamReader *reader, int64 offset);
 extern void reader_set_tid(const StreamReader *reader, TupleTableSlot *slot);
 extern int64 reader_offset_of(const StreamReader *reader, const ItemPointerData *tid);
 
