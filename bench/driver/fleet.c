@@ -43,7 +43,7 @@ connect_clients(const Fleet *fleet, const char *database, bool require_weir)
 
 		db_run(connection, "SET plan_cache_mode = force_generic_plan");
 		if (require_weir)
-			db_run(connection, "SET weir.require = on");
+			db_run(connection, "SET weir.require = on; SET weir.enable_scan = off");
 		for (int j = 0; j < fleet->statement_count; j++)
 			statement_prepare(&fleet->statements[j], connection);
 		clients[i] = (Client){.connection = connection, .next_call = (size_t) i * CALL_STRIDE};

@@ -88,6 +88,7 @@ sub start_shop
 			SELECT p.id, c.name, p.total, p.placed FROM purchase p JOIN customer c ON c.id = p.customer_id
 			 WHERE c.name IN (\$1, \$2, \$3) ORDER BY p.id LIMIT \$4\$\$);
 		SELECT weir.sync();
+		ALTER DATABASE postgres SET weir.enable_scan = off;
 		ALTER DATABASE postgres SET weir.require = on;});
 
 	@ENV{qw(PGHOST PGPORT PGDATABASE)} = ($node->host, $node->port, 'postgres');

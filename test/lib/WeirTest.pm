@@ -112,12 +112,12 @@ sub from_stock
 	return $node->sql("SET weir.enabled = off; $sql", $database);
 }
 
-# Dies on a fallback.
+# Dies unless a declared statement answers.
 sub from_memory
 {
 	my ($node, $sql, $database) = @_;
 
-	return $node->sql("SET weir.require = on; $sql", $database);
+	return $node->sql("SET weir.require = on; SET weir.enable_scan = off; $sql", $database);
 }
 
 # Dies unless workers count the request.

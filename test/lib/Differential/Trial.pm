@@ -11,6 +11,7 @@ use Differential::Random;
 use Differential::Session;
 
 our @EXPORT = qw(run_trial);
+our @EXPORT_OK = qw(judge);
 
 my @placements = qw(fused worker);
 

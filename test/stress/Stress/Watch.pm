@@ -45,7 +45,7 @@ sub _answers
 	my $output = $self->{node}->sql(
 		join '',
 		"SELECT weir.sync('$PostgreSQL::Test::Utils::timeout_default s') \\gset\n",
-		"\\pset null NULL\nSET weir.require = on;\n",
+		"\\pset null NULL\nSET weir.require = on; SET weir.enable_scan = off;\n",
 		(map { "SET weir.placement = $_;\n" . $self->_calls($_) } qw(fused worker)),
 		"SET weir.require = off; SET weir.enabled = off;\n",
 		$self->_calls('stock'));
