@@ -173,6 +173,10 @@ FETCH 2 FROM forward;
 DELETE FROM sale WHERE CURRENT OF forward RETURNING id;
 ROLLBACK;
 
+-- A deep expression is evaluated, or refused for its depth.
+SELECT error_of(format('SELECT sum(%s id %s) FROM sale WHERE shop = 1', repeat(shape[1], 2500), repeat(shape[2], 2500))) ~ '^no error|^54001'
+  FROM (VALUES (ARRAY['coalesce(NULLIF(item, item), ', ')']), (ARRAY['', ' + id']), (ARRAY['', ' - amount'])) s (shape);
+
 -- A row past the limit raises no error.
 SELECT agrees('SELECT * FROM (SELECT 10 / (id - 9) FROM sale WHERE 10 / (id - 8) < 99 LIMIT 3) limited', 'WeirScan');
 

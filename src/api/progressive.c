@@ -28,7 +28,6 @@
 typedef struct Progress
 {
 	char *text;
-	Query *query;
 	double fraction; /* of the next run; above 1 after the last */
 } Progress;
 
@@ -108,12 +107,15 @@ limit_driving_scans(PlanState *state, double fraction)
 	return found;
 }
 
-/* A query that no scan of blocks drives runs once, whole. */
+/*
+ * The text is analysed each time, since DDL may come between two fetches.  A query that no scan of
+ * blocks drives runs once, whole.
+ */
 static Datum
 run_once(Progress *progress)
 {
 	JsonReceiver json = {.receiver = {add_row, start_rows, end_rows, end_rows, DestNone}};
-	PlannedStmt *planned = pg_plan_query(copyObjectImpl(progress->query), progress->text,
+	PlannedStmt *planned = pg_plan_query(analyze_select(progress->text), progress->text,
 										 progress->fraction < 1 ? 0 : CURSOR_OPT_PARALLEL_OK, NULL);
 	QueryDesc *run = CreateQueryDesc(planned, progress->text, GetActiveSnapshot(), InvalidSnapshot,
 									 &json.receiver, NULL, NULL, 0);
@@ -142,7 +144,6 @@ begin_progress(FunctionCallInfo fcinfo)
 		elog(ERROR, "return type must be a row type");
 	calls->tuple_desc = BlessTupleDesc(calls->tuple_desc);
 	progress->text = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	progress->query = analyze_select(progress->text);
 	progress->fraction = FIRST_FRACTION;
 	calls->user_fctx = progress;
 	MemoryContextSwitchTo(previous);

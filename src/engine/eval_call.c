@@ -56,7 +56,8 @@ arguments_present(const Evaluator *self, Selection selection, RowIndex *buffer)
 	return selection;
 }
 
-static bool
+/* Apart, so that its buffer is not on the stack for each level of an expression */
+static pg_noinline bool
 run_kernel(Call *call, Selection selection)
 {
 	Vector *result = call->evaluator.result;
@@ -76,6 +77,7 @@ evaluate_call(Evaluator *self, Selection selection)
 {
 	Call *call = (Call *) self;
 
+	check_stack_depth();
 	evaluate_all(self->args, self->nargs, selection);
 	if (call->kernel == NULL || !run_kernel(call, selection))
 		call_each_row(call, selection);

@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "common/int.h"
+#include "miscadmin.h"
 #include "utils/fmgroids.h"
 
 #include "engine/call.h"
@@ -304,6 +305,7 @@ compute(Term *term, Selection selection)
 static bool
 evaluate_term(Term *term, Selection selection)
 {
+	check_stack_depth();
 	if (term->operation == FROM_INTEGER)
 		return from_integers(term, selection);
 	if (term->operation != DECODE)

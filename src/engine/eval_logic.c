@@ -6,6 +6,7 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 
 #include "engine/evaluator.h"
 
@@ -37,6 +38,7 @@ evaluate_connective(Evaluator *self, Selection open, bool decisive)
 {
 	RowIndex rows[BATCH_ROWS];
 
+	check_stack_depth();
 	for (int k = 0; k < open.count; k++)
 		set_result(self->result, open.rows[k], BoolGetDatum(!decisive), false);
 	for (int i = 0; i < self->nargs && open.count > 0; i++)
@@ -113,6 +115,7 @@ evaluate_coalesce(Evaluator *self, Selection open)
 {
 	RowIndex rows[BATCH_ROWS];
 
+	check_stack_depth();
 	for (int i = 0; i < self->nargs && open.count > 0; i++)
 	{
 		const Vector *operand = evaluate(self->args[i], open);

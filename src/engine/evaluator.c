@@ -187,6 +187,7 @@ vector_rows_true(const Vector *vector, Selection selection, RowIndex *passed)
 int
 evaluator_filter(Evaluator *evaluator, Selection selection, RowIndex *passed)
 {
+	check_stack_depth();
 	if (evaluator->filter != NULL)
 		return evaluator->filter(evaluator, selection, passed);
 	return vector_rows_true(evaluate(evaluator, selection), selection, passed);
