@@ -43,7 +43,8 @@ def search_speed(haystack: bytes) -> float:
 def measure_bandwidth(session: Session, rounds: int) -> None:
     spread = int(session.run("SELECT max(bidder) - min(bidder) FROM many_bids").rows[0])
     packed_bytes = SMALL_ROWS * GROWTH * spread.bit_length() / 8
-    sql = f"SELECT count(*) FROM many_bids WHERE bidder BETWEEN {spread // 2} AND {spread // 2 + 99}"
+    low = spread // 2
+    sql = f"SELECT count(*) FROM many_bids WHERE bidder BETWEEN {low} AND {low + 99}"
     haystack = b"\1" * 2**29
     speeds = [(packed_bytes / session.run(sql).seconds, search_speed(haystack))
               for _ in range(2 * rounds + 1)]
@@ -97,9 +98,9 @@ def measure_ingest(session: Session, file: Path, rounds: int) -> None:
 
     kept = median(beside) / median(alone)
     ingested = (writer.committed - FIRST_COPIES * COPIED_ROWS) / INGEST_SECONDS
-    print(f"beside an ingest of {ingested / 1e6:.1f} million rows/s, a query of the stream saw every "
-          f"committed row and kept {kept:.0%} of its {median(alone) / 1e6:.0f} million rows/s; "
-          f"at least {MIN_KEPT_SPEED:.0%}: {verdict(kept >= MIN_KEPT_SPEED)}")
+    print(f"beside an ingest of {ingested / 1e6:.1f} million rows/s, a query of the stream saw "
+          f"every committed row and kept {kept:.0%} of its {median(alone) / 1e6:.0f} million "
+          f"rows/s; at least {MIN_KEPT_SPEED:.0%}: {verdict(kept >= MIN_KEPT_SPEED)}")
 
 
 def main(directory: Path, rounds: int) -> None:

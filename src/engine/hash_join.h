@@ -28,7 +28,7 @@ extern const JoinTable *hash_join_table(const Op *join);
  * A rewind keeps the table, and does not rewind the second input.  This drops it and any files,
  * unless "if_split" and it is whole.  Returns true if the second input will be read again.
  */
-extern bool hash_join_forget(Op *join, bool if_split);
+extern bool hash_join_forget(Op *self, bool if_split);
 
 extern int64 hash_join_parts(const Op *join);
 

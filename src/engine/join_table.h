@@ -32,7 +32,7 @@ typedef struct JoinTable
 extern uint32 *join_table_build(JoinTable *table, const Datum *keys, uint32 nrows);
 
 /* Lists the selected rows that have a bucket, and for each of them that bucket */
-extern int join_table_probe(const JoinTable *table, const uint64 *keys, Selection selection,
+extern int join_table_probe(const JoinTable *shared, const uint64 *keys, Selection selection,
 							RowIndex *rows, uint32 *buckets);
 
 /* May be past the last slot if the table is dense */

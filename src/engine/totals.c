@@ -129,8 +129,8 @@ totals_add_integers(Totals *totals, const Code *groups, Selection selection, con
 	int64 repeated[BATCH_ROWS];
 
 	totals->scale = 0;
-	for (int k = 0; input->mask == 0 && k < selection.count; k++)
-		repeated[selection.rows[k]] = (int64) input->values[0];
+	for (int row = 0; input->mask == 0 && row < BATCH_ROWS; row++)
+		repeated[row] = (int64) input->values[0];
 	add_units(totals, groups, selection,
 			  input->mask == 0 ? repeated : (const int64 *) input->values);
 }

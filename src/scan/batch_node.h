@@ -83,6 +83,6 @@ extern Physical *batch_input_plan(BatchNode *node, int child, int first);
 extern void batch_input_deliver(BatchInput *input, Evaluator *const *outputs, int count);
 
 /* For an operator made from that plan */
-extern void batch_input_push_keys(Op *input, int column, const JoinTable *table);
+extern void batch_input_push_keys(Op *op, int column, const JoinTable *table);
 
 #endif
