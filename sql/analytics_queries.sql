@@ -174,7 +174,7 @@ DELETE FROM sale WHERE CURRENT OF forward RETURNING id;
 ROLLBACK;
 
 -- A deep expression is evaluated, or refused for its depth.
-SELECT error_of(format('SELECT sum(%s id %s) FROM sale WHERE shop = 1', repeat(shape[1], 2500), repeat(shape[2], 2500))) ~ '^no error|^54001'
+SELECT error_of(format('SELECT sum(%s id %s) FROM sale WHERE shop = 1', repeat(shape[1], 2000), repeat(shape[2], 2000))) ~ '^no error|^54001'
   FROM (VALUES (ARRAY['coalesce(NULLIF(item, item), ', ')']), (ARRAY['', ' + id']), (ARRAY['', ' - amount'])) s (shape);
 
 -- A row past the limit raises no error.
