@@ -19,13 +19,18 @@ my $statements_per_round = 28;
 
 # Under weir.require, a table that is read in any other way is an error.  Dear rows make the planner
 # prefer batches, however small the tables.
-my $with_blocks = 'SET weir.enabled = on; SET weir.require = on; SET enable_indexscan = off;'
-  . ' SET enable_indexonlyscan = off; SET enable_bitmapscan = off; SET cpu_tuple_cost = 1e4;'
-  . ' SET seq_page_cost = 1e4; SET random_page_cost = 1e6; SET enable_nestloop = off; SET enable_mergejoin = off;';
+my $with_blocks = 'SET weir.enabled = on; SET weir.require = on; SET cpu_tuple_cost = 1e4;'
+  . ' SET enable_nestloop = off; SET enable_mergejoin = off;';
 my @variations = (
 	'SET weir.enable_simd = off;', q{SET work_mem = '64kB';}, 'SET plan_cache_mode = force_generic_plan;');
 my $in_parallel = 'SET parallel_setup_cost = 0; SET parallel_tuple_cost = 0;'
   . ' SET min_parallel_table_scan_size = 0; SET max_parallel_workers_per_gather = 1;';
+
+# To disable an index only raises its cost, which a subquery's can dwarf.
+my $prepare_tables = q{
+	SELECT 'DROP INDEX ' || indexrelid::regclass FROM pg_index WHERE indrelid::regclass::text ~ '^t\d$' \gexec
+	SELECT weir.attach('t' || n) FROM generate_series(0, 4) n;
+	SELECT weir.sync();};
 
 my $node = start_cluster('scans', 'restart_after_crash = on', 'client_min_messages = warning',
 	'statement_timeout = 1min', 'timezone = UTC', 'max_parallel_workers_per_gather = 0');
@@ -97,7 +102,7 @@ sub try_statement
 		  : ($step->{state} // '') =~ /^(lost|XX)/ && "error $step->{state}: $step->{message}";
 
 		return "$problem\n" =~ s/^/-- /gmr . Differential::Round::reproduction($statement,
-			{ script => [ '-- Attach the tables here, and call weir.sync.', map { $_->{sql} } @steps[ 0 .. $at ] ] })
+			{ script => [ $prepare_tables, map { $_->{sql} } @steps[ 0 .. $at ] ] })
 		  if $problem;
 		last if $outcome{invalid};
 	}
@@ -110,7 +115,7 @@ for my $seed ($first_seed .. $first_seed + $rounds - 1)
 	my $round = Differential::Round->new($node, $seed);
 	my $failures_before = @failures;
 
-	$node->safe_psql('postgres', join '', (map { "SELECT weir.attach('t$_');" } 0 .. 4), 'SELECT weir.sync();');
+	$node->safe_psql('postgres', $prepare_tables);
 	for my $number (1 .. $statements_per_round)
 	{
 		my $failure = try_statement($round->statement($number)) or next;
