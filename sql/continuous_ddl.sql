@@ -137,3 +137,14 @@ SELECT count(*) FROM weir.queries;
 INSERT INTO events VALUES (1, 1);
 ALTER TABLE events SET (weir.retention = '1 ms');
 SELECT eventually('events', 'no rows');
+
+-- The views keep no lock on a stream that they have left, or they could deadlock with DROP.
+CREATE TABLE watched (n int) USING weir_stream;
+CREATE TABLE watching WITH (weir.continuous) AS SELECT sum(n) FROM watched;
+SELECT weir.create_consumer('watched', 'reader');
+BEGIN;
+SELECT count(*) > 0 FROM (SELECT FROM weir.rejects UNION ALL SELECT FROM weir.queries
+                          UNION ALL SELECT FROM weir.streams UNION ALL SELECT FROM weir.consumers) v;
+SELECT count(*) FROM pg_locks JOIN pg_class c ON c.oid = relation
+ WHERE pid = pg_backend_pid() AND relnamespace::regnamespace::text IN ('pg_toast', 'scratch') AND c.oid >= 16384;
+COMMIT;

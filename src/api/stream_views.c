@@ -42,7 +42,7 @@ for_each_stream(FunctionCallInfo fcinfo, bool with_stats_role, StreamVisitor vis
 		reader = reader_begin(rel, snapshot);
 		visit(fcinfo, reader);
 		reader_end(reader);
-		relation_close(rel, NoLock);
+		relation_close(rel, AccessShareLock);
 	}
 	UnregisterSnapshot(snapshot);
 }

@@ -75,16 +75,20 @@ directory_open(Directory *directory, Relation stream, LOCKMODE mode)
 	if (!OidIsValid(stream->rd_rel->reltoastrelid))
 		report_damage(stream, "It has no directory.");
 	directory->stream = stream;
+	directory->mode = mode;
 	directory->heap = table_open(stream->rd_rel->reltoastrelid, mode);
 	valid = toast_open_indexes(directory->heap, mode, &directory->indexes, &directory->nindexes);
 	directory->index = directory->indexes[valid];
 }
 
+/* A reader that has let the stream go must not hold its directory, which DROP locks second. */
 void
 directory_close(Directory *directory)
 {
-	toast_close_indexes(directory->indexes, directory->nindexes, NoLock);
-	table_close(directory->heap, NoLock);
+	LOCKMODE released = directory->mode == AccessShareLock ? AccessShareLock : NoLock;
+
+	toast_close_indexes(directory->indexes, directory->nindexes, released);
+	table_close(directory->heap, released);
 }
 
 static uint64

@@ -47,6 +47,7 @@ typedef struct Directory
 	Relation stream;
 	Relation heap;
 	Relation index;
+	LOCKMODE mode;
 
 	/* There is a second during REINDEX CONCURRENTLY. */
 	int nindexes;
@@ -71,7 +72,7 @@ typedef enum StreamLock
 	STREAM_LOCK_CONSUMER   /* for one position */
 } StreamLock;
 
-/* The mode is AccessShareLock or RowExclusiveLock, and is kept to the transaction's end. */
+/* The mode is AccessShareLock, or RowExclusiveLock, which is kept to the transaction's end. */
 extern void directory_open(Directory *directory, Relation stream, LOCKMODE mode);
 extern void directory_close(Directory *directory);
 
