@@ -11,6 +11,7 @@
 #include "miscadmin.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/json.h"
 #include "utils/timestamp.h"
 
 #include "api/api.h"
@@ -110,6 +111,45 @@ text_array(const List *strings)
 }
 
 static void
+put_fallback_reasons(ViewRow *row, StatementEntry *entry)
+{
+	StringInfo members = makeStringInfo();
+
+	for (int reason = 0; reason < FALLBACK_CLASSES; reason++)
+	{
+		uint64 count = pg_atomic_read_u64(&entry->fallbacks_by_reason[reason]);
+
+		if (count == 0)
+			continue;
+		if (members->len > 0)
+			appendStringInfoChar(members, ',');
+		escape_json(members, fallback_reason_text(reason));
+		appendStringInfo(members, ":" UINT64_FORMAT, count);
+	}
+	put(row, DirectFunctionCall1(jsonb_in, CStringGetDatum(psprintf("{%s}", members->data))), true);
+}
+
+static void
+put_latency(ViewRow *row, StatementEntry *entry)
+{
+	ArrayBuildState *histogram = initArrayResult(INT8OID, CurrentMemoryContext, false);
+	double total_ms = (double) pg_atomic_read_u64(&entry->timed_ns) / 1e6;
+	uint64 timed = 0;
+
+	for (int i = 0; i < LATENCY_CLASSES; i++)
+	{
+		uint64 count = pg_atomic_read_u64(&entry->timed_hits[i]);
+
+		accumArrayResult(histogram, Int64GetDatum((int64) count), false, INT8OID,
+						 CurrentMemoryContext);
+		timed += count;
+	}
+	put_count(row, timed);
+	put(row, Float8GetDatum(total_ms / (double) Max(timed, 1)), timed > 0);
+	put(row, makeArrayResult(histogram, CurrentMemoryContext), true);
+}
+
+static void
 add_statement_row(FunctionCallInfo fcinfo, const Declaration *declaration)
 {
 	const StatementVersion *version = NULL;
@@ -137,6 +177,8 @@ add_statement_row(FunctionCallInfo fcinfo, const Declaration *declaration)
 	put_count(&row, pg_atomic_read_u64(&entry.worker_hits));
 	put_count(&row, pg_atomic_read_u64(&entry.fallbacks));
 	put_text(&row, last_fallback);
+	put_fallback_reasons(&row, &entry);
+	put_latency(&row, &entry);
 	put_bytes(&row, version ? version_bytes(version) : 0, &entry.status);
 	put_count(&row, entry.status.builds);
 	put(&row, Float8GetDatum(entry.status.build_ms), entry.status.builds > 0);

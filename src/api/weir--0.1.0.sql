@@ -199,9 +199,10 @@ CREATE VIEW weir.tables AS SELECT * FROM weir.table_status();
 
 CREATE FUNCTION weir.statement_status(lookups boolean)
   RETURNS TABLE (name text, owner regrole, state text, reason text, hits bigint,
-                 worker_hits bigint, fallbacks bigint, last_fallback text, bytes bigint,
-                 bytes_needed bigint, builds bigint, build_ms double precision, types text[],
-                 sql text)
+                 worker_hits bigint, fallbacks bigint, last_fallback text, fallback_reasons jsonb,
+                 timed_hits bigint, mean_ms double precision, time_histogram bigint[],
+                 bytes bigint, bytes_needed bigint, builds bigint, build_ms double precision,
+                 types text[], sql text)
   AS 'MODULE_PATHNAME', 'weir_statement_status' LANGUAGE C STRICT;
 CREATE VIEW weir.statements AS SELECT * FROM weir.statement_status(false);
 CREATE VIEW weir.lookups AS SELECT * FROM weir.statement_status(true);

@@ -165,8 +165,7 @@ note_fallback(const Call *call, FallbackReason reason)
 			report_unmatched(InvalidOid);
 		return;
 	}
-	pg_atomic_fetch_add_u64(&entry->fallbacks, 1);
-	pg_atomic_write_u32(&entry->last_fallback, reason);
+	statement_count_fallback(entry, reason);
 	if (reason == FALLBACK_NOT_BUILT || reason == FALLBACK_TABLE_ALTERED ||
 		reason == FALLBACK_TABLE_WRITTEN)
 		remind_loader();

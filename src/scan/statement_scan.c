@@ -10,8 +10,10 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "engine/placement.h"
 #include "scan/admission.h"
 #include "scan/arguments.h"
 #include "scan/fallback.h"
@@ -19,6 +21,8 @@
 #include "scan/statement_scan.h"
 
 #define SCAN_NAME "WeirStatement"
+
+#define HITS_PER_TIMED_HIT 16
 
 typedef struct StatementScan
 {
@@ -34,6 +38,8 @@ typedef struct StatementScan
 	int row;
 	bool used_workers;
 	FallbackReason last_fallback;
+	bool is_timed;
+	double microseconds; /* that a timed request has taken so far */
 
 	/* For a lateral call */
 	List *outer_values;
@@ -237,7 +243,8 @@ read_first_batch(StatementScan *scan)
 	return !executable->gave_up;
 }
 
-static void
+/* Returns false if the request has fallen back. */
+static bool
 start_request(StatementScan *scan)
 {
 	scan->started = true;
@@ -251,16 +258,57 @@ start_request(StatementScan *scan)
 		executable_begin(scan->executable, 0);
 	}
 	if (scan->stock != NULL)
-		return;
+		return false;
 	if (read_first_batch(scan))
 	{
 		count_hit(scan);
-		return;
+		return true;
 	}
 	MemoryContextDelete(scan->executable->context);
 	scan->executable = NULL;
 	scan->batch_serial = 0;
 	start_stock(scan, FALLBACK_WORK_MEM);
+	return false;
+}
+
+/*
+ * Steps of the golden ratio never fall in with an application's own cycle of
+ * statements.  The pid gives a short session the same chance as a long one.
+ */
+static bool
+is_turn_to_time(void)
+{
+	static uint32 requests = 0;
+
+	return (++requests + (uint32) MyProcPid) * 0x9E3779B9U < PG_UINT32_MAX / HITS_PER_TIMED_HIT;
+}
+
+/* Only the plan's work is timed, and not what the caller does between its batches. */
+static bool
+run_timed(StatementScan *scan, bool (*work)(StatementScan *))
+{
+	instr_time start;
+	bool result;
+
+	INSTR_TIME_SET_CURRENT(start);
+	result = work(scan);
+	scan->microseconds += microseconds_since(start);
+	return result;
+}
+
+static void
+end_request(StatementScan *scan)
+{
+	if (scan->is_timed)
+	{
+		StatementEntry *entry = statement_entry(scan->call->statement.number);
+
+		if (entry->serial == scan->call->statement.serial)
+			statement_count_time(entry, scan->microseconds);
+	}
+	end_stock(scan);
+	scan->started = scan->is_timed = false;
+	scan->microseconds = 0;
 }
 
 static TupleTableSlot *
@@ -295,11 +343,14 @@ next_row(ScanState *node)
 	StatementScan *scan = (StatementScan *) node;
 	TupleTableSlot *slot = ExecClearTuple(node->ss_ScanTupleSlot);
 
-	if (!scan->started)
-		start_request(scan);
+	if (!scan->started && is_turn_to_time())
+		scan->is_timed = run_timed(scan, start_request);
+	else if (!scan->started)
+		(void) start_request(scan);
 	if (scan->stock != NULL)
 		return next_stock_row(scan, slot);
-	if (scan->row == scan->nrows && !next_batch(scan))
+	if (scan->row == scan->nrows &&
+		!(scan->is_timed ? run_timed(scan, next_batch) : next_batch(scan)))
 		return slot;
 	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
 	{
@@ -327,8 +378,7 @@ execute_scan(CustomScanState *node)
 static void
 rescan(CustomScanState *node)
 {
-	end_stock((StatementScan *) node);
-	((StatementScan *) node)->started = false;
+	end_request((StatementScan *) node);
 }
 
 static void
@@ -336,7 +386,7 @@ end_scan(CustomScanState *node)
 {
 	StatementScan *scan = (StatementScan *) node;
 
-	end_stock(scan);
+	end_request(scan);
 	if (scan->executable != NULL)
 		version_release(scan->executable);
 }

@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 #include "nodes/value.h"
+#include "port/pg_bitutils.h"
 #include "storage/shmem.h"
 #include "utils/builtins.h"
 
@@ -23,6 +24,19 @@ statements_shmem_size(void)
 	return mul_size(weir_max_statements, sizeof(StatementEntry) + sizeof(int));
 }
 
+static void
+zero_counters(StatementEntry *entry, void (*set)(volatile pg_atomic_uint64 *, uint64))
+{
+	set(&entry->hits, 0);
+	set(&entry->worker_hits, 0);
+	set(&entry->fallbacks, 0);
+	set(&entry->timed_ns, 0);
+	for (int i = 0; i < FALLBACK_CLASSES; i++)
+		set(&entry->fallbacks_by_reason[i], 0);
+	for (int i = 0; i < LATENCY_CLASSES; i++)
+		set(&entry->timed_hits[i], 0);
+}
+
 void
 statements_shmem_init(void)
 {
@@ -37,9 +51,7 @@ statements_shmem_init(void)
 	{
 		published_init(&entries[i].pattern);
 		published_init(&entries[i].version);
-		pg_atomic_init_u64(&entries[i].hits, 0);
-		pg_atomic_init_u64(&entries[i].worker_hits, 0);
-		pg_atomic_init_u64(&entries[i].fallbacks, 0);
+		zero_counters(&entries[i], pg_atomic_init_u64);
 		pg_atomic_init_u32(&entries[i].last_fallback, 0);
 		buckets[i] = END_OF_BUCKET;
 	}
@@ -51,6 +63,25 @@ statement_entry(int number)
 	if (number < 0 || number >= weir_max_statements)
 		elog(ERROR, "invalid statement number %d", number);
 	return &entries[number];
+}
+
+void
+statement_count_fallback(StatementEntry *entry, uint32 reason)
+{
+	if (reason >= FALLBACK_CLASSES)
+		elog(ERROR, "invalid fallback reason %u", reason);
+	pg_atomic_fetch_add_u64(&entry->fallbacks, 1);
+	pg_atomic_fetch_add_u64(&entry->fallbacks_by_reason[reason], 1);
+	pg_atomic_write_u32(&entry->last_fallback, reason);
+}
+
+void
+statement_count_time(StatementEntry *entry, double microseconds)
+{
+	int bits = microseconds < 1 ? 0 : pg_leftmost_one_pos64((uint64) microseconds) + 1;
+
+	pg_atomic_fetch_add_u64(&entry->timed_hits[Min(bits, LATENCY_CLASSES - 1)], 1);
+	pg_atomic_fetch_add_u64(&entry->timed_ns, (int64) (microseconds * 1000));
 }
 
 static int *
@@ -135,9 +166,7 @@ reset_entry(StatementEntry *entry)
 	memset(&entry->status, 0, sizeof(entry->status));
 	entry->heat = 0;
 	entry->heat_requests = 0;
-	pg_atomic_write_u64(&entry->hits, 0);
-	pg_atomic_write_u64(&entry->worker_hits, 0);
-	pg_atomic_write_u64(&entry->fallbacks, 0);
+	zero_counters(entry, pg_atomic_write_u64);
 	pg_atomic_write_u32(&entry->last_fallback, 0);
 }
 

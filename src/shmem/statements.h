@@ -21,6 +21,12 @@
 /* Requests are classed by the logarithm of the rows that their first probe finds. */
 #define WORK_CLASSES 32
 
+/* Room for every FallbackReason */
+#define FALLBACK_CLASSES 24
+
+/* Class n has the times under 2^n microseconds that no earlier one has; the last has the rest. */
+#define LATENCY_CLASSES 24
+
 /* Updated without a lock: a lost update only delays a choice. */
 typedef struct PlacementTimes
 {
@@ -61,6 +67,9 @@ typedef struct StatementEntry
 	pg_atomic_uint64 worker_hits;
 	pg_atomic_uint64 fallbacks;
 	pg_atomic_uint32 last_fallback; /* a FallbackReason */
+	pg_atomic_uint64 fallbacks_by_reason[FALLBACK_CLASSES];
+	pg_atomic_uint64 timed_hits[LATENCY_CLASSES]; /* a sample of the hits */
+	pg_atomic_uint64 timed_ns;
 	PlacementTimes times[WORK_CLASSES];
 } StatementEntry;
 
@@ -74,6 +83,9 @@ extern Size statements_shmem_size(void);
 extern void statements_shmem_init(void);
 
 extern StatementEntry *statement_entry(int number);
+
+extern void statement_count_fallback(StatementEntry *entry, uint32 reason);
+extern void statement_count_time(StatementEntry *entry, double microseconds);
 
 /* The StatementRefs of this database's patterns that have the given hash */
 extern List *statements_with_shape(uint32 shape);
