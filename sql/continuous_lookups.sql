@@ -3,8 +3,8 @@
 \i :top/sql/include/setup.sql
 \i :top/sql/include/continuous.sql
 
-CREATE FUNCTION lookups() RETURNS text LANGUAGE sql
-RETURN result('(SELECT state, hits, sql FROM weir.lookups) l');
+CREATE FUNCTION lookups(earlier_hits bigint DEFAULT 0) RETURNS text LANGUAGE sql
+RETURN result(format('(SELECT state, hits - %s, sql FROM weir.lookups) l', earlier_hits));
 
 CREATE TABLE sale (item smallint, amount int) USING weir_stream;
 CREATE TABLE "Item" (id bigint, "the name" varchar(9), least_amount int);
@@ -15,18 +15,20 @@ SELECT weir.explain('named');
 INSERT INTO sale VALUES (1, 1);
 SELECT result('named'), lookups();
 
--- The next step finds the table attached, and declares its statement.
+-- The next step finds the table attached, and declares its statement, which may be built in time for it.
 SELECT weir.attach('"Item"');
 INSERT INTO sale VALUES (1, 2);
-SELECT lookups();
+SELECT weir.sync() \gset
+SELECT hits FROM weir.lookups \gset
+SELECT lookups(:hits);
 INSERT INTO sale VALUES (2, 5), (2, 15), (2, 25), (3, 6), (NULL, 7);
-SELECT result('named'), lookups();
+SELECT result('named'), lookups(:hits);
 
 -- A write is seen by the rows that follow it.
 UPDATE "Item" SET "the name" = 'mate' WHERE id = 1;
 SELECT weir.sync();
 INSERT INTO sale VALUES (1, 3);
-SELECT result('named WHERE amount < 4'), lookups();
+SELECT result('named WHERE amount < 4'), lookups(:hits);
 BEGIN;
 UPDATE "Item" SET "the name" = 'chai' WHERE id = 1;
 INSERT INTO sale VALUES (1, 4);
@@ -36,7 +38,7 @@ SELECT result('named WHERE amount = 4');
 -- It follows renames, and is no statement of the user's.
 ALTER TABLE "Item" RENAME TO item;
 INSERT INTO sale VALUES (9, 9);
-SELECT lookups(), (SELECT count(*) FROM weir.statements);
+SELECT result('(SELECT state, sql FROM weir.lookups) l'), (SELECT count(*) FROM weir.statements);
 SELECT error_of($$ SELECT weir.accelerate('weir:mine', 'TABLE item') $$);
 
 -- Rows that go take back what they gave, and keys of text stay in the state when memory has moved on.
