@@ -94,12 +94,18 @@ enter_sandbox() {
 	export PGHOST=$sandbox/run PGPORT=5432 PGUSER=postgres PGDATABASE=postgres
 }
 
-# Makes a sandbox that lasts as long as this script.
+# enter_temporary_sandbox [KEPT]: makes a sandbox that lasts as long as this script.  It builds in
+# the sandbox KEPT, if one is named.
+# shellcheck disable=SC2120
 enter_temporary_sandbox() {
 	sandbox=$(mktemp -d --tmpdir weir.XXXXXX)
 	trap leave_temporary_sandbox EXIT
 	create_sandbox
 	enter_sandbox
+	if [[ -n ${1-} ]]; then
+		mkdir -p "$1/build"
+		ln -s "$1/build" "$sandbox/build"
+	fi
 
 	# No trap runs on SIGKILL, so another process stands by.
 	# shellcheck disable=SC2016
@@ -182,13 +188,14 @@ stop_cluster() {
 	return 1
 }
 
-# This includes any that a TAP test left behind.
+# stop_all_clusters [DIR]: this includes any that a TAP test left behind.
+# shellcheck disable=SC2120
 stop_all_clusters() {
 	local pid_file
 
 	while IFS= read -r -d '' pid_file; do
 		as_server pg_ctl stop --silent --pgdata "${pid_file%/*}" --mode immediate 2>/dev/null || true
-	done < <(find "$sandbox/run" -name postmaster.pid -print0)
+	done < <(find "${1:-$sandbox/run}" -name postmaster.pid -print0)
 }
 
 # Takes up a sandbox that tools/sandbox made, with the PostgreSQL that it was made from.
@@ -201,4 +208,17 @@ open_sandbox() {
 	PG_CONFIG=$origin
 	need_postgres
 	enter_sandbox
+}
+
+open_or_create_sandbox() {
+	if [[ ! -L $1/pg_config ]]; then
+		[[ ! -e $1 || -z $(ls -A "$1") ]] || die "$1 is neither empty nor a sandbox"
+		sandbox=$(realpath -m "$1")
+		need_postgres
+		need_compiler
+		create_sandbox
+	elif [[ ${PG_CONFIG:-pg_config} != pg_config && ! $1/pg_config -ef $(command -v "$PG_CONFIG") ]]; then
+		die "$1 was made with $(readlink "$1/pg_config"), not with $PG_CONFIG"
+	fi
+	open_sandbox "$1"
 }
