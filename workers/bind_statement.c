@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
+#include "miscadmin.h"
+#include "storage/sinval.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -24,7 +27,23 @@ require_attached(const List *leaves)
 		if (!relation_is_attached(lfirst_oid(cell)))
 			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 					errmsg("table \"%s\" is not attached", get_rel_name(lfirst_oid(cell))));
+		if (RecoveryInProgress() && !relation_is_loadable(lfirst_oid(cell)))
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("unlogged table \"%s\" cannot be read during recovery",
+						   get_rel_name(lfirst_oid(cell))));
 	}
+}
+
+/* A transaction's invalidations are logged at its commit, which a standby cannot do. */
+static void
+invalidate_plans(Oid relid)
+{
+	SharedInvalidationMessage message = {.rc = {SHAREDINVALRELCACHE_ID, MyDatabaseId, relid}};
+
+	if (RecoveryInProgress())
+		SendSharedInvalidMessages(&message, 1);
+	else
+		CacheInvalidateRelcacheByRelid(relid);
 }
 
 bool
@@ -48,7 +67,7 @@ publish_pattern(StatementEntry *entry, Query *query, const List *families)
 
 	/* Sessions that prepared the statement earlier hold stock plans. */
 	foreach(cell, families)
-		CacheInvalidateRelcacheByRelid(((Family *) lfirst(cell))->relid);
+		invalidate_plans(((Family *) lfirst(cell))->relid);
 }
 
 static void

@@ -7,9 +7,11 @@
 
 #include "access/heapam.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/pg_database.h"
 #include "miscadmin.h"
 #include "storage/ipc.h"
+#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
@@ -27,6 +29,9 @@ static BackgroundWorkerHandle **handles;
 
 /* Databases that may have weir tables, and that no loader has seen since we started */
 static List *unvisited;
+
+/* They are yet to be listed: after our start, or after a promotion. */
+static bool must_visit = true;
 
 /* Something is put off, so sleep only briefly. */
 static bool postponed;
@@ -56,6 +61,16 @@ list_databases(void *arg)
 	}
 	table_endscan(scan);
 	table_close(catalog, AccessShareLock);
+}
+
+static void
+visit_all_databases(void)
+{
+	ErrorData *error = worker_attempt(list_databases, NULL);
+
+	if (error != NULL && !worker_error_passes(error))
+		ReThrowError(error);
+	must_visit = error != NULL;
 }
 
 /* A process without a database cannot use the catalog's indexes. */
@@ -174,7 +189,7 @@ provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 	Duty *duty = database_duty(database, role);
 	const Backoff *backoff = &database->backoffs[role];
 
-	if (workers_count(database->dbid, role) > 0)
+	if (workers_count(database->dbid, role) > 0 || (role != ROLE_LOADER && RecoveryInProgress()))
 		return false;
 	if (duty->due != 0 && now >= duty->due)
 	{
@@ -299,6 +314,7 @@ void
 weir_launcher_main(Datum arg)
 {
 	ErrorData *error;
+	bool in_recovery;
 
 	/* pg_upgrade must have the databases to itself. */
 	if (IsBinaryUpgrade)
@@ -307,9 +323,15 @@ weir_launcher_main(Datum arg)
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 	MemoryContextSwitchTo(TopMemoryContext);
 	handles = palloc0(sizeof(BackgroundWorkerHandle *) * weir_max_workers);
-	tables_start_horizon();
-	if ((error = worker_attempt(list_databases, NULL)) != NULL)
-		ReThrowError(error);
+
+	/* A standby refuses to run a serializable transaction. */
+	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
+
+	/* On a primary, this covers the transactions that were prepared before the server started. */
+	if ((in_recovery = RecoveryInProgress()))
+		registry->was_standby = true;
+	else
+		tables_raise_horizon(ReadNextFullTransactionId());
 	sign_in();
 
 	for (;;)
@@ -318,7 +340,14 @@ weir_launcher_main(Datum arg)
 
 		ResetLatch(MyLatch);
 		worker_handle_interrupts();
-		postponed = false;
+		if (in_recovery && !RecoveryInProgress())
+		{
+			in_recovery = false;
+			must_visit = true;
+		}
+		if (must_visit)
+			visit_all_databases();
+		postponed = in_recovery || must_visit;
 		LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
 		suspect = launch_workers();
 		LWLockRelease(segment_lock(LOCK_WORKERS));

@@ -24,7 +24,12 @@
 #define FOLDING_BURST_US 100000
 #define MAX_PAUSE_US 250000
 
+/* How often a standby's loader looks for replayed changes, and how soon it returns if dismissed */
+#define REPLAY_POLL_MS 100
+#define REPLAY_ABSENCE_MS 1000
+
 static TimestampTz paused_until;
+static TimestampTz replay_due;
 
 static void
 charge_for_folding(int64 microseconds)
@@ -39,7 +44,7 @@ charge_for_folding(int64 microseconds)
 static TimestampTz
 next_due(const Pass *pass)
 {
-	return earlier_due(pass->retry_at, pass->poll_at);
+	return earlier_due(earlier_due(pass->retry_at, pass->poll_at), replay_due);
 }
 
 /* Returns the pass's serial, or 0 if none is due. */
@@ -115,6 +120,7 @@ weir_loader_main(Datum arg)
 			pass_run(&pass);
 			end_pass(&pass, serial);
 			charge_for_folding(pass.folding_us);
+			replay_due = pass.in_recovery ? TimestampTzPlusMilliseconds(now, REPLAY_POLL_MS) : 0;
 			MemoryContextReset(context);
 			pgstat_report_activity(STATE_IDLE, NULL);
 			pgstat_report_stat(false);
@@ -134,7 +140,10 @@ weir_loader_main(Datum arg)
 	}
 
 	/* The launcher looks again once our slot is free. */
-	if (next_due(&pass) != 0)
+	if (earlier_due(pass.retry_at, pass.poll_at) != 0)
 		database_request_pass(MyDatabaseId);
+	else if (pass.in_recovery && pass.installed)
+		duty_report(ROLE_LOADER, 0, 0,
+					TimestampTzPlusMilliseconds(GetCurrentTimestamp(), REPLAY_ABSENCE_MS));
 	proc_exit(0);
 }

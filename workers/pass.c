@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -12,6 +13,7 @@
 #include "catalog/query.h"
 #include "shmem/lookups.h"
 #include "storage/access_method.h"
+#include "storage/replay.h"
 #include "stream/stream_am.h"
 #include "workers/pass.h"
 #include "workers/worker.h"
@@ -24,6 +26,7 @@ typedef struct Tracked
 	MemoryContext context;
 	uint64 catalog_generation;
 	uint64 lookups_generation;
+	bool in_recovery;
 	bool installed;
 	List *tables;
 	List *statements;
@@ -129,12 +132,13 @@ runner_is_there(void)
 }
 
 static void
-read_catalogs(void *arg)
+read_catalogs(bool in_recovery)
 {
 	uint64 generation = catalog_generation;
 	uint64 lookups = lookups_generation();
 
-	if (tracked.catalog_generation == generation && tracked.lookups_generation == lookups)
+	if (tracked.catalog_generation == generation && tracked.lookups_generation == lookups &&
+		tracked.in_recovery == in_recovery)
 		return;
 	if (tracked.context == NULL)
 		tracked.context =
@@ -146,18 +150,31 @@ read_catalogs(void *arg)
 	track_statements();
 	tracked.catalog_generation = generation;
 	tracked.lookups_generation = lookups;
+	tracked.in_recovery = in_recovery;
+	if (in_recovery)
+		return;
 
-	/* This is how sealers and runners come after a restart, or after an option is set. */
+	/* This is how sealers and runners come after a restart, a promotion or a change of options. */
 	if (stream_relations() != NIL)
 		database_request_tick(MyDatabaseId, ALL_WORK);
 	if (continuous_queries() != NIL || runner_is_there())
 		database_request(MyDatabaseId, ROLE_RUNNER, ALL_WORK);
 }
 
+static void
+take_stock(void *arg)
+{
+	Pass *pass = arg;
+
+	pass->in_recovery = RecoveryInProgress();
+	replay_poll();
+	read_catalogs(pass->in_recovery);
+}
+
 void
 pass_run(Pass *pass)
 {
-	ErrorData *error = worker_attempt(read_catalogs, NULL);
+	ErrorData *error = worker_attempt(take_stock, pass);
 	ListCell *cell;
 
 	pass->installed = error != NULL || tracked.installed;

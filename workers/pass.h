@@ -20,6 +20,7 @@ typedef struct Pass
 	bool installed;
 	bool blocked;		  /* by a lock or an old transaction */
 	TimestampTz retry_at; /* 0 if nothing is left to do */
+	bool in_recovery;	  /* so nothing tells the loader of writes or DDL */
 	TimestampTz poll_at;  /* 0 unless a table is hot */
 	int64 folding_us;	  /* spent on incremental messages */
 

@@ -13,6 +13,7 @@
 
 #include "engine/advance.h"
 #include "storage/fold.h"
+#include "storage/replay.h"
 #include "workers/pass.h"
 #include "workers/worker.h"
 
@@ -77,6 +78,8 @@ fold_tables(void *arg)
 	}
 	PushActiveSnapshot(GetLatestSnapshot());
 	snapshot = RegisterSnapshot(GetActiveSnapshot());
+	if (!replay_catch_up())
+		table_entries_lose(0);
 	round->pass->round = segment_next_serial();
 	foreach(cell, tables)
 	{

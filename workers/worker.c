@@ -36,7 +36,7 @@ worker_describe(BackgroundWorker *worker, const char *role)
 {
 	memset(worker, 0, sizeof(BackgroundWorker));
 	worker->bgw_flags = BGWORKER_SHMEM_ACCESS | BGWORKER_BACKEND_DATABASE_CONNECTION;
-	worker->bgw_start_time = BgWorkerStart_RecoveryFinished;
+	worker->bgw_start_time = BgWorkerStart_ConsistentState;
 	worker->bgw_restart_time = BGW_NEVER_RESTART;
 	strlcpy(worker->bgw_library_name, "weir", sizeof(worker->bgw_library_name));
 	snprintf(worker->bgw_function_name, BGW_MAXLEN, "weir_%s_main", role);
@@ -205,5 +205,6 @@ worker_error_passes(const ErrorData *error)
 {
 	return error->sqlerrcode == ERRCODE_LOCK_NOT_AVAILABLE ||
 		   error->sqlerrcode == ERRCODE_QUERY_CANCELED ||
-		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED;
+		   error->sqlerrcode == ERRCODE_T_R_DEADLOCK_DETECTED ||
+		   (error->sqlerrcode == ERRCODE_T_R_SERIALIZATION_FAILURE && registry->was_standby);
 }

@@ -26,6 +26,7 @@ extern PGDLLEXPORT void _PG_init(void);
 void
 _PG_init(void)
 {
+	journal_init();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 	weir_preloaded = true;
@@ -34,7 +35,6 @@ _PG_init(void)
 	segment_install_hooks();
 	vectors_init();
 	bitmap_kernels_init();
-	journal_init();
 	writer_init();
 	scan_install_hooks();
 	ddl_install_hook();

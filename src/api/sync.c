@@ -54,9 +54,12 @@ weir_sync(PG_FUNCTION_ARGS)
 
 	require_preload();
 
-	/* A standby has no workers. */
+	/* Ticks and steps are the primary's work. */
 	if (RecoveryInProgress())
+	{
+		database_await_pass(ROLE_LOADER, deadline, false);
 		PG_RETURN_VOID();
+	}
 	if ((streams = stream_relations()) != NIL)
 		database_await_pass(ROLE_SEALER, deadline, holds_lock || stream_ticks_locked());
 

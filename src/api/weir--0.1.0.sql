@@ -14,6 +14,9 @@ CREATE FUNCTION weir.handler(internal) RETURNS table_am_handler
 CREATE ACCESS METHOD weir TYPE TABLE HANDLER weir.handler;
 COMMENT ON ACCESS METHOD weir IS 'heap on disk, columnar blocks in shared memory';
 
+CREATE SEQUENCE weir.announcements;
+COMMENT ON SEQUENCE weir.announcements IS 'its file tells standbys which rows each commit changed';
+
 CREATE FUNCTION weir.attach(relation regclass) RETURNS void
   AS 'MODULE_PATHNAME', 'weir_attach' LANGUAGE C STRICT;
 CREATE FUNCTION weir.detach(relation regclass) RETURNS void

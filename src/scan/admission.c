@@ -6,7 +6,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "catalog/pg_proc.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
@@ -181,12 +180,11 @@ note_fallback(const Call *call, FallbackReason reason)
 void
 report_unmatched(Oid relid)
 {
-	ereport(
-		ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-		errmsg("statement cannot be served from memory: %s",
-			   RecoveryInProgress() ? "the server is in recovery" : "it matches no declaration"),
-		OidIsValid(relid) ? errdetail("It reads the weir table \"%s\".", get_rel_name(relid)) : 0,
-		errhint("Ask weir.match why, or turn weir.require off."));
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("statement cannot be served from memory: it matches no declaration"),
+			OidIsValid(relid) ? errdetail("It reads the weir table \"%s\".", get_rel_name(relid)) :
+								0,
+			errhint("Ask weir.match why, or turn weir.require off."));
 	pg_unreachable();
 }
 

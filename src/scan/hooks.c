@@ -6,6 +6,7 @@
  */
 #include "postgres.h"
 
+#include "access/xlog.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -22,6 +23,7 @@
 #include "scan/lateral.h"
 #include "scan/matcher.h"
 #include "scan/statement_scan.h"
+#include "storage/replay.h"
 
 static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_executor_start;
@@ -134,6 +136,8 @@ weir_planner(Query *query, const char *text, int options, ParamListInfo paramete
 {
 	Call *call;
 
+	if (RecoveryInProgress())
+		replay_summon_loader();
 	if (!weir_enabled || (!weir_require && may_be_updated_through(query, options)))
 		return plan_without_weir(query, text, options, parameters);
 	if ((call = match_query(query)) == NULL)

@@ -5,7 +5,6 @@
  */
 #include "postgres.h"
 
-#include "access/xlog.h"
 #include "optimizer/optimizer.h"
 #include "utils/memutils.h"
 
@@ -150,8 +149,6 @@ explain_mismatch(Query *query)
 	const char *reason = "no declaration in memory has the same tables, columns and clauses";
 	ListCell *cell;
 
-	if (RecoveryInProgress())
-		return "the server is in recovery";
 	if (query->hasForUpdate)
 		return "the statement locks rows";
 	if (has_policy((Node *) query, NULL))

@@ -9,7 +9,6 @@
 
 #include "access/sysattr.h"
 #include "access/xact.h"
-#include "access/xlog.h"
 #include "optimizer/cost.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -206,8 +205,7 @@ only_lookups(List *paths)
 static void
 offer_for_table(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *rte)
 {
-	if (!enable_seqscan || rte->tablesample != NULL || RecoveryInProgress() ||
-		!reads_only_what_blocks_hold(rel) ||
+	if (!enable_seqscan || rte->tablesample != NULL || !reads_only_what_blocks_hold(rel) ||
 		(!weir_require && (IsolationIsSerializable() || !is_in_memory(rte->relid))))
 		return;
 	if (weir_require)

@@ -236,6 +236,29 @@ database_awaits_servers(void)
 }
 
 bool
+database_get_replay(ReplayProgress *progress)
+{
+	const DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
+	if ((database = database_find(MyDatabaseId)) != NULL)
+		*progress = database->replay;
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	return database != NULL;
+}
+
+void
+database_set_replay(const ReplayProgress *progress)
+{
+	DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	if ((database = database_find(MyDatabaseId)) != NULL)
+		database->replay = *progress;
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+}
+
+bool
 database_suspend(Oid dbid)
 {
 	DatabaseEntry *database;

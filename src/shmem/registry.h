@@ -64,6 +64,28 @@ typedef struct Duty
 	TimestampTz due;		 /* when the work of a worker that has left must be taken up, or 0 */
 } Duty;
 
+typedef struct RingFile
+{
+	Oid dbid;
+	Oid relid;
+	Oid file_number;
+} RingFile;
+
+typedef struct RingPosition
+{
+	RingFile file;
+	uint64 page;
+	Size offset;
+} RingPosition;
+
+/* How far a standby has read a database's announcements (storage/replay.h); at first all zeros */
+typedef struct ReplayProgress
+{
+	RingPosition position;
+	uint64 completions; /* of transactions, before that reading */
+	TimestampTz time;
+} ReplayProgress;
+
 #define ALL_WORK PG_UINT64_MAX
 #define DUTIES (ROLE_SERVER - ROLE_LOADER)
 
@@ -78,6 +100,7 @@ typedef struct DatabaseEntry
 	dsm_handle crew; /* where they find their runner */
 	int suspensions; /* transactions that need the database to themselves */
 	Backoff backoffs[WORKER_ROLES];
+	ReplayProgress replay;
 } DatabaseEntry;
 
 typedef struct Registry
@@ -85,6 +108,7 @@ typedef struct Registry
 	int launcher_pid;
 	Latch *launcher_latch;
 	TimestampTz launcher_started;
+	bool was_standby;			/* set before any loader starts, and read without the lock */
 	ConditionVariable progress; /* a pass ended, or a worker came or went */
 	DatabaseEntry databases[MAX_DATABASES];
 	WorkerSlot workers[FLEXIBLE_ARRAY_MEMBER]; /* weir.max_workers of them */
@@ -111,6 +135,10 @@ extern void database_request_tick(Oid dbid, uint64 streams);
 extern void database_resume(Oid dbid);
 extern void database_forget(Oid dbid);
 extern void loader_cancel_step(void);
+
+/* The first returns false if this database has no entry. */
+extern bool database_get_replay(ReplayProgress *progress);
+extern void database_set_replay(const ReplayProgress *progress);
 
 /* Stops the database's workers, and keeps them away until database_resume() */
 extern bool database_suspend(Oid dbid);

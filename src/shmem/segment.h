@@ -4,7 +4,8 @@
  *	  every process.
  *
  * No code holds two of these locks at once, except that any may be held while
- * taking LOCK_ARENA, LOCK_CHANGES or, to allocate, LOCK_STREAMS.
+ * taking LOCK_ARENA, LOCK_CHANGES or, to allocate, LOCK_STREAMS, and that
+ * LOCK_REPLAY may be held while taking any.
  */
 #ifndef WEIR_SEGMENT_H
 #define WEIR_SEGMENT_H
@@ -19,6 +20,7 @@ typedef enum SegmentLock
 	LOCK_STATEMENTS,
 	LOCK_STREAMS,
 	LOCK_WORKERS,
+	LOCK_REPLAY,
 	SEGMENT_LOCKS
 } SegmentLock;
 

@@ -90,14 +90,15 @@ table_entry_set_status(TableEntry *entry, BuildState state, const char *reason)
 	LWLockRelease(segment_lock(LOCK_TABLES));
 }
 
-static void
-advance_epoch(TableEntry *entry)
+/* A time of 0 is now. */
+void
+table_end_epoch(TableEntry *entry, TimestampTz time)
 {
 	EpochEnd end = {pg_atomic_read_u64(&entry->epoch), 0};
 
 	if (end.epoch == entry->stamped_epoch)
 	{
-		end.time = GetCurrentTimestamp();
+		end.time = time ? time : GetCurrentTimestamp();
 		SpinLockAcquire(&entry->ends_mutex);
 		if (entry->ends[0].epoch != end.epoch)
 		{
@@ -107,6 +108,30 @@ advance_epoch(TableEntry *entry)
 		SpinLockRelease(&entry->ends_mutex);
 	}
 	(void) pg_atomic_exchange_u64(&entry->epoch, segment_next_serial());
+}
+
+static void
+advance_epoch(TableEntry *entry)
+{
+	table_end_epoch(entry, 0);
+}
+
+void
+table_entries_lose(TimestampTz time)
+{
+	HASH_SEQ_STATUS scan;
+	TableEntry *entry;
+
+	LWLockAcquire(segment_lock(LOCK_TABLES), LW_SHARED);
+	hash_seq_init(&scan, entries);
+	while ((entry = hash_seq_search(&scan)) != NULL)
+	{
+		if (entry->key.dbid != MyDatabaseId)
+			continue;
+		entry->lost = true;
+		table_end_epoch(entry, time);
+	}
+	LWLockRelease(segment_lock(LOCK_TABLES));
 }
 
 TimestampTz
@@ -242,14 +267,11 @@ table_dismiss_committer(TableEntry *entry, TransactionId xid, bool committed)
 	}
 }
 
-/* Covers the transactions that were prepared before this server started. */
 void
-tables_start_horizon(void)
+tables_raise_horizon(FullTransactionId bound)
 {
-	FullTransactionId next = ReadNextFullTransactionId();
-
 	LWLockAcquire(segment_lock(LOCK_TABLES), LW_EXCLUSIVE);
-	raise_horizon(next);
+	raise_horizon(bound);
 	LWLockRelease(segment_lock(LOCK_TABLES));
 }
 

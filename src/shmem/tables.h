@@ -96,10 +96,16 @@ extern TableEntry *table_enlist_committer(Oid relid, FullTransactionId xid, cons
 										  int count);
 extern void table_dismiss_committer(TableEntry *entry, TransactionId xid, bool committed);
 
+/* For writes that a standby hears of late.  They were not visible before "time". */
+extern void table_end_epoch(TableEntry *entry, TimestampTz time);
+
+/* The same for all the database's tables, when what was written is not known */
+extern void table_entries_lose(TimestampTz time);
+
 /* 0 if that is not known */
 extern TimestampTz table_epoch_end(TableEntry *entry, uint64 epoch);
 
-extern void tables_start_horizon(void);
+extern void tables_raise_horizon(FullTransactionId bound);
 extern FullTransactionId tables_unlisted_horizon(void);
 
 #endif

@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "catalog/dependency.h"
 #include "catalog/indexing.h"
 #include "catalog/pg_am.h"
@@ -226,12 +227,15 @@ bool
 relation_is_loadable(Oid relid)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	char persistence;
 	bool loadable;
 
 	if (!HeapTupleIsValid(tuple))
 		return false;
+	persistence = ((Form_pg_class) GETSTRUCT(tuple))->relpersistence;
 	loadable = ((Form_pg_class) GETSTRUCT(tuple))->relkind != RELKIND_PARTITIONED_TABLE &&
-			   ((Form_pg_class) GETSTRUCT(tuple))->relpersistence != RELPERSISTENCE_TEMP;
+			   (persistence == RELPERSISTENCE_PERMANENT ||
+				(persistence == RELPERSISTENCE_UNLOGGED && !RecoveryInProgress()));
 	ReleaseSysCache(tuple);
 	return loadable;
 }

@@ -161,7 +161,7 @@ table_fold(TableVersion *version, Relation rel, uint64 epoch, Snapshot snapshot)
 	delta->removed = palloc(sizeof(uint32) * count);
 	delta->added = palloc(sizeof(uint32) * count);
 	fold_tids(delta, version, rel, snapshot, tids, count);
-	stamp_renew(&version->stamp, epoch, snapshot);
+	stamp_renew(&version->stamp, epoch, snapshot, region_of_root(version));
 
 	/* A scan must find each TID in the journal or in a moment, so it leaves the first last. */
 	if (count > 0)

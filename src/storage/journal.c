@@ -14,6 +14,7 @@
 #include "shmem/registry.h"
 #include "shmem/statements.h"
 #include "shmem/tables.h"
+#include "storage/announcements.h"
 #include "storage/journal.h"
 #include "storage/table_version.h"
 
@@ -22,6 +23,7 @@
 typedef struct WrittenTable
 {
 	Oid relid;
+	bool logged;			/* a change of that makes a new file, which is loaded afresh */
 	SubTransactionId since; /* of the first write that is not rolled back */
 	TableEntry *enlisted;	/* set just before commit */
 	uint64 *tids;			/* NULL if there are too many, or they are not known */
@@ -51,13 +53,17 @@ typedef struct Notes
 static Notes notes;
 static bool ddl_committed;
 
+/* A standby may have weir preloaded though this server has not. */
 static void
 announce(WrittenTable *table)
 {
 	FullTransactionId xid = GetTopFullTransactionId();
 
 	notes.announced_xid = XidFromFullTransactionId(xid);
-	table->enlisted = table_enlist_committer(table->relid, xid, table->tids, table->ntids);
+	if (table->logged)
+		announcements_append(&(Announcement){table->relid, xid, table->tids, table->ntids});
+	if (weir_preloaded)
+		table->enlisted = table_enlist_committer(table->relid, xid, table->tids, table->ntids);
 }
 
 static void
@@ -87,7 +93,7 @@ end_transaction(XactEvent event)
 			database_forget(notes.dropped_database);
 		ddl_committed = notes.ddl;
 	}
-	if (wakes_loader && !ddl_committed)
+	if (wakes_loader && weir_preloaded && !ddl_committed)
 		database_request_pass(MyDatabaseId);
 	foreach(cell, notes.suspended)
 		database_resume(lfirst_oid(cell));
@@ -171,7 +177,7 @@ written_table(Relation rel)
 
 	if (notes.last_table != NULL && notes.last_table->relid == relid)
 		return notes.last_table;
-	if (!weir_preloaded || RelationUsesLocalBuffers(rel))
+	if (RelationUsesLocalBuffers(rel))
 		return NULL;
 	if ((notes.last_table = find_written(relid)) != NULL)
 		return notes.last_table;
@@ -179,6 +185,7 @@ written_table(Relation rel)
 	previous = MemoryContextSwitchTo(TopTransactionContext);
 	table = palloc(sizeof(WrittenTable));
 	*table = (WrittenTable){.relid = relid,
+							.logged = RelationIsPermanent(rel),
 							.since = GetCurrentSubTransactionId(),
 							.tids = palloc(sizeof(uint64) * FIRST_TIDS),
 							.capacity = FIRST_TIDS};

@@ -6,6 +6,7 @@
 
 #include "access/parallel.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/lock.h"
 #include "storage/procarray.h"
@@ -15,7 +16,9 @@
 #include "column/hash.h"
 #include "compat/compat.h"
 #include "storage/journal.h"
+#include "storage/replay.h"
 #include "storage/stamp.h"
+#include "storage/xids.h"
 
 const char *
 fallback_reason_text(FallbackReason reason)
@@ -37,7 +40,9 @@ fallback_reason_text(FallbackReason reason)
 		case FALLBACK_SERIALIZABLE:
 			return "the transaction is serializable";
 		case FALLBACK_SPECIAL_SNAPSHOT:
-			return "the statement runs in a parallel worker, in recovery or in logical decoding";
+			return "the statement runs in a parallel worker or in logical decoding";
+		case FALLBACK_NO_ANNOUNCEMENTS:
+			return "the standby lacks the sequence weir.announcements";
 		case FALLBACK_ARGUMENTS:
 			return "the parameters differ where the declaration has one value";
 		case FALLBACK_WORK_MEM:
@@ -50,30 +55,39 @@ fallback_reason_text(FallbackReason reason)
 	return NULL;
 }
 
-/*
- * Any recent value of nextXid gives the right epoch to an xid from a live
- * snapshot, and 64-bit loads do not tear, so XidGenLock is not needed.
+/* In recovery, top-level xids are listed among the subtransactions', where none of them overflows.
  */
-static FullTransactionId
-widen(TransactionId xid)
+static const TransactionId *
+running_in(Snapshot snapshot, int *count)
 {
-	uint64 next = *(volatile uint64 *) &TransamVariables->nextXid.value;
-
-	return FullTransactionIdFromU64(next + (int32) (xid - (TransactionId) next));
+	*count = snapshot->takenDuringRecovery ? snapshot->subxcnt : (int) snapshot->xcnt;
+	return snapshot->takenDuringRecovery ? snapshot->subxip : snapshot->xip;
 }
 
 /* For a top-level xid that is not our own */
 static bool
 is_finished_in(TransactionId xid, Snapshot snapshot)
 {
+	int count;
+	const TransactionId *running = running_in(snapshot, &count);
+
 	if (TransactionIdFollowsOrEquals(xid, snapshot->xmax))
 		return false;
-	for (uint32 i = 0; i < snapshot->xcnt; i++)
+	for (int i = 0; i < count; i++)
 	{
-		if (snapshot->xip[i] == xid)
+		if (running[i] == xid)
 			return false;
 	}
 	return true;
+}
+
+static int
+compare_xids(const void *a, const void *b)
+{
+	return FullTransactionIdFollows(*(const FullTransactionId *) a,
+									*(const FullTransactionId *) b) -
+		   FullTransactionIdPrecedes(*(const FullTransactionId *) a,
+									 *(const FullTransactionId *) b);
 }
 
 uint64
@@ -115,8 +129,12 @@ may_have_unlisted_writer(Oid relid)
 	LOCKTAG tag;
 	int writers;
 
-	if (!FullTransactionIdPrecedes(widen(GetLatestSnapshot()->xmin), tables_unlisted_horizon()))
+	if (!FullTransactionIdPrecedes(xid_widen(GetLatestSnapshot()->xmin), tables_unlisted_horizon()))
 		return false;
+
+	/* A standby does not know the primary's locks. */
+	if (RecoveryInProgress())
+		return true;
 	SET_LOCKTAG_RELATION(tag, MyDatabaseId, relid);
 	(void) GetLockConflicts(&tag, ShareLock, &writers);
 	return writers > 0;
@@ -134,12 +152,21 @@ stamp_read_epoch(TableEntry *entry)
 }
 
 void
-stamp_renew(TableStamp *stamp, uint64 epoch, Snapshot snapshot)
+stamp_renew(TableStamp *stamp, uint64 epoch, Snapshot snapshot, Region *region)
 {
-	for (uint32 i = 0; i < snapshot->xcnt; i++)
-		stamp->running[i] = widen(snapshot->xip[i]);
-	stamp->nrunning = (int) snapshot->xcnt;
-	stamp->xmax = widen(snapshot->xmax);
+	int count;
+	const TransactionId *running = running_in(snapshot, &count);
+
+	if (count >= stamp->running_slots)
+	{
+		stamp->running = region_alloc(region, sizeof(FullTransactionId) * (2 * count + 1));
+		stamp->running_slots = 2 * count + 1;
+	}
+	for (int i = 0; i < count; i++)
+		stamp->running[i] = xid_widen(running[i]);
+	qsort(stamp->running, count, sizeof(FullTransactionId), compare_xids);
+	stamp->nrunning = count;
+	stamp->xmax = xid_widen(snapshot->xmax);
 	stamp->epoch = epoch;
 	stamp->serial = segment_next_serial();
 	stamp->taken = GetCurrentStatementStartTimestamp();
@@ -150,7 +177,7 @@ writer_is_finished(FullTransactionId xid, void *context)
 {
 	Snapshot snapshot = context;
 
-	return FullTransactionIdPrecedes(xid, widen(snapshot->xmin)) ||
+	return FullTransactionIdPrecedes(xid, xid_widen(snapshot->xmin)) ||
 		   is_finished_in(XidFromFullTransactionId(xid), snapshot);
 }
 
@@ -197,6 +224,9 @@ stamp_take(TableStamp *stamp, TableEntry *entry, Relation rel, Region *region)
 	uint64 epoch;
 	int count;
 
+	if (!replay_catch_up())
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("%s", fallback_reason_text(FALLBACK_NO_ANNOUNCEMENTS)));
 	entry->lost = false;
 	pg_memory_barrier();
 	epoch = stamp_read_epoch(entry);
@@ -208,8 +238,8 @@ stamp_take(TableStamp *stamp, TableEntry *entry, Relation rel, Region *region)
 	stamp->relid = RelationGetRelid(rel);
 	stamp->entry = entry;
 	stamp->layout = relation_layout(rel);
-	stamp->running = region_alloc(region, sizeof(FullTransactionId) * GetMaxSnapshotXidCount());
-	stamp_renew(stamp, epoch, snapshot);
+	stamp->running_slots = 0;
+	stamp_renew(stamp, epoch, snapshot, region);
 	return snapshot;
 }
 
@@ -238,22 +268,20 @@ stamp_is_current(const TableStamp *stamp)
 static bool
 was_running(const TableStamp *stamp, FullTransactionId xid)
 {
-	for (int i = 0; i < stamp->nrunning; i++)
-	{
-		if (FullTransactionIdEquals(stamp->running[i], xid))
-			return true;
-	}
-	return false;
+	return bsearch(&xid, stamp->running, stamp->nrunning, sizeof(xid), compare_xids) != NULL;
 }
 
 bool
 stamp_is_seen_by(const TableStamp *stamp, Snapshot snapshot)
 {
-	if (FullTransactionIdPrecedes(widen(snapshot->xmax), stamp->xmax))
+	int count;
+	const TransactionId *running = running_in(snapshot, &count);
+
+	if (FullTransactionIdPrecedes(xid_widen(snapshot->xmax), stamp->xmax))
 		return false;
-	for (uint32 i = 0; i < snapshot->xcnt; i++)
+	for (int i = 0; i < count; i++)
 	{
-		FullTransactionId xid = widen(snapshot->xip[i]);
+		FullTransactionId xid = xid_widen(running[i]);
 
 		if (FullTransactionIdPrecedes(xid, stamp->xmax) && !was_running(stamp, xid))
 			return false;
@@ -274,10 +302,9 @@ snapshot_refusal(Snapshot snapshot)
 {
 	if (IsolationIsSerializable())
 		return FALLBACK_SERIALIZABLE;
-	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC ||
-		snapshot->takenDuringRecovery || HistoricSnapshotActive())
+	if (snapshot == NULL || snapshot->snapshot_type != SNAPSHOT_MVCC || HistoricSnapshotActive())
 		return FALLBACK_SPECIAL_SNAPSHOT;
-	return FALLBACK_NONE;
+	return replay_catch_up() ? FALLBACK_NONE : FALLBACK_NO_ANNOUNCEMENTS;
 }
 
 FallbackReason

@@ -29,6 +29,7 @@ typedef enum FallbackReason
 	FALLBACK_OLD_SNAPSHOT,
 	FALLBACK_SERIALIZABLE,
 	FALLBACK_SPECIAL_SNAPSHOT,
+	FALLBACK_NO_ANNOUNCEMENTS,
 	FALLBACK_ARGUMENTS,
 	FALLBACK_WORK_MEM,
 	FALLBACK_PRIVILEGE,
@@ -46,7 +47,8 @@ typedef struct TableStamp
 	/* Snapshot B */
 	FullTransactionId xmax;
 	int nrunning;
-	FullTransactionId *running;
+	int running_slots;
+	FullTransactionId *running; /* ascending */
 	TimestampTz taken;
 } TableStamp;
 
@@ -59,14 +61,14 @@ extern const char *fallback_reason_text(FallbackReason reason);
 extern Snapshot stamp_take(TableStamp *stamp, TableEntry *entry, Relation rel, Region *region);
 extern void stamp_copy(TableStamp *target, const TableStamp *source, Region *region);
 
-/* For a fold: read the epoch, take a snapshot, and unless writes were lost renew the stamp. */
+/* For a fold: read the epoch, take a snapshot, catch up with replay, and renew the stamp. */
 extern uint64 stamp_read_epoch(TableEntry *entry);
 extern bool stamp_missed_writes(TableEntry *entry, Snapshot snapshot);
 extern uint64 *stamp_peek_changes(TableEntry *entry, Snapshot snapshot, int *count);
 extern uint64 *stamp_take_changes(TableEntry *entry, Snapshot snapshot, int *count);
-extern void stamp_renew(TableStamp *stamp, uint64 epoch, Snapshot snapshot);
+extern void stamp_renew(TableStamp *stamp, uint64 epoch, Snapshot snapshot, Region *region);
 
-/* Can any rows in memory serve such a snapshot, in this transaction? */
+/* Can any rows in memory serve such a snapshot, in this transaction?  Ask before rule 3. */
 extern FallbackReason snapshot_refusal(Snapshot snapshot);
 
 /* Rule 2 */

@@ -37,6 +37,19 @@ sub launch
 	return $node;
 }
 
+# Starts a streaming standby of this cluster, with more settings.
+sub launch_standby
+{
+	my ($node, $name, @settings) = @_;
+	my $standby = ref($node)->new($name);
+
+	$node->backup($name);
+	$standby->init_from_backup($node, $name, has_streaming => 1);
+	$standby->append_conf('postgresql.conf', join("\n", @settings));
+	$standby->start;
+	return $standby;
+}
+
 sub sql
 {
 	my ($node, $sql, $database) = @_;
@@ -171,6 +184,23 @@ sub terminate
 	$node->sql("SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = $_") for @pids;
 	$node->wait_until("SELECT count(*) = 0 FROM pg_stat_activity WHERE pid = $_") for @pids;
 	return;
+}
+
+# Stops a worker, with SIGSTOP, at a moment when it sleeps and so holds no lock.
+sub freeze
+{
+	my ($node, $pid) = @_;
+
+	for (1 .. 100 * $PostgreSQL::Test::Utils::timeout_default)
+	{
+		kill 'STOP', $pid;
+		my $sleeps = $node->sql("SELECT wait_event_type FROM pg_stat_get_activity($pid)") eq 'Extension';
+
+		return if $sleeps;
+		kill 'CONT', $pid;
+		Time::HiRes::usleep(10_000);
+	}
+	croak "process $pid never slept";
 }
 
 sub is_running

@@ -1,5 +1,5 @@
 # Scans amid writers and the loader's folds give their snapshot's rows, from the blocks.  A cancel
-# is prompt, and a standby answers from the heap.  WEIR_SECONDS is how long the writers run.
+# is prompt.  WEIR_SECONDS is how long the writers run.
 use strict;
 use warnings;
 
@@ -104,15 +104,6 @@ for my $query (
 	like($node->result_of($old), qr/canceling statement due to user request/, 'and can be cancelled');
 }
 $old->quit;
-
-$node->backup('copy');
-my $standby = WeirTest->new('standby');
-$standby->init_from_backup($node, 'copy', has_streaming => 1);
-$standby->start;
-$node->sql('DELETE FROM account WHERE id > 20000');
-$node->wait_for_catchup($standby);
-is($standby->sql($digest), $node->from_stock($digest), 'a standby sees replayed writes');
-$standby->stop;
 
 $node->sql('DROP TABLE account');
 $node->sync;

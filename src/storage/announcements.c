@@ -1,0 +1,332 @@
+/*
+ * announcements.c
+ *	  Writes and reads the ring of announcements, under generic WAL.
+ *
+ * Pages are numbered from 1 for ever, and the head names the last.  Its buffer
+ * lock orders the writers.  A reader holds one buffer lock at a time, and knows
+ * a page that was used again by its number.
+ *
+ * Entries fill a page downwards from its special space, each a header above its
+ * TIDs.  With no line pointers, the pages look empty to whatever reads a heap.
+ */
+#include "postgres.h"
+
+#include "access/generic_xlog.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "catalog/pg_am.h"
+#include "miscadmin.h"
+#include "storage/bufmgr.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "storage/announcements.h"
+#include "storage/xids.h"
+
+#define HEAD_BLOCK 1
+#define RING_PAGES 256
+#define UNKNOWN_TIDS (-1)
+
+/* In the special space of the head and of each page */
+typedef struct PageLabel
+{
+	uint64 page;
+	FullTransactionId horizon; /* only in the head; see announcements_rewind() */
+} PageLabel;
+
+typedef struct EntryHeader
+{
+	FullTransactionId xid;
+	Oid relid;
+	int32 count;
+} EntryHeader;
+
+#define FIRST_OFFSET (BLCKSZ - sizeof(PageLabel))
+
+static PageLabel *
+label_of(Page page)
+{
+	return (PageLabel *) ((char *) page + FIRST_OFFSET);
+}
+
+static BlockNumber
+block_of(uint64 page)
+{
+	return HEAD_BLOCK + 1 + (page - 1) % RING_PAGES;
+}
+
+static Size
+entry_bytes(int count)
+{
+	return sizeof(EntryHeader) + sizeof(uint64) * Max(count, 0);
+}
+
+/* The entry that ends at the offset, or NULL if it is past the last */
+static const EntryHeader *
+entry_at(Page page, Size offset)
+{
+	Size lowest = ((PageHeader) page)->pd_upper;
+	const EntryHeader *header = (const EntryHeader *) ((char *) page + offset) - 1;
+
+	if (PageIsNew(page) || offset <= lowest)
+		return NULL;
+	if (offset < lowest + sizeof(EntryHeader) || offset < lowest + entry_bytes(header->count))
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("a page of weir.announcements is damaged"),
+				errhint("Empty it with ALTER SEQUENCE weir.announcements RESTART."));
+	return header;
+}
+
+/* It is found by the access method's handler, since the schema can be renamed. */
+Relation
+announcements_open(void)
+{
+	HeapTuple method = SearchSysCache1(AMNAME, CStringGetDatum("weir"));
+	Oid handler;
+	Oid relid;
+
+	if (!HeapTupleIsValid(method))
+		return NULL;
+	handler = ((Form_pg_am) GETSTRUCT(method))->amhandler;
+	ReleaseSysCache(method);
+	relid = get_relname_relid("announcements", get_func_namespace(handler));
+	if (get_rel_relkind(relid) != RELKIND_SEQUENCE ||
+		get_rel_persistence(relid) != RELPERSISTENCE_PERMANENT)
+		return NULL;
+	return try_relation_open(relid, AccessShareLock);
+}
+
+static RingFile
+file_of(Relation ring)
+{
+	return (RingFile){MyDatabaseId, RelationGetRelid(ring), relation_file_number(ring)};
+}
+
+/* The file never shrinks, so its length is seldom asked for. */
+static bool
+has_block(Relation ring, BlockNumber block)
+{
+	static RingFile measured;
+	static BlockNumber nblocks = 0;
+	RingFile file = file_of(ring);
+
+	if (block >= nblocks || memcmp(&file, &measured, sizeof(file)) != 0)
+	{
+		nblocks = RelationGetNumberOfBlocks(ring);
+		measured = file;
+	}
+	return block < nblocks;
+}
+
+static Buffer
+lock_for_writing(Relation ring, BlockNumber block)
+{
+	Buffer buffer;
+
+	while (!has_block(ring, block))
+	{
+		LockRelationForExtension(ring, ExclusiveLock);
+		if (!has_block(ring, block))
+			ReleaseBuffer(ReadBuffer(ring, P_NEW));
+		UnlockRelationForExtension(ring, ExclusiveLock);
+	}
+	buffer = ReadBuffer(ring, block);
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
+	return buffer;
+}
+
+/* Only a prepared transaction is likely to outlast a turn of the ring. */
+static void
+cover_running_writers(Page page, FullTransactionId *horizon)
+{
+	const EntryHeader *header;
+
+	for (Size offset = FIRST_OFFSET; (header = entry_at(page, offset)) != NULL;
+		 offset -= entry_bytes(header->count))
+	{
+		if (!FullTransactionIdPrecedes(header->xid, *horizon) && xid_is_running(header->xid))
+		{
+			*horizon = header->xid;
+			FullTransactionIdAdvance(horizon);
+		}
+	}
+}
+
+static void
+clear_page(GenericXLogState *record, Buffer buffer, PageLabel label)
+{
+	Page page = GenericXLogRegisterBuffer(record, buffer, GENERIC_XLOG_FULL_IMAGE);
+
+	PageInit(page, BLCKSZ, sizeof(PageLabel));
+	*label_of(page) = label;
+}
+
+/* Returns the new last page, locked. */
+static Buffer
+turn_page(Relation ring, Buffer head)
+{
+	PageLabel label = *label_of(BufferGetPage(head));
+	Buffer buffer = lock_for_writing(ring, block_of(++label.page));
+	GenericXLogState *record;
+
+	/* This file may have replaced one in which a prepared transaction is announced. */
+	if (label.page == 1)
+		label.horizon = ReadNextFullTransactionId();
+	cover_running_writers(BufferGetPage(buffer), &label.horizon);
+
+	record = GenericXLogStart(ring);
+	clear_page(record, head, label);
+	clear_page(record, buffer, (PageLabel){.page = label.page});
+	GenericXLogFinish(record);
+	return buffer;
+}
+
+/* Returns the last page, locked, with room for at least one TID. */
+static Buffer
+lock_last_page(Relation ring, Buffer head)
+{
+	uint64 last = label_of(BufferGetPage(head))->page;
+	Buffer buffer;
+
+	if (last == 0)
+		return turn_page(ring, head);
+	buffer = lock_for_writing(ring, block_of(last));
+	if (PageGetExactFreeSpace(BufferGetPage(buffer)) >= entry_bytes(1))
+		return buffer;
+	UnlockReleaseBuffer(buffer);
+	return turn_page(ring, head);
+}
+
+/* Writes as many of the TIDs as fit, and takes them off the announcement. */
+static void
+add_entry(Relation ring, Buffer buffer, Announcement *rest)
+{
+	GenericXLogState *record = GenericXLogStart(ring);
+	Page page = GenericXLogRegisterBuffer(record, buffer, 0);
+	int room = (int) ((PageGetExactFreeSpace(page) - sizeof(EntryHeader)) / sizeof(uint64));
+	int count = rest->tids ? Min(rest->count, room) : UNKNOWN_TIDS;
+	EntryHeader *header = (EntryHeader *) ((char *) page + ((PageHeader) page)->pd_upper) - 1;
+
+	*header = (EntryHeader){rest->xid, rest->relid, count};
+	((PageHeader) page)->pd_upper -= entry_bytes(count);
+	if (count > 0)
+	{
+		memcpy((uint64 *) header - count, rest->tids, sizeof(uint64) * count);
+		rest->tids += count;
+		rest->count -= count;
+	}
+	GenericXLogFinish(record);
+}
+
+void
+announcements_append(const Announcement *announcement)
+{
+	Announcement rest = *announcement;
+	Relation ring = XLogStandbyInfoActive() ? announcements_open() : NULL;
+	Buffer head;
+
+	if (ring == NULL)
+		return;
+	head = lock_for_writing(ring, HEAD_BLOCK);
+	do
+	{
+		Buffer buffer = lock_last_page(ring, head);
+
+		add_entry(ring, buffer, &rest);
+		UnlockReleaseBuffer(buffer);
+	} while (rest.tids != NULL && rest.count > 0);
+	UnlockReleaseBuffer(head);
+	relation_close(ring, AccessShareLock);
+}
+
+/* A block that has not been written reads as zeros. */
+static Page
+copy_block(Relation ring, BlockNumber block, PGAlignedBlock *copy)
+{
+	Buffer buffer;
+
+	if (!has_block(ring, block))
+		return memset(copy->data, 0, BLCKSZ);
+	buffer = ReadBuffer(ring, block);
+	LockBuffer(buffer, BUFFER_LOCK_SHARE);
+	memcpy(copy->data, BufferGetPage(buffer), BLCKSZ);
+	UnlockReleaseBuffer(buffer);
+	return copy->data;
+}
+
+/* A transaction's entries for one table, put together again */
+typedef struct Gathered
+{
+	AnnouncementReader reader;
+	void *context;
+	Announcement announcement;
+	StringInfoData tids;
+} Gathered;
+
+static void
+deliver(Gathered *gathered)
+{
+	if (OidIsValid(gathered->announcement.relid))
+		gathered->reader(&gathered->announcement, gathered->context);
+	gathered->announcement.relid = InvalidOid;
+	resetStringInfo(&gathered->tids);
+}
+
+static void
+gather(Gathered *gathered, const EntryHeader *header)
+{
+	Announcement *announcement = &gathered->announcement;
+
+	if (announcement->relid != header->relid || announcement->tids == NULL ||
+		!FullTransactionIdEquals(announcement->xid, header->xid))
+		deliver(gathered);
+	if (header->count > 0)
+		appendBinaryStringInfo(&gathered->tids,
+							   (const char *) ((const uint64 *) header - header->count),
+							   (int) sizeof(uint64) * header->count);
+	*announcement = (Announcement){header->relid, header->xid,
+								   header->count < 0 ? NULL : (const uint64 *) gathered->tids.data,
+								   gathered->tids.len / (int) sizeof(uint64)};
+}
+
+bool
+announcements_read(Relation ring, RingPosition *position, AnnouncementReader reader, void *context)
+{
+	RingFile file = file_of(ring);
+	Gathered gathered = {.reader = reader, .context = context};
+	PGAlignedBlock copy;
+	uint64 last = label_of(copy_block(ring, HEAD_BLOCK, &copy))->page;
+
+	if (memcmp(&file, &position->file, sizeof(file)) != 0)
+		return false;
+	initStringInfo(&gathered.tids);
+	while (position->page <= last)
+	{
+		Page page = copy_block(ring, block_of(position->page), &copy);
+		const EntryHeader *header;
+
+		if (label_of(page)->page != position->page)
+			return false;
+		for (; (header = entry_at(page, position->offset)) != NULL;
+			 position->offset -= entry_bytes(header->count))
+			gather(&gathered, header);
+		if (position->page == last)
+			break;
+		*position = (RingPosition){file, position->page + 1, FIRST_OFFSET};
+	}
+	deliver(&gathered);
+	pfree(gathered.tids.data);
+	return true;
+}
+
+FullTransactionId
+announcements_rewind(Relation ring, RingPosition *position)
+{
+	PGAlignedBlock copy;
+	const PageLabel *head = label_of(copy_block(ring, HEAD_BLOCK, &copy));
+
+	*position =
+		(RingPosition){file_of(ring), Max(head->page, RING_PAGES) - RING_PAGES + 1, FIRST_OFFSET};
+	return head->page == 0 ? ReadNextFullTransactionId() : head->horizon;
+}
