@@ -21,7 +21,7 @@ class Session:
 
     def run(self, sql: str) -> Answer:
         assert self.process.stdin and self.process.stdout
-        rows = []
+        rows: list[str] = []
         start = time.perf_counter()
         self.process.stdin.write(f"{sql};\n{self.echo} '{END}'\n")
         self.process.stdin.flush()

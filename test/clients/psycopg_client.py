@@ -23,7 +23,7 @@ CURSORS = {
 }
 
 
-def main(way, *customers):
+def main(way: str, *customers: str) -> None:
     with psycopg.connect() as connection:
         for customer in customers:
             with CURSORS[way.removesuffix("_list")](connection) as cursor:

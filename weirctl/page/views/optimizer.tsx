@@ -1,0 +1,110 @@
+// The optimizer's latest decisions, each with the plans that it tried.
+
+import type { JSX } from "preact";
+import { useRows } from "../data/poll";
+import { SLOW_POLL_MS } from "../data/status";
+import { bytes, count, moment } from "../format";
+import { type Field, Listing, State } from "../parts/listing";
+import { Panel } from "../parts/panel";
+
+interface Candidate {
+  decision: number;
+  name: string;
+  decided_at: number;
+  cause: string;
+  outcome: string;
+  candidate: number;
+  plan: string | null;
+  was_running: boolean;
+  chosen: boolean;
+  rows_per_second: number | null;
+  speedup: number | null;
+  memory_bytes: number | null;
+  error: string | null;
+}
+
+const OUTCOMES: Record<string, string> = {
+  migrated: "moved to a better plan",
+  kept: "kept its plan",
+  failed: "could not be optimized",
+};
+
+function candidateFields(fastest: number): Field<Candidate>[] {
+  const standing = (row: Candidate): string =>
+    [row.was_running && "was running", row.chosen && "chosen"].filter(Boolean).join(", ");
+
+  return [
+    {
+      title: "Candidate",
+      cell: (row) => (
+        <details>
+          <summary>
+            Plan {row.candidate} <b>{standing(row)}</b>
+          </summary>
+          <pre>{row.plan}</pre>
+        </details>
+      ),
+    },
+    {
+      title: "Speed",
+      isText: true,
+      cell: (row) =>
+        row.error ? (
+          <State state="failed" why={row.error} />
+        ) : (
+          <meter value={row.rows_per_second ?? 0} max={fastest} />
+        ),
+    },
+    { title: "Rows/s, simulated", cell: (row) => count(row.rows_per_second) },
+    {
+      title: "Against the running plan",
+      cell: ({ speedup }) => (speedup === null ? "–" : `${count(speedup)}×`),
+    },
+    { title: "Memory", cell: (row) => bytes(row.memory_bytes) },
+  ];
+}
+
+function Decision({
+  first,
+  candidates,
+}: {
+  first: Candidate;
+  candidates: Candidate[];
+}): JSX.Element {
+  const fastest = Math.max(...candidates.map((row) => row.rows_per_second ?? 0));
+
+  return (
+    <Panel
+      title={`${first.name} ${OUTCOMES[first.outcome] ?? first.outcome}`}
+      about={`${moment(first.decided_at)}. Cause: ${first.cause}.`}
+    >
+      <Listing rows={candidates} fields={candidateFields(fastest)} isChosen={(row) => row.chosen} />
+    </Panel>
+  );
+}
+
+export function Optimizer(): JSX.Element {
+  const source = useRows<Candidate>("decisions", [], SLOW_POLL_MS);
+  const firsts = source.rows.filter((row, i) => row.decision !== source.rows[i - 1]?.decision);
+
+  return (
+    <>
+      <Panel
+        title="The optimizer's latest decisions"
+        about="It times candidate plans on simulated rows, and moves to one that is clearly faster. Open a candidate to read its plan."
+        source={source}
+        empty={
+          firsts.length === 0 &&
+          "There is none that this role may see. weir.optimize(name) asks for one."
+        }
+      />
+      {firsts.map((first) => (
+        <Decision
+          key={first.decision}
+          first={first}
+          candidates={source.rows.filter((row) => row.decision === first.decision)}
+        />
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,1 @@
+SELECT bytes FROM weir.lookups

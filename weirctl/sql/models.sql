@@ -1,0 +1,2 @@
+SELECT attribute, model, rows, null_fraction, distinct_values, drift, points
+  FROM weir.models WHERE source = $1

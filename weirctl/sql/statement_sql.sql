@@ -1,0 +1,1 @@
+SELECT sql FROM weir.statements WHERE name = $1
