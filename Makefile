@@ -7,7 +7,7 @@ top := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 source_files = $(sort $(patsubst $(top)/%,%,$(wildcard $(addprefix $(top)/,$(1)))))
 
 # These targets set up all that they need, PostgreSQL included, so they cannot rely on PGXS.
-standalone_targets = test test-integration demo bench lint format
+standalone_targets = test test-integration demo demo-ads bench lint format
 
 ifneq ($(filter-out $(standalone_targets),$(or $(MAKECMDGOALS),all)),)
 
@@ -76,7 +76,7 @@ endif
 
 .PHONY: $(standalone_targets)
 
-test demo bench lint:
+test demo demo-ads bench lint:
 	@$(top)/tools/$@
 
 test-integration:
