@@ -16,6 +16,7 @@ missing_clients() {
 			grep -qsF '[PostgreSQL ANSI]' /etc/odbcinst.ini || echo odbc-postgresql
 			;;
 		*_pgbouncer) have pgbouncer || [[ -x /usr/sbin/pgbouncer ]] || echo pgbouncer ;;
+		monitor_page) have chromium || echo chromium ;;
 		*_sqlsmith) have sqlsmith || echo sqlsmith ;;
 	esac
 }
