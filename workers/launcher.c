@@ -336,6 +336,7 @@ weir_launcher_main(Datum arg)
 
 	for (;;)
 	{
+		long advice_ms;
 		Oid suspect;
 
 		ResetLatch(MyLatch);
@@ -348,13 +349,16 @@ weir_launcher_main(Datum arg)
 		if (must_visit)
 			visit_all_databases();
 		postponed = in_recovery || must_visit;
+		advice_ms = adviser_schedule();
 		LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
 		suspect = launch_workers();
 		LWLockRelease(segment_lock(LOCK_WORKERS));
 		ConditionVariableBroadcast(&registry->progress);
 		if (OidIsValid(suspect) && (error = worker_attempt(forget_if_dropped, &suspect)) != NULL)
 			ReThrowError(error);
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH | (postponed ? WL_TIMEOUT : 0),
-						 RETRY_POLL_MS, PG_WAIT_EXTENSION);
+		(void) WaitLatch(MyLatch,
+						 WL_LATCH_SET | WL_EXIT_ON_PM_DEATH |
+							 (postponed || advice_ms >= 0 ? WL_TIMEOUT : 0),
+						 postponed ? RETRY_POLL_MS : advice_ms, PG_WAIT_EXTENSION);
 	}
 }

@@ -121,6 +121,7 @@ weir_loader_main(Datum arg)
 			end_pass(&pass, serial);
 			charge_for_folding(pass.folding_us);
 			replay_due = pass.in_recovery ? TimestampTzPlusMilliseconds(now, REPLAY_POLL_MS) : 0;
+			adviser_run_if_asked();
 			MemoryContextReset(context);
 			pgstat_report_activity(STATE_IDLE, NULL);
 			pgstat_report_stat(false);

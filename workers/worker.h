@@ -41,6 +41,10 @@ extern void worker_restart_transaction(void);
 /* Until the transaction ends.  An operator class's functions are users' code. */
 extern void worker_act_for(Oid owner);
 
+/* adviser.c.  For the launcher, which is told how long it may sleep (or -1); for a loader. */
+extern long adviser_schedule(void);
+extern void adviser_run_if_asked(void);
+
 /* duty.c */
 typedef struct Assignment
 {

@@ -5,13 +5,13 @@
 #include "postgres.h"
 
 #include "access/xlog.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "tcop/utility.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
@@ -26,6 +26,7 @@
 #include "shmem/registry.h"
 #include "shmem/lookups.h"
 #include "storage/journal.h"
+#include "tuning/advice.h"
 
 static char *
 required_text(FunctionCallInfo fcinfo, int number, const char *what)
@@ -48,20 +49,18 @@ name_argument(FunctionCallInfo fcinfo)
 	return name;
 }
 
-/* The schemas themselves, so that "$user" keeps its meaning; a temporary one has none elsewhere. */
 static char *
-current_search_path(void)
+search_path_argument(FunctionCallInfo fcinfo)
 {
-	StringInfo path = makeStringInfo();
-	ListCell *cell;
+	int level = NewGUCNestLevel();
+	char *path;
 
-	foreach(cell, fetch_search_path(false))
-	{
-		if (!isTempNamespace(lfirst_oid(cell)))
-			appendStringInfo(path, "%s%s", path->len > 0 ? ", " : "",
-							 quote_identifier(get_namespace_name(lfirst_oid(cell))));
-	}
-	return path->data;
+	if (!PG_ARGISNULL(4))
+		(void) set_config_option("search_path", text_to_cstring(PG_GETARG_TEXT_PP(4)), PGC_USERSET,
+								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	path = current_search_path();
+	AtEOXact_GUC(false, level);
+	return path;
 }
 
 static List *
@@ -109,9 +108,12 @@ WEIR_FUNCTION(weir_accelerate);
 Datum
 weir_accelerate(PG_FUNCTION_ARGS)
 {
-	Declaration declaration = {name_argument(fcinfo), GetUserId(), current_search_path(),
-							   PG_ARGISNULL(2) ? NIL : type_names(PG_GETARG_ARRAYTYPE_P(2)),
-							   required_text(fcinfo, 1, "the statement")};
+	Declaration declaration = {.name = name_argument(fcinfo),
+							   .owner = GetUserId(),
+							   .search_path = search_path_argument(fcinfo),
+							   .type_names =
+								   PG_ARGISNULL(2) ? NIL : type_names(PG_GETARG_ARRAYTYPE_P(2)),
+							   .sql = required_text(fcinfo, 1, "the statement")};
 	Pattern *pattern;
 	List *tables;
 
@@ -139,10 +141,16 @@ Datum
 weir_decelerate(PG_FUNCTION_ARGS)
 {
 	const char *name = name_argument(fcinfo);
+	Declaration *declaration = begin_change(name, "weir.decelerate()");
 
-	if (begin_change(name, "weir.decelerate()") == NULL)
+	if (declaration == NULL)
 		report_unknown_statement(name);
-	declaration_delete(name);
+	declaration->is_declined = weir_auto_accelerate_s > 0 ||
+							   strncmp(name, AUTOMATIC_PREFIX, strlen(AUTOMATIC_PREFIX)) == 0;
+	if (declaration->is_declined)
+		declaration_store(declaration);
+	else
+		declaration_delete(name);
 	journal_note_declaration(name);
 	PG_RETURN_VOID();
 }

@@ -39,5 +39,6 @@ extern void succession_after(const Node *command, Oid renamed);
 /* views.c.  May the current role see what this owner declared? */
 extern bool may_see_declaration(Oid owner);
 extern void add_result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
+extern Datum text_array(const List *strings);
 
 #endif

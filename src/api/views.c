@@ -98,7 +98,7 @@ weir_table_status(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-static Datum
+Datum
 text_array(const List *strings)
 {
 	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);

@@ -36,6 +36,7 @@ ALTER EVENT TRIGGER weir_before_drop ENABLE ALWAYS;
 CREATE TABLE weir.declaration (
   name name PRIMARY KEY,
   owner regrole NOT NULL,
+  declined boolean NOT NULL DEFAULT false,
   search_path text NOT NULL,
   types text[] NOT NULL,
   sql text NOT NULL
@@ -51,10 +52,17 @@ CREATE TRIGGER changed AFTER INSERT OR UPDATE OR DELETE OR TRUNCATE ON weir.decl
 ALTER TABLE weir.declaration ENABLE ALWAYS TRIGGER changed;
 
 CREATE FUNCTION weir.accelerate(name text, sql text, types regtype[] DEFAULT NULL,
-                                attach boolean DEFAULT true) RETURNS void
-  AS 'MODULE_PATHNAME', 'weir_accelerate' LANGUAGE C;
+                                attach boolean DEFAULT true, search_path text DEFAULT NULL)
+  RETURNS void AS 'MODULE_PATHNAME', 'weir_accelerate' LANGUAGE C;
 CREATE FUNCTION weir.decelerate(name text) RETURNS void
   AS 'MODULE_PATHNAME', 'weir_decelerate' LANGUAGE C;
+
+CREATE FUNCTION weir.advise(max_rows integer DEFAULT 50)
+  RETURNS TABLE (rank integer, query text, calls bigint, total_ms double precision,
+                 share double precision, tables regclass[], stability double precision,
+                 bytes_needed bigint, can_accelerate boolean, reason text, call text,
+                 verified boolean, declared_as text)
+  AS 'MODULE_PATHNAME', 'weir_advise' LANGUAGE C STRICT ROWS 50;
 
 -- Stands for a declared statement in a LATERAL subquery while the outer query is planned.
 CREATE FUNCTION weir.parameter_stream(integer, VARIADIC "any") RETURNS SETOF record

@@ -33,6 +33,7 @@ enum
 {
 	COLUMN_NAME,
 	COLUMN_OWNER,
+	COLUMN_DECLINED,
 	COLUMN_SEARCH_PATH,
 	COLUMN_TYPES,
 	COLUMN_SQL,
@@ -79,6 +80,7 @@ from_tuple(HeapTuple tuple, TupleDesc desc)
 	heap_deform_tuple(tuple, desc, values, nulls);
 	declaration->name = pstrdup(NameStr(*DatumGetName(values[COLUMN_NAME])));
 	declaration->owner = DatumGetObjectId(values[COLUMN_OWNER]);
+	declaration->is_declined = DatumGetBool(values[COLUMN_DECLINED]);
 	declaration->search_path = TextDatumGetCString(values[COLUMN_SEARCH_PATH]);
 	declaration->sql = TextDatumGetCString(values[COLUMN_SQL]);
 	deconstruct_array(DatumGetArrayTypeP(values[COLUMN_TYPES]), TEXTOID, -1, false, TYPALIGN_INT,
@@ -115,8 +117,27 @@ scan_catalog(const char *name, bool delete)
 	return found;
 }
 
+static List *
+without_declined(List *declarations)
+{
+	ListCell *cell;
+
+	foreach(cell, declarations)
+	{
+		if (((Declaration *) lfirst(cell))->is_declined)
+			declarations = foreach_delete_current(declarations, cell);
+	}
+	return declarations;
+}
+
 List *
 declarations_read(void)
+{
+	return without_declined(scan_catalog(NULL, false));
+}
+
+List *
+declarations_read_with_declined(void)
 {
 	return scan_catalog(NULL, false);
 }
@@ -124,7 +145,7 @@ declarations_read(void)
 Declaration *
 declaration_find(const char *name)
 {
-	List *found = scan_catalog(name, false);
+	List *found = without_declined(scan_catalog(name, false));
 
 	return found == NIL ? NULL : linitial(found);
 }
@@ -173,6 +194,7 @@ declaration_store(const Declaration *declaration)
 	namestrcpy(&name, declaration->name);
 	values[COLUMN_NAME] = NameGetDatum(&name);
 	values[COLUMN_OWNER] = ObjectIdGetDatum(declaration->owner);
+	values[COLUMN_DECLINED] = BoolGetDatum(declaration->is_declined);
 	values[COLUMN_SEARCH_PATH] = CStringGetTextDatum(declaration->search_path);
 	values[COLUMN_TYPES] =
 		PointerGetDatum(construct_array(types, ntypes, TEXTOID, -1, false, TYPALIGN_INT));
@@ -182,6 +204,21 @@ declaration_store(const Declaration *declaration)
 	CatalogTupleInsert(rel, heap_form_tuple(RelationGetDescr(rel), values, nulls));
 	table_close(rel, NoLock);
 	CommandCounterIncrement();
+}
+
+char *
+current_search_path(void)
+{
+	StringInfo path = makeStringInfo();
+	ListCell *cell;
+
+	foreach(cell, fetch_search_path(false))
+	{
+		if (!isTempNamespace(lfirst_oid(cell)))
+			appendStringInfo(path, "%s%s", path->len > 0 ? ", " : "",
+							 quote_identifier(get_namespace_name(lfirst_oid(cell))));
+	}
+	return path->data;
 }
 
 static uint64

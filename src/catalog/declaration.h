@@ -18,17 +18,22 @@ typedef struct Declaration
 	char *search_path;
 	List *type_names; /* of the leading parameters; the rest are inferred */
 	char *sql;
+	bool is_declined; /* undone, and kept only so that weir.auto_accelerate does not redo it */
 } Declaration;
 
 extern Oid declarations_relid(void);
 extern bool declarations_installed(void);
 extern List *declarations_read(void);
+extern List *declarations_read_with_declined(void);
 extern Declaration *declaration_find(const char *name);
 extern void declarations_lock(void);
 extern void declaration_store(const Declaration *declaration);
 extern void declaration_delete(const char *name);
 
 extern void report_unknown_statement(const char *name) __attribute__((noreturn));
+
+/* The schemas themselves, so that "$user" keeps its meaning; a temporary one has none elsewhere. */
+extern char *current_search_path(void);
 
 extern uint64 declaration_fingerprint(const Declaration *declaration);
 

@@ -21,6 +21,7 @@ int weir_memory_kb = 256 * 1024;
 int weir_max_workers = 4;
 int weir_max_workers_per_query = 2;
 int weir_min_split_rows = 50000;
+int weir_auto_accelerate_s = 0;
 int weir_max_tables = 4096;
 int weir_max_statements = 1024;
 bool weir_preloaded = false;
@@ -84,6 +85,10 @@ settings_define(void)
 							"Sets the backlog at which a continuous query is split over workers.",
 							"At 0 every query is split that can be.", &weir_min_split_rows, 50000,
 							0, INT_MAX, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.auto_accelerate",
+							"Sets how often a hot statement on attached tables is declared.",
+							"At 0 none is.", &weir_auto_accelerate_s, 0, 0, INT_MAX / 1000,
+							PGC_SIGHUP, GUC_UNIT_S, NULL, NULL, NULL);
 	DefineCustomIntVariable("weir.max_tables", "Sets the maximum number of tables held in memory.",
 							NULL, &weir_max_tables, 4096, 4, 1000000, PGC_POSTMASTER, 0, NULL, NULL,
 							NULL);

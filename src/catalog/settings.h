@@ -24,6 +24,7 @@ extern int weir_memory_kb;
 extern int weir_max_workers;
 extern int weir_max_workers_per_query;
 extern int weir_min_split_rows;
+extern int weir_auto_accelerate_s;
 extern int weir_max_tables;
 extern int weir_max_statements;
 

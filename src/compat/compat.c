@@ -18,8 +18,15 @@
 #include "pgstat.h"
 #include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "compat/compat.h"
+
+#if PG_VERSION_NUM >= 160000
+#include "nodes/queryjumble.h"
+#else
+#include "utils/queryjumble.h"
+#endif
 
 #if PG_VERSION_NUM < 160000
 bool
@@ -49,7 +56,20 @@ object_aclcheck(Oid classid, Oid objectid, Oid roleid, AclMode mode)
 }
 #endif
 
-#if PG_VERSION_NUM >= 170000
+#if PG_VERSION_NUM < 170000
+Oid
+get_rel_relam(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid method;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
+	ReleaseSysCache(tuple);
+	return method;
+}
+#else
 BlockNumber
 next_sampled_block(ReadStream *blocks)
 {
@@ -95,6 +115,22 @@ recheck_init(EPQState *recheck, EState *executor)
 	EvalPlanQualInit(recheck, executor, NULL, NIL, -1, NIL);
 #else
 	EvalPlanQualInit(recheck, executor, NULL, NIL, -1);
+#endif
+}
+
+TableChanges
+table_changes(Oid relid)
+{
+	const PgStat_StatTabEntry *counts = pgstat_fetch_stat_tabentry(relid);
+
+	if (counts == NULL)
+		return (TableChanges){0};
+#if PG_VERSION_NUM >= 160000
+	return (TableChanges){counts->mod_since_analyze, counts->last_analyze_time,
+						  counts->last_autoanalyze_time};
+#else
+	return (TableChanges){counts->changes_since_analyze, counts->analyze_timestamp,
+						  counts->autovac_analyze_timestamp};
 #endif
 }
 
@@ -341,4 +377,16 @@ wal_writer_wake(void)
 
 	if (latch != NULL)
 		SetLatch(latch);
+}
+
+void
+query_compute_id(Query *query, const char *text)
+{
+	if (!IsQueryIdEnabled())
+		return;
+#if PG_VERSION_NUM >= 160000
+	(void) JumbleQuery(query);
+#else
+	(void) JumbleQuery(query, text);
+#endif
 }

@@ -47,7 +47,12 @@ extern AclResult object_aclcheck(Oid classid, Oid objectid, Oid roleid, AclMode 
 
 #if PG_VERSION_NUM < 170000
 #define TransamVariables ShmemVariableCache
+
+extern Oid get_rel_relam(Oid relid);
 #endif
+
+/* Since 18 a query_id depends on the names of the tables, not on which they are. */
+#define QUERY_ID_KNOWS_SCHEMAS (PG_VERSION_NUM < 180000)
 
 /* The parameters of scan_analyze_next_block after the scan, and the block that they name */
 #if PG_VERSION_NUM >= 170000
@@ -79,6 +84,16 @@ extern void recheck_init(EPQState *recheck, EState *executor);
 
 /* Has the WAL writer flush what has been logged so far, without waiting for it */
 extern void wal_writer_wake(void);
+
+/* From the cumulative statistics.  A time is 0 for never. */
+typedef struct TableChanges
+{
+	int64 rows; /* since the later of the two */
+	TimestampTz analyzed;
+	TimestampTz autoanalyzed;
+} TableChanges;
+
+extern TableChanges table_changes(Oid relid);
 
 /* Where a relation's rows are on disk */
 extern Oid relation_file_number(Relation rel);
@@ -132,6 +147,9 @@ extern void path_add_disabled(Path *path, const Path *input);
 
 /* Is the column generated when read, so that the heap holds a null for it? */
 extern bool column_is_virtual(Oid relid, AttrNumber attno);
+
+/* Sets queryId as parse analysis does, if compute_query_id allows */
+extern void query_compute_id(Query *query, const char *text);
 
 /* Blanks what describes access to relations, not the result */
 extern void query_forget_permissions(Query *query);

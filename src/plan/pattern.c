@@ -480,3 +480,20 @@ pattern_match(const Pattern *declared, const Pattern *statement, List **argument
 	}
 	return equal(declared->shape, statement->shape);
 }
+
+/* A repeated parameter of the first would ask for values that the second need not have. */
+bool
+pattern_covers(const Pattern *wide, const Pattern *narrow)
+{
+	List *arguments;
+	ListCell *cell;
+
+	if (!pattern_match(wide, narrow, &arguments))
+		return false;
+	foreach(cell, arguments)
+	{
+		if (list_length(lfirst(cell)) > 1)
+			return false;
+	}
+	return true;
+}

@@ -42,4 +42,7 @@ extern List *pattern_parameter_labels(const Pattern *pattern);
  */
 extern bool pattern_match(const Pattern *declared, const Pattern *statement, List **arguments);
 
+/* Of two declarations: does the first match all that the second does? */
+extern bool pattern_covers(const Pattern *wide, const Pattern *narrow);
+
 #endif

@@ -130,7 +130,8 @@ lookups_read(void)
 		if (lookup->dbid != MyDatabaseId)
 			continue;
 		declaration = palloc(sizeof(Declaration));
-		*declaration = (Declaration){NULL, lookup->owner, "pg_catalog", NIL, pstrdup(lookup->sql)};
+		*declaration = (Declaration){
+			.owner = lookup->owner, .search_path = "pg_catalog", .sql = pstrdup(lookup->sql)};
 		declaration->name = psprintf(LOOKUP_PREFIX "%016llx",
 									 (unsigned long long) declaration_fingerprint(declaration));
 		if (!has_declaration(declarations, declaration->name))

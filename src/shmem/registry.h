@@ -95,6 +95,7 @@ typedef struct DatabaseEntry
 	Duty duties[DUTIES];
 	int64 least_latency;	 /* of its continuous queries, in microseconds, or 0 */
 	TimestampTz eager_until; /* a consumer waits for rows, so ticks should not */
+	bool advice_wanted;		 /* of the loader, for weir.auto_accelerate */
 	bool servers_wanted;
 	int assistants_wanted;
 	dsm_handle crew; /* where they find their runner */
