@@ -7,7 +7,7 @@ top := $(patsubst %/,%,$(dir $(firstword $(MAKEFILE_LIST))))
 source_files = $(sort $(patsubst $(top)/%,%,$(wildcard $(addprefix $(top)/,$(1)))))
 
 # These targets set up all that they need, PostgreSQL included, so they cannot rely on PGXS.
-standalone_targets = test test-integration demo demo-ads bench lint format
+standalone_targets = test test-integration demo demo-ads bench lint format dist
 
 ifneq ($(filter-out $(standalone_targets),$(or $(MAKECMDGOALS),all)),)
 
@@ -76,7 +76,7 @@ endif
 
 .PHONY: $(standalone_targets)
 
-test demo demo-ads bench lint:
+test demo demo-ads bench lint dist:
 	@$(top)/tools/$@
 
 test-integration:

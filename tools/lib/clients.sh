@@ -17,6 +17,10 @@ missing_clients() {
 			;;
 		*_pgbouncer) have pgbouncer || [[ -x /usr/sbin/pgbouncer ]] || echo pgbouncer ;;
 		monitor_page) have chromium || echo chromium ;;
+		packages)
+			have dh || echo debhelper
+			have git || echo git
+			;;
 		*_sqlsmith) have sqlsmith || echo sqlsmith ;;
 	esac
 }
