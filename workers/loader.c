@@ -26,7 +26,7 @@
 
 /* How often a standby's loader looks for replayed changes, and how soon it returns if dismissed */
 #define REPLAY_POLL_MS 100
-#define REPLAY_ABSENCE_MS 1000
+#define REPLAY_ABSENCE_MS 10000
 
 static TimestampTz paused_until;
 static TimestampTz replay_due;

@@ -6,6 +6,7 @@
 
 #include "access/stratnum.h"
 #include "access/multixact.h"
+#include "access/xloginsert.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
@@ -14,6 +15,7 @@
 #include "storage/proc.h"
 #include "commands/vacuum.h"
 #include "executor/executor.h"
+#include "miscadmin.h"
 #include "parser/parse_relation.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
@@ -377,6 +379,36 @@ wal_writer_wake(void)
 
 	if (latch != NULL)
 		SetLatch(latch);
+}
+
+/*
+ * GenericXLogFinish() copies the page twice and compares it byte by byte, which
+ * is 6% of a one-row transaction.  Its record is a list of offsets, lengths and
+ * bytes in every version that compat.h accepts, so this writes that directly.
+ */
+void
+page_extend_logged(Buffer buffer, const void *low, Size low_size, const void *high, Size high_size)
+{
+	char *page = BufferGetPage(buffer);
+	OffsetNumber size = (OffsetNumber) (low_size + high_size);
+	OffsetNumber upper = ((PageHeader) page)->pd_upper - size;
+	OffsetNumber fragments[] = {offsetof(PageHeaderData, pd_upper), sizeof(upper), upper, upper,
+								size};
+	XLogRecPtr end;
+
+	XLogBeginInsert();
+	START_CRIT_SECTION();
+	if (low_size > 0)
+		memcpy(page + upper, low, low_size);
+	memcpy(page + upper + low_size, high, high_size);
+	((PageHeader) page)->pd_upper = upper;
+	MarkBufferDirty(buffer);
+	XLogRegisterBuffer(0, buffer, REGBUF_STANDARD);
+	XLogRegisterBufData(0, (char *) fragments, sizeof(fragments));
+	XLogRegisterBufData(0, page + upper, size);
+	end = XLogInsert(RM_GENERIC_ID, 0);
+	PageSetLSN(page, end);
+	END_CRIT_SECTION();
 }
 
 void

@@ -95,6 +95,10 @@ typedef struct TableChanges
 
 extern TableChanges table_changes(Oid relid);
 
+/* Adds the bytes below pd_upper of a locked page that has room, under generic WAL. */
+extern void page_extend_logged(Buffer buffer, const void *low, Size low_size, const void *high,
+							   Size high_size);
+
 /* Where a relation's rows are on disk */
 extern Oid relation_file_number(Relation rel);
 extern Oid relation_tablespace(Relation rel);

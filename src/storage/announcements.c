@@ -3,8 +3,9 @@
  *	  Writes and reads the ring of announcements, under generic WAL.
  *
  * Pages are numbered from 1 for ever, and the head names the last.  Its buffer
- * lock orders the writers.  A reader holds one buffer lock at a time, and knows
- * a page that was used again by its number.
+ * lock is held to turn a page, which is done only when no TID fits.  A reader
+ * holds one buffer lock at a time, and knows by its number a page that was used
+ * again.
  *
  * Entries fill a page downwards from its special space, each a header above its
  * TIDs.  With no line pointers, the pages look empty to whatever reads a heap.
@@ -200,43 +201,68 @@ lock_last_page(Relation ring, Buffer head)
 
 /* Writes as many of the TIDs as fit, and takes them off the announcement. */
 static void
-add_entry(Relation ring, Buffer buffer, Announcement *rest)
+add_entry(Buffer buffer, Announcement *rest)
 {
-	GenericXLogState *record = GenericXLogStart(ring);
-	Page page = GenericXLogRegisterBuffer(record, buffer, 0);
-	int room = (int) ((PageGetExactFreeSpace(page) - sizeof(EntryHeader)) / sizeof(uint64));
-	int count = rest->tids ? Min(rest->count, room) : UNKNOWN_TIDS;
-	EntryHeader *header = (EntryHeader *) ((char *) page + ((PageHeader) page)->pd_upper) - 1;
+	Size room = PageGetExactFreeSpace(BufferGetPage(buffer)) - sizeof(EntryHeader);
+	int count = rest->tids ? Min(rest->count, (int) (room / sizeof(uint64))) : 0;
+	EntryHeader header = {rest->xid, rest->relid, rest->tids ? count : UNKNOWN_TIDS};
 
-	*header = (EntryHeader){rest->xid, rest->relid, count};
-	((PageHeader) page)->pd_upper -= entry_bytes(count);
+	page_extend_logged(buffer, rest->tids, sizeof(uint64) * count, &header, sizeof(header));
 	if (count > 0)
 	{
-		memcpy((uint64 *) header - count, rest->tids, sizeof(uint64) * count);
 		rest->tids += count;
 		rest->count -= count;
 	}
-	GenericXLogFinish(record);
+}
+
+/* Only the last page has room, so the head is not needed to find it again. */
+static bool
+append_in_block(Relation ring, BlockNumber block, Announcement *whole)
+{
+	Buffer buffer;
+	bool fits;
+
+	if (!has_block(ring, block))
+		return false;
+	buffer = lock_for_writing(ring, block);
+	fits = PageGetExactFreeSpace(BufferGetPage(buffer)) >=
+		   entry_bytes(whole->tids ? Max(whole->count, 1) : 1);
+	if (fits)
+		add_entry(buffer, whole);
+	UnlockReleaseBuffer(buffer);
+	return fits;
+}
+
+/* Returns the block in which it ended. */
+static BlockNumber
+append_under_head(Relation ring, Announcement *rest)
+{
+	Buffer head = lock_for_writing(ring, HEAD_BLOCK);
+	BlockNumber block;
+
+	do
+	{
+		Buffer buffer = lock_last_page(ring, head);
+
+		add_entry(buffer, rest);
+		block = BufferGetBlockNumber(buffer);
+		UnlockReleaseBuffer(buffer);
+	} while (rest->tids != NULL && rest->count > 0);
+	UnlockReleaseBuffer(head);
+	return block;
 }
 
 void
 announcements_append(const Announcement *announcement)
 {
+	static BlockNumber last_used = InvalidBlockNumber;
 	Announcement rest = *announcement;
 	Relation ring = XLogStandbyInfoActive() ? announcements_open() : NULL;
-	Buffer head;
 
 	if (ring == NULL)
 		return;
-	head = lock_for_writing(ring, HEAD_BLOCK);
-	do
-	{
-		Buffer buffer = lock_last_page(ring, head);
-
-		add_entry(ring, buffer, &rest);
-		UnlockReleaseBuffer(buffer);
-	} while (rest.tids != NULL && rest.count > 0);
-	UnlockReleaseBuffer(head);
+	if (!append_in_block(ring, last_used, &rest))
+		last_used = append_under_head(ring, &rest);
 	relation_close(ring, AccessShareLock);
 }
 

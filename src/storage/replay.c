@@ -101,6 +101,7 @@ read_ring(uint64 completions, bool always)
 	TimestampTz now = GetCurrentTimestamp();
 	Reading reading = {0};
 	ReplayProgress progress;
+	bool has_entry;
 
 	LWLockAcquire(segment_lock(LOCK_REPLAY), LW_EXCLUSIVE);
 	if (ring == NULL)
@@ -110,7 +111,8 @@ read_ring(uint64 completions, bool always)
 		LWLockRelease(segment_lock(LOCK_REPLAY));
 		return false;
 	}
-	if (database_get_replay(&progress) && progress.completions != PROMOTED &&
+	has_entry = database_get_replay(&progress);
+	if (has_entry && progress.completions != PROMOTED &&
 		(always || progress.completions < completions))
 	{
 		reading.since = progress.time;
@@ -124,22 +126,22 @@ read_ring(uint64 completions, bool always)
 	relation_close(ring, AccessShareLock);
 	if (reading.found)
 		database_request_pass(MyDatabaseId);
-	return true;
+	return has_entry;
 }
 
 bool
 replay_catch_up(void)
 {
 	static uint64 caught_up = 0;
-	ReplayProgress progress;
+	ReplayProgress progress = {0};
 	uint64 completions;
 
 	if (!registry->was_standby || (completions = count_completions()) == caught_up)
 		return true;
 
-	/* A database that has no entry has nothing in memory. */
+	/* Blocks can outlast their database's entry.  This makes a new one, which has read nothing. */
 	if (!database_get_replay(&progress))
-		return true;
+		database_request_pass(MyDatabaseId);
 	if (progress.completions < completions && !read_ring(completions, false))
 		return false;
 	caught_up = completions;

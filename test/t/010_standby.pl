@@ -50,11 +50,13 @@ is($primary->sql('SELECT hits FROM weir.statements'), 0, 'which are not the prim
 my ($loader) = $standby->pids('loader');
 $standby->freeze($loader);
 replay('INSERT INTO t VALUES (1, 10)');
-my @unfolded = ($standby->sql($call), $standby->sql($scan), $standby->error_of("SET weir.require = on; $call"));
+my @unfolded = ($standby->sql($call), $standby->sql($scan), $standby->error_of("SET weir.require = on; $call"),
+	map { $standby->sql("SET weir.max_staleness = '$_'; $call") } '1 h', '1 ms');
 kill 'CONT', $loader;
 is($unfolded[0], 11, 'a replayed commit is seen at once');
 is($unfolded[1], '13|3', 'also by a scan of the blocks');
 like($unfolded[2], qr/a table was written/, 'and weir.require says why the statement falls back');
+is("@unfolded[3, 4]", '1 11', 'weir.max_staleness accepts the old version for so long');
 
 $standby->sync;
 is($standby->from_memory($call), 11, 'weir.sync waits for the fold');

@@ -8,7 +8,8 @@ use PostgreSQL::Test::Utils;
 use Test::More;
 use WeirTest;
 
-my $primary = WeirTest->launch('primary', 'log_statement = none', 'jit = off', 'autovacuum = off');
+my $primary = WeirTest->launch('primary', 'log_statement = none', 'jit = off', 'autovacuum = off',
+	"wal_consistency_checking = 'generic'");
 my $by_branch = 'SELECT count(*), sum(balance), sum(id * rate) FROM account JOIN branch USING (branch) WHERE branch = $1';
 my $digest = 'SELECT count(*), sum(balance), sum(id::int8 * balance) FROM account';
 

@@ -94,6 +94,13 @@ replay('ALTER SEQUENCE weir.hidden RENAME TO announcements');
 $standby->sync;
 is($standby->from_memory($call), 10, 'memory is loaded again when it is back');
 
+replay('ALTER SCHEMA weir RENAME TO aside');
+$standby->wait_until(q{SELECT count(*) = 0 FROM aside.workers WHERE role = 'loader'});
+replay('INSERT INTO t VALUES (1, 10000)');
+like(join('', ($standby->psql('postgres', "SET weir.require = on; $call"))[ 1, 2 ]),
+	qr/^10010$|cannot be served from memory/, 'blocks that a loader has left behind are not trusted');
+replay('ALTER SCHEMA aside RENAME TO weir; DELETE FROM t WHERE v = 10000');
+
 $primary->append_conf('postgresql.conf', "shared_preload_libraries = ''");
 $primary->restart;
 replay('INSERT INTO t VALUES (1, 5)');
