@@ -134,6 +134,7 @@ compile_expr(Compiler *compiler, Expr *expr)
 		return evaluator;
 	}
 	if ((evaluator = compile_logic(compiler, expr)) != NULL ||
+		(evaluator = compile_list_test(compiler, expr)) != NULL ||
 		(evaluator = compile_call(compiler, expr)) != NULL)
 		return evaluator;
 	return compile_stock(compiler, expr);

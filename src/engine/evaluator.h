@@ -51,6 +51,7 @@ extern void *evaluator_make(Compiler *compiler, Size size, Oid type, List *args)
 
 /* These return NULL for an expression that is not of their kind. */
 extern Evaluator *compile_logic(Compiler *compiler, Expr *expr);
+extern Evaluator *compile_list_test(Compiler *compiler, Expr *expr);
 extern Evaluator *compile_call(Compiler *compiler, Expr *expr);
 extern Evaluator *compile_subplan(Compiler *compiler, const PlanColumn *column);
 extern Evaluator *compile_stock(Compiler *compiler, Expr *expr);
