@@ -16,8 +16,8 @@ OBJS := $(patsubst %.c,%.o,$(call source_files,src/*/*.c workers/*.c))
 
 # EXTENSION is left unset because it would look for weir.control among the sources.
 MODULEDIR = extension
-DATA := $(call source_files,src/api/weir--*.sql)
-DATA_built = weir.control
+DATA := $(call source_files,src/api/weir--*.sql src/shards/*.control)
+DATA_built = weir.control weir_shards--0.1.0.sql
 
 # Before PostgreSQL 16, PGDLLEXPORT is empty unless we define it.
 PG_CPPFLAGS = -I$(top)/src -I$(top) -DPGDLLEXPORT='__attribute__((visibility("default")))'
@@ -66,6 +66,9 @@ $(KERNELS:%=src/%.o): CFLAGS += $(CFLAGS_UNROLL_LOOPS) $(CFLAGS_VECTORIZE)
 
 weir.control: $(top)/extension.control
 	cp $< $@
+
+weir_shards--0.1.0.sql: $(addprefix $(top)/,$(call source_files,src/shards/*.sql))
+	cat $^ >$@
 
 # For clang-tidy, which must see what the compiler sees.
 .PHONY: print-cppflags

@@ -12,6 +12,7 @@
 #include "nodes/makefuncs.h"
 #include "optimizer/planmain.h"
 #include "optimizer/planner.h"
+#include "utils/guc.h"
 
 #include "catalog/settings.h"
 #include "scan/admission.h"
@@ -23,7 +24,9 @@
 #include "scan/lateral.h"
 #include "scan/matcher.h"
 #include "scan/statement_scan.h"
+#include "storage/access_method.h"
 #include "storage/replay.h"
+#include "stream/stream_am.h"
 
 static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_executor_start;
@@ -36,13 +39,58 @@ may_scroll(int options)
 		   ((options & CURSOR_OPT_FAST_PLAN) && !(options & CURSOR_OPT_NO_SCROLL));
 }
 
-PlannedStmt *
-plan_without_weir(Query *query, const char *text, int options, ParamListInfo parameters)
+static bool
+starts_with(const char *string, const char *prefix)
+{
+	return string != NULL && strncmp(string, prefix, strlen(prefix)) == 0;
+}
+
+/* It reads through cursors, and never updates through one. */
+static bool
+is_for_postgres_fdw(const char *text, int options)
+{
+	return (options & CURSOR_OPT_FAST_PLAN) && starts_with(application_name, "postgres_fdw") &&
+		   starts_with(text, "DECLARE c");
+}
+
+static Plan *
+materialize(Plan *plan)
+{
+	Plan *material = materialize_finished_plan(plan);
+	ListCell *cell;
+
+	/* As set_plan_references() would leave it */
+	material->targetlist = NIL;
+	foreach(cell, plan->targetlist)
+	{
+		TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
+
+		target->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, target);
+		material->targetlist = lappend(material->targetlist, target);
+	}
+	return material;
+}
+
+static bool
+may_read_blocks(const PlannedStmt *planned)
+{
+	ListCell *cell;
+
+	foreach(cell, planned->relationOids)
+	{
+		if (relation_is_attached(lfirst_oid(cell)) || relation_is_stream(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+static PlannedStmt *
+plan_with_paths(bool batches, Query *query, const char *text, int options, ParamListInfo parameters)
 {
 	bool outer_wanted = batch_paths_wanted;
 	PlannedStmt *volatile planned = NULL;
 
-	batch_paths_wanted = !may_scroll(options);
+	batch_paths_wanted = batches;
 	PG_TRY();
 	{
 		planned =
@@ -53,6 +101,20 @@ plan_without_weir(Query *query, const char *text, int options, ParamListInfo par
 		batch_paths_wanted = outer_wanted;
 	}
 	PG_END_TRY();
+	return planned;
+}
+
+/* Some releases of postgres_fdw rewind a cursor, so it must scroll wherever stock's would. */
+PlannedStmt *
+plan_without_weir(Query *query, const char *text, int options, ParamListInfo parameters)
+{
+	bool scrolls = may_scroll(options);
+	bool for_fdw = scrolls && weir_enabled && is_for_postgres_fdw(text, options);
+	PlannedStmt *planned = plan_with_paths(!scrolls || for_fdw, query, text, options, parameters);
+
+	if (for_fdw && planned->rowMarks == NIL && !ExecSupportsBackwardScan(planned->planTree) &&
+		may_read_blocks(planned))
+		planned->planTree = materialize(planned->planTree);
 	return planned;
 }
 
@@ -81,19 +143,6 @@ add_result_columns(PlannedStmt *planned, CustomScan *scan, const Query *query)
 		target->expr = (Expr *) makeVarFromTargetEntry(INDEX_VAR, target);
 		scan->scan.plan.targetlist = lappend(scan->scan.plan.targetlist, target);
 	}
-}
-
-static Plan *
-materialize(Plan *scan)
-{
-	Plan *material = materialize_finished_plan(scan);
-	ListCell *cell;
-
-	/* As set_plan_references() would leave it */
-	material->targetlist = copyObject(scan->targetlist);
-	foreach(cell, material->targetlist)
-		castNode(Var, lfirst_node(TargetEntry, cell)->expr)->varno = OUTER_VAR;
-	return material;
 }
 
 static PlannedStmt *
@@ -138,7 +187,8 @@ weir_planner(Query *query, const char *text, int options, ParamListInfo paramete
 
 	if (RecoveryInProgress())
 		replay_summon_loader();
-	if (!weir_enabled || (!weir_require && may_be_updated_through(query, options)))
+	if (!weir_enabled || (!weir_require && may_be_updated_through(query, options) &&
+						  !is_for_postgres_fdw(text, options)))
 		return plan_without_weir(query, text, options, parameters);
 	if ((call = match_query(query)) == NULL)
 		return plan_with_lateral_calls(query, text, options, parameters);

@@ -32,7 +32,7 @@ give_to_server() {
 # Fills install/DIR with links to the entries of DIR, leaving out any weir installed there.
 mirror_directory() {
 	mkdir -p "$sandbox/install$1"
-	find "$1/" -mindepth 1 -maxdepth 1 ! -name 'weir[.-]*' ! -name extension \
+	find "$1/" -mindepth 1 -maxdepth 1 ! -name 'weir[._-]*' ! -name extension \
 		-exec ln -s -t "$sandbox/install$1" {} +
 }
 
