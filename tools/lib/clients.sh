@@ -11,6 +11,10 @@ missing_clients() {
 			[[ -f /usr/share/java/postgresql.jar ]] || echo libpostgresql-jdbc-java
 			have javac || echo default-jdk-headless
 			;;
+		*_spark)
+			[[ -f /usr/share/java/postgresql.jar ]] || echo libpostgresql-jdbc-java
+			have java || echo default-jre-headless
+			;;
 		*_odbc)
 			[[ -f /usr/include/sqlext.h ]] || echo unixodbc-dev
 			grep -qsF '[PostgreSQL ANSI]' /etc/odbcinst.ini || echo odbc-postgresql
@@ -29,6 +33,10 @@ missing_clients() {
 want_clients() {
 	local name missing
 
+	if [[ $* == *_spark* ]]; then
+		WEIR_SPARK_PYTHON=$("$top/tools/conda-spark") || say "the test of Spark will be skipped"
+		export WEIR_SPARK_PYTHON
+	fi
 	mapfile -t missing < <(for name; do missing_clients "$name"; done)
 	((${#missing[@]} > 0)) || return 0
 	if ! (install_packages "${missing[@]}"); then
