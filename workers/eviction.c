@@ -5,7 +5,8 @@
  * Blocks go before synopses, for a statement is still served without them; it
  * needs them again only to follow a write.  Synopses yield only to a statement
  * that is clearly hotter, so two statements do not take turns.  Nothing is
- * evicted unless that makes enough room.  Only this database's memory is taken.
+ * evicted unless that makes enough room.  Only this database's memory is taken,
+ * and only the owner's own if it is the owner's share that is full.
  */
 #include "postgres.h"
 
@@ -111,8 +112,9 @@ coldest_first(const ListCell *a, const ListCell *b)
 	return (left->heat > right->heat) - (left->heat < right->heat);
 }
 
+/* "payer" is InvalidOid if anyone's memory will do. */
 static List *
-add_statement_victims(List *victims, const Pass *pass, const StatementEntry *claimant)
+add_statement_victims(List *victims, const Pass *pass, const StatementEntry *claimant, Oid payer)
 {
 	ListCell *cell;
 
@@ -121,7 +123,8 @@ add_statement_victims(List *victims, const Pass *pass, const StatementEntry *cla
 		StatementEntry *entry = ((TrackedStatement *) lfirst(cell))->entry;
 		Rank rank;
 
-		if (entry == NULL)
+		if (entry == NULL ||
+			(OidIsValid(payer) && ((TrackedStatement *) lfirst(cell))->payer != payer))
 			continue;
 		rank = entry == claimant ? RANK_OWN_VERSION : RANK_SYNOPSES;
 		if (rank == RANK_OWN_VERSION || entry->heat * HEAT_RATIO + HEAT_MARGIN < claimant->heat)
@@ -132,8 +135,9 @@ add_statement_victims(List *victims, const Pass *pass, const StatementEntry *cla
 }
 
 static List *
-list_victims(const Pass *pass, const TrackedStatement *claimant)
+list_victims(const Pass *pass, const TrackedStatement *claimant, Size bytes)
 {
+	Oid payer = bytes > arena_allowance() ? arena_payer() : InvalidOid;
 	List *victims = NIL;
 	ListCell *cell;
 
@@ -146,12 +150,12 @@ list_victims(const Pass *pass, const TrackedStatement *claimant)
 	{
 		const TrackedTable *table = lfirst(cell);
 
-		if (table_loaded(table) != NULL &&
+		if (table_loaded(table) != NULL && (!OidIsValid(payer) || table->payer == payer) &&
 			(claimant == NULL || !list_member_oid(claimant->leaves, table->relid)))
 			victims = add_victim(victims, table_victim(pass, table));
 	}
 	if (claimant != NULL && claimant->entry != NULL)
-		victims = add_statement_victims(victims, pass, claimant->entry);
+		victims = add_statement_victims(victims, pass, claimant->entry, payer);
 	list_sort(victims, coldest_first);
 	return victims;
 }
@@ -170,7 +174,7 @@ frees_enough(const List *victims, Size bytes)
 bool
 can_make_room(const Pass *pass, const TrackedStatement *claimant, Size bytes)
 {
-	return frees_enough(list_victims(pass, claimant), bytes);
+	return frees_enough(list_victims(pass, claimant, bytes), bytes);
 }
 
 static void
@@ -198,7 +202,7 @@ bool
 make_room(const Pass *pass, const TrackedStatement *claimant, Size bytes)
 {
 	Size room = arena_free_bytes();
-	List *victims = room < bytes ? list_victims(pass, claimant) : NIL;
+	List *victims = room < bytes ? list_victims(pass, claimant, bytes) : NIL;
 	ListCell *cell;
 
 	if (!frees_enough(victims, bytes))

@@ -7,6 +7,7 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "catalog/invalidation.h"
@@ -81,6 +82,20 @@ pass_find_table(const Pass *pass, Oid relid)
 	return found ? lfirst(found) : NULL;
 }
 
+/* InvalidOid if it has just been dropped */
+static Oid
+relation_owner(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
 static void
 track_tables(void)
 {
@@ -95,6 +110,7 @@ track_tables(void)
 			continue;
 		table = palloc0(sizeof(TrackedTable));
 		table->relid = lfirst_oid(cell);
+		table->payer = arena_payer_for(relation_owner(table->relid));
 		tracked.tables = lappend(tracked.tables, table);
 		relids = lappend_oid(relids, table->relid);
 	}
@@ -113,6 +129,7 @@ track_statements(void)
 		TrackedStatement *added = palloc0(sizeof(TrackedStatement));
 
 		added->declaration = lfirst(cell);
+		added->payer = arena_payer_for(added->declaration->owner);
 		tracked.statements = lappend(tracked.statements, added);
 		names = lappend(names, makeString(added->declaration->name));
 	}
@@ -171,6 +188,14 @@ take_stock(void *arg)
 	read_catalogs(pass->in_recovery);
 }
 
+static void
+as_payer(Pass *pass, TrackedStatement *statement, void (*work)(Pass *, TrackedStatement *))
+{
+	arena_charge_to(statement->payer);
+	work(pass, statement);
+	arena_charge_to(InvalidOid);
+}
+
 void
 pass_run(Pass *pass)
 {
@@ -188,12 +213,16 @@ pass_run(Pass *pass)
 	foreach(cell, tracked.tables)
 		table_survey(pass, lfirst(cell));
 	foreach(cell, tracked.statements)
-		statement_bind(pass, lfirst(cell));
+		as_payer(pass, lfirst(cell), statement_bind);
 	pass_propagate(pass, true);
 
 	/* The tables that statements need have first call on the memory. */
 	foreach(cell, tracked.statements)
-		statement_refresh(pass, lfirst(cell));
+		as_payer(pass, lfirst(cell), statement_refresh);
 	foreach(cell, tracked.tables)
+	{
+		arena_charge_to(((TrackedTable *) lfirst(cell))->payer);
 		table_refresh(pass, lfirst(cell));
+	}
+	arena_charge_to(InvalidOid);
 }

@@ -32,6 +32,7 @@ typedef struct Pass
 typedef struct TrackedTable
 {
 	Oid relid;
+	Oid payer;		   /* for its memory */
 	TableEntry *entry; /* NULL while weir.max_tables are in use */
 	bool verified;	   /* against the catalog, since that last changed */
 	uint64 layout;
@@ -40,6 +41,7 @@ typedef struct TrackedTable
 typedef struct TrackedStatement
 {
 	Declaration *declaration;
+	Oid payer;
 	StatementEntry *entry;
 	bool verified;
 	bool binds;

@@ -140,7 +140,9 @@ load_tables(Pass *pass, const TrackedStatement *tracked, const char **reason)
 	}
 
 	/* Each was loaded under a snapshot of its own, and other statements have waited meanwhile. */
+	arena_charge_to(InvalidOid);
 	pass_propagate(pass, false);
+	arena_charge_to(tracked->payer);
 	return STATE_READY;
 }
 

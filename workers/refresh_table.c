@@ -134,6 +134,7 @@ void
 table_load(Pass *pass, TrackedTable *table)
 {
 	TableEntry *entry = table->entry;
+	Oid claimant = arena_payer();
 	TimestampTz start = GetCurrentTimestamp();
 	ErrorData *error;
 	BuildState state;
@@ -143,6 +144,7 @@ table_load(Pass *pass, TrackedTable *table)
 	entry->status.progress = 0;
 	entry->status.bytes_needed = 0;
 	table_entry_set_status(entry, STATE_BUILDING, NULL);
+	arena_charge_to(table->payer);
 	error = worker_attempt(load_blocks, table);
 	state = error				? pass_note_error(pass, error) :
 			table_loaded(table) ? STATE_READY :
@@ -150,6 +152,7 @@ table_load(Pass *pass, TrackedTable *table)
 	entry->status.bytes_needed =
 		state == STATE_NO_MEMORY ? at_least_more_than_free(entry->status.bytes_needed) : 0;
 	table_entry_set_status(entry, state, error ? error->message : NULL);
+	arena_charge_to(claimant);
 
 	took = GetCurrentTimestamp() - start;
 	entry->status.build_ms = (double) took / 1000;

@@ -18,6 +18,7 @@ bool weir_enable_simd = true;
 int weir_placement = PLACEMENT_AUTO;
 int weir_max_staleness_ms = 0;
 int weir_memory_kb = 256 * 1024;
+int weir_max_memory_per_role = 90;
 int weir_max_workers = 4;
 int weir_max_workers_per_query = 2;
 int weir_min_split_rows = 50000;
@@ -75,6 +76,10 @@ settings_define(void)
 	DefineCustomIntVariable("weir.memory", "Sets the shared memory for blocks and synopses.", NULL,
 							&weir_memory_kb, 256 * 1024, 1024, INT_MAX, PGC_POSTMASTER, GUC_UNIT_KB,
 							NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.max_memory_per_role",
+							"Sets the percentage of weir.memory that one owner can use.",
+							"Superusers have no limit.", &weir_max_memory_per_role, 90, 1, 100,
+							PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("weir.max_workers", "Sets the maximum number of weir workers.",
 							"They and the launcher count against max_worker_processes.",
 							&weir_max_workers, 4, 1, 64, PGC_POSTMASTER, 0, NULL, NULL, NULL);

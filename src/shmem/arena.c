@@ -10,6 +10,7 @@
 #include "postgres.h"
 
 #include "lib/ilist.h"
+#include "miscadmin.h"
 #include "port/atomics.h"
 #include "port/pg_bitutils.h"
 #include "storage/ipc.h"
@@ -23,10 +24,20 @@
 #define CHUNK_BYTES ((Size) 16384)
 #define NO_CHUNK (-1)
 
+/* Past so many roles with memory, the rest have one share between them. */
+#define MAX_ACCOUNTS 256
+
+typedef struct Account
+{
+	Oid role;
+	int64 chunks; /* 0 when unused */
+} Account;
+
 typedef struct ChunkTable
 {
 	int64 used;		   /* chunks that belong to regions */
 	int64 lowest_free; /* no chunk below it is free */
+	Account accounts[MAX_ACCOUNTS];
 } ChunkTable;
 
 struct Region
@@ -34,6 +45,7 @@ struct Region
 	pg_atomic_uint32 references;
 	int32 newest_chunk; /* heads a list through older_chunk[] */
 	int64 chunks;
+	Account *account; /* NULL if no role is charged for it */
 	char *free_start;
 	char *free_end;
 	Region *base;
@@ -58,6 +70,8 @@ static ChunkTable *table;
 static uint64 *taken; /* a bit for each chunk */
 static int32 *older_chunk;
 static int64 nchunks;
+
+static Oid payer = InvalidOid;
 
 static dlist_head pins = DLIST_STATIC_INIT(pins);
 
@@ -106,16 +120,77 @@ arena_used_bytes(void)
 	return table->used * CHUNK_BYTES;
 }
 
+Oid
+arena_payer_for(Oid owner)
+{
+	return superuser_arg(owner) ? InvalidOid : owner;
+}
+
+void
+arena_charge_to(Oid role)
+{
+	payer = role;
+}
+
+Oid
+arena_payer(void)
+{
+	return payer;
+}
+
+/* The payer's, or one that it can have.  LOCK_ARENA is held. */
+static Account *
+find_account(void)
+{
+	Account *spare = &table->accounts[MAX_ACCOUNTS - 1];
+
+	if (!OidIsValid(payer))
+		return NULL;
+	for (int i = MAX_ACCOUNTS - 1; i >= 0; i--)
+	{
+		if (table->accounts[i].chunks == 0)
+			spare = &table->accounts[i];
+		else if (table->accounts[i].role == payer)
+			return &table->accounts[i];
+	}
+	return spare;
+}
+
+static int64
+chunks_allowed(const Account *account)
+{
+	return account ? Max(nchunks * weir_max_memory_per_role / 100 - account->chunks, 0) : nchunks;
+}
+
+Size
+arena_allowance(void)
+{
+	int64 chunks;
+
+	if (!OidIsValid(payer))
+		return arena_bytes;
+	LWLockAcquire(segment_lock(LOCK_ARENA), LW_SHARED);
+	chunks = chunks_allowed(find_account());
+	LWLockRelease(segment_lock(LOCK_ARENA));
+	return chunks * CHUNK_BYTES;
+}
+
 Size
 arena_free_bytes(void)
 {
-	return Min(arena_bytes - arena_used_bytes() + recent_bytes(InvalidOid, InvalidOid),
-			   arena_bytes);
+	Size allowance = arena_allowance();
+	Size unused = arena_bytes - arena_used_bytes() + recent_bytes(InvalidOid, InvalidOid);
+
+	return Min(unused, allowance);
 }
 
 void
 arena_report_full(void)
 {
+	if (arena_allowance() < arena_bytes - arena_used_bytes())
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("the owner's share of weir.memory is full"),
+				errhint("Raise weir.max_memory_per_role or weir.memory, or detach tables."));
 	ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED), errmsg("weir.memory is full"),
 			errhint("Raise weir.memory, or detach tables."));
 	pg_unreachable();
@@ -180,6 +255,8 @@ take_run(Region *region, int64 first, int64 count)
 	}
 	table->used += count;
 	region->chunks += count;
+	if (region->account != NULL)
+		region->account->chunks += count;
 	region->free_end = chunk_address(first + count);
 }
 
@@ -190,7 +267,12 @@ grow_region(Region *region, Size size)
 	int64 count = chunks_for(size - (region->free_end - region->free_start));
 
 	LWLockAcquire(segment_lock(LOCK_ARENA), LW_EXCLUSIVE);
-	if (region->chunks == 0 || count_free(first, count) < count)
+	if (region->chunks == 0 && (region->account = find_account()) != NULL &&
+		region->account->chunks == 0)
+		region->account->role = payer;
+	if (chunks_for(size) > chunks_allowed(region->account))
+		first = NO_CHUNK;
+	else if (region->chunks == 0 || count_free(first, count) < count)
 	{
 		count = chunks_for(size);
 		first = find_free_run(count);
@@ -297,6 +379,8 @@ region_release(Region *region)
 
 	LWLockAcquire(segment_lock(LOCK_ARENA), LW_EXCLUSIVE);
 	table->used -= region->chunks;
+	if (region->account != NULL)
+		region->account->chunks -= region->chunks;
 	for (int64 chunk = region->newest_chunk; chunk != NO_CHUNK; chunk = older_chunk[chunk])
 	{
 		taken[chunk / 64] &= ~(UINT64CONST(1) << (chunk % 64));

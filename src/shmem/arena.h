@@ -28,7 +28,18 @@ extern Size arena_shmem_size(void);
 extern void arena_shmem_init(void);
 extern Size arena_used_bytes(void);
 
-/* Counts the copies of streams' blocks as free, since they give way */
+/*
+ * The regions that this process creates count against a role's share, for as long as they last.
+ * InvalidOid, the payer for a superuser, has no limit.
+ */
+extern Oid arena_payer_for(Oid owner);
+extern void arena_charge_to(Oid role);
+extern Oid arena_payer(void);
+
+/* What is left of the payer's share */
+extern Size arena_allowance(void);
+
+/* Within that.  Counts the copies of streams' blocks as free, since they give way. */
 extern Size arena_free_bytes(void);
 
 /* Raises ERRCODE_CONFIGURATION_LIMIT_EXCEEDED, as the allocators below do */

@@ -230,8 +230,19 @@ is_worthwhile(const Advice *advice)
 {
 	return advice->refusal == NULL && advice->declared_as == NULL && advice->is_verified &&
 		   advice->calls >= MIN_CALLS && advice->share >= MIN_SHARE && advice->is_settled &&
-		   advice->stability >= MIN_STABILITY &&
-		   (Size) advice->bytes_needed * COPIES <= arena_free_bytes();
+		   advice->stability >= MIN_STABILITY;
+}
+
+static Size
+room_for(Oid owner)
+{
+	Oid previous = arena_payer();
+	Size bytes;
+
+	arena_charge_to(arena_payer_for(owner));
+	bytes = arena_free_bytes();
+	arena_charge_to(previous);
+	return bytes;
 }
 
 static bool
@@ -242,7 +253,8 @@ declare_if_fit(const Advice *advice)
 
 	candidate.declaration.name = psprintf(AUTOMATIC_PREFIX "%s", advice->declaration.name);
 	candidate.declaration.owner = common_owner(advice->leaves);
-	if (!OidIsValid(candidate.declaration.owner))
+	if (!OidIsValid(candidate.declaration.owner) ||
+		(Size) advice->bytes_needed * COPIES > room_for(candidate.declaration.owner))
 		return false;
 	declarations_lock();
 	if ((error = attempt_and_undo(vet, &candidate)) != NULL)
