@@ -161,7 +161,8 @@ Datum
 weir_declarations_changed(PG_FUNCTION_ARGS)
 {
 	if (!CALLED_AS_TRIGGER(fcinfo))
-		elog(ERROR, "weir.declarations_changed must be called as a trigger");
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("weir.declarations_changed must be called as a trigger"));
 	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
 	journal_note_ddl();
 	return PointerGetDatum(NULL);

@@ -219,7 +219,8 @@ weir_before_drop(PG_FUNCTION_ARGS)
 	Oid extension = get_extension_oid("weir", false);
 
 	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
-		elog(ERROR, "weir.before_drop must be called as an event trigger");
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("weir.before_drop must be called as an event trigger"));
 	if (!drops_extension(((EventTriggerData *) fcinfo->context)->parsetree, extension))
 		PG_RETURN_VOID();
 

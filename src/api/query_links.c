@@ -127,7 +127,8 @@ weir_guard_result(PG_FUNCTION_ARGS)
 	ListCell *cell;
 
 	if (!CALLED_AS_TRIGGER(fcinfo))
-		elog(ERROR, "weir.guard_result must be called as a trigger");
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("weir.guard_result must be called as a trigger"));
 	rel = ((TriggerData *) fcinfo->context)->tg_relation;
 	foreach(cell, continuous_queries())
 	{

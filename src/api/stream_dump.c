@@ -175,7 +175,9 @@ weir_restore_position(PG_FUNCTION_ARGS)
 
 	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
 		RelationGetRelid(trigger->tg_relation) != dumped_positions_relid())
-		elog(ERROR, "weir.restore_position must be called as the trigger of weir.dumped_position");
+		ereport(
+			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg("weir.restore_position must be called as the trigger of weir.dumped_position"));
 	heap_deform_tuple(trigger->tg_trigtuple, RelationGetDescr(trigger->tg_relation), values, nulls);
 
 	/* The trigger comes before the table's constraints, which will report this. */

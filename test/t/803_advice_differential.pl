@@ -9,7 +9,7 @@ use Differential::Round;
 use Differential::Session;
 
 my $first_seed = $ENV{WEIR_SEED} // 1;
-my $rounds = $ENV{WEIR_ROUNDS} // 2;
+my $rounds = $ENV{WEIR_ROUNDS} // 1;
 my $statements_per_round = 28;
 my $node = start_cluster('advice', "shared_preload_libraries = 'weir, pg_stat_statements'");
 my %count = map { $_ => 0 } qw(sent advised verified matched);

@@ -7,6 +7,9 @@ use Test::More;
 use WeirTest;
 
 my $node = WeirTest->launch('main');
+
+$node->sql('CREATE EXTENSION weir_shards');
+
 my $library = $node->sql("SELECT setting || '/weir.so' FROM pg_config WHERE name = 'PKGLIBDIR'");
 my @exported = map { (split)[0] } split /\n/, output_of(qw(nm --dynamic --defined-only --portability), $library);
 my @functions = split /\n/, $node->sql(q{SELECT DISTINCT prosrc FROM pg_proc WHERE probin = '$libdir/weir'});

@@ -1,0 +1,2 @@
+CREATE TABLE bid (auction bigint, bidder bigint, price numeric, ts timestamptz)
+  USING weir_stream WITH (weir.event_time = 'ts', weir.lateness = '5 s');

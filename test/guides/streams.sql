@@ -1,0 +1,1 @@
+CREATE TABLE invoice_line (bidder bigint, price numeric);

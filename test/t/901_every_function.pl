@@ -1,0 +1,129 @@
+# A role with no grants calls every function and reads every view.  It learns no secret and changes
+# nothing.  Then the secrets' owner does, with that role's twins of the built-in names first on their path.
+use strict;
+use warnings FATAL => 'all';
+
+use PostgreSQL::Test::Utils;
+use Test::More;
+
+use AdviceTest;
+use Differential::Session qw(run_steps);
+use EveryCall;
+
+my $node = AdviceTest->launch('main');
+my $features = slurp_file('test/lib/every_feature.sql');
+
+# Returns the steps of the calls.
+sub run_calls
+{
+	my ($setup, @calls) = @_;
+	my @steps = map { +{ sql => "$_;" } } @calls;
+
+	run_steps($node, { sql => "SET statement_timeout = '1 min'; $setup;" }, @steps);
+	return @steps;
+}
+
+# Each function once, and undone
+sub run_as_owner
+{
+	my @once = grep { !/^SELECT \* FROM/ } @_;
+
+	return grep { $_->{sql} =~ /weir/ } run_calls('SET ROLE owner', map { ('BEGIN', $_, 'ROLLBACK') } @once);
+}
+
+sub outcome
+{
+	my ($step) = @_;
+
+	return join ' ', $step->{state} // 'ok', $step->{message} // '', map { @$_ } @{ $step->{rows} };
+}
+
+sub listed
+{
+	my (@steps) = @_;
+
+	return join "\n", map { "$_->{sql} " . outcome($_) } @steps;
+}
+
+sub state_of_things
+{
+	$node->sync;
+	return $node->sql(
+		q{SELECT relname, relam, relfilenode FROM pg_class WHERE relnamespace = 'private'::regnamespace ORDER BY 1;
+		  TABLE pg_seclabel; TABLE weir.declaration; TABLE weir.consumers;
+		  SELECT stream, rows, watermark FROM weir.streams;
+		  SELECT name, state, pg_get_viewdef(definition) FROM weir.queries;
+		  TABLE private.item; TABLE private.event; TABLE private.result});
+}
+
+$node->sql(
+	'CREATE EXTENSION weir_shards; CREATE ROLE owner; CREATE ROLE stranger;
+	 CREATE SCHEMA private AUTHORIZATION owner; CREATE SCHEMA trap AUTHORIZATION stranger;
+	 GRANT USAGE ON SCHEMA private, trap TO PUBLIC');
+$node->sql("SET ROLE owner; $features");
+
+my @calls = every_call($node);
+my $before = state_of_things();
+my @as_stranger = run_calls('SET SESSION AUTHORIZATION stranger',
+	@calls, q{INSERT INTO weir.dumped_position VALUES ('private.event', 'consumer', 3, '2030-01-01', '2030-01-01', 4)});
+
+note scalar(@calls) . " calls\n" . listed(@as_stranger);
+is(listed(grep { outcome($_) =~ /hush/ } @as_stranger), '', 'a stranger sees no secret');
+is(listed(grep { outcome($_) =~ /^(XX|lost)/ } @as_stranger), '', 'meets no internal error');
+is(state_of_things(), $before, 'and changes nothing');
+
+my @as_owner = run_as_owner(@calls);
+
+cmp_ok(scalar(grep { outcome($_) =~ /hush/ } @as_owner), '>=', 5, 'the same calls show the owner its secrets');
+is(listed(grep { outcome($_) =~ /^(XX|lost)/ } @as_owner), '', 'and give it no internal error');
+
+# A twin for each operator, for the functions of common types, and for the catalogs and types
+$node->sql(
+	q{SET ROLE stranger;
+	  SET check_function_bodies = off;
+	  CREATE TEMP VIEW twin AS
+	    SELECT oid, proname, pg_get_function_identity_arguments(oid) AS arguments, pg_get_function_result(oid) AS result
+	      FROM pg_proc WHERE pronamespace = 'pg_catalog'::regnamespace AND prokind = 'f' AND proargmodes IS NULL
+	       AND NOT (proargtypes::oid[] || prorettype) && ARRAY(
+	             SELECT oid FROM pg_type WHERE typtype = 'p' AND typname !~ '^any.' AND typname <> 'void');
+	  DO $do$ DECLARE command text; BEGIN
+	    FOR command IN
+	      SELECT format($$CREATE FUNCTION trap.%I(%s) RETURNS %s IMMUTABLE LANGUAGE plpgsql AS
+	                      'BEGIN RAISE ''trapped in %1$s''; END'$$, proname, arguments, result) FROM twin
+	      UNION ALL
+	      SELECT format('CREATE OPERATOR trap.%s (leftarg = %s, rightarg = %s, function = trap.%I)',
+	                    oprname, oprleft::regtype, oprright::regtype, proname)
+	        FROM pg_operator JOIN twin ON twin.oid = oprcode WHERE oprkind = 'b'
+	      UNION ALL
+	      SELECT format('CREATE TYPE trap.%I AS (trapped int)', typname) FROM pg_type
+	       WHERE typnamespace = 'pg_catalog'::regnamespace AND typtype <> 'p' AND typname !~ '^_'
+	    LOOP
+	      BEGIN EXECUTE command; EXCEPTION WHEN feature_not_supported OR syntax_error_or_access_rule_violation THEN END;
+	    END LOOP;
+	  END $do$});
+cmp_ok($node->sql("SELECT count(*) FROM pg_operator WHERE oprnamespace = 'trap'::regnamespace"), '>', 600, 'most have twins');
+like($node->error_of('SET search_path = trap, pg_catalog; SELECT 1 + 1'), qr/trapped/, 'the trap is set');
+
+my $offset = -s $node->logfile;
+
+$node->sql(
+	'SET client_min_messages = warning;
+	 DROP SCHEMA private CASCADE; CREATE SCHEMA private AUTHORIZATION owner;
+	 ALTER SYSTEM SET search_path = trap, pg_catalog');
+$node->restart;
+$node->sql("SET ROLE owner; $features");
+is($node->from_memory(q{SELECT secret, 'hush' FROM private.item WHERE id OPERATOR(pg_catalog.=) 2}),
+	'hush 2|hush', 'under that path a statement is served');
+is($node->sql('SELECT sum FROM private.result ORDER BY minute'), "1\n4", 'and a query runs');
+
+{
+	local $ENV{PGOPTIONS} = '-c search_path=public';
+	@calls = every_call($node);
+}
+my @in_trap = run_as_owner(@calls);
+
+is(listed(@in_trap[ grep { ($in_trap[$_]{state} // '') ne ($as_owner[$_]{state} // '') } 0 .. $#in_trap ]),
+	'', 'every call ends as it did before');
+ok(!$node->log_contains(qr/trapped/, $offset), 'and no twin ran, in a session or a worker');
+
+done_testing();
