@@ -83,7 +83,7 @@ def report(name: str, shards: int, heap: Side, weir: Side) -> None:
                 f"  {' '.join(f'{us:4.0f}' for us in on_shards):20}"
                 f"{1e6 / side.cpu_us(0):12.0f}{sum(on_shards) / side.cpu_us(0):13.2f}")
         if side is weir:
-            line += f"{ratio:12.2f}"
+            line += f"{ratio:12.3f}"
         if side is weir and name in MAX_CPU_RATIO:
             line += f"  at most {MAX_CPU_RATIO[name]}: {verdict(ratio <= MAX_CPU_RATIO[name])}"
         print(line, flush=True)

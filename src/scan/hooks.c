@@ -49,8 +49,8 @@ starts_with(const char *string, const char *prefix)
 static bool
 is_for_postgres_fdw(const char *text, int options)
 {
-	return (options & CURSOR_OPT_FAST_PLAN) && starts_with(application_name, "postgres_fdw") &&
-		   starts_with(text, "DECLARE c");
+	return (options & ~CURSOR_OPT_PARALLEL_OK) == CURSOR_OPT_FAST_PLAN &&
+		   starts_with(application_name, "postgres_fdw") && starts_with(text, "DECLARE c");
 }
 
 static Plan *
@@ -145,8 +145,12 @@ add_result_columns(PlannedStmt *planned, CustomScan *scan, const Query *query)
 	}
 }
 
+/*
+ * postgres_fdw's every request is planned afresh, so this is much of its cost.  It
+ * may rewind a cursor but never steps back, and a cursor's plan is never cached.
+ */
 static PlannedStmt *
-plan_call(Call *call)
+plan_call(Call *call, bool for_fdw)
 {
 	Query *query = call->query;
 	PlannedStmt *planned = makeNode(PlannedStmt);
@@ -158,10 +162,15 @@ plan_call(Call *call)
 	planned->utilityStmt = query->utilityStmt;
 	planned->stmt_location = query->stmt_location;
 	planned->stmt_len = query->stmt_len;
-	planned_add_query(planned, query);
+	if (for_fdw)
+		planned_add_relations(planned, query);
+	else
+		planned_add_query(planned, query);
 	add_result_columns(planned, scan, query);
 	planned->planTree = &scan->scan.plan;
-	if (may_scroll(call->cursor_options))
+	if (for_fdw)
+		scan->flags |= CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
+	else if (may_scroll(call->cursor_options))
 		planned->planTree = materialize(planned->planTree);
 	return planned;
 }
@@ -183,18 +192,18 @@ may_be_updated_through(const Query *query, int options)
 static PlannedStmt *
 weir_planner(Query *query, const char *text, int options, ParamListInfo parameters)
 {
+	bool for_fdw = is_for_postgres_fdw(text, options);
 	Call *call;
 
 	if (RecoveryInProgress())
 		replay_summon_loader();
-	if (!weir_enabled || (!weir_require && may_be_updated_through(query, options) &&
-						  !is_for_postgres_fdw(text, options)))
+	if (!weir_enabled || (!weir_require && may_be_updated_through(query, options) && !for_fdw))
 		return plan_without_weir(query, text, options, parameters);
 	if ((call = match_query(query)) == NULL)
 		return plan_with_lateral_calls(query, text, options, parameters);
 	call->cursor_options = options;
 	call->is_generic = parameters == NULL;
-	return plan_call(call);
+	return plan_call(call, for_fdw);
 }
 
 static void

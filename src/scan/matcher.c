@@ -188,13 +188,19 @@ add_relations(Node *node, void *planned)
 }
 
 void
+planned_add_relations(PlannedStmt *planned, Query *query)
+{
+	(void) add_relations((Node *) query, planned);
+}
+
+void
 planned_add_query(PlannedStmt *planned, Query *query)
 {
 	List *relations;
 	List *items;
 	bool has_row_security;
 
-	(void) add_relations((Node *) query, planned);
+	planned_add_relations(planned, query);
 	extract_query_dependencies((Node *) query, &relations, &items, &has_row_security);
 	planned->relationOids = list_concat(planned->relationOids, relations);
 	planned->invalItems = list_concat(planned->invalItems, items);

@@ -370,6 +370,10 @@ recheck_row(ScanState *node, TupleTableSlot *slot)
 static TupleTableSlot *
 execute_scan(CustomScanState *node)
 {
+	if (unlikely(ScanDirectionIsBackward(node->ss.ps.state->es_direction)))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cursor can only scan forward"),
+				errhint("Declare it with SCROLL to fetch backward."));
 	if (!is_lateral((StatementScan *) node))
 		return next_row(&node->ss);
 	return ExecScan(&node->ss, next_row, recheck_row);

@@ -160,6 +160,14 @@ like(slurp_file($_->logfile), qr/DECLARE c\d+ CURSOR.*WeirAggregate.*WeirScan/s,
 		MOVE 2 c1; MOVE BACKWARD ALL c1; FETCH ALL c1};
 
 	is($shards[0]->sql($cursor), $shards[0]->from_stock('SELECT price FROM bid WHERE price > 0'), 'its cursor can be rewound');
+
+	my $vertex = $shards[0]->sql('SELECT min(src) FROM graph');
+	my $declared = "SELECT dst FROM graph WHERE src = $vertex";
+	my $opened = "BEGIN; SET LOCAL weir.require = on; SET LOCAL weir.enable_scan = off; DECLARE c1 CURSOR FOR $declared; MOVE 2 c1";
+
+	is($shards[0]->sql("$opened; MOVE BACKWARD ALL c1; FETCH ALL c1"), $shards[0]->from_memory($declared),
+		'also over a declared statement');
+	like($shards[0]->error_of("$opened; FETCH PRIOR c1"), qr/can only scan forward/, 'which refuses to step back');
 }
 
 # A shard goes down between two fetches of a cursor, and stays down.
