@@ -61,6 +61,7 @@ VACUUM (SKIP_LOCKED, TRUNCATE off) account;
 });
 
 my $reader = $standby->session;
+$reader->set_query_timer_restart;
 $reader->query_safe("PREPARE by_branch AS $by_branch");
 
 # Reads while the writers run on a server.
