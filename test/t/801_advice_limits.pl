@@ -41,7 +41,7 @@ $node->sql(
 $node->sql('ANALYZE');
 $node->forget_workload;
 
-$node->repeat(20, 'SELECT md5 FROM still WHERE kind = 5');
+$node->repeat(50, 'SELECT md5 FROM still WHERE kind = 5');
 $node->repeat(10, 'SELECT n FROM busy WHERE id = 5');
 $node->sql('UPDATE busy SET n = n + 1; SELECT pg_stat_force_next_flush(); CHECKPOINT');
 
@@ -50,7 +50,7 @@ my $still = $ranking[0];
 
 is_deeply(
 	[ @{$still}{qw(rank query calls tables stability)} ],
-	[ 1, 'SELECT md5 FROM still WHERE kind = $1', 20, ['still'], 1 ],
+	[ 1, 'SELECT md5 FROM still WHERE kind = $1', 50, ['still'], 1 ],
 	'the statement that took longest comes first, also in a read-only transaction');
 is_deeply(
 	[ map { $_->{total_ms} } @ranking ],

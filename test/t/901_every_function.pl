@@ -26,7 +26,8 @@ sub run_calls
 # Each function once, and undone
 sub run_as_owner
 {
-	my @once = grep { !/^SELECT \* FROM/ } @_;
+	my (@calls) = @_;
+	my @once = grep { !/^SELECT \* FROM/ } @calls;
 
 	return grep { $_->{sql} =~ /weir/ } run_calls('SET ROLE owner', map { ('BEGIN', $_, 'ROLLBACK') } @once);
 }

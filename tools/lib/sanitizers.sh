@@ -12,13 +12,16 @@ use_sanitizers() {
 	[[ -f $runtime ]] || die "$compiler has no libasan.so"
 	export COPT="-O1 -fsanitize=address,undefined -fno-omit-frame-pointer ${COPT-}"
 
+	# This starts the runtime before all else.  Started from within p11-kit's newlocale(), it hangs.
+	echo 'int first;' | "$compiler" -x c - -shared -fPIC -fsanitize=address -Wl,-z,initfirst -o "$server.so"
+
 	# PostgreSQL leaves memory to the end of a process, and measures its stack by addresses.
 	mv "$server" "$server.real"
 	cat >"$server" <<-EOT
-		#!/bin/sh
+		#!/usr/bin/env bash
 		export ASAN_OPTIONS=detect_leaks=0:detect_stack_use_after_return=0:log_path='$reports'
 		export UBSAN_OPTIONS=print_stacktrace=1:log_path='$reports'
-		LD_PRELOAD='$runtime' exec '$server.real' "\$@"
+		LD_PRELOAD='$runtime $server.so' exec -a '$server' '$server.real' "\$@"
 	EOT
 	chmod 755 "$server"
 }
