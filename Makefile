@@ -22,6 +22,10 @@ DATA_built = weir.control weir_shards--0.1.0.sql
 # Before PostgreSQL 16, PGDLLEXPORT is empty unless we define it.
 PG_CPPFLAGS = -I$(top)/src -I$(top) -DPGDLLEXPORT='__attribute__((visibility("default")))'
 PG_CFLAGS = -fvisibility=hidden
+
+# For weir.tuning_server
+PG_CPPFLAGS += -I$(libpq_srcdir)
+SHLIB_LINK_INTERNAL = $(libpq)
 ifdef WERROR
 PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
 PG_CFLAGS += -Wall -Wextra -Wno-unused-parameter -Werror

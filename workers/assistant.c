@@ -86,6 +86,7 @@ run_share(Running *running, const ContinuousQuery *query, const CrewRequest *req
 	else
 	{
 		executable->tick++;
+		monitor_begin(&executable->monitor, executable);
 		gathers_send(executable->flow);
 	}
 	query_end_inputs(running, query, false);
@@ -109,6 +110,7 @@ serve(void *arg)
 	level = definition_apply_settings(&query->options);
 	foreach(cell, lappend_oid(list_copy(query->read), query->parts[PART_STATE]))
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+	running->shuffle = request->shuffle;
 	if (running->context == NULL)
 		query_load(running, query, share, request->nshares);
 	if (request->kind == REQUEST_STEP)

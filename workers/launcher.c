@@ -201,9 +201,17 @@ provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 		return false;
 	if (now >= backoff->retry_at && start_worker(database, role))
 		return true;
+
+	/* A tuner displaces only a serving worker, which backends can do without.  It is called again
+	 * later. */
+	if (role == ROLE_TUNER && !dismiss_one(ROLE_SERVER, InvalidOid, 0))
+	{
+		pg_atomic_write_u64(&duty->wanted, 0);
+		return false;
+	}
 	postponed = true;
-	if (now >= backoff->retry_at || backoff->failures > 0)
-		(void) (dismiss_one(ROLE_LOADER, InvalidOid, 0) ||
+	if (role != ROLE_TUNER && (now >= backoff->retry_at || backoff->failures > 0))
+		(void) (dismiss_one(ROLE_TUNER, InvalidOid, 0) || dismiss_one(ROLE_LOADER, InvalidOid, 0) ||
 				dismiss_one(ROLE_SERVER, InvalidOid, 0) ||
 				dismiss_one(ROLE_ASSISTANT, InvalidOid, 0) ||
 				dismiss_one(ROLE_SEALER, InvalidOid, 0) || dismiss_one(ROLE_RUNNER, InvalidOid, 0));

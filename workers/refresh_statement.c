@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/settings.h"
 #include "engine/advance.h"
 #include "plan/lower.h"
 #include "workers/pass.h"
@@ -16,6 +17,9 @@
 
 /* Each try that does not fit learns better how much room to make. */
 #define MAX_TRIES 4
+
+/* Of other statements over the same tables, whose programs must be read to be compared */
+#define MAX_HOLDERS_TRIED 32
 
 /* The pause after a build, in its own lengths */
 #define PAUSE_AFTER_BUILD 2
@@ -54,6 +58,38 @@ loaded_tables(const Pass *pass, const List *leaves)
 	return tables;
 }
 
+/* Shares another statement's synopses, if one has the same */
+static StatementVersion *
+share_version(const Build *build, const Blueprint *blueprint)
+{
+	StatementVersion *version = NULL;
+	List *tried = NIL;
+	ListCell *cell;
+
+	foreach(cell, weir_enable_sharing ? build->pass->statements : NIL)
+	{
+		TrackedStatement *other = lfirst(cell);
+		const StatementVersion *theirs;
+
+		if (version != NULL || other == build->statement || !other->binds || other->outdated ||
+			!equal(other->leaves, build->statement->leaves))
+			continue;
+		theirs = published_pin(&other->entry->version, CurrentMemoryContext);
+		if (theirs == NULL || list_member_ptr(tried, theirs->build->holder) ||
+			list_length(tried) == MAX_HOLDERS_TRIED)
+			continue;
+		tried = lappend(tried, theirs->build->holder);
+		version = version_share(blueprint, theirs);
+	}
+	return version;
+}
+
+static const char *
+declared_plan(const TrackedStatement *tracked)
+{
+	return tracked->declaration->plan ? tracked->declaration->plan : DEFAULT_PLAN;
+}
+
 static void
 build_version(void *arg)
 {
@@ -62,6 +98,7 @@ build_version(void *arg)
 	Blueprint blueprint = {.statement = {(int) (entry - statement_entry(0)), entry->serial}};
 	Query *query = declaration_analyze(build->statement->declaration);
 	Pattern *pattern = pattern_of_declaration(query);
+	Choices *choices = choices_parse(blueprint.plan = declared_plan(build->statement));
 	StatementVersion *version;
 	List *leaves;
 
@@ -69,7 +106,8 @@ build_version(void *arg)
 	if (!statement_pattern_is(entry, query))
 		report_changed();
 	blueprint.owner = build->statement->declaration->owner;
-	blueprint.program = plan_statement(pattern, build->cautiously);
+	choices->shuffle = weir_shuffle_plans ? (uint32) segment_next_serial() : 0;
+	blueprint.program = plan_statement(pattern, choices, build->cautiously);
 	blueprint.description = program_describe(blueprint.program, pattern_parameter_labels(pattern));
 	blueprint.families = statement_families(blueprint.owner, &leaves);
 	blueprint.tables = loaded_tables(build->pass, leaves);
@@ -77,7 +115,8 @@ build_version(void *arg)
 	/* The rest reads only blocks, so let the tables' locks go. */
 	worker_restart_transaction();
 	worker_act_for(blueprint.owner);
-	version = version_build(&blueprint, &build->bytes);
+	if ((version = share_version(build, &blueprint)) == NULL)
+		version = version_build(&blueprint, &build->bytes);
 	build->bytes = version_bytes(version);
 	version_publish(build->pass, entry, version);
 
@@ -93,7 +132,7 @@ prime_version(void *arg)
 		published_pin(&build->statement->entry->version, CurrentMemoryContext);
 
 	worker_act_for(build->statement->declaration->owner);
-	if (version != NULL)
+	if (version != NULL && version->build->holder == version->build)
 		version_prime(version, build->tables);
 }
 
@@ -160,7 +199,9 @@ static Needs
 gather_needs(const Pass *pass, const TrackedStatement *tracked)
 {
 	const StatementEntry *entry = tracked->entry;
-	Needs needs = {entry->serial, entry->build_bytes, 0, entry->not_before, false};
+	const char *plan = declared_plan(tracked);
+	Needs needs = {entry->serial + hash_span(plan, strlen(plan)), entry->build_bytes, 0,
+				   entry->not_before, false};
 	ListCell *cell;
 
 	foreach(cell, tracked->leaves)
@@ -205,8 +246,10 @@ needs_building(const Pass *pass, const TrackedStatement *tracked)
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir pin", ALLOCSET_SMALL_SIZES);
 	const StatementVersion *version = published_pin(&tracked->entry->version, context);
-	bool needed = version == NULL || version->build->pattern_serial != tracked->entry->serial ||
-				  tracked->outdated;
+	bool needed =
+		version == NULL || version->build->pattern_serial != tracked->entry->serial ||
+		tracked->outdated || strcmp(version->build->plan, declared_plan(tracked)) != 0 ||
+		(weir_shuffle_plans && version->sequence > 0 && version->build->holder == version->build);
 
 	/* If it is level with a table's blocks, the next round brings it whatever they still lack. */
 	for (int i = 0; !needed && i < version->nstamps; i++)

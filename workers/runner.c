@@ -12,73 +12,67 @@
 #include "utils/timestamp.h"
 
 #include "catalog/invalidation.h"
-#include "continuous/step.h"
+#include "catalog/settings.h"
+#include "engine/placement.h"
 #include "shmem/lookups.h"
-#include "shmem/queries.h"
 #include "storage/lock_waits.h"
+#include "workers/runner.h"
 #include "workers/worker.h"
 
 #define BLOCKED_RETRY_MS 50
 #define IDLE_EXIT_MS (60 * 1000)
 #define WHOLE_AFTER_ERROR_MS (10 * 1000)
 #define RATE_SPAN_US USECS_PER_SEC
+#define WRITING_DECAY 0.95
 
 /* A step that gives way loses its loaded state, so only a long one does. */
 #define GIVE_WAY_AFTER_MS 1000
 
-typedef struct RunQuery
-{
-	Running running;
-	QueryStatus status;
-
-	/* From the catalog */
-	uint64 mask; /* of the streams that it may be woken by */
-	int64 latency;
-	uint64 epoch;
-	bool is_held; /* paused, or not restored yet */
-	bool skips_errors;
-
-	bool is_wanted;
-	TimestampTz last_start;
-	int64 suspects; /* so many rows ahead hold one that fails */
-
-	/* Serials of passes: it has all that was sealed before the first; the second is being chased.
-	 */
-	uint64 caught_up;
-	uint64 chasing;
-
-	TimestampTz rate_since;
-	int64 rate_rows;
-} RunQuery;
-
 static List *queries; /* of RunQuery, in TopMemoryContext */
 
 static TimeoutId long_step;
-static const ContinuousQuery *volatile stepping;
+static const List *volatile stepping; /* of ContinuousQuery */
+
+static bool
+query_is_awaited(const ContinuousQuery *query)
+{
+	bool is_awaited = relation_is_awaited(query->anchor, ExclusiveLock);
+	ListCell *cell;
+
+	for (int part = 0; part < QUERY_PARTS; part++)
+		is_awaited |= relation_is_awaited(query->parts[part], AccessExclusiveLock);
+	foreach(cell, query->read)
+		is_awaited |= relation_is_awaited(lfirst_oid(cell), AccessExclusiveLock);
+	return is_awaited;
+}
 
 /* In a signal handler.  Else a query that is far too slow could be neither paused nor dropped. */
 static void
 give_way_if_awaited(void)
 {
-	const ContinuousQuery *query = stepping;
-	bool is_awaited;
+	const List *all = stepping;
 	ListCell *cell;
 
-	if (query == NULL)
-		return;
-	is_awaited = relation_is_awaited(query->anchor, ExclusiveLock);
-	for (int part = 0; part < QUERY_PARTS; part++)
-		is_awaited |= relation_is_awaited(query->parts[part], AccessExclusiveLock);
-	foreach(cell, query->read)
-		is_awaited |= relation_is_awaited(lfirst_oid(cell), AccessExclusiveLock);
-	if (is_awaited)
-		QueryCancelPending = InterruptPending = true;
+	foreach(cell, all)
+	{
+		if (query_is_awaited(lfirst(cell)))
+			QueryCancelPending = InterruptPending = true;
+	}
 }
 
 static void
 step_giving_way(Running *running, const ContinuousQuery *query)
 {
-	stepping = query;
+	List *all = list_make1(unconstify(ContinuousQuery *, query));
+	ListCell *cell;
+
+	foreach(cell, running->followers)
+	{
+		ContinuousQuery *follower = query_of_anchor(((Running *) lfirst(cell))->anchor);
+
+		all = follower ? lappend(all, follower) : all;
+	}
+	stepping = all;
 	enable_timeout_every(long_step,
 						 TimestampTzPlusMilliseconds(GetCurrentTimestamp(), GIVE_WAY_AFTER_MS),
 						 GIVE_WAY_AFTER_MS);
@@ -88,7 +82,7 @@ step_giving_way(Running *running, const ContinuousQuery *query)
 	}
 	PG_FINALLY();
 	{
-		stepping = NULL;
+		stepping = NIL;
 		disable_timeout(long_step, false);
 		QueryCancelPending = false;
 	}
@@ -164,13 +158,6 @@ list_queries(void *arg)
 	listed_generation = generation;
 }
 
-static bool
-is_stopped(const RunQuery *query)
-{
-	return query->is_held || (query->status.failure.state == STATE_INVALID &&
-							  query->status.failed_epoch == query->epoch);
-}
-
 static void
 run_step(void *arg)
 {
@@ -184,8 +171,18 @@ run_step(void *arg)
 	if ((known = query_of_anchor(query->running.anchor)) != NULL)
 		follow_catalog(query, known);
 	query->is_held |= known == NULL;
-	if (is_stopped(query))
+	if (query_is_stopped(query))
+	{
+		if (query->running.followers != NIL)
+			query_unload(&query->running);
 		return;
+	}
+	if (weir_shuffle_plans || query->running.shuffle != 0)
+	{
+		query_unload(&query->running);
+		query->running.shuffle = weir_shuffle_plans ? (uint32) segment_next_serial() : 0;
+	}
+	lock_followers(query);
 	step_giving_way(&query->running, known);
 	follow_catalog(query, known);
 }
@@ -232,6 +229,12 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	status->state_rows = running->stored_rows;
 	status->memory_bytes = running->memory_bytes;
 	status->workers = shares_count(running);
+	status->leader = running->leader ? running->leader->anchor : InvalidOid;
+	if (running->written > 0)
+	{
+		status->written = status->written * WRITING_DECAY + (double) running->written;
+		status->writing_us = status->writing_us * WRITING_DECAY + running->writing_us;
+	}
 }
 
 /* Is the error one that a row's values can cause? */
@@ -304,7 +307,7 @@ next_step(const RunQuery *query, bool is_awaited)
 {
 	const Running *running = &query->running;
 
-	if (is_stopped(query) || (!query->is_wanted && running->due == 0))
+	if (query_is_stopped(query) || (!query->is_wanted && running->due == 0))
 		return 0;
 	if (running->is_blocked)
 		return TimestampTzPlusMilliseconds(query->last_start, BLOCKED_RETRY_MS);
@@ -316,24 +319,63 @@ next_step(const RunQuery *query, bool is_awaited)
 }
 
 static void
+step_with_followers(RunQuery *query, uint64 serial, TimestampTz now)
+{
+	List *followers = list_copy(query->running.followers);
+	bool was_loaded = query->running.context != NULL && query->running.log.has_begun;
+	ErrorData *error = worker_attempt(run_step, query);
+	bool has_stepped = error == NULL && !query->running.is_blocked && !query_is_stopped(query);
+	ListCell *cell;
+
+	if (error != NULL && followers != NIL)
+		dissolve_group(query, followers, error);
+	else if (error != NULL)
+		note_error(query, error);
+	else if (has_stepped)
+		note_success(query, serial, now);
+	if (has_stepped && was_loaded && followers == NIL && query->running.written > 0)
+		record_time(&query->status.step_us,
+					Max((double) (GetCurrentTimestamp() - now) - query->running.operators_us -
+							query->running.writing_us,
+						1));
+	query_status_set(query->running.anchor, &query->status);
+	foreach(cell, followers)
+	{
+		RunQuery *follower = lfirst(cell);
+
+		follower->last_start = now;
+		if (follower->running.leader == NULL)
+			follower->is_wanted = true;
+		else if (has_stepped)
+			note_success(follower, serial, now);
+		query_status_set(follower->running.anchor, &follower->status);
+	}
+}
+
+/* A leader steps when any of its group would. */
+static TimestampTz
+next_group_step(const RunQuery *query, bool is_awaited)
+{
+	TimestampTz start = query->running.leader ? 0 : next_step(query, is_awaited);
+	ListCell *cell;
+
+	foreach(cell, query->running.is_blocked && start != 0 ? NIL : query->running.followers)
+		start = earlier_due(start, next_step(lfirst(cell), is_awaited));
+	return start;
+}
+
+static void
 step_if_due(RunQuery *query, const Assignment *pass)
 {
 	TimestampTz now = GetCurrentTimestamp();
-	TimestampTz start;
-	ErrorData *error;
+	TimestampTz start = next_group_step(query, pass->is_awaited);
 
-	query->is_wanted |= (pass->wanted & query->mask) != 0;
-	if ((start = next_step(query, pass->is_awaited)) != 0 && start <= now)
+	if (start != 0 && start <= now)
 	{
 		query->last_start = now;
-		if ((error = worker_attempt(run_step, query)) != NULL)
-			note_error(query, error);
-		else if (!query->running.is_blocked && !is_stopped(query))
-			note_success(query, pass->serial, now);
-		query_status_set(query->running.anchor, &query->status);
+		query->blocked_since = query->running.is_blocked ? query->blocked_since : now;
+		step_with_followers(query, pass->serial, now);
 	}
-	if (!query->is_wanted || is_stopped(query))
-		query->caught_up = pass->serial;
 }
 
 static TimestampTz
@@ -355,15 +397,22 @@ run_pass(void)
 		return TimestampTzPlusMilliseconds(GetCurrentTimestamp(), BLOCKED_RETRY_MS);
 	}
 	foreach(cell, queries)
+		((RunQuery *) lfirst(cell))->is_wanted |=
+			(pass.wanted & ((RunQuery *) lfirst(cell))->mask) != 0;
+	form_groups(queries);
+	foreach(cell, queries)
+		step_if_due(lfirst(cell), &pass);
+	foreach(cell, queries)
 	{
 		RunQuery *query = lfirst(cell);
 
-		step_if_due(query, &pass);
+		if (!query->is_wanted || query_is_stopped(query))
+			query->caught_up = pass.serial;
 		completed = Min(completed, query->caught_up);
-		is_blocked |= query->running.is_blocked && !is_stopped(query);
-		due = earlier_due(due, next_step(query, pass.is_awaited));
-		least_latency =
-			is_stopped(query) ? least_latency : earlier_due(least_latency, query->latency + 1);
+		is_blocked |= query->running.is_blocked && !query_is_stopped(query);
+		due = earlier_due(due, next_group_step(query, pass.is_awaited));
+		least_latency = query_is_stopped(query) ? least_latency :
+												  earlier_due(least_latency, query->latency + 1);
 	}
 	database_set_latency(least_latency);
 	duty_report(ROLE_RUNNER, completed, is_blocked ? pass.serial : 0, due);

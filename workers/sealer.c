@@ -17,9 +17,12 @@
 
 #include "catalog/invalidation.h"
 #include "catalog/query.h"
+#include "catalog/settings.h"
+#include "shmem/samples.h"
 #include "stream/stream_am.h"
 #include "stream/sweep.h"
 #include "stream/tick.h"
+#include "tuning/observe.h"
 #include "workers/worker.h"
 
 /* The least time between passes, for each costs a commit */
@@ -31,6 +34,7 @@
 /* A tick may take this part of the least weir.latency. */
 #define LATENCY_SHARE 4
 
+#define OBSERVE_EVERY_MS 250
 #define BLOCKED_RETRY_MS 100
 #define FAILED_RETRY_MS 5000
 #define IDLE_EXIT_MS (60 * 1000)
@@ -52,6 +56,10 @@ typedef struct SealedStream
 	int64 held_pages; /* dead, but kept for old snapshots by the last sweep */
 	int sweep_delay_ms;
 	TimestampTz sweep_at; /* 0 if no page is dead */
+
+	bool is_internal;		/* a query's log or rejects, which nothing is simulated over */
+	bool is_unobserved;		/* since its last tick */
+	TimestampTz observe_at; /* at the soonest */
 } SealedStream;
 
 static List *streams; /* of SealedStream, in TopMemoryContext */
@@ -77,6 +85,7 @@ list_streams(void *arg)
 		{
 			stream_set_fault(stream->relid, NULL);
 			recent_forget(MyDatabaseId, stream->relid);
+			samples_forget(MyDatabaseId, stream->relid);
 			streams = foreach_delete_current(streams, cell);
 			pfree(stream);
 		}
@@ -116,6 +125,7 @@ run_tick(void *arg)
 		return;
 	stream->blocked = !stream_tick(rel, &stream->memory);
 	stream->is_followed = continuous_queries() != NIL;
+	stream->is_unobserved = !stream->is_internal && weir_max_models > 0;
 	relation_close(rel, NoLock);
 }
 
@@ -232,6 +242,47 @@ run_ticks(uint64 wanted, TimestampTz now, bool *is_busy)
 }
 
 static void
+observe(void *arg)
+{
+	SealedStream *stream = arg;
+	bool is_read = false;
+	Relation rel;
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		stream->is_internal |= query->parts[PART_STATE] == stream->relid ||
+							   query->parts[PART_REJECTS] == stream->relid;
+		is_read |= list_member_oid(query->read, stream->relid);
+	}
+	if (stream->is_internal || !ConditionalLockRelationOid(stream->relid, AccessShareLock) ||
+		(rel = stream_try_open(stream->relid, NoLock)) == NULL)
+		return;
+	stream_observe(rel, is_read);
+	relation_close(rel, NoLock);
+}
+
+/* A sample that fails only stays as it was. */
+static void
+run_observations(TimestampTz now, bool is_awaited)
+{
+	ListCell *cell;
+
+	foreach(cell, streams)
+	{
+		SealedStream *stream = lfirst(cell);
+
+		if (!stream->is_unobserved || (now < stream->observe_at && !is_awaited))
+			continue;
+		stream->is_unobserved = false;
+		stream->observe_at = TimestampTzPlusMilliseconds(now, OBSERVE_EVERY_MS);
+		(void) worker_attempt(observe, stream);
+	}
+}
+
+static void
 run_clean_ups(TimestampTz now)
 {
 	ListCell *cell;
@@ -266,6 +317,7 @@ next_due(void)
 		const SealedStream *stream = lfirst(cell);
 
 		due = earlier_due(due, earlier_due(stream->memory.due, stream->sweep_at));
+		due = earlier_due(due, stream->is_unobserved ? stream->observe_at : 0);
 	}
 	return due;
 }
@@ -312,6 +364,7 @@ run_pass_if_due(void)
 	last_start = now;
 	pass = duty_take(ROLE_SEALER);
 	complete = run_ticks(pass.wanted, now, &is_busy);
+	run_observations(now, pass.is_awaited && pass.wanted == ALL_WORK);
 	duty_report(ROLE_SEALER, complete ? pass.serial : 0, complete ? 0 : pass.serial, next_due());
 	run_clean_ups(now);
 	pgstat_report_stat(false);

@@ -15,6 +15,7 @@ extern PGDLLEXPORT void weir_launcher_main(Datum arg);
 extern PGDLLEXPORT void weir_loader_main(Datum arg);
 extern PGDLLEXPORT void weir_sealer_main(Datum arg);
 extern PGDLLEXPORT void weir_runner_main(Datum arg);
+extern PGDLLEXPORT void weir_tuner_main(Datum arg);
 extern PGDLLEXPORT void weir_server_main(Datum arg);
 extern PGDLLEXPORT void weir_assistant_main(Datum arg);
 

@@ -127,7 +127,7 @@ weir_accelerate(PG_FUNCTION_ARGS)
 	pattern = pattern_of_declaration(declaration_analyze(&declaration));
 	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
 	(void) statement_families(declaration.owner, &tables);
-	(void) plan_statement(pattern, false);
+	(void) plan_statement(pattern, NULL, false);
 
 	if (PG_ARGISNULL(3) || PG_GETARG_BOOL(3))
 		attach_with_notice(tables);

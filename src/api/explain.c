@@ -12,6 +12,7 @@
 
 #include "api/api.h"
 #include "api/query_api.h"
+#include "api/tuning_api.h"
 #include "catalog/declaration.h"
 #include "catalog/settings.h"
 #include "plan/lower.h"
@@ -34,29 +35,36 @@ describe_declaration(const Declaration *declaration)
 				errmsg("statement \"%s\" has no plan in memory", declaration->name),
 				errhint("Only its owner can have it planned now."));
 	pattern = pattern_of_declaration(declaration_analyze(declaration));
-	return program_describe(plan_statement(pattern, false), pattern_parameter_labels(pattern));
+	return program_describe(plan_statement(pattern, choices_parse(declaration->plan), false),
+							pattern_parameter_labels(pattern));
+}
+
+NamedPlan
+find_named_plan(const char *name)
+{
+	NamedPlan plan = {0};
+
+	require_preload();
+	if ((plan.declaration = declaration_find(name)) == NULL &&
+		(plan.query = query_named(name)) == NULL)
+		report_unknown_statement(name);
+	plan.owner = plan.query ? plan.query->owner : plan.declaration->owner;
+	if (!may_see_declaration(plan.owner))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for accelerated statement \"%s\"", name),
+				errhint("Its owner and members of pg_read_all_stats can see its plan."));
+	return plan;
 }
 
 WEIR_FUNCTION(weir_explain);
 Datum
 weir_explain(PG_FUNCTION_ARGS)
 {
-	const char *name = text_to_cstring(PG_GETARG_TEXT_PP(0));
-	const Declaration *declaration;
-	const char *line;
-
-	require_preload();
-	declaration = declaration_find(name);
-	if ((line = declaration ? NULL : query_explain(name)) == NULL && declaration == NULL)
-		report_unknown_statement(name);
-	if (declaration != NULL && !may_see_declaration(declaration->owner))
-		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-				errmsg("permission denied for accelerated statement \"%s\"", name),
-				errhint("Its owner and members of pg_read_all_stats can see its plan."));
+	NamedPlan plan = find_named_plan(text_to_cstring(PG_GETARG_TEXT_PP(0)));
+	const char *line =
+		plan.query ? query_explain(plan.query) : describe_declaration(plan.declaration);
 
 	InitMaterializedSRF(fcinfo, MAT_SRF_USE_EXPECTED_DESC);
-	if (declaration != NULL)
-		line = describe_declaration(declaration);
 	for (const char *end; (end = strchr(line, '\n')) != NULL; line = end + 1)
 	{
 		Datum value = PointerGetDatum(cstring_to_text_with_len(line, (int) (end - line)));

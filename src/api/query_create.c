@@ -289,7 +289,7 @@ query_create(Oid result, Query *definition, List *fields, bool is_new)
 	fields = fields_with(fields, "settings", (Node *) definition_capture_settings());
 	options = query_options_parse(fields);
 	definition = definition_analyze(view, GetUserId());
-	plan = plan_continuous(definition, &options, relation_is_stream(result));
+	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
 	(void) definition_check_privileges(definition);
 	prepare_result(result, plan, &options, is_new);
 	note_open_windows(plan, &options);
@@ -299,7 +299,7 @@ query_create(Oid result, Query *definition, List *fields, bool is_new)
 	add_part(&parts, "definition", view);
 	add_part(&parts, "state",
 			 make_stream(result, "weir_state", list_make3("store", "count", "extra"),
-						 state_log_types(query_executable(plan)), BRIEF_RETENTION));
+						 state_log_types(query_executable(plan, 0, 1)), BRIEF_RETENTION));
 	add_part(&parts, "rejects",
 			 make_stream(
 				 result, "weir_rejects",

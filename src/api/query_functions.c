@@ -173,8 +173,8 @@ query_end_restore(const RangeVar *anchor)
 	store_fields(query, fields);
 }
 
-char *
-query_explain(const char *name)
+const ContinuousQuery *
+query_named(const char *name)
 {
 	List *parts;
 	Oid relid = SplitIdentifierString(pstrdup(name), '.', &parts) && list_length(parts) >= 1 &&
@@ -185,9 +185,13 @@ query_explain(const char *name)
 					InvalidOid;
 	const ContinuousQuery *query = query_of_result(relid);
 
-	if (query == NULL || !may_see_declaration(query->owner))
-		return NULL;
-	return query_plan_describe(
-		plan_continuous(definition_analyze(query->parts[PART_DEFINITION], query->owner),
-						&query->options, relation_is_stream(relid)));
+	return query != NULL && may_see_declaration(query->owner) ? query : NULL;
+}
+
+char *
+query_explain(const ContinuousQuery *query)
+{
+	return query_plan_describe(plan_continuous(
+		definition_analyze(query->parts[PART_DEFINITION], query->owner), &query->options,
+		choices_parse(query->options.plan), relation_is_stream(query->parts[PART_RESULT])));
 }

@@ -102,7 +102,8 @@ weir_replace(PG_FUNCTION_ARGS)
 	Oid result = PG_GETARG_OID(0);
 	const ContinuousQuery *old = lock_query(result, "weir.replace()");
 	Query *definition = analyze_replacement(text_to_cstring(PG_GETARG_TEXT_PP(1)));
-	List *fields = fields_with(fields_with(query_fields(old), "paused", NULL), "emitted", NULL);
+	List *fields = fields_with(
+		fields_with(fields_with(query_fields(old), "paused", NULL), "emitted", NULL), "plan", NULL);
 	List *inputs = list_copy(old->read);
 	List *emitted = read_positions(old);
 	Relation state = table_open(old->parts[PART_STATE], AccessShareLock);

@@ -39,6 +39,12 @@ put_count(ViewRow *row, uint64 count)
 }
 
 static inline void
+put_number(ViewRow *row, double number, bool present)
+{
+	put(row, Float8GetDatum(number), present);
+}
+
+static inline void
 put_time(ViewRow *row, TimestampTz time)
 {
 	put(row, TimestampTzGetDatum(time), time != DT_NOBEGIN);

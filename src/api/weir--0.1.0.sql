@@ -39,7 +39,8 @@ CREATE TABLE weir.declaration (
   declined boolean NOT NULL DEFAULT false,
   search_path text NOT NULL,
   types text[] NOT NULL,
-  sql text NOT NULL
+  sql text NOT NULL,
+  plan text
 ) USING heap;
 SELECT pg_catalog.pg_extension_config_dump('weir.declaration', '');
 REVOKE ALL ON weir.declaration FROM PUBLIC;
@@ -192,6 +193,59 @@ CREATE FUNCTION weir.replace(name regclass, sql text) RETURNS void
 
 CREATE FUNCTION weir.guard_result() RETURNS trigger
   AS 'MODULE_PATHNAME', 'weir_guard_result' LANGUAGE C;
+
+-- Monitoring and tuning
+
+CREATE FUNCTION weir.monitor(name text, duration interval DEFAULT '10 s')
+  RETURNS TABLE (node integer, parent integer, operator text, rows_in bigint, rows_out bigint,
+                 rows_per_second double precision, selectivity double precision,
+                 time_ms double precision, memory_bytes bigint, seconds double precision)
+  AS 'MODULE_PATHNAME', 'weir_monitor' LANGUAGE C STRICT ROWS 10;
+
+CREATE FUNCTION weir.model_status()
+  RETURNS TABLE (source text, kind text, attribute text, model text, rows bigint,
+                 null_fraction double precision, distinct_values double precision,
+                 drift double precision, points jsonb, rows_per_second double precision)
+  AS 'MODULE_PATHNAME', 'weir_model_status' LANGUAGE C;
+CREATE VIEW weir.models AS SELECT * FROM weir.model_status();
+
+CREATE FUNCTION weir.generate(stream anyelement, rows bigint,
+                              rows_per_second double precision DEFAULT NULL)
+  RETURNS SETOF anyelement AS 'MODULE_PATHNAME', 'weir_generate' LANGUAGE C;
+
+CREATE FUNCTION weir.decision_status()
+  RETURNS TABLE (decision bigint, name text, decided_at timestamptz, cause text, outcome text,
+                 candidate integer, plan text, was_running boolean, chosen boolean,
+                 rows_per_second double precision, speedup double precision, memory_bytes bigint,
+                 error text)
+  AS 'MODULE_PATHNAME', 'weir_decision_status' LANGUAGE C;
+CREATE VIEW weir.decisions AS SELECT * FROM weir.decision_status();
+
+CREATE FUNCTION weir.plan_status()
+  RETURNS TABLE (name text, kind text, plan text, pinned boolean, shares_with text)
+  AS 'MODULE_PATHNAME', 'weir_plan_status' LANGUAGE C;
+CREATE VIEW weir.plans AS SELECT * FROM weir.plan_status();
+
+GRANT SELECT ON weir.models, weir.decisions, weir.plans TO PUBLIC;
+
+CREATE FUNCTION weir.optimize(name text) RETURNS SETOF weir.decisions
+  AS 'MODULE_PATHNAME', 'weir_optimize' LANGUAGE C STRICT ROWS 10;
+CREATE FUNCTION weir.candidates(name text) RETURNS SETOF text
+  AS 'MODULE_PATHNAME', 'weir_candidates' LANGUAGE C STRICT ROWS 10;
+CREATE FUNCTION weir.migrate(name text, plan text, pinned boolean DEFAULT false) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_migrate' LANGUAGE C STRICT;
+CREATE FUNCTION weir.simulate(name text, rate double precision DEFAULT 1,
+                              duration interval DEFAULT '1 hour',
+                              rows_per_second double precision DEFAULT NULL)
+  RETURNS TABLE (keeps_up boolean, simulated_rate double precision, load double precision,
+                 workers integer, memory_bytes bigint, state_rows bigint, rows bigint,
+                 seconds double precision, cut_short text)
+  AS 'MODULE_PATHNAME', 'weir_simulate' LANGUAGE C ROWS 1;
+
+-- What weir.tuning_server is asked
+CREATE FUNCTION weir.run_trials(question text) RETURNS text
+  AS 'MODULE_PATHNAME', 'weir_run_trials' LANGUAGE C STRICT;
+REVOKE ALL ON FUNCTION weir.run_trials(text) FROM PUBLIC;
 
 -- Control and insight
 

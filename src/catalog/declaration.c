@@ -37,6 +37,7 @@ enum
 	COLUMN_SEARCH_PATH,
 	COLUMN_TYPES,
 	COLUMN_SQL,
+	COLUMN_PLAN,
 	DECLARATION_COLUMNS
 };
 
@@ -83,6 +84,7 @@ from_tuple(HeapTuple tuple, TupleDesc desc)
 	declaration->is_declined = DatumGetBool(values[COLUMN_DECLINED]);
 	declaration->search_path = TextDatumGetCString(values[COLUMN_SEARCH_PATH]);
 	declaration->sql = TextDatumGetCString(values[COLUMN_SQL]);
+	declaration->plan = nulls[COLUMN_PLAN] ? NULL : TextDatumGetCString(values[COLUMN_PLAN]);
 	deconstruct_array(DatumGetArrayTypeP(values[COLUMN_TYPES]), TEXTOID, -1, false, TYPALIGN_INT,
 					  &types, NULL, &ntypes);
 	for (int i = 0; i < ntypes; i++)
@@ -179,7 +181,7 @@ declaration_delete(const char *name)
 void
 declaration_store(const Declaration *declaration)
 {
-	Datum values[DECLARATION_COLUMNS];
+	Datum values[DECLARATION_COLUMNS] = {0};
 	bool nulls[DECLARATION_COLUMNS] = {false};
 	int ntypes = list_length(declaration->type_names);
 	Datum *types = palloc(sizeof(Datum) * ntypes);
@@ -199,6 +201,8 @@ declaration_store(const Declaration *declaration)
 	values[COLUMN_TYPES] =
 		PointerGetDatum(construct_array(types, ntypes, TEXTOID, -1, false, TYPALIGN_INT));
 	values[COLUMN_SQL] = CStringGetTextDatum(declaration->sql);
+	if (!(nulls[COLUMN_PLAN] = declaration->plan == NULL))
+		values[COLUMN_PLAN] = CStringGetTextDatum(declaration->plan);
 
 	rel = open_catalog(RowExclusiveLock);
 	CatalogTupleInsert(rel, heap_form_tuple(RelationGetDescr(rel), values, nulls));

@@ -104,6 +104,8 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->is_paused = is_second_choice(field, "false", "true");
 	else if (strcmp(name, "epoch") == 0)
 		options->epoch = field_string(field);
+	else if (strcmp(name, "plan") == 0)
+		options->plan = field_string(field);
 	else if (strcmp(name, "id") == 0)
 		options->consumer = psprintf("%s%s", QUERY_CONSUMER_PREFIX, field_string(field));
 	else if (strcmp(name, "settings") == 0)
@@ -129,6 +131,7 @@ query_options_parse(const List *fields)
 							.retention = OPTION_UNSET,
 							.max_memory = DEFAULT_MAX_MEMORY,
 							.epoch = "",
+							.plan = "",
 							.consumer = QUERY_CONSUMER_PREFIX};
 	ListCell *cell;
 

@@ -45,6 +45,7 @@ typedef struct QueryOptions
 	bool is_paused;
 	char *epoch; /* changes when it is resumed */
 	char *consumer;
+	char *plan;		/* see plan/choices.h */
 	List *settings; /* of String: a name, then its value */
 	List *backfill; /* of String: for each input, the offset before which no row is late */
 	List *clocks;	/* of ResultClock */

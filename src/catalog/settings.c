@@ -23,6 +23,12 @@ int weir_max_workers = 4;
 int weir_max_workers_per_query = 2;
 int weir_min_split_rows = 50000;
 int weir_auto_accelerate_s = 0;
+bool weir_enable_sharing = true;
+int weir_tuning_interval_ms = 60000;
+int weir_tuning_budget_ms = 10000;
+char *weir_tuning_server;
+bool weir_shuffle_plans = false;
+int weir_max_models = 128;
 int weir_max_tables = 4096;
 int weir_max_statements = 1024;
 bool weir_preloaded = false;
@@ -49,9 +55,36 @@ assign_require(bool require, void *extra)
 		ResetPlanCache();
 }
 
+static void
+define_tuning_settings(void)
+{
+	DefineCustomBoolVariable("weir.enable_sharing",
+							 "Lets plans that have a part in common share it.", NULL,
+							 &weir_enable_sharing, true, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.tuning_interval",
+							"Sets how often plans are looked at for tuning.",
+							"At 0 only weir.optimize tunes them.", &weir_tuning_interval_ms, 60000,
+							0, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"weir.tuning_budget", "Sets the processor time for one decision or simulation.", NULL,
+		&weir_tuning_budget_ms, 10000, 10, 3600 * 1000, PGC_SUSET, GUC_UNIT_MS, NULL, NULL, NULL);
+	DefineCustomStringVariable("weir.tuning_server",
+							   "Sets the connection string of a server that runs simulations.",
+							   "If it is empty, this server does.", &weir_tuning_server, "",
+							   PGC_SUSET, GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
+	DefineCustomBoolVariable(
+		"weir.debug_shuffle_plans", "Migrates to a random plan after every tick.", NULL,
+		&weir_shuffle_plans, false, PGC_SIGHUP, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"weir.max_models",
+		"Sets the maximum number of streams and statements whose input is modelled.", NULL,
+		&weir_max_models, 128, 0, 10000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+}
+
 void
 settings_define(void)
 {
+	define_tuning_settings();
 	DefineCustomBoolVariable("weir.enabled", "Answers accelerated statements from memory.",
 							 "When off, the stock planner and executor run everything.",
 							 &weir_enabled, true, PGC_USERSET, GUC_EXPLAIN, NULL, assign_enabled,

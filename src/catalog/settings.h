@@ -26,6 +26,12 @@ extern int weir_max_workers;
 extern int weir_max_workers_per_query;
 extern int weir_min_split_rows;
 extern int weir_auto_accelerate_s;
+extern bool weir_enable_sharing;
+extern int weir_tuning_interval_ms;
+extern int weir_tuning_budget_ms;
+extern char *weir_tuning_server;
+extern bool weir_shuffle_plans;
+extern int weir_max_models;
 extern int weir_max_tables;
 extern int weir_max_statements;
 

@@ -51,27 +51,48 @@ definition_apply_settings(const QueryOptions *options)
 	return level;
 }
 
-Query *
-definition_analyze(Oid view, Oid owner)
+int
+use_exact_settings(void)
 {
 	static const char *const exact[][2] = {
 		{"search_path", "pg_catalog"}, {"DateStyle", "ISO"}, {"extra_float_digits", "3"}};
-	Declaration declaration = {.owner = owner, .search_path = "pg_catalog"};
 	int level = NewGUCNestLevel();
-	Query *query;
 
 	for (size_t i = 0; i < lengthof(exact); i++)
 		(void) set_config_option(exact[i][0], exact[i][1], PGC_USERSET, PGC_S_SESSION,
 								 GUC_ACTION_SAVE, true, 0, false);
+	return level;
+}
+
+char *
+definition_text(Oid view)
+{
+	int level = use_exact_settings();
+	char *sql;
 
 	/* It reads the view under the active snapshot. */
 	PushActiveSnapshot(GetLatestSnapshot());
-	declaration.sql =
-		TextDatumGetCString(DirectFunctionCall1(pg_get_viewdef, ObjectIdGetDatum(view)));
+	sql = TextDatumGetCString(DirectFunctionCall1(pg_get_viewdef, ObjectIdGetDatum(view)));
 	PopActiveSnapshot();
-	query = declaration_analyze(&declaration);
+	AtEOXact_GUC(false, level);
+	return sql;
+}
+
+Query *
+definition_analyze_text(char *sql, Oid owner)
+{
+	int level = use_exact_settings();
+	Query *query = declaration_analyze(
+		&(Declaration){.owner = owner, .search_path = "pg_catalog", .sql = sql});
+
 	AtEOXact_GUC(false, level);
 	return query;
+}
+
+Query *
+definition_analyze(Oid view, Oid owner)
+{
+	return definition_analyze_text(definition_text(view), owner);
 }
 
 /* Starting the stock plan checks exactly what running the SELECT would. */

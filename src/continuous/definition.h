@@ -15,7 +15,14 @@ extern List *definition_capture_settings(void);
 /* Returns the level to give to AtEOXact_GUC(). */
 extern int definition_apply_settings(const QueryOptions *options);
 
-/* Analysed and rewritten, from the view's text, as "owner" */
+/* Likewise, for those under which values read back as they were written */
+extern int use_exact_settings(void);
+
+/* The view's text, which means the same under any settings */
+extern char *definition_text(Oid view);
+
+/* Analysed and rewritten, as "owner" */
+extern Query *definition_analyze_text(char *text, Oid owner);
 extern Query *definition_analyze(Oid view, Oid owner);
 
 /* Raises an error unless the current role may run it.  Returns the relations that it uses. */

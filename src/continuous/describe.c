@@ -9,6 +9,14 @@
 #include "continuous/plan.h"
 #include "continuous/probe.h"
 
+/* A probe stands for the stock join below it too. */
+static List *
+shown_inputs(const Physical *plan)
+{
+	return plan->create == table_probe_create ? ((Physical *) linitial(plan->inputs))->inputs :
+												plan->inputs;
+}
+
 static void
 describe_node(StringInfo text, const Physical *plan, int depth)
 {
@@ -24,7 +32,7 @@ describe_node(StringInfo text, const Physical *plan, int depth)
 	{
 		appendStringInfo(text, "%*sLookup %s: by a synopsis while it is attached\n", 2 * depth, "",
 						 get_rel_name(((const ProbePlan *) plan)->relid));
-		describe_node(text, linitial(((Physical *) linitial(plan->inputs))->inputs), depth + 1);
+		describe_node(text, linitial(shown_inputs(plan)), depth + 1);
 		return;
 	}
 	appendStringInfo(text, "%*s%s%s", 2 * depth, "", plan->create == source_create ? "Read " : "",
@@ -49,4 +57,22 @@ query_plan_describe(const QueryPlan *plan)
 	initStringInfo(&text);
 	describe_node(&text, plan->program->root, 0);
 	return text.data;
+}
+
+static List *
+add_lines(List *lines, Physical *plan)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	lines = lappend(lines, plan);
+	foreach(cell, shown_inputs(plan))
+		lines = add_lines(lines, lfirst(cell));
+	return lines;
+}
+
+List *
+query_plan_lines(const QueryPlan *plan)
+{
+	return add_lines(NIL, plan->program->root);
 }

@@ -16,10 +16,6 @@
 #include "stream/consumer.h"
 #include "stream/writer.h"
 
-/* For each worker: enough to spread a commit thin, and few enough that other queries do not wait
- * long */
-#define STEP_ROWS (16 * BLOCK_ROWS)
-
 List *
 reject_column_types(void)
 {
@@ -123,6 +119,47 @@ input_begin_like(Input *input, Relation rel)
 }
 
 void
+input_begin_after(Input *input, const Input *leader, Relation rel, const char *consumer)
+{
+	FlowInput *step = input->step;
+	Directory directory;
+
+	directory_open(&directory, rel, RowExclusiveLock);
+	*step = (FlowInput){
+		.rel = rel, .snapshot = RegisterSnapshot(leader->step->snapshot), .to = leader->step->to};
+	step->from = consumer_position(&directory, step->snapshot, consumer);
+	directory_close(&directory);
+	if (step->from != leader->step->from)
+		elog(ERROR, "continuous queries that share a part are at different positions");
+	input->base = leader->base;
+	input->nmilestones = 0;
+}
+
+void
+input_find_position(Input *input, Relation rel, const char *consumer)
+{
+	Directory directory;
+	Snapshot snapshot;
+
+	directory_open(&directory, rel, AccessShareLock);
+	snapshot = snapshot_of_now(&directory);
+	input->step->to = consumer_position(&directory, snapshot, consumer);
+	input->base = state_read(&directory, snapshot).base;
+	UnregisterSnapshot(snapshot);
+	directory_close(&directory);
+}
+
+bool
+inputs_are_level(const Input *a, const Input *b)
+{
+	int64 position = a->base + a->step->to;
+
+	return a->step->to == b->step->to &&
+		   Max(a->backfill_end, position) == Max(b->backfill_end, position) &&
+		   Max(a->emitted_end, b->emitted_end) <= position;
+}
+
+void
 input_end(Input *input, const char *consumer)
 {
 	Directory directory;
@@ -159,11 +196,11 @@ earliest_from(Input *input, int64 offset)
 
 /* Takes whole blocks while they reach back to "horizon", up to a step's worth */
 static void
-take_blocks(Input *input, TimestampTz horizon, int nshares)
+take_blocks(Input *input, TimestampTz horizon, int64 step_rows)
 {
 	FlowInput *step = input->step;
 
-	while (input_is_behind(input) && step->to - step->from < (int64) STEP_ROWS * nshares &&
+	while (input_is_behind(input) && step->to - step->from < step_rows &&
 		   earliest_from(input, step->to) <= horizon)
 		step->to = input->milestones[input->reached + 1].offset;
 }
@@ -171,7 +208,7 @@ take_blocks(Input *input, TimestampTz horizon, int nshares)
 /* The input that is furthest back in time leads, lest a join keep the others' rows waiting for it.
  */
 void
-inputs_choose_rows(Input *inputs, int count, int64 limit, int nshares)
+inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows)
 {
 	Input *leader = NULL;
 	TimestampTz horizon;
@@ -193,20 +230,20 @@ inputs_choose_rows(Input *inputs, int count, int64 limit, int nshares)
 							   Min(leader->step->from + limit, backlog_end(leader));
 		return;
 	}
-	take_blocks(leader, DT_NOEND, nshares);
+	take_blocks(leader, DT_NOEND, step_rows);
 	horizon = input_is_behind(leader) && leader->plan->is_timed ?
 				  earliest_from(leader, leader->step->to) :
 				  DT_NOEND;
 	for (Input *input = inputs; input < inputs + count; input++)
-		take_blocks(input, horizon == DT_NOBEGIN ? DT_NOEND : horizon, nshares);
+		take_blocks(input, horizon == DT_NOBEGIN ? DT_NOEND : horizon, step_rows);
 }
 
 int64
-input_choose_replay(Input *input)
+input_choose_replay(Input *input, int64 step_rows)
 {
 	int64 end = Max(Min(input->emitted_end - input->base, backlog_end(input)), input->step->from);
 
-	input->step->to = Min(end, input->step->from + STEP_ROWS);
+	input->step->to = Min(end, input->step->from + step_rows);
 	return end - input->step->to;
 }
 

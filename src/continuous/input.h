@@ -59,14 +59,24 @@ extern bool input_begin(Input *input, Relation rel, const char *consumer, Memory
 /* In an assistant, whose input has the runner's offsets and counts */
 extern void input_begin_like(Input *input, Relation rel);
 
+/* In a query that follows another, takes the rows that the other has just taken */
+extern void input_begin_after(Input *input, const Input *leader, Relation rel,
+							  const char *consumer);
+
+/* Before the first step, for inputs_are_level() */
+extern void input_find_position(Input *input, Relation rel, const char *consumer);
+
+/* Between steps: are they at one position, with the same rows ahead exempt from being late? */
+extern bool inputs_are_level(const Input *a, const Input *b);
+
 /* Moves the consumer's position, unless that is NULL */
 extern void input_end(Input *input, const char *consumer);
 
 /* Sets how far each goes.  With a limit, only one does, and by no more rows than that. */
-extern void inputs_choose_rows(Input *inputs, int count, int64 limit, int nshares);
+extern void inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows);
 
 /* In place of that, takes rows before "emitted_end".  Returns how many are left of them after. */
-extern int64 input_choose_replay(Input *input);
+extern int64 input_choose_replay(Input *input, int64 step_rows);
 extern int64 input_backlog(const Input *input);
 extern bool input_is_behind(const Input *input);
 

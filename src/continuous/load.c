@@ -12,18 +12,19 @@
 
 #include "catalog/invalidation.h"
 #include "continuous/definition.h"
-#include "continuous/step.h"
+#include "continuous/sharing.h"
 #include "shmem/lookups.h"
 #include "stream/stream_am.h"
 
 void
 query_unload(Running *running)
 {
+	sharing_leave(running);
 	shares_forget(running);
 	if (running->context != NULL)
 		MemoryContextDelete(running->context);
 	running->context = NULL;
-	running->relations = NIL;
+	running->relations = running->parts = NIL;
 }
 
 /* The relation must be the owner's, since nothing else says that the query may write to it. */
@@ -95,14 +96,48 @@ number_at(const List *numbers, int n)
 Relation
 query_open_state(const Running *running, const ContinuousQuery *query)
 {
-	return query_open_part(query, query->parts[PART_STATE], state_log_types(running->executable),
-						   true);
+	return query_open_part(query, query->parts[PART_STATE], running->state_types, true);
 }
 
-void
-query_load(Running *running, const ContinuousQuery *query, int share, int nshares)
+uint64
+query_plan_identity(const ContinuousQuery *query)
 {
-	Query *definition = definition_analyze(query->parts[PART_DEFINITION], query->owner);
+	const char *name = query->options.plan;
+
+	return hash_word(hash_span(name, strlen(name)) + ((uint64) MyDatabaseId << 32 | query->anchor));
+}
+
+static List *
+step_conditions(const ContinuousQuery *query)
+{
+	return list_make3(lappend_oid(list_copy(query->read), query->owner),
+					  copyObjectImpl(query->options.settings),
+					  makeString(psprintf(INT64_FORMAT, query->options.latency)));
+}
+
+static void
+load_inputs(Running *running, const ContinuousQuery *query)
+{
+	running->inputs = palloc0(sizeof(Input) * list_length(query->inputs));
+	for (int i = 0; i < list_length(query->inputs); i++)
+	{
+		Input *input = &running->inputs[i];
+		Relation rel = table_open(list_nth_oid(query->read, i), NoLock);
+
+		input->plan = list_nth(running->plan->inputs, i);
+		input->step = &running->executable->flow->inputs[i];
+		input->backfill_end = number_at(query->options.backfill, i);
+		input->emitted_end = number_at(query->options.emitted, i + 1);
+		input_find_position(input, rel, query->options.consumer);
+		table_close(rel, NoLock);
+	}
+}
+
+static void
+load_definition(Running *running, const ContinuousQuery *query, const Query *definition, int share,
+				int nshares)
+{
+	Choices *choices = choices_parse(query->options.plan);
 	MemoryContext previous;
 	Relation state;
 
@@ -113,24 +148,21 @@ query_load(Running *running, const ContinuousQuery *query, int share, int nshare
 	previous = MemoryContextSwitchTo(running->context);
 	running->definition = copyObjectImpl(definition);
 	running->event_times = event_times(query);
-	running->plan = plan_continuous(running->definition, &query->options,
+	running->conditions = step_conditions(query);
+	running->plan_name = pstrdup(query->options.plan);
+	choices->shuffle = running->shuffle;
+	running->plan = plan_continuous(running->definition, &query->options, choices,
 									relation_is_stream(query->parts[PART_RESULT]));
 	check_inputs(running->plan, query);
-	running->executable = query_executable(running->plan);
-	running->executable->share = share;
-	running->executable->nshares = nshares;
+	running->executable = query_executable(running->plan, share, nshares);
 	running->executable->flow->anchor = query->anchor;
+	running->executable->monitor.plan = query_plan_identity(query);
+	running->executable->monitor.lines = query_plan_lines(running->plan);
 	lookups_forget(MyDatabaseId, query->anchor, running->executable->flow->nprobes);
 	running->emitted_watermark = number_at(query->options.emitted, 0);
 	running->sink = (Sink){running->plan, running->executable, NULL, DT_NOBEGIN};
-	running->inputs = palloc0(sizeof(Input) * list_length(query->inputs));
-	for (int i = 0; i < list_length(query->inputs); i++)
-	{
-		running->inputs[i].plan = list_nth(running->plan->inputs, i);
-		running->inputs[i].step = &running->executable->flow->inputs[i];
-		running->inputs[i].backfill_end = number_at(query->options.backfill, i);
-		running->inputs[i].emitted_end = number_at(query->options.emitted, i + 1);
-	}
+	running->state_types = state_log_types(running->executable);
+	load_inputs(running, query);
 	MemoryContextSwitchTo(previous);
 
 	state = query_open_state(running, query);
@@ -138,6 +170,13 @@ query_load(Running *running, const ContinuousQuery *query, int share, int nshare
 	table_close(state, NoLock);
 	running->stored_rows = flow_stored_rows(running->executable->flow);
 	running->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
+}
+
+void
+query_load(Running *running, const ContinuousQuery *query, int share, int nshares)
+{
+	load_definition(running, query, definition_analyze(query->parts[PART_DEFINITION], query->owner),
+					share, nshares);
 }
 
 /* Most changes to the catalogs are of no concern, and loading reads all the state. */
@@ -154,8 +193,10 @@ query_follow_catalogs(Running *running, const ContinuousQuery *query)
 	definition = definition_analyze(query->parts[PART_DEFINITION], query->owner);
 	relations = definition_check_privileges(definition);
 	if (running->context == NULL || !equal(definition, running->definition) ||
-		!equal(event_times(query), running->event_times))
-		query_load(running, query, 0, 1);
+		!equal(event_times(query), running->event_times) ||
+		!equal(step_conditions(query), running->conditions) ||
+		strcmp(query->options.plan, running->plan_name) != 0)
+		load_definition(running, query, definition, 0, 1);
 	check_inputs(running->plan, query);
 	previous = MemoryContextSwitchTo(running->context);
 	list_free(running->relations);

@@ -81,7 +81,8 @@ begin_step(ProbeOp *probe)
 	find_call(probe);
 	admission =
 		probe->call != NULL && weir_enabled ? admit(probe->call, GetActiveSnapshot()) : NULL;
-	if (admission != NULL && admission->refusal != FALLBACK_NONE)
+	if (admission != NULL && admission->refusal != FALLBACK_NONE &&
+		!probe->op.executable->flow->is_simulated)
 		note_fallback(probe->call, admission->refusal);
 	probe->statement = admission != NULL && admission->refusal == FALLBACK_NONE ?
 						   version_acquire(admission->version) :
@@ -118,7 +119,9 @@ feed_batch(ProbeOp *probe)
 	}
 	MemoryContextSwitchTo(previous);
 	executable_feed(probe->statement, batch, probe->count);
-	pg_atomic_fetch_add_u64(&statement_entry(probe->call->statement.number)->hits, probe->count);
+	if (!probe->op.executable->flow->is_simulated)
+		pg_atomic_fetch_add_u64(&statement_entry(probe->call->statement.number)->hits,
+								probe->count);
 	return true;
 }
 

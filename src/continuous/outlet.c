@@ -9,10 +9,16 @@
 #include "continuous/outlet.h"
 #include "stream/writer.h"
 
+typedef struct BlockCopy
+{
+	BlockImage *image;
+	Size value_bytes;
+} BlockCopy;
+
 Outlet
 outlet_begin(Relation rel, const Executable *executable, ReplyKind kind)
 {
-	return (Outlet){rel, executable, kind, builder_create(RelationGetDescr(rel)), 0};
+	return (Outlet){rel, executable, kind, builder_create(RelationGetDescr(rel)), 0, NULL};
 }
 
 static void
@@ -35,7 +41,25 @@ outlet_flush(Outlet *outlet)
 		return;
 	image = builder_encode(outlet->builder, &value_bytes);
 	pass_image(outlet, image, value_bytes);
+	if (outlet->copies != NULL)
+	{
+		Size size = image_bytes(image) + PACKED_SLACK;
+		BlockCopy *copy = palloc(sizeof(BlockCopy));
+
+		*copy = (BlockCopy){memcpy(palloc(size), image, size), value_bytes};
+		*outlet->copies = lappend(*outlet->copies, copy);
+	}
 	pfree(image);
+}
+
+void
+outlet_repeat(Outlet *outlet, const List *copies)
+{
+	ListCell *cell;
+
+	foreach(cell, copies)
+		pass_image(outlet, ((BlockCopy *) lfirst(cell))->image,
+				   ((BlockCopy *) lfirst(cell))->value_bytes);
 }
 
 int64

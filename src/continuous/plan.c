@@ -11,11 +11,16 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "continuous/spread.h"
 #include "continuous/stage.h"
 #include "plan/conditions.h"
+#include "plan/filter_order.h"
 #include "plan/rewrite.h"
 #include "plan/translate.h"
 #include "stream/stream_am.h"
+
+/* Enough to spread a commit thin, and few enough that other queries do not wait long */
+#define STEP_BLOCKS 16
 
 Planner *planner_state;
 
@@ -154,7 +159,9 @@ stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
 	if (plain != NIL)
 	{
 		stage->plan = physical_make(PHYSICAL_SELECT, stage->plan);
-		stage->plan->quals = plain;
+
+		/* A row that goes must not meet an error that it was spared when it came. */
+		stage->plan->quals = stage->only_adds ? order_filters(plain) : plain;
 	}
 	foreach(cell, timed)
 		add_gate(stage, lfirst(cell));
@@ -377,7 +384,7 @@ plan_root(void)
 }
 
 QueryPlan *
-plan_continuous(Query *query, const QueryOptions *options, bool result_is_stream)
+plan_continuous(Query *query, const QueryOptions *options, Choices *choices, bool result_is_stream)
 {
 	Planner planner = {options, palloc0(sizeof(QueryPlan))};
 
@@ -387,6 +394,11 @@ plan_continuous(Query *query, const QueryOptions *options, bool result_is_stream
 		continuous_input = is_input;
 		translate_statement(copyObject(query), NIL);
 		rewrite_statement();
+		plan_choices = choices;
+		planner.result->step_rows =
+			(int64) BLOCK_ROWS * choose_number(RULES_BATCH, 0,
+											   list_make2_int(STEP_BLOCKS / 4, STEP_BLOCKS * 4),
+											   STEP_BLOCKS);
 		planner.result->sign = column_make(INT4OID, -1, InvalidOid, "sign")->varattno;
 		planner.result->program = plan_root();
 		plan_split(planner.result, result_is_stream);
@@ -395,18 +407,22 @@ plan_continuous(Query *query, const QueryOptions *options, bool result_is_stream
 	{
 		planner_state = NULL;
 		continuous_input = NULL;
+		plan_choices = NULL;
 	}
 	PG_END_TRY();
 	return planner.result;
 }
 
 Executable *
-query_executable(const QueryPlan *plan)
+query_executable(const QueryPlan *plan, int share, int nshares)
 {
 	Executable *executable = executable_create(plan->program, NULL, CurrentMemoryContext);
 	Flow *flow = executable->flow = palloc0(sizeof(Flow));
 
 	executable->compile_own = compile_flow_call;
+	executable->share = share;
+	executable->nshares = nshares;
+	executable->partition_shares = spread_partitions(plan->heavy, nshares);
 	flow->sign = plan->sign;
 	flow->inputs = palloc0(sizeof(FlowInput) * list_length(plan->inputs));
 	flow->step_context = executable_add_context(executable);

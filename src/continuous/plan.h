@@ -3,14 +3,15 @@
  *	  Plans a continuous query: from the logical algebra to operators over
  *	  signed rows.  What cannot be maintained is refused, with its name.
  *
- * A plan depends on the definition alone, never on statistics, since its stores
- * must fit the state that an earlier run has logged.
+ * The stores that are logged depend on the definition alone, never on statistics
+ * or on choices.  So any plan of a query can load what any other has logged.
  */
 #ifndef WEIR_CONTINUOUS_PLAN_H
 #define WEIR_CONTINUOUS_PLAN_H
 
 #include "catalog/query.h"
 #include "flow/flow.h"
+#include "plan/choices.h"
 
 typedef struct InputPlan
 {
@@ -32,18 +33,24 @@ typedef struct QueryPlan
 	List *clocks; /* of ResultClock */
 	bool can_split;
 	bool splits_state; /* assistants keep rows, so every step needs them */
+	List *heavy;	   /* partitions, each followed by its percentage of the rows */
+	int64 step_rows;   /* that a step takes of a backlog, for each worker */
 } QueryPlan;
 
 /* In the current memory context */
-extern QueryPlan *plan_continuous(Query *query, const QueryOptions *options, bool result_is_stream);
+extern QueryPlan *plan_continuous(Query *query, const QueryOptions *options, Choices *choices,
+								  bool result_is_stream);
 
 /* Has the node a store of its own? */
 extern bool keeps_rows(const Physical *node);
 
-/* Its operators, with their stores empty */
-extern Executable *query_executable(const QueryPlan *plan);
+/* The operators of one of its shares, with their stores empty */
+extern Executable *query_executable(const QueryPlan *plan, int share, int nshares);
 
 /* Each line ends in a newline. */
 extern char *query_plan_describe(const QueryPlan *plan);
+
+/* The node that each of those lines is about */
+extern List *query_plan_lines(const QueryPlan *plan);
 
 #endif

@@ -131,7 +131,7 @@ clock_for(const Stage *stage, Expr *expr)
 	return IsA(expr, FuncExpr) ? clock_of_call(stage, (FuncExpr *) expr) : NULL;
 }
 
-static bool
+bool
 same_windows(const WindowSpec *a, const WindowSpec *b)
 {
 	if (a == NULL || b == NULL)

@@ -44,6 +44,23 @@ can_slice(const Stage *stage, List *keys, List *calls)
 	return true;
 }
 
+/* Returns the calls that add the slices up. */
+static List *
+aggregate_slices(Physical *slices, List *calls)
+{
+	List *combining = NIL;
+	ListCell *cell;
+
+	foreach(cell, slices->exprs = calls)
+	{
+		Var *partial = column_like(lfirst(cell), NULL);
+
+		slices->columns = lappend_int(slices->columns, partial->varattno);
+		combining = lappend(combining, aggregate_combining(lfirst(cell), partial));
+	}
+	return combining;
+}
+
 /*
  * All rows between two edges of any windows are in the same windows.  So a
  * step's rows are first aggregated by slice, and only the slices hop.  Returns
@@ -55,7 +72,6 @@ share_slices(Stage *stage, List *keys, List *clauses, List *calls)
 	HopPlan *hop = (HopPlan *) stage->plan;
 	Physical *slices = physical_make(PHYSICAL_AGGREGATE, linitial(hop->flow.physical.inputs));
 	int64 length = common_divisor(hop->spec.size, hop->spec.slide);
-	List *combining = NIL;
 	ListCell *cell;
 
 	slices->keys =
@@ -73,15 +89,8 @@ share_slices(Stage *stage, List *keys, List *clauses, List *calls)
 		slices->keys = lappend(slices->keys, lfirst(cell));
 		slices->clauses = lappend(slices->clauses, clause);
 	}
-	foreach(cell, slices->exprs = calls)
-	{
-		Var *partial = column_like(lfirst(cell), NULL);
-
-		slices->columns = lappend_int(slices->columns, partial->varattno);
-		combining = lappend(combining, aggregate_combining(lfirst(cell), partial));
-	}
 	hop->flow.physical.inputs = list_make1(slices);
-	return combining;
+	return aggregate_slices(slices, calls);
 }
 
 static Expr *
@@ -288,6 +297,40 @@ add_calls(GroupPlan *group, List *calls)
 	group->repeated = expr_columns(read);
 }
 
+/* Is what a group stores the same, whether it is given rows or partial results? */
+static bool
+stores_results_only(const List *plans)
+{
+	ListCell *cell;
+
+	foreach(cell, plans)
+	{
+		const GroupCall *plan = lfirst(cell);
+
+		if (plan->mode != CALL_ADDS || plan->state != 0 || !aggregate_can_combine(plan->call) ||
+			plan->call->aggsplit != AGGSPLIT_SIMPLE)
+			return false;
+	}
+	return true;
+}
+
+/* Each worker first aggregates its own stretch, so even one key's rows are spread over them all. */
+static void
+slice_by_worker(Stage *stage, const Shape *shape, List *plans)
+{
+	List *calls = NIL;
+	ListCell *cell;
+
+	stage->plan = physical_make(PHYSICAL_AGGREGATE, stage->plan);
+	stage->plan->keys = shape->keys;
+	foreach(cell, shape->specs)
+		stage->plan->clauses = lappend(stage->plan->clauses, key_group_clause(lfirst(cell)));
+	foreach(cell, plans)
+		calls = lappend(calls, ((GroupCall *) lfirst(cell))->call);
+	foreach(cell, aggregate_slices(stage->plan, calls))
+		((GroupCall *) list_nth(plans, foreach_current_index(cell)))->call = lfirst(cell);
+}
+
 Stage *
 plan_group(Logical *aggregate, const Bitmapset *needed)
 {
@@ -311,9 +354,13 @@ plan_group(Logical *aggregate, const Bitmapset *needed)
 		plans = lappend(plans,
 						plan_call(stage, &shape, lfirst(cell),
 								  list_nth_int(aggregate->columns, foreach_current_index(cell))));
+	if (stage->only_adds && shape.keys != NIL && list_length(shape.keys) <= MAX_KEY_COLUMNS &&
+		stores_results_only(plans) && state_stays_in_runner())
+		slice_by_worker(stage, &shape, plans);
 
 	group = stage_add(stage, sizeof(GroupPlan), "Group", group_create);
 	group->flow.shapes[0] = shape;
+	group->only_adds = stage->only_adds;
 	add_calls(group, plans);
 	/* If only final rows are wanted in the end, nothing above need follow a window while it is
 	 * open. */

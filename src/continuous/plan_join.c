@@ -238,6 +238,24 @@ attach_any(Joiner *joiner, bool only_urgent)
 }
 
 static bool
+join_all_stages(Joiner *joiner)
+{
+	Bitmapset *defined = NULL;
+	List *rest = list_copy(joiner->quals);
+	Stage *chain;
+	ListCell *cell;
+
+	foreach(cell, joiner->stages)
+		defined = bms_union(defined, ((Stage *) lfirst(cell))->defined);
+	if ((chain = plan_chain(joiner->stages, take_quals(&rest, defined, true), joiner->needed)) ==
+		NULL)
+		return false;
+	joiner->stages = list_make1(chain);
+	joiner->quals = rest;
+	return true;
+}
+
+static bool
 join_two_stages(Joiner *joiner)
 {
 	Stage *left = linitial(joiner->stages);
@@ -287,7 +305,8 @@ plan_join(Logical *join, const Bitmapset *needed)
 			stage_filter(lfirst(cell),
 						 take_quals(&joiner.quals, ((Stage *) lfirst(cell))->defined, false),
 						 joiner.needed);
-	} while (attach_any(&joiner, true) || join_two_stages(&joiner) || attach_any(&joiner, false));
+	} while (attach_any(&joiner, true) || join_all_stages(&joiner) || join_two_stages(&joiner) ||
+			 attach_any(&joiner, false));
 
 	if (joiner.items != NIL || joiner.quals != NIL)
 		refuse("a subquery over a stream that refers to a query two levels out");

@@ -45,15 +45,15 @@ prepare_quals(Pairing *pairing, List *quals, const Bitmapset *needed)
 
 /* The side that an expression reads alone, or -1 */
 static int
-side_of(const Pairing *pairing, const Expr *expr)
+side_of(Bitmapset *const *columns, const Expr *expr)
 {
 	Bitmapset *used = expr_columns(expr);
 
 	if (bms_is_empty(used))
 		return -1;
-	return bms_is_subset(used, pairing->columns[LEFT])	? LEFT :
-		   bms_is_subset(used, pairing->columns[RIGHT]) ? RIGHT :
-														  -1;
+	return bms_is_subset(used, columns[LEFT])  ? LEFT :
+		   bms_is_subset(used, columns[RIGHT]) ? RIGHT :
+												 -1;
 }
 
 /* A row of "side" can match only rows whose time "other" is at most its own "time" plus "offset".
@@ -76,16 +76,14 @@ bound_by(Pairing *pairing, int side, Expr *time, Expr *other, int64 offset)
 	pairing->clocks[side] = lappend(pairing->clocks[side], kept);
 }
 
-static bool
-add_key(Pairing *pairing, Expr *qual)
+bool
+as_join_key(Expr *qual, Bitmapset *const *columns, Expr **keys, KeySpec *specs)
 {
 	Comparison comparison;
-	Expr *keys[2];
 	int64 sizes[2];
-	KeySpec specs[2];
 
-	if (!as_comparison(qual, pairing->columns[LEFT], &comparison) || comparison.is_list ||
-		side_of(pairing, comparison.value) != RIGHT)
+	if (!as_comparison(qual, columns[LEFT], &comparison) || comparison.is_list ||
+		side_of(columns, comparison.value) != RIGHT)
 		return false;
 	keys[LEFT] = window_start_of(comparison.stored, &sizes[LEFT]);
 	keys[RIGHT] = window_start_of(comparison.value, &sizes[RIGHT]);
@@ -106,6 +104,17 @@ add_key(Pairing *pairing, Expr *qual)
 						   exprType((Node *) keys[!side]), comparison.collation))
 			return false;
 	}
+	return true;
+}
+
+static bool
+add_key(Pairing *pairing, Expr *qual)
+{
+	Expr *keys[2];
+	KeySpec specs[2];
+
+	if (!as_join_key(qual, pairing->columns, keys, specs))
+		return false;
 	for (int side = LEFT; side <= RIGHT; side++)
 	{
 		Shape *shape = &pairing->plan.flow.shapes[side];
@@ -134,21 +143,30 @@ add_band(Pairing *pairing, int probing, Side end, Expr *time, Expr *sought, int6
 		*band = (Band){stage_column(pairing->sides[probing], time), offset};
 }
 
-static void
-note_time_order(Pairing *pairing, Expr *qual)
+int
+as_time_bound(Expr *qual, Bitmapset *const *columns, TimeOrder *order, int64 *offset)
 {
 	int64 earlier_offset[2] = {0};
 	int64 later_offset[2] = {0};
-	TimeOrder order;
-	int64 offset;
 	int side;
 
-	if (!as_time_order(qual, &order))
-		return;
-	order.earlier = strip_offset(order.earlier, &earlier_offset[0], &earlier_offset[1]);
-	order.later = strip_offset(order.later, &later_offset[0], &later_offset[1]);
-	offset = later_offset[1] - earlier_offset[0] - order.is_strict;
-	if ((side = side_of(pairing, order.later)) < 0 || side_of(pairing, order.earlier) != !side)
+	if (!as_time_order(qual, order))
+		return -1;
+	order->earlier = strip_offset(order->earlier, &earlier_offset[0], &earlier_offset[1]);
+	order->later = strip_offset(order->later, &later_offset[0], &later_offset[1]);
+	*offset = later_offset[1] - earlier_offset[0] - order->is_strict;
+	side = side_of(columns, order->later);
+	return side >= 0 && side_of(columns, order->earlier) == !side ? side : -1;
+}
+
+static void
+note_time_order(Pairing *pairing, Expr *qual)
+{
+	TimeOrder order;
+	int64 offset;
+	int side = as_time_bound(qual, pairing->columns, &order, &offset);
+
+	if (side < 0)
 		return;
 	bound_by(pairing, side, order.later, order.earlier, offset);
 	add_band(pairing, side, AFTER, order.later, order.earlier, offset);
@@ -250,7 +268,7 @@ pair_nearest(Pairing *pairing, const Logical *sort, List *quals, const Bitmapset
 			continue;
 		if (left_time != NULL || !as_time_order(lfirst(cell), &order) ||
 			!equal(descends ? order.earlier : order.later, linitial(keys)) ||
-			side_of(pairing, left_time = descends ? order.later : order.earlier) != LEFT)
+			side_of(pairing->columns, left_time = descends ? order.later : order.earlier) != LEFT)
 			return false;
 		pairing->plan.is_strict = order.is_strict;
 	}

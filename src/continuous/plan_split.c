@@ -241,6 +241,27 @@ find_candidates(const Physical *node, const Bitmapset *shown, Cut *plain, Cut *c
 	}
 }
 
+/* All the keys spread rows best, but one alone is hashed sooner. */
+static Cut
+chosen_key(Cut all)
+{
+	List *numbers = NIL;
+	int chosen;
+
+	for (int i = 1; list_length(all.columns) > 1 && i <= list_length(all.columns); i++)
+		numbers = lappend_int(numbers, i);
+	if ((chosen = choose_number(RULES_KEY, 0, numbers, 0)) == 0)
+		return all;
+	return (Cut){list_make1(list_nth(all.columns, chosen - 1)),
+				 list_make1(list_nth(all.specs, chosen - 1))};
+}
+
+bool
+state_stays_in_runner(void)
+{
+	return choose_number(RULES_PLACEMENT, 0, list_make1_int(1), 0) == 1;
+}
+
 /* Few windows are open at a time, so they are a last resort.  NULL for "shown" allows any key. */
 static Cut
 choose_cut(Physical *node, const Bitmapset *shown)
@@ -248,6 +269,8 @@ choose_cut(Physical *node, const Bitmapset *shown)
 	Cut candidates[2] = {0};
 	Cut chosen = {0};
 
+	if (state_stays_in_runner())
+		return chosen;
 	find_candidates(node, shown, &candidates[0], &candidates[1]);
 	for (const Cut *from = candidates; from < candidates + 2 && chosen.columns == NIL; from++)
 	{
@@ -260,7 +283,7 @@ choose_cut(Physical *node, const Bitmapset *shown)
 				cut_add(&chosen, linitial(single.columns), linitial(single.specs));
 		}
 	}
-	return chosen;
+	return chosen_key(chosen);
 }
 
 /*
@@ -313,8 +336,12 @@ gather_inputs(QueryPlan *plan, Physical *node, const Bitmapset *outputs)
 	check_stack_depth();
 	foreach(cell, node->inputs)
 	{
-		if (has_node(lfirst(cell), earns_a_gather) && divide(lfirst(cell), outputs, false) &&
-			divide(lfirst(cell), outputs, true))
+		/* A store that is derived must be in the process that has what it is derived from. */
+		bool derives = node->create == pair_create && ((PairPlan *) node)->derives_left &&
+					   foreach_current_index(cell) == LEFT;
+
+		if (!derives && has_node(lfirst(cell), earns_a_gather) &&
+			divide(lfirst(cell), outputs, false) && divide(lfirst(cell), outputs, true))
 			lfirst(cell) = add_gather(plan, lfirst(cell));
 		else
 			gather_inputs(plan, lfirst(cell), outputs);
@@ -347,4 +374,7 @@ plan_split(QueryPlan *plan, bool result_is_stream)
 		program->root = add_gather(plan, program->root);
 	else
 		gather_inputs(plan, program->root, outputs);
+	plan->heavy = plan->splits_state ? chosen_values(RULES_HEAVY, 0) : NIL;
+	if (plan->can_split && choose_number(RULES_WORKERS, 0, list_make1_int(1), 0) == 1)
+		plan->can_split = false;
 }

@@ -102,7 +102,7 @@ probe_declare(const ProbePlan *plan, const Executable *executable, int number)
 	}
 	if (query != NULL && !means_the_join(plan, query))
 		query = NULL;
-	if (executable->share == 0)
+	if (executable->share == 0 && !executable->flow->is_simulated)
 		lookup_declare(executable->flow->anchor, number, query ? &declaration : NULL);
 	return query;
 }

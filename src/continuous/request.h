@@ -20,6 +20,7 @@ typedef struct CrewRequest
 	RequestKind kind;
 	Oid anchor;
 	int nshares;
+	uint32 shuffle;
 	bool sends_blocks; /* of the result, and not rows for the runner's operators */
 	TimestampTz watermark;
 } CrewRequest;

@@ -20,7 +20,8 @@ shares_would_pay(const Running *running)
 	int64 backlog = 0;
 
 	if (!running->plan->can_split || running->crew != 0 || running->limit > 0 ||
-		weir_max_workers_per_query == 1 || GetCurrentTimestamp() < running->whole_until)
+		running->followers != NIL || weir_max_workers_per_query == 1 ||
+		GetCurrentTimestamp() < running->whole_until)
 		return false;
 	for (int i = 0; i < list_length(running->plan->inputs); i++)
 		backlog += input_backlog(&running->inputs[i]);
@@ -59,6 +60,7 @@ send_request(const Running *running, RequestKind kind, bool sends_blocks)
 	CrewRequest head = {.kind = kind,
 						.anchor = running->anchor,
 						.nshares = shares_count(running),
+						.shuffle = running->shuffle,
 						.sends_blocks = sends_blocks};
 	StringInfoData request;
 

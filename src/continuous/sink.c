@@ -17,6 +17,7 @@
 
 #include "continuous/outlet.h"
 #include "continuous/sink.h"
+#include "engine/placement.h"
 #include "stream/stream_am.h"
 #include "stream/writer.h"
 
@@ -176,6 +177,18 @@ write_row(Writing *writing, int row, int sign)
 	}
 }
 
+static int
+next_changes(Executable *executable)
+{
+	instr_time start;
+	int count;
+
+	INSTR_TIME_SET_CURRENT(start);
+	count = executable_next(executable);
+	executable->flow->operators_us += microseconds_since(start);
+	return count;
+}
+
 bool
 sink_takes_blocks(Relation result)
 {
@@ -193,7 +206,7 @@ sink_write_blocks(Executable *executable, const ContinuousQuery *query, Relation
 		rule.column > 0 && rule.column <= ncolumns ? executable->outputs[rule.column - 1] : NULL;
 	int count;
 
-	for (executable_begin(executable, 0); (count = executable_next(executable)) > 0;)
+	for (executable_begin(executable, 0); (count = next_changes(executable)) > 0;)
 	{
 		for (int row = 0; rule.column > 0 && row < count; row++)
 			event_time_check(result, &rule, times ? times->values[row] : 0,
@@ -215,8 +228,7 @@ write_changes(Writing *writing)
 	int64 changes = 0;
 	int count;
 
-	for (executable_begin(executable, 0); (count = executable_next(executable)) > 0;
-		 changes += count)
+	for (executable_begin(executable, 0); (count = next_changes(executable)) > 0; changes += count)
 	{
 		if (writing->sink->rows != NULL)
 			result_rows_hash(writing->sink->rows, count);

@@ -100,6 +100,7 @@ extern Expr *window_start_of(Expr *expr, int64 *size);
 extern Clock *clock_for(const Stage *stage, Expr *expr);
 extern Clock *clock_make(const Clock *from, Expr *expr, int64 lag);
 extern Clock *clock_of_window(const Clock *time, Expr *expr, const WindowSpec *spec, bool is_start);
+extern bool same_windows(const WindowSpec *a, const WindowSpec *b);
 extern void clock_rely(const Clock *clock);
 extern bool clock_is_relied_on(const Clock *clock);
 extern void shape_set_clock(Stage *stage, Shape *shape, Expr *expr, const Clock *clock, int64 lag);
@@ -130,6 +131,15 @@ extern void plan_pair(Stage *left, Stage *right, JoinType type, List *quals,
 					  const Bitmapset *needed);
 extern bool plan_asof(Stage *left, Logical *source, JoinType type, const Bitmapset *needed);
 
+/* Is the qual an equality of a key of each side's columns?  Sets both, and how each is hashed. */
+extern bool as_join_key(Expr *qual, Bitmapset *const *columns, Expr **keys, KeySpec *specs);
+
+/* If it says "earlier <= later + *offset" of the two sides' times, the later one's side; else -1 */
+extern int as_time_bound(Expr *qual, Bitmapset *const *columns, TimeOrder *order, int64 *offset);
+
+/* plan_chain.c.  The inner join of the stages, or NULL, having changed none, if it is no chain. */
+extern Stage *plan_chain(List *stages, List *quals, const Bitmapset *needed);
+
 /* plan_lookup.c */
 extern bool plan_hop(Stage *stage, const Logical *generator, const Bitmapset *needed);
 extern void plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
@@ -149,6 +159,9 @@ extern Evaluator *compile_flow_call(Compiler *compiler, Expr *expr);
 
 /* plan_split.c.  Marks what workers can share.  That changes no store's columns. */
 extern void plan_split(QueryPlan *plan, bool result_is_stream);
+
+/* Is it chosen that workers take stretches of the input, whatever its keys, and keep nothing? */
+extern bool state_stays_in_runner(void);
 
 /* plan_group.c */
 extern Stage *plan_group(Logical *aggregate, const Bitmapset *needed);

@@ -59,6 +59,8 @@ flow_stored_rows(const Flow *flow)
 
 	foreach(cell, flow->stores)
 		rows += ((Store *) lfirst(cell))->nrows;
+	foreach(cell, flow->derived)
+		rows += ((Store *) lfirst(cell))->nrows;
 	return rows;
 }
 
@@ -83,7 +85,7 @@ replay_entry(StateLog *log, const Executable *executable, const TupleTableSlot *
 	for (int i = 0; i < store->ncolumns; i++)
 		vector_put(store->vectors[i], 0, entry->tts_values[first + i],
 				   entry->tts_isnull[first + i]);
-	if (store_share(store, executable->nshares) == executable->share)
+	if (store_share(store, executable) == executable->share)
 		store_restore(store, DatumGetInt64(entry->tts_values[LOG_COUNT]),
 					  DatumGetInt64(entry->tts_values[LOG_EXTRA]));
 }
@@ -121,6 +123,7 @@ state_log_load(StateLog *log, Executable *executable, Relation rel, const char *
 	flow->watermark = log->watermark;
 	foreach(cell, flow->stores)
 		store_finish_step(lfirst(cell), flow->watermark, NULL, NULL);
+	pairs_derive(flow);
 }
 
 static void
@@ -147,28 +150,45 @@ append_row(const Store *store, const Row *row, void *arg)
 	append_entry(appender, row->count, row->extra);
 }
 
+static void
+append_stores(Appender *appender, const Flow *flow, bool whole)
+{
+	ListCell *cell;
+
+	foreach(cell, flow->stores)
+	{
+		Store *store = lfirst(cell);
+
+		appender->store++;
+		if (whole)
+			store_visit(store, append_row, appender);
+		else
+			(store->is_shared ? store_log_step : store_finish_step)(store, flow->watermark,
+																	append_row, appender);
+		appender->first_column += store->ncolumns;
+	}
+	foreach(cell, whole ? NIL : flow->derived)
+		store_finish_step(lfirst(cell), flow->watermark, NULL, NULL);
+}
+
 void
 state_log_append(StateLog *log, const Executable *executable, Relation rel, bool whole)
 {
 	const Flow *flow = executable->flow;
 	Appender appender = {outlet_begin(rel, executable, REPLY_STATE), WATERMARK_STORE, LOG_VALUES};
-	ListCell *cell;
 
-	if (executable->share == 0 && (whole || !log->has_begun || log->watermark != flow->watermark))
-		append_entry(&appender, flow->watermark, 0);
+	appender.outlet.copies = log->keeps_blocks && !whole ? &log->blocks : NULL;
+	if (log->original != NULL && !whole)
+		outlet_repeat(&appender.outlet, log->original->blocks);
+	else
+	{
+		if (executable->share == 0 &&
+			(whole || !log->has_begun || log->watermark != flow->watermark))
+			append_entry(&appender, flow->watermark, 0);
+		append_stores(&appender, flow, whole);
+	}
 	log->has_begun = true;
 	log->watermark = flow->watermark;
-	foreach(cell, flow->stores)
-	{
-		Store *store = lfirst(cell);
-
-		appender.store++;
-		if (whole)
-			store_visit(store, append_row, &appender);
-		else
-			store_finish_step(store, flow->watermark, append_row, &appender);
-		appender.first_column += store->ncolumns;
-	}
 	log->length += outlet_end(&appender.outlet);
 }
 

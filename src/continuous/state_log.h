@@ -18,6 +18,12 @@ typedef struct StateLog
 	bool has_begun; /* a step has been committed */
 	TimestampTz watermark;
 	int64 length;
+
+	/* While queries that share all their stores step together, the first's blocks serve them all.
+	 */
+	bool keeps_blocks;
+	List *blocks;
+	const struct StateLog *original;
 } StateLog;
 
 /* The OIDs of its columns' types: a store's number, a count, an extra, then all stores' columns */

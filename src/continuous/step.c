@@ -14,7 +14,8 @@
 #include "utils/snapmgr.h"
 
 #include "continuous/definition.h"
-#include "continuous/step.h"
+#include "continuous/sharing.h"
+#include "engine/placement.h"
 #include "shmem/crew.h"
 #include "stream/stream_am.h"
 
@@ -50,7 +51,7 @@ choose_rows(Running *running, const ContinuousQuery *query)
 	for (Input *input = running->inputs;
 		 query->options.emitted != NIL && input < running->inputs + count; input++)
 	{
-		running->ends_replay &= input_choose_replay(input) == 0;
+		running->ends_replay &= input_choose_replay(input, running->plan->step_rows) == 0;
 		running->is_replaying |= input->step->to > input->step->from;
 	}
 	if (running->is_replaying)
@@ -60,7 +61,8 @@ choose_rows(Running *running, const ContinuousQuery *query)
 	if (running->failure != NULL)
 		inputs_choose_rows(running->inputs + running->last_read, 1, running->limit, 1);
 	else
-		inputs_choose_rows(running->inputs, count, running->limit, shares_count(running));
+		inputs_choose_rows(running->inputs, count, running->limit,
+						   running->plan->step_rows * shares_count(running));
 }
 
 static void
@@ -79,6 +81,17 @@ move_watermark(Running *running, const ContinuousQuery *query)
 	flow->watermark = Max(flow->watermark, reached);
 }
 
+static Relation
+open_input(const Running *running, const ContinuousQuery *query, int number)
+{
+	const InputPlan *plan = running->inputs[number].plan;
+	Oid relid = list_nth_oid(query->read, number);
+
+	if (plan->is_table)
+		return query_open_part(query, relid, lcons_oid(INT4OID, column_types(plan->relid)), true);
+	return table_open(relid, NoLock);
+}
+
 static void
 begin_inputs(Running *running, const ContinuousQuery *query)
 {
@@ -87,16 +100,8 @@ begin_inputs(Running *running, const ContinuousQuery *query)
 	running->has_surveyed = running->may_skip = true;
 	running->rows_in = 0;
 	for (int i = 0; i < count; i++)
-	{
-		Input *input = &running->inputs[i];
-		Relation rel = table_open(list_nth_oid(query->read, i), NoLock);
-
-		if (input->plan->is_table)
-			table_close(query_open_part(query, RelationGetRelid(rel),
-										lcons_oid(INT4OID, column_types(input->plan->relid)), true),
-						NoLock);
-		running->has_surveyed &= input_begin(input, rel, query->options.consumer, running->context);
-	}
+		running->has_surveyed &= input_begin(&running->inputs[i], open_input(running, query, i),
+											 query->options.consumer, running->context);
 	choose_rows(running, query);
 	for (const Input *input = running->inputs; input < running->inputs + count; input++)
 	{
@@ -121,6 +126,9 @@ reject_rows(Running *running, const ContinuousQuery *query)
 		ntimed += input->plan->is_timed;
 	for (Input *input = running->inputs; input < end; input++)
 	{
+		if (running->leader != NULL &&
+			running->leader->inputs[input - running->inputs].step->nrejected == 0)
+			continue;
 		if (running->failure != NULL && input->step->to > input->step->from)
 			input_reject_failed(input, running->failure, rejects);
 		else
@@ -140,6 +148,8 @@ run_operators(Running *running, const ContinuousQuery *query)
 															 !query->options.emits_final),
 						false);
 	Relation state = query_open_state(running, query);
+	int64 logged = running->log.length;
+	instr_time start;
 
 	reject_rows(running, query);
 	shares_begin_step(running, !running->is_replaying && sink_takes_blocks(result));
@@ -147,6 +157,8 @@ run_operators(Running *running, const ContinuousQuery *query)
 	/* Tables must be seen no earlier than the streams were. */
 	PushCopiedSnapshot(GetTransactionSnapshot());
 	executable->memory_limit = query->options.max_memory;
+	executable->flow->operators_us = 0;
+	INSTR_TIME_SET_CURRENT(start);
 	if (!running->is_replaying)
 		running->rows_out = sink_step(&running->sink, query, result, running->log.watermark);
 	else
@@ -156,6 +168,12 @@ run_operators(Running *running, const ContinuousQuery *query)
 	}
 	executable_check_memory(executable, executable->context);
 	state_log_append(&running->log, executable, state, false);
+	if (!running->used_crew && !running->is_replaying)
+	{
+		running->written = running->rows_out + running->log.length - logged;
+		running->operators_us = executable->flow->operators_us;
+		running->writing_us = microseconds_since(start) - running->operators_us;
+	}
 	executable_end(executable);
 	shares_end_request(running);
 	if (state_log_start_over(&running->log, state, query->options.consumer, running->stored_rows))
@@ -206,29 +224,105 @@ load_and_begin(Running *running, const ContinuousQuery *query)
 	begin_inputs(running, query);
 }
 
-void
-query_step(Running *running, const ContinuousQuery *query)
+static void
+run_if_needed(Running *running, const ContinuousQuery *query)
 {
-	Flow *flow;
-	int level;
+	Flow *flow = running->executable->flow;
 
-	running->rows_in = running->rows_out = running->due = 0;
-	running->has_surveyed = running->is_behind = running->may_skip = false;
-	if ((running->is_blocked = !try_lock_all(running, query)))
-		return;
-	SetUserIdAndSecContext(query->owner, SECURITY_RESTRICTED_OPERATION);
-	level = definition_apply_settings(&query->options);
-	load_and_begin(running, query);
-
-	/* While a failing row is sought, nothing else may be what fails. */
-	flow = running->executable->flow;
 	flow->due = 0;
-	if (running->limit == 0)
-		move_watermark(running, query);
 	if (running->rows_in > 0 || flow->watermark != running->log.watermark || flow->has_gates ||
 		!running->log.has_begun)
 		run_operators(running, query);
 	running->due = flow->due;
+}
+
+static void
+forget_last_step(Running *running)
+{
+	running->rows_in = running->rows_out = running->written = running->due = 0;
+	running->has_surveyed = running->is_behind = running->may_skip = false;
+}
+
+static void
+step_follower(Running *running, const ContinuousQuery *query)
+{
+	const Running *leader = running->leader;
+
+	forget_last_step(running);
+	if (query->options.is_paused || !try_lock_all(running, query))
+		query_unload(running);
+	else
+		query_follow_catalogs(running, query);
+	if (running->leader == NULL)
+		return;
+	for (int i = 0; i < list_length(query->read); i++)
+		input_begin_after(&running->inputs[i], &leader->inputs[i], open_input(running, query, i),
+						  query->options.consumer);
+	running->rows_in = leader->rows_in;
+	running->has_surveyed = leader->has_surveyed;
+	running->is_behind = leader->is_behind;
+	running->is_blocked = running->is_replaying = false;
+	running->executable->flow->watermark = leader->executable->flow->watermark;
+	run_if_needed(running, query);
+	query_end_inputs(running, query, true);
+}
+
+static void
+step_followers(const Running *leader)
+{
+	ListCell *cell;
+
+	foreach(cell, list_copy(leader->followers))
+	{
+		Running *follower = lfirst(cell);
+		const ContinuousQuery *query = query_of_anchor(follower->anchor);
+
+		CommandCounterIncrement();
+		if (query == NULL || query->owner != GetUserId())
+			query_unload(follower);
+		else
+			step_follower(follower, query);
+	}
+}
+
+/* Returns the level of its settings. */
+static int
+become_owner(const ContinuousQuery *query)
+{
+	SetUserIdAndSecContext(query->owner, SECURITY_RESTRICTED_OPERATION);
+	return definition_apply_settings(&query->options);
+}
+
+void
+query_prepare(Running *running, const ContinuousQuery *query)
+{
+	int level;
+
+	if (!try_lock_all(running, query))
+		return;
+	level = become_owner(query);
+	query_follow_catalogs(running, query);
+	AtEOXact_GUC(false, level);
+}
+
+void
+query_step(Running *running, const ContinuousQuery *query)
+{
+	int level;
+
+	forget_last_step(running);
+	if ((running->is_blocked = !try_lock_all(running, query)))
+		return;
+	level = become_owner(query);
+	load_and_begin(running, query);
+
+	/* While a failing row is sought, nothing else may be what fails. */
+	if (running->limit == 0)
+		move_watermark(running, query);
+	sharing_begin_step(running);
+	run_if_needed(running, query);
+	step_followers(running);
+	sharing_end_step(running);
 	query_end_inputs(running, query, true);
 
 	/* Deferred triggers are users' code too, so they must not wait for the commit. */

@@ -14,6 +14,7 @@
 #define WEIR_STEP_H
 
 #include "continuous/input.h"
+#include "continuous/parts.h"
 #include "continuous/sink.h"
 #include "continuous/state_log.h"
 
@@ -35,8 +36,12 @@ typedef struct Running
 	int64 rows_out;
 	TimestampTz due; /* when the clock calls for another, or 0 */
 	bool used_crew;
+	int64 written; /* rows of the result and of the log, unless assistants had a part in them */
+	double writing_us;
+	double operators_us;
 
 	TimestampTz whole_until; /* it is not split before this */
+	uint32 shuffle;			 /* see Choices */
 
 	/* NULL until it is loaded, and the rest is in it */
 	MemoryContext context;
@@ -44,6 +49,8 @@ typedef struct Running
 	Query *definition;
 	List *event_times; /* the inputs' columns, on which the plan depends */
 	List *relations;
+	char *plan_name;
+	List *state_types;
 	QueryPlan *plan;
 	Executable *executable;
 	Input *inputs;
@@ -56,10 +63,24 @@ typedef struct Running
 	uint64 crew;	   /* the serial of the one that has the other shares, or 0 */
 	int64 stored_rows; /* in all shares */
 	int64 memory_bytes;
+
+	/* See sharing.h */
+	List *conditions; /* all else that decides what its steps take and compute */
+	List *parts;	  /* NIL until needed */
+	struct Running *leader;
+	struct Tap *followed;
+	List *followers;
+	List *taps;
 } Running;
 
-/* In a transaction, in which it becomes the query's owner */
+/*
+ * In a transaction, in which it becomes the query's owner.  Its followers step too, but any that
+ * cannot is unloaded.  The caller has the anchors of all of them locked.
+ */
 extern void query_step(Running *running, const ContinuousQuery *query);
+
+/* Only loads it, unless a lock is in the way */
+extern void query_prepare(Running *running, const ContinuousQuery *query);
 extern void query_end_inputs(Running *running, const ContinuousQuery *query, bool has_read);
 
 /* Takes what a step needs of the anchor, so that the query is as its catalog says while it runs */
@@ -68,6 +89,9 @@ extern bool query_try_lock(Oid anchor);
 /* load.c */
 extern void query_load(Running *running, const ContinuousQuery *query, int share, int nshares);
 extern void query_unload(Running *running);
+
+/* How watches name the plan that it has now */
+extern uint64 query_plan_identity(const ContinuousQuery *query);
 
 /* Loads it whole if it is not loaded, or has changed */
 extern void query_follow_catalogs(Running *running, const ContinuousQuery *query);

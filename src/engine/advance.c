@@ -218,8 +218,8 @@ apply_all(Upkeeper *upkeeper, StatementBuild *build, Advance *advance)
 	return upkeeper;
 }
 
-static StatementVersion *
-next_version(const StatementVersion *version, const List *deltas)
+static List *
+next_stamps(const StatementVersion *version, const List *deltas, uint64 *identity)
 {
 	List *stamps = NIL;
 
@@ -234,29 +234,41 @@ next_version(const StatementVersion *version, const List *deltas)
 				stamp = &((TableDelta *) lfirst(cell))->version->stamp;
 		}
 		stamps = lappend(stamps, unconstify(TableStamp *, stamp));
+		*identity += hash_word(stamp->serial);
 	}
-	return version_make(version->build, version->sequence + 1, stamps);
+	return stamps;
 }
 
-StatementVersion *
-version_advance(const StatementVersion *version, Advance *advance)
+static bool
+patch_contents(StatementBuild *holder, Advance *advance)
 {
-	StatementBuild *build = version->build;
-	Upkeeper *upkeeper = acquire_upkeeper(build);
+	Upkeeper *upkeeper = acquire_upkeeper(holder);
 
-	/* An attempt that failed has left patches under the next number. */
-	if (build->sequence != version->sequence)
-		return NULL;
 	for (int i = 0; i < upkeeper->nkeepers; i++)
 	{
 		if (upkeeper->keepers[i].patcher.plan->upkeep == UPKEEP_REBUILD &&
 			is_reached(&upkeeper->keepers[i], advance->deltas))
-			return NULL;
+			return false;
 	}
+	holder->sequence++;
+	release_upkeeper(holder, apply_all(upkeeper, holder, advance));
+	return true;
+}
 
-	build->sequence++;
-	release_upkeeper(build, apply_all(upkeeper, build, advance));
-	return next_version(version, advance->deltas);
+/* Of the statements that share synopses, the first to get a message patches them for all. */
+StatementVersion *
+version_advance(const StatementVersion *version, Advance *advance)
+{
+	StatementBuild *holder = version->build->holder;
+	uint64 wanted = version->sequence + 1;
+	List *stamps = next_stamps(version, advance->deltas, &wanted);
+
+	if (holder->sequence == version->sequence && patch_contents(holder, advance))
+		holder->reached = wanted;
+
+	/* An attempt that failed has left patches under the next number. */
+	return holder->reached == wanted ? version_make(version->build, holder->sequence, stamps) :
+									   NULL;
 }
 
 /* Enough rows, at random, to come upon nearly every part that is worth a tally */

@@ -48,7 +48,15 @@ executable_add_context(Executable *executable)
 												  16 * 1024, ALLOCSET_DEFAULT_MAXSIZE);
 
 	executable->request_contexts = lappend(executable->request_contexts, context);
+	executable_note_memory(executable, context);
 	return context;
+}
+
+void
+executable_note_memory(Executable *executable, MemoryContext context)
+{
+	executable->holdings = lappend(executable->holdings, context);
+	executable->holders = lappend(executable->holders, unconstify(Physical *, executable->making));
 }
 
 void
@@ -152,6 +160,7 @@ executable_begin(Executable *executable, int row)
 	executable->tick++;
 	executable->worker_requests = 0;
 	executable->batch_row = row;
+	monitor_begin(&executable->monitor, executable);
 	executable_load_row(executable, row);
 	op_rewind(executable->root, ALL_ROWS);
 }

@@ -12,6 +12,7 @@
 
 #include "port/atomics.h"
 
+#include "engine/monitor.h"
 #include "engine/synopsis.h"
 
 /* What a scan reads of one table: the rows at these positions, or with NULL all that are live */
@@ -48,6 +49,12 @@ typedef struct Executable
 	Vector **outputs;
 	MemoryContext scratch;
 
+	Monitor monitor;
+	List *ops;
+	const Physical *making; /* while its operator is being made */
+	List *holdings;			/* memory contexts */
+	List *holders;			/* for each, the Physical that it serves */
+
 	List *request_contexts; /* emptied when a request ends */
 	Size memory_limit;		/* for each operator that keeps rows */
 
@@ -82,6 +89,8 @@ typedef struct Executable
 	/* Of the workers that split the plan's keys among them */
 	int share;
 	int nshares;
+	const uint8 *partition_shares; /* NULL to give each an even stretch of the partitions */
+	int64 *partition_rows;		   /* if not NULL, splits count their rows here */
 
 	/* In a serving worker */
 	const Physical *merge;
@@ -108,7 +117,15 @@ extern void executable_end(Executable *executable);
 extern void executable_load_row(Executable *executable, int row);
 extern Vector *executable_scalar(Executable *executable, int id);
 extern MemoryContext executable_add_context(Executable *executable);
+extern void executable_note_memory(Executable *executable, MemoryContext context);
 extern void executable_check_memory(Executable *executable, MemoryContext context);
+
+static inline int
+share_of_partition(const Executable *executable, int partition)
+{
+	return executable->partition_shares ? executable->partition_shares[partition] :
+										  partition * executable->nshares / KEY_PARTITIONS;
+}
 
 static inline void
 executable_charge(const Executable *executable, int rows)

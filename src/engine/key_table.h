@@ -78,11 +78,12 @@ extern const KeyTable *key_table_freeze(KeyTable *table, Region *region);
 /* Lists the rows whose codes are the first sightings of those above "known" */
 extern int first_sightings(const Code *codes, int count, Code known, RowIndex *rows);
 
-/* Keys are hashed into 256 partitions, and each worker's share is a range of those. */
+#define KEY_PARTITIONS 256
+
 static inline int
-share_of_word(uint64 word, int nshares)
+partition_of_word(uint64 word)
 {
-	return (int) ((word * HASH_MULTIPLIER >> 56) * nshares >> 8);
+	return (int) (word * HASH_MULTIPLIER >> 56);
 }
 
 #endif

@@ -22,8 +22,15 @@ static const OpConstructor constructors[] = {
 Op *
 op_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const Physical *outer = executable->making;
+	Op *op;
+
 	check_stack_depth();
-	return (plan->create ? plan->create : constructors[plan->kind])(executable, plan, needed);
+	executable->making = plan;
+	op = (plan->create ? plan->create : constructors[plan->kind])(executable, plan, needed);
+	executable->making = outer;
+	executable->ops = lappend(executable->ops, op);
+	return op;
 }
 
 static void

@@ -36,6 +36,9 @@ struct Op
 	const Physical *plan;
 	Op *input; /* the first */
 	MemoryContext scratch;
+	bool is_metered;
+	struct Meter *meter;
+	struct Tap *tap; /* if continuous queries share it */
 
 	/* Only the columns that something above needs */
 	int ncolumns;
@@ -99,7 +102,7 @@ op_next(Op *op)
 
 	CHECK_FOR_INTERRUPTS();
 	context_empty(op->scratch);
-	count = op->next(op);
+	count = unlikely(op->is_metered) ? monitor_next(op) : op->next(op);
 	MemoryContextSwitchTo(previous);
 	return count;
 }

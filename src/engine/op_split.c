@@ -26,7 +26,6 @@ keep_share(SplitOp *split, int count)
 	uint64 words[BATCH_ROWS];
 	RowIndex rows[BATCH_ROWS];
 	int kept = 0;
-	int nshares = executable->nshares;
 	int share = executable->share;
 
 	evaluate_all(split->keys, split->nkeys, first_rows(count));
@@ -40,8 +39,10 @@ keep_share(SplitOp *split, int count)
 	for (int row = 0; row < count; row++)
 	{
 		rows[kept] = (RowIndex) row;
-		kept += share_of_word(words[row], nshares) == share;
+		kept += share_of_partition(executable, partition_of_word(words[row])) == share;
 	}
+	for (int row = 0; executable->partition_rows != NULL && row < count; row++)
+		executable->partition_rows[partition_of_word(words[row])]++;
 	return op_keep_rows(&split->op, count, rows, kept);
 }
 

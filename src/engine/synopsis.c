@@ -202,7 +202,7 @@ build_synopsis(const SynopsisPlan *plan, DomainBuilder *domains, List *tables, R
 	ListCell *cell;
 
 	if (plan->source->synopses != NIL)
-		contents_build(&inputs, plan->source, tables, region_create(scaffolding, 0));
+		contents_build(&inputs, plan->source, tables, region_create_like(region, scaffolding));
 	source = executable_for_loader(plan->source, NULL, &inputs);
 	source->inputs = tables;
 	collect_rows(&builder, source);

@@ -41,6 +41,9 @@ begin_build(const Blueprint *blueprint)
 	ListCell *cell;
 
 	region_begin_trial(region);
+	build->holder = build;
+	build->name = statement_entry(blueprint->statement.number)->name;
+	build->plan = region_strdup(region, blueprint->plan);
 	build->serial = segment_next_serial();
 	build->number = blueprint->statement.number;
 	build->owner = blueprint->owner;
@@ -79,6 +82,40 @@ version_build(const Blueprint *blueprint, Size *bytes_needed)
 	if ((*bytes_needed = region_end_trial(region_of_root(build))) > 0)
 		arena_report_full();
 	return version_make(build, 0, stamps);
+}
+
+static bool
+is_level_with(const StatementVersion *version, const List *tables)
+{
+	int level = 0;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		for (int i = 0; i < version->nstamps; i++)
+			level += version->stamps[i].serial == ((TableVersion *) lfirst(cell))->stamp.serial;
+	}
+	return level == version->nstamps && level == list_length(tables);
+}
+
+StatementVersion *
+version_share(const Blueprint *blueprint, const StatementVersion *other)
+{
+	StatementBuild *holder = other->build->holder;
+	StatementBuild *build;
+	List *stamps = NIL;
+
+	if (holder->owner != blueprint->owner || holder->sequence != other->sequence ||
+		!is_level_with(other, blueprint->tables) ||
+		!program_reads_contents_of(blueprint->program, program_from_string(holder->program)))
+		return NULL;
+	build = begin_build(blueprint);
+	if (region_end_trial(region_of_root(build)) > 0)
+		arena_report_full();
+	region_depend_on(region_of_root(build), region_of_root(build->holder = holder));
+	for (int i = 0; i < other->nstamps; i++)
+		stamps = lappend(stamps, &other->stamps[i]);
+	return version_make(build, other->sequence, stamps);
 }
 
 Size
@@ -157,7 +194,7 @@ take_idle(const StatementVersion *version, int merge_id)
 		return NULL;
 	idle[version->build->number] = NULL;
 	if (executable->build_serial == version->build->serial &&
-		executable->contents_generation == version->build->contents.generation &&
+		executable->contents_generation == version->build->holder->contents.generation &&
 		executable->code_generation == code_generation &&
 		(executable->merge ? executable->merge->merge_id : 0) == merge_id)
 	{
@@ -177,13 +214,15 @@ make_executable(const StatementVersion *version)
 		AllocSetContextCreate(CurrentMemoryContext, "weir executable", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(context);
 	Executable *executable = executable_create(program_from_string(version->build->program),
-											   &version->build->contents, context);
+											   &version->build->holder->contents, context);
 
+	executable->monitor.plan = version->build->serial;
+	executable->monitor.lines = program_lines(executable->program);
 	MemoryContextSwitchTo(previous);
 	executable->version = version;
 	executable->sequence = version->sequence;
 	executable->build_serial = version->build->serial;
-	executable->contents_generation = version->build->contents.generation;
+	executable->contents_generation = version->build->holder->contents.generation;
 	executable->code_generation = code_generation;
 	return executable;
 }

@@ -22,8 +22,14 @@ typedef struct StatementBuild
 	const char *description; /* the lines of weir.explain */
 	int nfamilies;
 	Family *families;
+	NameData name;
+	const char *plan; /* the name of its choices */
+
+	/* Itself, or a build with the same synopses, which it shares.  The rest is only in that. */
+	struct StatementBuild *holder;
 	Contents contents;
 	uint64 sequence; /* the highest that a patch may have */
+	uint64 reached;	 /* identifies the stamps as of that, once all its patches are made */
 } StatementBuild;
 
 typedef struct StatementVersion
@@ -45,6 +51,7 @@ typedef struct Blueprint
 	Oid owner;
 	Program *program;
 	char *description;
+	const char *plan;
 	List *families;
 	List *tables; /* TableVersions, one for each distinct leaf */
 } Blueprint;
@@ -54,6 +61,9 @@ typedef struct Blueprint
  * not fit sets *bytes_needed before it raises the error.
  */
 extern StatementVersion *version_build(const Blueprint *blueprint, Size *bytes_needed);
+
+/* Or NULL, unless the other version has all the synopses, and is level with the tables */
+extern StatementVersion *version_share(const Blueprint *blueprint, const StatementVersion *other);
 extern StatementVersion *version_make(StatementBuild *build, uint64 sequence, const List *stamps);
 
 extern Size version_bytes(const StatementVersion *version);

@@ -28,12 +28,18 @@ typedef struct FlowInput
 	int64 to;
 	int64 *rejected; /* offsets, ascending */
 	int64 nrejected;
+
+	/* In a simulation, in place of the relation: arrays by attribute, indexed by offset */
+	Datum **values;
+	bool **nulls;
 } FlowInput;
 
 typedef struct Flow
 {
-	int sign; /* the column */
-	List *stores;
+	int sign;		/* the column */
+	List *stores;	/* those that are logged */
+	List *derived;	/* and those that are not */
+	List *deriving; /* their operators */
 	bool has_gates; /* that the clock or a watermark moves */
 	FlowInput *inputs;
 	List *gathers; /* of Op */
@@ -42,7 +48,13 @@ typedef struct Flow
 
 	MemoryContext step_context;
 	TimestampTz watermark; /* as it will be after this step */
+	double operators_us;   /* that this step has spent in the operators, so not on writing */
 	TimestampTz due;	   /* when the clock will change the result, or 0 */
+
+	/* In a simulation, one process runs every share, and time passes faster than the clock. */
+	bool is_simulated;
+	struct Executable *runner;
+	int64 elapsed_us;
 
 	/* While an inner plan is being made: its leaf, and the store that it reads */
 	const Store *replayed;
@@ -57,6 +69,7 @@ typedef struct FlowPlan
 	Shape shapes[2];  /* one for each input */
 	Physical *inner;  /* run over stored rows, which a replay gives it */
 	int number;		  /* a column that the operator computes, or 0 */
+	int places[2];	  /* in a chain of joins, where each input's stores come in the log; else 0 */
 } FlowPlan;
 
 /* One row of a store, or a pair from two, so many times; a NULL row gives nulls. */
@@ -206,7 +219,8 @@ typedef struct GroupPlan
 	FlowPlan flow;
 	List *calls;
 	Bitmapset *repeated;
-	bool is_final; /* a group is given only once, when it settles */
+	bool only_adds; /* its input does */
+	bool is_final;	/* a group is given only once, when it settles */
 } GroupPlan;
 
 /* The other side's rows that can match have times from or to a column of ours, plus an offset. */
@@ -220,8 +234,9 @@ typedef struct Band
 typedef struct PairPlan
 {
 	FlowPlan flow;
-	Band bands[2][2]; /* by the side that probes, then by BEFORE or AFTER */
-	bool is_strict;	  /* of an as-of join: the times may not be equal */
+	Band bands[2][2];  /* by the side that probes, then by BEFORE or AFTER */
+	bool is_strict;	   /* of an as-of join: the times may not be equal */
+	bool derives_left; /* the left store is not logged, but made again by the join below */
 } PairPlan;
 
 typedef enum Ranking
@@ -301,8 +316,14 @@ extern Op *memo_create(Executable *executable, const Physical *plan, const Bitma
 extern Op *gate_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *gather_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 
+/* Fills the derived stores, once the others are loaded */
+extern void pairs_derive(const Flow *flow);
+
 /* In an assistant: runs what is below each gather, and replies with its rows */
 extern void gathers_send(const Flow *flow);
+
+/* The attribute of its stream that a source shows as that column, or 0 */
+extern int source_attribute(const Physical *source, int id);
 
 static inline int
 sign_at(const Vector *signs, int row)

@@ -28,7 +28,7 @@ current_bound(const GateOp *gate)
 		return gate->base.flow->watermark;
 	if (vector_is_null(bound, 0))
 		return ((const GatePlan *) gate->base.plan)->expires ? DT_NOEND : DT_NOBEGIN;
-	return (TimestampTz) vector_value(bound, 0);
+	return time_plus((TimestampTz) vector_value(bound, 0), gate->base.flow->elapsed_us);
 }
 
 static void

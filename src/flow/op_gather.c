@@ -45,7 +45,7 @@ next_batch(GatherOp *gather)
 		return list_nth(gather->early, gather->next_early++);
 	gather->early = NIL;
 	gather->next_early = 0;
-	while (gather->share < executable->nshares)
+	while (gather->share < executable->nshares && !executable->flow->is_simulated)
 	{
 		if (!crew_receive(gather->share - 1, REPLY_ROWS, &part))
 			gather->share++;
@@ -89,7 +89,12 @@ gathers_send(const Flow *flow)
 
 			message_put_rows(&batch, op->vectors, op->ncolumns, count);
 			MemoryContextSwitchTo(previous);
-			crew_reply(REPLY_ROWS, foreach_current_index(cell), batch.data, batch.len);
+			if (flow->is_simulated)
+				keep_for_later(flow->runner, &(ReplyPart){.tag = foreach_current_index(cell),
+														  .data = batch.data,
+														  .size = batch.len});
+			else
+				crew_reply(REPLY_ROWS, foreach_current_index(cell), batch.data, batch.len);
 		}
 	}
 }

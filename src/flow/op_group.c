@@ -214,6 +214,16 @@ has_same_results(const GroupOp *group, const Row *old, const Row *new)
 	return true;
 }
 
+/* Where no row goes, the count would only tell how the input was sliced, and so tell equal states
+ * apart. */
+static int64
+stored_size(const GroupOp *group, const Partition *partition)
+{
+	int64 size = group->sizes[partition->slot];
+
+	return ((const GroupPlan *) group->base.plan)->only_adds ? Min(size, 1) : size;
+}
+
 static void
 update_final_group(GroupOp *group, Partition *partition, int row)
 {
@@ -222,7 +232,7 @@ update_final_group(GroupOp *group, Partition *partition, int row)
 
 	if (is_alive(group, (int) partition->slot) && !is_due)
 	{
-		store_replace(store, partition, row)->extra = group->sizes[partition->slot];
+		store_replace(store, partition, row)->extra = stored_size(group, partition);
 		return;
 	}
 	if (partition->root != NULL)
@@ -254,7 +264,7 @@ update_group(GroupOp *group, Partition *partition, int row)
 	if (is_alive(group, (int) partition->slot))
 	{
 		new = store_replace(store, partition, row);
-		new->extra = group->sizes[partition->slot];
+		new->extra = stored_size(group, partition);
 	}
 	else if (old != NULL)
 		store_set_count(store, old, 0);
@@ -321,6 +331,7 @@ group_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	GroupOp *group = stateful_make(sizeof(GroupOp), executable, plan, columns, false);
 	Op *input = group->base.op.input;
 	Op *layout = op_make(sizeof(Op), executable, plan);
+	Bitmapset *shown;
 	ListCell *cell;
 
 	group->base.advance = group_advance;
@@ -345,6 +356,11 @@ group_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	group->base.stores[0] = flow_add_store(executable->flow, layout, columns, shape);
 	group->base.stores[0]->one_per_key = true;
 	group->base.stores[0]->keeps_settled = details->is_final;
-	stateful_show(&group->base, needed);
+
+	/* All its keys and results, so that it is the same part whichever of them a query uses */
+	shown = bms_union(needed, shape_columns(shape));
+	foreach(cell, details->calls)
+		shown = bms_add_member(shown, ((GroupCall *) lfirst(cell))->result);
+	stateful_show(&group->base, shown);
 	return &group->base.op;
 }

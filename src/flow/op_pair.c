@@ -9,6 +9,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 
 #include "flow/flow.h"
@@ -164,6 +165,103 @@ pair_advance(StatefulOp *self)
 	return true;
 }
 
+/* A join's stored left rows, a batch at a time, on their way to the store above */
+typedef struct Derivation
+{
+	PairOp *pair;
+	Store *target;
+	Vector *counts;
+	Row *rows[BATCH_ROWS];
+	int nrows;
+} Derivation;
+
+static void
+derive_batch(Derivation *derivation)
+{
+	PairOp *pair = derivation->pair;
+	Store *target = derivation->target;
+	Partition *partitions[BATCH_ROWS];
+	int count = derivation->nrows;
+
+	store_find(pair->base.stores[RIGHT], pair->base.stores[LEFT]->key_vectors, count, partitions);
+	for (int row = 0; row < count; row++)
+	{
+		pair->partners[row] = 0;
+		gather_candidates(pair, derivation->rows[row], row, partitions[row]);
+	}
+	test_candidates(pair);
+	while ((count = stateful_drain(&pair->base)) > 0)
+	{
+		CHECK_FOR_INTERRUPTS();
+		store_enter(target, target->key_vectors, count, partitions);
+		for (int row = 0; row < count; row++)
+		{
+			if (!any_is_null(target->key_vectors, target->nkeys, row))
+				(void) store_change(target, partitions[row], row, 1);
+		}
+		context_empty(pair->base.op.scratch);
+	}
+	derivation->nrows = 0;
+}
+
+static void
+derive_from_row(const Store *store, const Row *row, void *arg)
+{
+	Derivation *derivation = arg;
+
+	store_show_row(store, derivation->nrows, row);
+	derivation->counts->values[derivation->nrows] = Int32GetDatum((int32) row->count);
+	derivation->rows[derivation->nrows++] = unconstify(Row *, row);
+	if (derivation->nrows == BATCH_ROWS)
+		derive_batch(derivation);
+}
+
+/* The lower joins of a chain come first in the list. */
+void
+pairs_derive(const Flow *flow)
+{
+	Derivation derivation = {.counts = vector_create(value_type(INT4OID))};
+	MemoryContext previous = CurrentMemoryContext;
+	ListCell *cell;
+
+	foreach(cell, flow->deriving)
+	{
+		const StatefulOp *above = lfirst(cell);
+		PairOp *pair = derivation.pair = (PairOp *) above->inputs[LEFT];
+
+		derivation.target = above->stores[LEFT];
+		pair->side = LEFT;
+		pair->signs = derivation.counts;
+		MemoryContextSwitchTo(pair->base.op.scratch);
+		store_visit(pair->base.stores[LEFT], derive_from_row, &derivation);
+		if (derivation.nrows > 0)
+			derive_batch(&derivation);
+		store_finish_step(derivation.target, flow->watermark, NULL, NULL);
+		MemoryContextSwitchTo(previous);
+	}
+}
+
+/* Puts the stores from "first" on in the order of the chain's inputs, which is the log's. */
+static void
+arrange_chain(PairOp *pair, int first)
+{
+	Flow *flow = pair->base.flow;
+	List *own = list_delete_ptr(list_copy_tail(flow->stores, first), pair->base.stores[LEFT]);
+	ListCell *cell;
+
+	flow->derived = lappend(flow->derived, pair->base.stores[LEFT]);
+	flow->deriving = lappend(flow->deriving, pair);
+	flow->stores = list_truncate(flow->stores, first);
+	for (int place = 1; list_length(flow->stores) < first + list_length(own); place++)
+	{
+		foreach(cell, own)
+		{
+			if (((Store *) lfirst(cell))->place == place)
+				flow->stores = lappend(flow->stores, lfirst(cell));
+		}
+	}
+}
+
 static void
 prepare_qual(PairOp *pair, const Physical *plan)
 {
@@ -177,8 +275,11 @@ prepare_qual(PairOp *pair, const Physical *plan)
 Op *
 pair_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	int first = list_length(executable->flow->stores);
 	PairOp *pair = stateful_make(sizeof(PairOp), executable, plan, needed, true);
 
+	if (((const PairPlan *) plan)->derives_left)
+		arrange_chain(pair, first);
 	pair->base.advance = pair_advance;
 	pair->type = (JoinType) plan->join_type;
 	for (int i = 0; i < 4; i++)

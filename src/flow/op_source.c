@@ -116,6 +116,33 @@ check_signs(const SourceOp *source, int count)
 }
 
 static int
+read_simulated(SourceOp *source)
+{
+	const FlowInput *input = source->input;
+	int count = (int) Min(source->end - source->offset, BATCH_ROWS);
+
+	for (int i = 0; i < source->op.ncolumns; i++)
+	{
+		Vector *vector = source->op.vectors[i];
+		int attribute = source->attributes[i];
+		bool is_sign = source->op.ids[i] == source->op.executable->flow->sign;
+
+		vector->nulls = no_nulls;
+		for (int k = 0; (is_sign || attribute == OFFSET_COLUMN) && k < count; k++)
+			vector->values[k] = is_sign ? 1 : source->offset + k;
+		if (is_sign || attribute == OFFSET_COLUMN)
+			continue;
+		memcpy(vector->values, input->values[attribute - 1] + source->offset,
+			   sizeof(Datum) * count);
+		if (memchr(input->nulls[attribute - 1] + source->offset, true, count) != NULL)
+			vector->nulls =
+				memcpy(vector->null_buffer, input->nulls[attribute - 1] + source->offset, count);
+	}
+	source->offset += count;
+	return count;
+}
+
+static int
 source_next(Op *self)
 {
 	SourceOp *source = (SourceOp *) self;
@@ -123,6 +150,8 @@ source_next(Op *self)
 	int count = 0;
 
 	executable_check_memory(self->executable, self->executable->context);
+	if (self->executable->flow->is_simulated)
+		return read_simulated(source);
 	while (count == 0 && source->offset < source->end)
 	{
 		if (source->reader == NULL)
@@ -143,6 +172,20 @@ source_next(Op *self)
 	return count;
 }
 
+/* A queue of changes has its sign first, and then the table's columns. */
+int
+source_attribute(const Physical *source, int id)
+{
+	ListCell *cell;
+
+	for_each_from(cell, source->columns, 1)
+	{
+		if (lfirst_int(cell) == id)
+			return foreach_current_index(cell) + ((const SourcePlan *) source)->is_signed;
+	}
+	return OFFSET_COLUMN;
+}
+
 Op *
 source_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
@@ -155,15 +198,11 @@ source_create(Executable *executable, const Physical *plan, const Bitmapset *nee
 	source->input = &executable->flow->inputs[details->input];
 	source->attributes = palloc(sizeof(int) * (list_length(plan->columns) + 1));
 
-	/* A queue of changes has its sign first, and then the table's columns. */
 	foreach(cell, plan->columns)
 	{
-		int attribute = foreach_current_index(cell);
-
 		if (!bms_is_member(lfirst_int(cell), needed))
 			continue;
-		source->attributes[source->op.ncolumns] =
-			attribute == OFFSET_COLUMN ? attribute : attribute + details->is_signed;
+		source->attributes[source->op.ncolumns] = source_attribute(plan, lfirst_int(cell));
 		op_add_column(&source->op, lfirst_int(cell));
 	}
 	source->attributes[source->op.ncolumns] = details->is_signed ? 1 : SIGN_COLUMN;

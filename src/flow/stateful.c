@@ -18,6 +18,8 @@ flow_add_store(Flow *flow, const Op *source, const Bitmapset *columns, const Sha
 {
 	Store *store = store_create(source, bms_del_member(bms_copy(columns), flow->sign), shape);
 
+	store->plan = source->executable->making;
+	executable_note_memory(source->executable, store->context);
 	flow->stores = lappend(flow->stores, store);
 	return store;
 }
@@ -118,12 +120,16 @@ stateful_make(Size size, Executable *executable, const Physical *plan, const Bit
 	{
 		int side = foreach_current_index(cell);
 		const Shape *shape = &self->plan->shapes[side];
+		int first = list_length(self->flow->stores);
 
 		self->inputs[side] =
 			op_create(executable, lfirst(cell),
 					  bms_add_member(bms_union(used, shape_columns(shape)), self->flow->sign));
 		if (with_stores)
 			self->stores[side] = flow_add_store(self->flow, self->inputs[side], used, shape);
+		for (int i = first; self->plan->places[side] > 0 && i < list_length(self->flow->stores);
+			 i++)
+			((Store *) list_nth(self->flow->stores, i))->place = self->plan->places[side];
 	}
 	self->op.input = self->inputs[0];
 	return self;

@@ -537,9 +537,8 @@ forget_vacant_keys(Store *store)
 	pfree(old);
 }
 
-/* A settled row needs no entry, since a restored store drops it again. */
-void
-store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg)
+static void
+settle(Store *store, TimestampTz watermark)
 {
 	ListCell *cell;
 	Row *row;
@@ -552,12 +551,41 @@ store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg
 	}
 	while (!store->keeps_settled && (row = store_take_settled(store, watermark)) != NULL)
 		(store->on_settle ? store->on_settle : store_drop)(store, row);
+}
 
+/* A settled row needs no entry, since a restored store drops it again. */
+static bool
+needs_entry(const Row *row)
+{
+	return row->count == 0 ? row->before > 0 : !row->is_dropped;
+}
+
+void
+store_log_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg)
+{
+	ListCell *cell;
+
+	settle(store, watermark);
 	foreach(cell, store->changed)
 	{
 		CHECK_FOR_INTERRUPTS();
-		row = lfirst(cell);
-		if (log != NULL && (row->count == 0 ? row->before > 0 : !row->is_dropped))
+		if (needs_entry(lfirst(cell)))
+			log(store, lfirst(cell), arg);
+	}
+}
+
+void
+store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg)
+{
+	ListCell *cell;
+
+	settle(store, watermark);
+	foreach(cell, store->changed)
+	{
+		Row *row = lfirst(cell);
+
+		CHECK_FOR_INTERRUPTS();
+		if (log != NULL && needs_entry(row))
 			log(store, row, arg);
 		row->before = row->count;
 		row->is_changed = false;
@@ -586,15 +614,62 @@ store_visit(const Store *store, RowVisitor visit, void *arg)
 	}
 }
 
+void
+store_show_row(const Store *store, int place, const Row *row)
+{
+	for (int i = 0; i < store->ncolumns; i++)
+		vector_put(store->vectors[i], place, row->values[i], row_nulls(store, row)[i]);
+}
+
+typedef struct Comparing
+{
+	Store *store;
+	bool is_equal;
+} Comparing;
+
+static void
+seek_twin(const Store *other, const Row *row, void *arg)
+{
+	Comparing *comparing = arg;
+	Partition *partition;
+	const Row *twin;
+
+	if (!comparing->is_equal)
+		return;
+	store_show_row(comparing->store, 0, row);
+	store_enter(comparing->store, comparing->store->key_vectors, 1, &partition);
+	twin = find_row(comparing->store, partition, 0, false);
+	comparing->is_equal = twin != NULL && twin->count == row->count && twin->extra == row->extra &&
+						  store_compare(other, twin, row) == 0;
+}
+
+bool
+stores_are_equal(Store *a, const Store *b)
+{
+	Comparing comparing = {a, a->nrows == b->nrows};
+
+	if (comparing.is_equal)
+		store_visit(b, seek_twin, &comparing);
+	return comparing.is_equal;
+}
+
+void
+store_discard(Store *store)
+{
+	MemoryContextReset(store->context);
+	store->partitions = NULL;
+	store->nrows = store->capacity = 0;
+}
+
 int
-store_share(const Store *store, int nshares)
+store_share(const Store *store, const Executable *executable)
 {
 	uint64 word;
 
-	if (nshares == 1 || store->split.ncolumns == 0)
+	if (executable->nshares == 1 || store->split.ncolumns == 0)
 		return 0;
 	key_words(&store->split, store->split_vectors, 1, &word);
-	return share_of_word(word, nshares);
+	return share_of_partition(executable, partition_of_word(word));
 }
 
 void

@@ -72,6 +72,10 @@ struct Store
 	void (*on_settle)(Store *store, Row *row); /* in place of dropping it */
 	const void *owner;
 
+	const Physical *plan; /* of its operator */
+	int place;			  /* while a chain of joins is being made: see FlowPlan */
+	bool is_shared;		  /* in this step, so other queries have yet to log its changes */
+
 	int ncolumns;
 	int *ids;
 	Vector **vectors; /* from which rows are taken */
@@ -152,10 +156,22 @@ extern void store_drop(Store *store, Row *row);
 /* Drops what has settled, and passes what else has changed to "log".  A count of 0 means gone. */
 typedef void (*RowVisitor)(const Store *store, const Row *row, void *arg);
 extern void store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg);
+
+/* The same without ending the step, so that it can be done again for another log */
+extern void store_log_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg);
 extern void store_visit(const Store *store, RowVisitor visit, void *arg);
 
+/* Puts a row of this store, or of one like it, in its vectors */
+extern void store_show_row(const Store *store, int place, const Row *row);
+
+/* Between steps, for stores with the same columns */
+extern bool stores_are_equal(Store *a, const Store *b);
+
+/* Frees its rows.  It cannot be used again. */
+extern void store_discard(Store *store);
+
 /* The share that holds row 0 of the store's vectors */
-extern int store_share(const Store *store, int nshares);
+extern int store_share(const Store *store, const Executable *executable);
 
 /* Applies what was logged, from row 0 of the store's vectors */
 extern void store_restore(Store *store, int64 count, int64 extra);

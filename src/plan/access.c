@@ -17,6 +17,7 @@
 
 #include "compat/compat.h"
 #include "plan/access.h"
+#include "plan/choices.h"
 #include "plan/estimate.h"
 #include "plan/precompute.h"
 
@@ -265,6 +266,26 @@ searchable_comparisons(List *quals, const Bitmapset *columns)
 	return comparisons;
 }
 
+/* Layout 0 is unsorted, and layout n is sorted for the nth comparison. */
+static Layout
+chosen_layout(Layout usual, List *comparisons, int site, double run)
+{
+	List *numbers = usual.order ? list_make1_int(0) : NIL;
+	int chosen;
+	ListCell *cell;
+
+	foreach(cell, plan_choices ? comparisons : NIL)
+	{
+		if (order_for(lfirst(cell)) != NULL)
+			numbers = lappend_int(numbers, foreach_current_index(cell) + 1);
+	}
+	if ((chosen = choose_number(RULES_LAYOUT, Max(site, 0), numbers, -1)) < 0)
+		return usual;
+	if (chosen == 0)
+		return (Layout){NIL, NIL, false, run};
+	return make_layout(list_make1(order_for(list_nth(comparisons, chosen - 1))), comparisons, run);
+}
+
 static Layout
 choose_layout(const Access *access, const Bitmapset *columns, const OrderHint *hint, double run)
 {
@@ -302,7 +323,7 @@ choose_layout(const Access *access, const Bitmapset *columns, const OrderHint *h
 	}
 	if (best.meets_hint && hint->limited)
 		best.visited = Min(best.visited, WANTED_ROWS);
-	return best;
+	return chosen_layout(best, comparisons, bms_next_member(columns, -1), run);
 }
 
 static AccessKey *

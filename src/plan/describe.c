@@ -31,7 +31,12 @@ static void describe_program(const Program *program, List *labels, const char *p
 static void
 add_line(const Describer *describer, int depth, const char *text)
 {
-	appendStringInfo(describer->lines, "%*s%s\n", depth * 2, "", text);
+	appendStringInfoSpaces(describer->lines, depth * 2);
+
+	/* A constant's line break would look like another operator. */
+	for (const char *next = text; *next != '\0'; next++)
+		appendStringInfoChar(describer->lines, (char) (*next == '\n' ? ' ' : *next));
+	appendStringInfoChar(describer->lines, '\n');
 }
 
 /* Makes each column a range table entry of its own, so that ruleutils can name it. */
@@ -349,4 +354,18 @@ program_describe(const Program *program, List *labels)
 
 	describe_program(program, labels, "", 0, lines);
 	return lines->data;
+}
+
+List *
+program_lines(const Program *program)
+{
+	List *lines = lcons(NULL, physical_nodes(program->root));
+
+	for (int id = 1; id <= program->nown_columns; id++)
+	{
+		if (program_column(program, id)->kind == COLUMN_SUBPLAN)
+			lines = list_concat(lappend(lines, NULL),
+								physical_nodes(program_column(program, id)->plan));
+	}
+	return lines;
 }

@@ -9,6 +9,7 @@
 #include "utils/float.h"
 
 #include "compat/compat.h"
+#include "plan/choices.h"
 #include "plan/conditions.h"
 #include "plan/estimate.h"
 #include "plan/join_order.h"
@@ -40,6 +41,7 @@ typedef struct Search
 	Bitmapset *missing; /* columns of the waiting items */
 	JoinOrder order;
 	double rows;
+	int leader; /* its place among the items, from 1 */
 } Search;
 
 static JoinStep *
@@ -229,6 +231,24 @@ cheaper_first(const ListCell *a, const ListCell *b)
 	return (left > right) - (left < right);
 }
 
+static List *
+keep_chosen_leader(List *searches, int site)
+{
+	List *leaders = NIL;
+	int chosen;
+	ListCell *cell;
+
+	foreach(cell, searches)
+		leaders = lappend_int(leaders, ((Search *) lfirst(cell))->leader);
+	chosen = choose_number(RULES_JOIN, Max(site, 0), leaders, 0);
+	foreach(cell, searches)
+	{
+		if (((Search *) lfirst(cell))->leader == chosen)
+			return list_make1(lfirst(cell));
+	}
+	return searches;
+}
+
 JoinOrder *
 order_join(const Logical *join, const OrderHint *hint, bool scan_first)
 {
@@ -253,9 +273,12 @@ order_join(const Logical *join, const OrderHint *hint, bool scan_first)
 		if (scan_first && join->scanned != NULL &&
 			((Candidate *) lfirst(cell))->item->source != join->scanned)
 			continue;
+		search->leader = foreach_current_index(cell) + 1;
 		if (take_first_step(search, lfirst(cell), hint, scan_first))
 			searches = lappend(searches, search);
 	}
+	if (!scan_first && list_length(searches) > 1)
+		searches = keep_chosen_leader(searches, bms_next_member(columns, -1));
 	list_sort(searches, cheaper_first);
 	foreach(cell, searches ? list_truncate(searches, MAX_LEADERS) : list_make1(start))
 	{

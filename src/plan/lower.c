@@ -10,6 +10,7 @@
 
 #include "compat/compat.h"
 #include "plan/estimate.h"
+#include "plan/filter_order.h"
 #include "plan/lower.h"
 #include "plan/precompute.h"
 #include "plan/rewrite.h"
@@ -39,7 +40,7 @@ lower_select(Lowerer *lowerer, Physical *input, List *quals)
 	if (quals == NIL)
 		return input;
 	select = physical_make(PHYSICAL_SELECT, input);
-	select->quals = lower_exprs(lowerer, quals);
+	select->quals = lower_exprs(lowerer, order_filters(quals));
 	return select;
 }
 
@@ -313,6 +314,10 @@ lower_program(Logical *rel, List *outputs, bool at_time_zero)
 	program->root = lower_rel(&lowerer, rel, expr_columns(outputs), NULL).plan;
 	program->outputs = lower_exprs(&lowerer, outputs);
 	program->nown_columns = list_length(program->columns);
+
+	/* Choices are about requests, and not about how synopses are made or kept. */
+	plan_choices = NULL;
+	precompute_tables_only = false;
 	if (!at_time_zero)
 		plan_upkeep(&lowerer);
 	finish_drafts(&lowerer);
@@ -326,13 +331,14 @@ lower_source(const Draft *draft)
 }
 
 Program *
-plan_statement(const Pattern *pattern, bool cautiously)
+plan_statement(const Pattern *pattern, Choices *choices, bool cautiously)
 {
 	Program *program;
 
 	plan_cautiously = cautiously;
-	precompute_tables_only = false;
 	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
+	plan_choices = choices;
+	precompute_begin();
 	rewrite_statement();
 	estimate_begin();
 	program = lower_program(statement->root, statement->outputs, false);

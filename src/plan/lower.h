@@ -11,6 +11,7 @@
 #define WEIR_LOWER_H
 
 #include "plan/access.h"
+#include "plan/choices.h"
 #include "plan/pattern.h"
 
 /* A synopsis whose columns are still being collected */
@@ -58,8 +59,8 @@ typedef struct Lowered
 	bool meets_hint;
 } Lowered;
 
-/* Plans a declared statement, or refuses it.  Leaves "statement" set. */
-extern Program *plan_statement(const Pattern *pattern, bool cautiously);
+/* Plans a declared statement, or refuses it.  Leaves "statement" set.  "choices" may be NULL. */
+extern Program *plan_statement(const Pattern *pattern, Choices *choices, bool cautiously);
 
 /* lower.c */
 extern Lowered lower_rel(Lowerer *lowerer, Logical *rel, const Bitmapset *needed,

@@ -8,6 +8,7 @@
 
 #include "miscadmin.h"
 
+#include "plan/choices.h"
 #include "plan/estimate.h"
 #include "plan/join_order.h"
 #include "plan/precompute.h"
@@ -19,7 +20,28 @@
 /* And how many times more again when the whole statement is computed there */
 #define MAX_CONSTANT_WORK 1000.0
 
+/* What precompute=0 and precompute=2 choose in place of that */
+enum
+{
+	PRECOMPUTE_TABLES,
+	PRECOMPUTE_USUAL,
+	PRECOMPUTE_MORE
+};
+
+#define MORE_GROWTH 32.0
+
 bool precompute_tables_only;
+static double max_growth = MAX_GROWTH;
+
+void
+precompute_begin(void)
+{
+	int amount = choose_number(
+		RULES_PRECOMPUTE, 0, list_make2_int(PRECOMPUTE_TABLES, PRECOMPUTE_MORE), PRECOMPUTE_USUAL);
+
+	precompute_tables_only = amount == PRECOMPUTE_TABLES;
+	max_growth = amount == PRECOMPUTE_MORE ? MORE_GROWTH : MAX_GROWTH;
+}
 
 /* Returns the rows of all tables below the node, and sets *largest to its largest step's. */
 static double
@@ -49,7 +71,7 @@ decide(const Logical *rel)
 	/* With no parameter, every request would otherwise do the same work. */
 	if (statement->nparameters == 0)
 		largest = fmax(estimate_rows(rel), largest / MAX_CONSTANT_WORK);
-	return table_rows > 0 && largest <= table_rows * MAX_GROWTH;
+	return table_rows > 0 && largest <= table_rows * max_growth;
 }
 
 /* Ordering a join asks this of its items, and this orders joins, so the answer is kept. */

@@ -77,3 +77,15 @@ program_find(const Program *program, PhysicalVisitor visit, void *context)
 	}
 	return found;
 }
+
+List *
+physical_nodes(const Physical *plan)
+{
+	List *nodes = list_make1(unconstify(Physical *, plan));
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, plan->inputs)
+		nodes = list_concat(nodes, physical_nodes(lfirst(cell)));
+	return nodes;
+}

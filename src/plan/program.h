@@ -218,9 +218,18 @@ extern Physical *program_find(const Program *program, PhysicalVisitor visit, voi
 extern char *program_to_string(const Program *program);
 extern Program *program_from_string(const char *text);
 
+/* Does all that the program's requests read stand in the same place in the other's contents? */
+extern bool program_reads_contents_of(const Program *program, const Program *other);
+
 /* describe.c.  Each line ends in a newline; "labels" are the parameters' numbers in the declared
  * text. */
 extern char *program_describe(const Program *program, List *labels);
+
+/* The node that each of the first of those lines is about, or NULL for a heading */
+extern List *program_lines(const Program *program);
+
+/* A node and all below it, each before its inputs */
+extern List *physical_nodes(const Physical *plan);
 
 /* partition.c.  Adds the split and merge operators. */
 extern void program_partition(Program *program);

@@ -13,9 +13,12 @@
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "utils/builtins.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "column/like.h"
 #include "compat/compat.h"
 #include "plan/safety.h"
 #include "plan/sites.h"
@@ -204,6 +207,48 @@ may_fail(Node *node)
 	if (IsA(node, OpExpr) && btree_meanings(((OpExpr *) node)->opno) != NIL)
 		return false;
 	return check_functions_in_node(node, is_not_leakproof, NULL);
+}
+
+/* A remainder by a constant other than 0, or a LIKE whose pattern is a short constant without
+ * escapes */
+static bool
+has_harmless_operand(const OpExpr *call)
+{
+	const Const *constant = list_length(call->args) == 2 ? lsecond(call->args) : NULL;
+	Oid function = get_opcode(call->opno);
+	const char *pattern;
+
+	if (constant == NULL || !IsA(constant, Const) || constant->constisnull)
+		return false;
+	if (function == F_INT2MOD || function == F_INT4MOD || function == F_INT8MOD)
+		return constant->constvalue != 0;
+	if (function != F_TEXTLIKE && function != F_TEXTNLIKE && function != F_TEXTICLIKE &&
+		function != F_TEXTICNLIKE)
+		return false;
+	pattern = TextDatumGetCString(constant->constvalue);
+	return OidIsValid(call->inputcollid) && collation_is_bytewise(call->inputcollid) &&
+		   strlen(pattern) <= LIKE_MAX_BYTES && strchr(pattern, '\\') == NULL;
+}
+
+static bool
+find_fallible(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, Var))
+		return column_at(((Var *) node)->varattno)->subquery != NULL;
+
+	/* Only the size of an array of arrays can be wrong. */
+	if (!node_is_portable(node) || (IsA(node, ArrayExpr) && ((ArrayExpr *) node)->multidims) ||
+		(may_fail(node) && !(IsA(node, OpExpr) && has_harmless_operand((OpExpr *) node))))
+		return true;
+	return expression_tree_walker(node, find_fallible, context);
+}
+
+bool
+expr_cannot_fail(const void *expr)
+{
+	return !find_fallible((Node *) expr, NULL);
 }
 
 static bool

@@ -20,6 +20,9 @@ extern bool function_is_in_sql(Oid function);
 extern bool node_is_portable(Node *node);
 extern bool type_is_portable(Oid type);
 
+/* Whatever the values of its columns */
+extern bool expr_cannot_fail(const void *expr);
+
 extern bool expr_is_safe_at_time_zero(const void *expr);
 extern bool logical_is_safe_at_time_zero(const Logical *rel);
 

@@ -97,6 +97,9 @@ static const Field subprogram_layout[] = {
 
 static const Field program_layout[PROGRAM_FIELDS];
 
+/* The first so many say what it holds, and the rest how it is kept current. */
+#define SYNOPSIS_CONTENT_FIELDS 4
+
 static const Field synopsis_layout[] = {
 	{FIELD_INT32, offsetof(SynopsisPlan, domain), NULL},
 	{FIELD_STRUCTS, offsetof(SynopsisPlan, columns), stored_layout},
@@ -194,4 +197,36 @@ Program *
 program_from_string(const char *text)
 {
 	return unpack(stringToNode(text), program_layout);
+}
+
+static bool
+same_packed(const List *ours, const List *theirs, int number, const Field *layout, int nfields)
+{
+	return number < list_length(theirs) &&
+		   equal(list_truncate(pack(list_nth(ours, number), layout), nfields),
+				 list_truncate(pack(list_nth(theirs, number), layout), nfields));
+}
+
+static bool
+reads_other_rows(Physical *plan, void *context)
+{
+	const Program *const *programs = context;
+
+	return plan->kind == PHYSICAL_JOIN &&
+		   !same_packed(programs[0]->synopses, programs[1]->synopses, plan->synopsis,
+						synopsis_layout, SYNOPSIS_CONTENT_FIELDS);
+}
+
+bool
+program_reads_contents_of(const Program *program, const Program *other)
+{
+	const Program *programs[] = {program, other};
+
+	for (int i = 0; i < list_length(program->domains); i++)
+	{
+		if (!same_packed(program->domains, other->domains, i, domain_layout,
+						 lengthof(domain_layout)))
+			return false;
+	}
+	return program_find(program, reads_other_rows, programs) == NULL;
 }

@@ -85,6 +85,15 @@ find_functions(Node *node, void *context)
 	return expression_tree_walker(node, find_functions, context);
 }
 
+List *
+query_functions(Query *query)
+{
+	List *functions = NIL;
+
+	(void) find_functions((Node *) query, &functions);
+	return functions;
+}
+
 /* Spares most statements the hash: one that names a heap table first cannot match. */
 static bool
 may_read_weir_table(const Query *query)
@@ -125,7 +134,7 @@ match_query(Query *query)
 		call->arguments = arguments;
 		call->types = list_copy(known->types);
 		call->query = query;
-		(void) find_functions((Node *) query, &call->functions);
+		call->functions = query_functions(query);
 		return call;
 	}
 	return NULL;

@@ -10,6 +10,9 @@
 /* Returns NULL if none matches.  The Call keeps the query, which must not change. */
 extern Call *match_query(Query *query);
 
+/* The OIDs of the functions that whoever runs the query must be allowed to execute */
+extern List *query_functions(Query *query);
+
 /* Why match_query() returned NULL, in words */
 extern const char *explain_mismatch(Query *query);
 

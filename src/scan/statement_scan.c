@@ -18,6 +18,7 @@
 #include "scan/arguments.h"
 #include "scan/fallback.h"
 #include "scan/feed.h"
+#include "scan/sampling.h"
 #include "scan/statement_scan.h"
 
 #define SCAN_NAME "WeirStatement"
@@ -210,11 +211,13 @@ count_hit(StatementScan *scan)
 {
 	StatementEntry *entry = statement_entry(scan->call->statement.number);
 	bool by_worker = scan->executable->worker_requests > 0;
+	uint64 hit;
 
 	scan->used_workers |= by_worker;
 	if (entry->serial != scan->call->statement.serial)
 		return;
-	pg_atomic_fetch_add_u64(&entry->hits, 1);
+	if ((hit = pg_atomic_fetch_add_u64(&entry->hits, 1)) >= entry->next_sample)
+		sample_request(scan->call->statement, scan->executable, hit);
 	if (by_worker)
 		pg_atomic_fetch_add_u64(&entry->worker_hits, 1);
 }

@@ -51,6 +51,7 @@ struct Region
 	Region *base;
 	MemoryContext trial; /* takes what does not fit */
 	Size trial_bytes;
+	Size private_limit; /* if not 0, it has no chunks, and "trial" takes all */
 };
 
 typedef struct Pin
@@ -300,10 +301,12 @@ region_alloc(Region *region, Size size)
 	char *start;
 
 	size = MAXALIGN(size);
-	if (size > (Size) (region->free_end - region->free_start) && !grow_region(region, size) &&
-		!(reclaim_room() && grow_region(region, size)))
+	if (region->private_limit > 0 ||
+		(size > (Size) (region->free_end - region->free_start) && !grow_region(region, size) &&
+		 !(reclaim_room() && grow_region(region, size))))
 	{
-		if (region->trial == NULL)
+		if (region->trial == NULL ||
+			(region->private_limit > 0 && region->trial_bytes + size > region->private_limit))
 			arena_report_full();
 		region->trial_bytes += size;
 		return MemoryContextAllocHuge(region->trial, size);
@@ -464,6 +467,23 @@ region_create(MemoryContext holder, Size root_size)
 		arena_report_full();
 	own_reference(pin, region);
 	return region;
+}
+
+Region *
+region_create_private(MemoryContext holder, Size limit)
+{
+	Region *region = MemoryContextAllocZero(holder, sizeof(Region));
+
+	region->trial = holder;
+	region->private_limit = limit;
+	return region;
+}
+
+Region *
+region_create_like(const Region *other, MemoryContext holder)
+{
+	return other->private_limit > 0 ? region_create_private(holder, other->private_limit) :
+									  region_create(holder, 0);
 }
 
 void

@@ -51,6 +51,12 @@ extern Region *region_create(MemoryContext holder, Size root_size);
 /* The same with one shared reference instead, or NULL if there is no room */
 extern Region *region_try_create(Size root_size);
 
+/* One in this process's own memory, which goes with "holder".  Past "limit" bytes it is full. */
+extern Region *region_create_private(MemoryContext holder, Size limit);
+
+/* Private if the other is */
+extern Region *region_create_like(const Region *other, MemoryContext holder);
+
 extern void *region_root(Region *region);
 extern Region *region_of_root(const void *root);
 extern void *region_alloc(Region *region, Size size);

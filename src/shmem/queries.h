@@ -21,6 +21,12 @@ typedef struct QueryStatus
 	int64 state_rows;
 	int64 memory_bytes;
 	int workers;
+	Oid leader; /* the anchor of the query that runs a part for it, if any */
+
+	/* Lately, for the cost of writing a row of the result or of the log */
+	double written;
+	double writing_us;
+	float4 step_us; /* that a step takes beside its operators and that writing */
 
 	/* Invalid if it has stopped at an error, which holds for as long as its epoch does */
 	BuildStatus failure;

@@ -17,6 +17,7 @@
 #include "shmem/lookups.h"
 #include "shmem/queries.h"
 #include "shmem/registry.h"
+#include "shmem/samples.h"
 #include "shmem/statements.h"
 #include "shmem/streams.h"
 #include "shmem/tables.h"
@@ -30,11 +31,9 @@
 #define LAST_RETRY_MS 30000
 
 Registry *registry;
-const char *const role_names[WORKER_ROLES] = {[ROLE_LOADER] = "loader",
-											  [ROLE_SEALER] = "sealer",
-											  [ROLE_RUNNER] = "runner",
-											  [ROLE_SERVER] = "server",
-											  [ROLE_ASSISTANT] = "assistant"};
+const char *const role_names[WORKER_ROLES] = {
+	[ROLE_LOADER] = "loader", [ROLE_SEALER] = "sealer", [ROLE_RUNNER] = "runner",
+	[ROLE_TUNER] = "tuner",	  [ROLE_SERVER] = "server", [ROLE_ASSISTANT] = "assistant"};
 
 Size
 registry_shmem_size(void)
@@ -301,6 +300,7 @@ database_forget(Oid dbid)
 	stream_faults_forget(dbid);
 	query_status_forget(dbid, InvalidOid);
 	lookups_forget(dbid, InvalidOid, 0);
+	samples_forget(dbid, InvalidOid);
 	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
 	database = database_find(dbid);
 	if (database != NULL)

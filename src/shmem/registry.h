@@ -26,6 +26,7 @@ typedef enum WorkerRole
 	ROLE_LOADER,
 	ROLE_SEALER,
 	ROLE_RUNNER,
+	ROLE_TUNER,
 	ROLE_SERVER,
 	ROLE_ASSISTANT,
 	WORKER_ROLES
@@ -54,7 +55,7 @@ typedef struct Backoff
 	char error[REASON_BYTES];
 } Backoff;
 
-/* What is asked of a loader, a sealer or a runner, and how far it has come */
+/* What is asked of a loader, a sealer, a runner or a tuner, and how far it has come */
 typedef struct Duty
 {
 	pg_atomic_uint64 wanted; /* since the last pass began; but for a loader, a mask of streams */

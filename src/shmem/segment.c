@@ -12,13 +12,16 @@
 
 #include "shmem/arena.h"
 #include "shmem/changes.h"
+#include "shmem/decisions.h"
 #include "shmem/lookups.h"
 #include "shmem/queries.h"
 #include "shmem/registry.h"
+#include "shmem/samples.h"
 #include "shmem/segment.h"
 #include "shmem/statements.h"
 #include "shmem/streams.h"
 #include "shmem/tables.h"
+#include "shmem/watches.h"
 
 static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
@@ -39,6 +42,9 @@ request_segment(void)
 	RequestAddinShmemSpace(queries_shmem_size());
 	RequestAddinShmemSpace(lookups_shmem_size());
 	RequestAddinShmemSpace(registry_shmem_size());
+	RequestAddinShmemSpace(samples_shmem_size());
+	RequestAddinShmemSpace(decisions_shmem_size());
+	RequestAddinShmemSpace(watches_shmem_size());
 	RequestAddinShmemSpace(sizeof(*serial));
 	RequestNamedLWLockTranche("weir", SEGMENT_LOCKS);
 }
@@ -64,6 +70,9 @@ start_segment(void)
 	queries_shmem_init();
 	lookups_shmem_init();
 	registry_shmem_init();
+	samples_shmem_init();
+	decisions_shmem_init();
+	watches_shmem_init();
 	LWLockRelease(AddinShmemInitLock);
 }
 

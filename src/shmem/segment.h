@@ -21,6 +21,8 @@ typedef enum SegmentLock
 	LOCK_STREAMS,
 	LOCK_WORKERS,
 	LOCK_REPLAY,
+	LOCK_SAMPLES,
+	LOCK_TUNING,
 	SEGMENT_LOCKS
 } SegmentLock;
 

@@ -153,6 +153,7 @@ remove_pattern(StatementEntry *entry)
 	entry->not_before = 0;
 	entry->behind_since = 0;
 	entry->build_bytes = 0;
+	entry->next_sample = 0;
 	published_set(&entry->pattern, NULL);
 	published_set(&entry->version, NULL);
 	build_status_set(&entry->status, STATE_PENDING, NULL);

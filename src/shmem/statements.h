@@ -70,6 +70,7 @@ typedef struct StatementEntry
 	pg_atomic_uint64 fallbacks_by_reason[FALLBACK_CLASSES];
 	pg_atomic_uint64 timed_hits[LATENCY_CLASSES]; /* a sample of the hits */
 	pg_atomic_uint64 timed_ns;
+	volatile uint64 next_sample; /* the hit at which its parameters are looked at */
 	PlacementTimes times[WORK_CLASSES];
 } StatementEntry;
 

@@ -284,7 +284,7 @@ plan_declaration(Case *work)
 	ListCell *cell;
 
 	MemoryContextSwitchTo(scratch);
-	program = plan_statement(work->advice->pattern, false);
+	program = plan_statement(work->advice->pattern, NULL, false);
 	(void) statement_families(work->caller, &leaves);
 	foreach(cell, leaves)
 		check_attachable(lfirst_oid(cell), work->caller);

@@ -1,7 +1,8 @@
 # Random statements over random tables give stock PostgreSQL's answers, from memory, in both
 # placements, before and after random writes.  WEIR_SEED is the first seed and WEIR_ROUNDS the
 # number of seeds; each seed makes a schema and its statements.  WEIR_WRITES is the share of
-# statements that are compared again after writes.
+# statements that are compared again after writes.  With every fifth seed, each statement gets a
+# random plan, and another after each transaction.
 use strict;
 use warnings;
 
@@ -34,11 +35,14 @@ my $node = start_cluster('differential', 'restart_after_crash = on', 'client_min
 
 my (%count, %refusals, @failures, @texts, @plans);
 
+sub is_shuffled { return $_[0] % 5 == 0 }    ## no critic (RequireArgUnpacking)
+
 sub record
 {
 	my ($seed, $statement, $outcome) = @_;
 
 	$count{statements}++;
+	delete @$outcome{qw(written followed)} if is_shuffled($seed);
 	$count{$_} += $outcome->{$_} // 0 for qw(comparisons with_rows same_error excused by_worker written followed);
 	$count{$_} += defined $outcome->{$_} for qw(refused invalid);
 	$refusals{ $outcome->{refused} }++ if $outcome->{refused};
@@ -56,6 +60,9 @@ for my $seed ($first_seed .. $first_seed + $rounds - 1)
 {
 	my $round = Differential::Round->new($node, $seed);
 	my $failures_before = @failures;
+
+	$node->safe_psql('postgres',
+		'ALTER SYSTEM SET weir.debug_shuffle_plans = ' . (is_shuffled($seed) ? 'on' : 'off') . '; SELECT pg_reload_conf()');
 
 	for my $number (1 .. $statements_per_round)
 	{
@@ -85,7 +92,7 @@ SKIP:
 	cmp_ok($count{refused}, '<', 0.03 * $count{statements}, 'few statements are refused');
 	cmp_ok($count{invalid}, '<', 0.03 * $count{statements}, 'few statements fail under stock');
 	cmp_ok($count{by_worker}, '>', 0.5 * $count{statements}, 'workers serve most statements');
-	cmp_ok($count{written}, '>', $count{statements} / 5, 'many statements see writes');
+	cmp_ok($count{written}, '>', $count{statements} * 4 / 5 / 5, 'many statements see writes');
 	cmp_ok($count{followed}, '>', 0.95 * $count{written}, 'nearly all follow them without a rebuild');
 	cmp_ok($count{with_rows}, '>', $count{comparisons} / 3, 'many answers have rows');
 	is_deeply([ grep { my $construct = $_; !grep { /$construct/ } @texts } @constructs ],

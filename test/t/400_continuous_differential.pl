@@ -1,6 +1,7 @@
 # Random continuous queries over random events equal their plain SELECT over the applied rows,
 # whatever the ticks, pauses and restarts.  WEIR_SEED is the first seed and WEIR_ROUNDS the number
-# of seeds.  Those that are even split every query that can be over three workers.
+# of seeds.  Those that are even split every query that can be over three workers, and every third
+# migrates each query to a random plan at every tick.
 use strict;
 use warnings FATAL => 'all';
 
@@ -79,19 +80,21 @@ for my $seed ($first_seed .. $first_seed + $rounds - 1)
 {
 	my $round = Continuous::Round->new($seed);
 
-	$node->safe_psql('postgres', 'ALTER SYSTEM SET weir.min_split_rows = ' . $seed % 2 * 1000 . '; SELECT pg_reload_conf()');
+	$node->safe_psql('postgres', 'ALTER SYSTEM SET weir.min_split_rows = ' . $seed % 2 * 1000
+		  . '; ALTER SYSTEM SET weir.debug_shuffle_plans = ' . ($seed % 3 == 0 ? 'on' : 'off') . '; SELECT pg_reload_conf()');
 	my @found = run_round($seed, $round, $round->queries);
 
 	note $_->{text} for @found;
 	push @failures, @found;
 	$count{split} += $node->safe_psql('postgres', 'SELECT count(*) FROM weir.queries WHERE workers = 3');
+	$count{sharing} += $node->safe_psql('postgres', 'SELECT count(shares_with) FROM weir.plans');
 	$count{probes} += $node->safe_psql('postgres', 'SELECT coalesce(sum(hits), 0) FROM weir.lookups');
 	is(scalar @found, 0, "seed $seed: every result equals its SELECT");
 }
 
 # The log has them all.
 diag $_->{text} for (sort { $a->{size} <=> $b->{size} } @failures)[ 0 .. min($failures_shown, scalar @failures) - 1 ];
-diag join ', ', map { ($count{$_} //= 0) . " $_" =~ tr/_/ /r } qw(queries refused comparisons with_rows rejects split probes);
+diag join ', ', map { ($count{$_} //= 0) . " $_" =~ tr/_/ /r } qw(queries refused comparisons with_rows rejects split sharing probes);
 for my $message (sort keys %refusals)
 {
 	my @refused = sort { length $a <=> length $b } @{ $refusals{$message} };
@@ -101,12 +104,13 @@ for my $message (sort keys %refusals)
 
 SKIP:
 {
-	skip 'too few seeds to judge the coverage', 6 if $rounds < 12;
+	skip 'too few seeds to judge the coverage', 7 if $rounds < 12;
 
 	cmp_ok($count{refused}, '<', 0.03 * $count{queries}, 'few queries are refused');
 	cmp_ok($count{with_rows}, '>', $count{comparisons} / 2, 'most results have rows');
 	cmp_ok($count{rejects}, '>', 0, 'some rows are rejected');
 	cmp_ok($count{split}, '>', $count{queries} / 5, 'many queries ended split');
+	cmp_ok($count{sharing}, '>', 0, 'some ended sharing a part');
 	cmp_ok($count{probes}, '>', 0, 'some tables were joined through synopses');
 	is_deeply(
 		[ grep { !$compared{$_} } constructs(), qw(result_table result_stream is_stream is_final keeps_open skips_errors) ],
@@ -114,7 +118,7 @@ SKIP:
 }
 
 # A runner may be gone by the time it is told to go.
-is(join("\n", grep { /terminated by signal|PANIC|WARNING:  (?!PID)|without assistants: (?!.*(?:by zero|has exited|canceling))/ } split /\n/, slurp_file($node->logfile)),
+is(join("\n", grep { /terminated by signal|PANIC|WARNING:  (?!PID)|(?:without assistants|for each alone): (?!.*(?:by zero|has exited|canceling))/ } split /\n/, slurp_file($node->logfile)),
 	'', 'the server had no trouble');
 $node->stop;
 done_testing();

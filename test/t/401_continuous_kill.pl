@@ -1,6 +1,6 @@
 # SIGKILL at random moments, under writers: every result still equals its SELECT, and no result
 # stream repeats a row.  WEIR_KILLS is the number of kills.  The queries are split over workers in
-# half of the rounds.
+# half of the rounds, and are migrated from plan to plan throughout.
 use strict;
 use warnings FATAL => 'all';
 
@@ -58,6 +58,8 @@ for my $round (0 .. $kills - 1)
 	$node->sql('ALTER SYSTEM SET weir.min_split_rows = ' . pick(0, 1000) . '; SELECT pg_reload_conf()');
 	my @writers = map { $workload->start_writer($_) } 3, 20;
 
+	push @writers, $workload->start_migrator;
+	$workload->await_transactions($writers[-1], 2);
 	$workload->await_transactions($writers[0], between(5, 150));
 	kill_and_recover($victim, @writers);
 	is($workload->faults, '', "kill $round, of the $victim: the results are right");

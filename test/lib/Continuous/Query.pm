@@ -21,7 +21,7 @@ use List::Util qw(any);
 use Continuous::Expression;
 use Differential::Random;
 
-our @EXPORT = qw(columns_of constructs random_definition);
+our @EXPORT = qw(columns_of constructs random_definition with_last_step);
 
 my @columns = qw(k g v x ts);
 
@@ -179,7 +179,7 @@ sub windowed
 	my ($input, $sql, $late) = @_;
 
 	# Above a join, a window stays open until its rows can find no more partners.
-	my $settles = $input->{constructs}{bounded_join} ? 'in time' : 'with w';
+	my $settles = (any { $input->{constructs}{$_} } qw(bounded_join chain_join)) ? 'in time' : 'with w';
 
 	return derive([$input], $sql, has_w => 1, settles => is_events($input) ? $settles : 'never',
 		late => $input->{name} && $input->{timed} ? $late : undef);
@@ -359,6 +359,30 @@ sub bounded_join
 		is_events(@inputs) ? (settles => $kind eq 'INNER' ? 'at once' : settles_by_time($kind), timed => $kind eq 'INNER') : (large => 1));
 }
 
+# Three or four inputs, each joined to an earlier one: by time bounds, by window, or by key alone
+sub chain_join
+{
+	my (@inputs) = @_;
+	my @aliases = qw(t u y z);
+	my $kind = weighted(3 => 'bounds', 1 => 'window', 1 => 'keys', 1 => 'mixed');
+	my $call = tumble_call();
+	my @conditions;
+
+	push @inputs, $inputs[0] if chance(0.25);
+	for my $i (1 .. $#inputs)
+	{
+		my %alias = (t => $aliases[ rand $i ], u => $aliases[$i]);
+		my $by_time = $kind eq 'bounds' || $kind eq 'mixed' && $i == 1 ? ' AND ' . time_bounds()
+		  : $kind eq 'window' ? " AND $call = " . $call =~ s/t\.ts/u.ts/r : ' AND t.g = u.g AND t.v = u.v';
+
+		push @conditions, (pick(join_keys(), join_keys(), 't.k + 1 = u.v') . $by_time) =~ s/\b([tu])\./$alias{$1}./gr;
+	}
+	return derive(\@inputs,
+		'SELECT ' . targets({}, v => 'u.v', x => 'y.x') . ' FROM ' . join(', ', map { from($inputs[$_], $aliases[$_]) } 0 .. $#inputs)
+		  . ' WHERE ' . join(' AND ', @conditions),
+		has_w => 0, large => 1, is_events(@inputs) ? (settles => 'at once', timed => $kind eq 'bounds') : ());
+}
+
 sub window_join
 {
 	my (@inputs) = @_;
@@ -415,7 +439,7 @@ my %operators = (
 	group => [ 5, 1 ], tumble => [ 3, 1 ], hop => [ 3, 1 ], session => [ 2, 1 ], distinct => [ 1, 1 ],
 	over => [ 4, 1 ], top => [ 2, 1 ], distinct_on => [ 1, 1 ], limit => [ 1, 1 ], common_table => [ 1, 1 ],
 	union_all => [ 1, 2 ], set_operation => [ 1.5, 2 ], unbounded_join => [ 2, 2 ], bounded_join => [ 2, 2 ],
-	window_join => [ 1.5, 2 ], as_of_join => [ 1.5, 2 ], subquery => [ 1.5, 2 ]);
+	window_join => [ 1.5, 2 ], as_of_join => [ 1.5, 2 ], subquery => [ 1.5, 2 ], chain_join => [ 3, 3 ]);
 
 sub constructs { return sort keys %operators }    ## no critic (ProhibitReturnSort)
 
@@ -424,6 +448,7 @@ sub fits
 	my ($operator, $setting, @inputs) = @_;
 
 	return $inputs[0]{timed} && $setting->{time_type} eq 'timestamptz' if $operator eq 'slide';
+	return 0 if $operator eq 'chain_join' && $setting->{is_large};
 	return !any { $_->{large} } @inputs if $operator =~ /join|subquery|over/;
 	return !any { $inputs[0]{constructs}{$_} } qw(over top session distinct_on limit as_of_join) if $operator eq 'common_table';
 	return is_events(@inputs) || chance(0.3) if $operator =~ /tumble|hop|session/;
@@ -436,7 +461,7 @@ sub relation
 
 	return $setting->{source}->() if $depth == 0;
 	my $operator = weighted(map { $operators{$_}[0] => $_ } constructs());
-	my @inputs = some(2, map { relation($setting, $_ == 1 ? $depth - 1 : int rand $depth) } 1 .. $operators{$operator}[1]);
+	my @inputs = some(3, map { relation($setting, $_ == 1 ? $depth - 1 : int rand $depth) } 1 .. $operators{$operator}[1]);
 
 	return relation($setting, $depth) if !fits($operator, $setting, @inputs);
 	my $relation = __PACKAGE__->can($operator)->(@inputs);
@@ -445,13 +470,21 @@ sub relation
 	return $relation;
 }
 
-# A relation with "sql".  The setting has the "time_type" of the streams, and a function, "source",
-# that returns a relation to read.
+# A relation with "sql".  The setting has the "time_type" of the streams, whether they are large,
+# and a function, "source", that returns a relation to read.
 sub random_definition
 {
 	my ($setting) = @_;
 
 	return relation($setting, weighted(4 => 1, 4 => 2, 2 => 3));
+}
+
+# The relation with a step after it that looks at one row at a time
+sub with_last_step
+{
+	my ($relation) = @_;
+
+	return chance(0.5) ? filter($relation) : project($relation);
 }
 
 1;

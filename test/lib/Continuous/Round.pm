@@ -197,11 +197,15 @@ sub create_query
 {
 	my ($self) = @_;
 	my $query = { name => 'q' . ($self->queries + 1), reads => {}, skips_errors => chance(0.1) };
-	my $definition = random_definition({ time_type => $self->{time_type}, source => sub { $self->source($query) } });
+	my $twin = chance(0.25) && pick(grep { !$_->{skips_errors} } $self->queries);
+	my $definition = $twin ? with_last_step($twin->{definition}) : random_definition(
+		{ time_type => $self->{time_type}, is_large => $self->{scale} > 1, source => sub { $self->source($query) } });
 
-	%$query = (%$definition, %$query, is_stream => chance(0.35), born => scalar @{ $self->{steps} });
+	%$query = (%$definition, %$query, definition => $definition, is_stream => chance(0.35), born => scalar @{ $self->{steps} });
 	$query->{is_final} = $query->{settles} ne 'never' && chance(0.45);
 	$query->{keeps_open} = !$query->{is_final} && chance(0.15);
+	$query->{latency} = pick(1, 10, 100);
+	%$query = (%$query, %$twin{qw(reads is_final keeps_open latency)}, skips_errors => 0) if $twin;
 	$query->{has_all_columns} = $query->{is_final} || chance(0.8);
 	$query->{columns} = join ', ', $query->{has_all_columns} ? columns_of($query) : some(between(1, 3), columns_of($query));
 	if (!$query->{has_all_columns})
@@ -211,7 +215,7 @@ sub create_query
 	}
 	$query->{constructs}{$_} = 1 for grep { $query->{$_} } qw(is_stream is_final keeps_open skips_errors);
 
-	my $options = join ', ', 'weir.continuous', "weir.latency = '" . pick(1, 10, 100) . " ms'",
+	my $options = join ', ', 'weir.continuous', "weir.latency = '$query->{latency} ms'",
 	  $query->{is_final} ? 'weir.emit = final' : (), $query->{keeps_open} ? 'weir.on_late = update' : (),
 	  $query->{skips_errors} ? 'weir.on_error = skip' : ();
 

@@ -21,6 +21,7 @@ my @queries = pairs(
 	ranking_log => { sql => 'SELECT k, n FROM totals ORDER BY n DESC, k LIMIT 3' },
 	windows => { sql => $per_window },
 	windows_log => { sql => $per_window, final => q{upper(w) <= weir.watermark('public.click')} },
+	busy_windows => { sql => "$per_window HAVING count(*) > 20" },
 	peaks => { sql => 'SELECT w, max(n) FROM windows GROUP BY w' },
 	closed_count => { sql => 'SELECT count(*), sum(n) FROM windows_log' },
 	medians => {
@@ -37,6 +38,11 @@ my @queries = pairs(
 	unmatched => { sql => 'SELECT k, v FROM click EXCEPT ALL SELECT k, v FROM sale' },
 	matches_log => {
 		sql => q{SELECT c.ts, s.v FROM click c LEFT JOIN sale s ON c.k = s.k AND s.ts BETWEEN c.ts AND c.ts + interval '500 ms'}
+	},
+	triples_log => {
+		sql => q{SELECT c.ts, s.v, r.ts AS again FROM click c, sale s, click r
+				  WHERE c.k = s.k AND s.ts BETWEEN c.ts AND c.ts + interval '500 ms' AND c.v < 30 AND c.v > 2
+					AND r.v = s.v AND r.ts BETWEEN s.ts AND s.ts + interval '700 ms'}
 	},
 	quotients => { sql => 'SELECT sum(1000 / v), max(ts) FROM sale', options => ', weir.on_error = skip' },
 
@@ -109,13 +115,32 @@ sub create_queries
 sub start_writer
 {
 	my ($self, $size) = @_;
-	my $writer = { output => '', errors => '' };
-	my $script = qq{SELECT 'pid ' || pg_backend_pid();
+
+	return $self->start_script(qq{
 		SELECT CASE WHEN n % 7 = 0 THEN 'BEGIN; CALL write($size); ROLLBACK'
 					WHEN n % 5 = 0 THEN 'UPDATE rate SET rate = rate + 1'
 					ELSE format('CALL write(%s)', 1 + abs(hashint4(n) % $size)) END, 'SELECT ' || n
-		  FROM generate_series(1, 20000) n \\gexec\n};
+		  FROM generate_series(1, 20000) n \\gexec\n});
+}
 
+# Likewise, migrates the queries to one candidate after another.
+sub start_migrator
+{
+	my ($self) = @_;
+
+	return $self->start_script(qq{
+		SELECT format('SELECT weir.migrate(%L, plan) FROM weir.candidates(%1\$L) plan ORDER BY random() LIMIT 1',
+					  (ARRAY['triples_log', 'windows', 'triples_log', 'totals', 'matches_log'])[1 + n % 5]),
+			   'CALL write(30)'
+		  FROM generate_series(1, 20000) n \\gexec\n});
+}
+
+sub start_script
+{
+	my ($self, $script) = @_;
+	my $writer = { output => '', errors => '' };
+
+	$script = "SELECT 'pid ' || pg_backend_pid(); $script";
 	$writer->{run} = IPC::Run::start(
 		[ qw(psql -XAtq -v ON_ERROR_STOP=1 -d), $self->{node}->connstr($self->{database}) ],
 		\$script, \$writer->{output}, \$writer->{errors},

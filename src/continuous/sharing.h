@@ -1,0 +1,28 @@
+/*
+ * sharing.h
+ *	  Queries that have a part in common step together, and one runs it for all.
+ *
+ * A follower frees its own stores of that part, and is given the leader's rows.
+ * It still logs those stores, and keeps its own positions.  So sharing is only
+ * in memory: a query that is unloaded goes on from its own log.  Two queries
+ * begin to share only at the same positions, with equal stores.
+ */
+#ifndef WEIR_SHARING_H
+#define WEIR_SHARING_H
+
+#include "continuous/step.h"
+
+/* pairing.c.  Of loaded Runnings.  Returns true if some that could share cannot yet. */
+extern bool sharing_pair_up(const List *queries);
+
+/* sharing.c */
+extern void sharing_follow(Running *follower, const Part *own, Running *leader, const Part *part);
+
+/* Before unloading.  It unloads the followers. */
+extern void sharing_leave(Running *running);
+
+/* Around the steps of a leader and then its followers, in one transaction */
+extern void sharing_begin_step(Running *leader);
+extern void sharing_end_step(Running *leader);
+
+#endif

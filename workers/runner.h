@@ -1,0 +1,54 @@
+/*
+ * runner.h
+ *	  What a runner knows of each of its database's continuous queries.
+ */
+#ifndef WEIR_RUNNER_H
+#define WEIR_RUNNER_H
+
+#include "continuous/step.h"
+#include "shmem/queries.h"
+
+typedef struct RunQuery
+{
+	Running running; /* first, so that a leader or a follower leads back here */
+	QueryStatus status;
+
+	/* From the catalog */
+	uint64 mask; /* of the streams that it may be woken by */
+	int64 latency;
+	uint64 epoch;
+	bool is_held; /* paused, or not restored yet */
+	bool skips_errors;
+
+	bool is_wanted;
+	TimestampTz last_start;
+	TimestampTz alone_until; /* it shares nothing before this */
+	TimestampTz blocked_since;
+	int64 suspects; /* so many rows ahead hold one that fails */
+
+	/* Serials of passes: it has all that was sealed before the first; the second is being chased.
+	 */
+	uint64 caught_up;
+	uint64 chasing;
+
+	TimestampTz rate_since;
+	int64 rate_rows;
+} RunQuery;
+
+static inline bool
+query_is_stopped(const RunQuery *query)
+{
+	return query->is_held || (query->status.failure.state == STATE_INVALID &&
+							  query->status.failed_epoch == query->epoch);
+}
+
+/* runner_groups.c.  Before a pass's steps: lets the queries share what they can. */
+extern void form_groups(const List *queries);
+
+/* Locks the anchors of the query's followers, and unloads those whose anchors it cannot */
+extern void lock_followers(RunQuery *leader);
+
+/* After an error in a step that several shared, each tries it alone. */
+extern void dissolve_group(RunQuery *leader, const List *followers, const ErrorData *error);
+
+#endif
