@@ -89,7 +89,8 @@ class Joins(Query):
     busy, middle, rare = 8_000, 2_000, 10
     rows_per_second = busy + middle + rare
     measured_seconds = 15
-    schema = "".join(f"CREATE TABLE {name} (k int, ts timestamptz) {STREAM};" for name in "abc") + """
+    schema = "".join(f"CREATE TABLE {name} (k int, ts timestamptz) {STREAM};" for name in "abc")
+    schema += """
         CREATE TABLE tuned WITH (weir.continuous) AS
           SELECT weir.tumble(b.ts, '1 s'), count(*) FROM a, b, c
            WHERE a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + interval '1 s'
@@ -111,8 +112,10 @@ class Keys(Workload):
           SELECT CASE WHEN n % 5 = 0 THEN n % 3 ELSE 3 + (random() * 200000)::int END AS product,
                  (random() * 19999)::int AS customer, n % 97 AS price
             FROM generate_series(1, 1000000) n;
-        CREATE TABLE customers AS SELECT n AS id, n % 1000 AS region FROM generate_series(0, 19999) n;
-        SELECT weir.accelerate('tuned', $${statement.replace(':product', '$1').replace(':region', '$2')}$$)"""
+        CREATE TABLE customers AS
+          SELECT n AS id, n % 1000 AS region FROM generate_series(0, 19999) n;
+        SELECT weir.accelerate('tuned',
+          $${statement.replace(':product', '$1').replace(':region', '$2')}$$)"""
 
     def feed(self, half: int) -> None:
         self.throughput(half)
@@ -143,16 +146,17 @@ def decisions(since: str, condition: str = "true") -> int:
                     f"WHERE decided_at > '{since}' AND {condition};"))
 
 
-def leave_to_tuner(workload: Workload, half: int, awaited: str, quiet_seconds: int) -> tuple[int, float]:
-    """Feeds it until some time after such a decision.  Returns the migrations, and when that came."""
+def leave_to_tuner(workload: Workload, half: int, awaited: str,
+                   quiet_seconds: int) -> tuple[int, float]:
+    """Feeds it until a while after such a decision.  Returns the migrations and when it came."""
     since = psql("SELECT now();")
     start = time.monotonic()
-    came = None
-    while time.monotonic() < (start + MOST_SECONDS if came is None else came + quiet_seconds):
+    while decisions(since, awaited) == 0 and time.monotonic() < start + MOST_SECONDS:
         workload.feed(half)
-        if came is None and decisions(since, awaited) > 0:
-            came = time.monotonic()
-    return decisions(since, "outcome = 'migrated'"), (came or float("inf")) - start
+    came = time.monotonic()
+    while time.monotonic() < came + quiet_seconds:
+        workload.feed(half)
+    return decisions(since, "outcome = 'migrated'"), came - start
 
 
 def measure(workload: Workload) -> None:

@@ -23,8 +23,9 @@ SCHEMA = f"""
     SELECT weir.accelerate('by_key', 'SELECT v FROM item WHERE k = $1');
     CREATE TABLE bid (auction bigint, bidder bigint, price bigint, ts timestamptz) {STREAM}"""
 
-BIDS = f"""COPY (SELECT (random() * 1e5)::bigint, (random() * 1e6)::bigint, exp(random() * 10)::bigint,
-                        {EPOCH} + n * interval '1 ms' FROM generate_series(1, 250000) n)
+BIDS = f"""COPY (SELECT (random() * 1e5)::bigint, (random() * 1e6)::bigint,
+                        exp(random() * 10)::bigint, {EPOCH} + n * interval '1 ms'
+                   FROM generate_series(1, 250000) n)
              TO '{{}}' (FORMAT binary);"""
 
 
@@ -35,7 +36,8 @@ def lookups(port: str) -> float:
 
 def ingest(port: str, path: str) -> float:
     start = time.monotonic()
-    psql(f"COPY bid FROM '{path}' (FORMAT binary);\n" * 12 + "SELECT weir.sync();", f"--port={port}")
+    psql(f"COPY bid FROM '{path}' (FORMAT binary);\n" * 12 + "SELECT weir.sync();",
+         f"--port={port}")
     return 1 / (time.monotonic() - start)
 
 

@@ -11,7 +11,8 @@ EPOCH = "timestamptz '2026-01-01'"
 
 def start_afresh(script: str, *options: str) -> None:
     psql("SELECT weir.decelerate(name) FROM weir.statements;"
-         f"DROP SCHEMA public CASCADE; CREATE SCHEMA public; {script}; SELECT weir.sync();", *options)
+         f"DROP SCHEMA public CASCADE; CREATE SCHEMA public; {script}; SELECT weir.sync();",
+         *options)
 
 
 def configure(**settings: str) -> None:
@@ -42,7 +43,8 @@ def backlog_seconds(name: str, inserts: str) -> float:
 def requests_per_second(variables: str, statement: str, depth: int, *options: str) -> float:
     """pgbench's, with so many requests to a pipeline"""
     with tempfile.NamedTemporaryFile("w") as script:
-        script.write("\\startpipeline\n" + f"{variables}\n{statement};\n" * depth + "\\endpipeline\n")
+        requests = f"{variables}\n{statement};\n" * depth
+        script.write(f"\\startpipeline\n{requests}\\endpipeline\n")
         script.flush()
         report = subprocess.run(["pgbench", "--no-vacuum", "--protocol=prepared", "--file",
                                  script.name, *options], text=True, check=True,

@@ -41,8 +41,9 @@ def measure_queries(auctions: int) -> None:
     configure(enable_sharing="on")
     ratio = shared[0] / one[0]
     print(f"windows of {auctions:>5} keys: one query {one[0]:.2f} s of processor, {PLANS} "
-          f"{ratio:.1f}x (< {TARGET} {verdict(ratio < TARGET)}), unshared {apart[0] / one[0]:.1f}x; "
-          f"elapsed {one[1]:.2f} s, {shared[1] / one[1]:.1f}x and {apart[1] / one[1]:.1f}x", flush=True)
+          f"{ratio:.1f}x (< {TARGET} {verdict(ratio < TARGET)}), "
+          f"unshared {apart[0] / one[0]:.1f}x; elapsed {one[1]:.2f} s, "
+          f"{shared[1] / one[1]:.1f}x and {apart[1] / one[1]:.1f}x", flush=True)
 
 
 def measure_statements() -> None:

@@ -12,7 +12,8 @@ BIDS = f"""
 
 QUERIES = {
     "filter": "SELECT auction, price FROM bid WHERE price > 1000 AND auction % 10 = 0",
-    "tumble": "SELECT auction, weir.tumble(ts, '1 min'), count(*), max(price) FROM bid GROUP BY 1, 2",
+    "tumble": "SELECT auction, weir.tumble(ts, '1 min'), count(*), max(price) FROM bid "
+              "GROUP BY 1, 2",
     "hop": "SELECT w, count(*), max(price) FROM bid, weir.hop(ts, '10 s', '2 s') w GROUP BY w",
     "join": "SELECT a.price FROM bid a JOIN bid b ON a.bidder = b.bidder AND b.ts > a.ts "
             "AND b.ts < a.ts + interval '10 s' WHERE a.price > 1000",
@@ -33,7 +34,9 @@ if __name__ == "__main__":
         times = []
 
         # A query that keeps up is never split or behind, so those choices make no other candidate.
-        for plan in [plan for plan in candidates(name) if not plan.startswith(("batch", "workers"))]:
+        for plan in candidates(name):
+            if plan.startswith(("batch", "workers")):
+                continue
             migrate(name, plan)
             times.append(simulate_hour(name))
         print(f"{name:<8}{min(times):>6.2f} to {max(times):.2f} for {len(times)} candidates"

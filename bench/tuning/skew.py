@@ -29,8 +29,8 @@ def measure(skew: float) -> None:
         migrate("tuned", plans[turn % 2])
         seconds = backlog_seconds("tuned", INSERT.format(skew=skew, first=(turn + 1) * ROWS))
         rates[turn % 2] = max(rates[turn % 2], ROWS / seconds)
-    print(f"{skew:>5.0%}{rates[0]:>13,.0f}{rates[1]:>13,.0f}{rates[1] / rates[0]:>7.2f}x  {plans[1]}",
-          flush=True)
+    print(f"{skew:>5.0%}{rates[0]:>13,.0f}{rates[1]:>13,.0f}{rates[1] / rates[0]:>7.2f}x"
+          f"  {plans[1]}", flush=True)
 
 
 if __name__ == "__main__":

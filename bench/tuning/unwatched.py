@@ -25,7 +25,8 @@ SCHEMA = f"""
     INSERT INTO bid SELECT n % 100, {EPOCH} FROM generate_series(1, 40000) n"""
 
 # In one command, so that the protocol adds nothing
-LOOKUPS = """SELECT pg_backend_pid(); SET weir.require = on; SET plan_cache_mode = force_generic_plan;
+LOOKUPS = """SELECT pg_backend_pid(); SET weir.require = on;
+    SET plan_cache_mode = force_generic_plan;
     DO $$ DECLARE found_v int; BEGIN
       FOR i IN 1 .. {} LOOP SELECT v INTO found_v FROM item WHERE k = i; END LOOP;
     END $$;"""
@@ -66,5 +67,6 @@ if __name__ == "__main__":
     start_afresh(SCHEMA)
     short, long = (instructions(psql(LOOKUPS.format(count))) for count in (2000, 6000))
     report("a lookup", long[0] - short[0], long[1] - short[1])
-    runner = psql("SELECT pid FROM weir.workers WHERE role = 'runner' AND pg_terminate_backend(pid);")
+    runner = psql("SELECT pid FROM weir.workers "
+                  "WHERE role = 'runner' AND pg_terminate_backend(pid);")
     report("a query's steps", *instructions(runner))

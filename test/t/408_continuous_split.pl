@@ -6,7 +6,8 @@ use Continuous::Workload;
 use Test::More;
 use WeirTest;
 
-my $node = WeirTest->launch('main', 'weir.max_workers = 6', 'weir.min_split_rows = 5000', 'log_statement = none');
+my $node = WeirTest->launch('main', 'weir.max_workers = 6', 'weir.min_split_rows = 5000', 'log_statement = none',
+	'weir.enable_sharing = off');
 
 sub workers_of
 {

@@ -63,6 +63,9 @@ $node->sql(
 	 GRANT USAGE ON SCHEMA private, trap TO PUBLIC');
 $node->sql("SET ROLE owner; $features");
 
+# Tuning needs a request to go by.
+$node->from_memory(q{SELECT secret, 'hush' FROM private.item WHERE id = 2});
+
 my @calls = every_call($node);
 my $before = state_of_things();
 my @as_stranger = run_calls('SET SESSION AUTHORIZATION stranger',
