@@ -42,6 +42,13 @@ ok( rows_of('--from=0', '--format=json', $odd) eq
 	  $node->sql(q{SELECT replace(row_to_json(o)::text, E'\n', ' ') FROM oracle o}) . "\n",
 	'JSON, a row to a line');
 
+my $unread = Weirctl->start($node, 'tail', '-n', 'all', $odd);
+ok( $node->poll_query_until(
+		'postgres', q{SELECT state = 'idle' AND state_change < now() - interval '300 ms'
+		                FROM pg_stat_activity WHERE pid <> pg_backend_pid() AND query = 'COMMIT'}),
+	'no transaction is open while nobody reads the output');
+undef $unread;
+
 is(rows_of('date'), numbers(), 'an empty stream, named like a type');
 $node->sql('INSERT INTO date SELECT generate_series(0, 19)');
 is(rows_of('date'), numbers(10 .. 19), 'the last ten rows, even before their tick');

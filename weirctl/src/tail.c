@@ -153,25 +153,6 @@ fetch_csv(const Tail *tail, const char *source, FILE *target)
 	free(sql);
 }
 
-/* Frees "source", a call that returns the rows.  Returns whether they were printed. */
-static bool
-print_rows(Tail *tail, char *source)
-{
-	Buffer batch;
-	bool is_whole;
-
-	buffer_open(&batch);
-	(tail->options->as_json ? fetch_json : fetch_csv)(tail, source, batch.file);
-	buffer_close(&batch);
-	is_whole = tail->database->failure.message == NULL;
-	if (is_whole && (fwrite(batch.text, 1, batch.length, stdout) < batch.length || fflush(stdout)))
-		fail(NULL, "could not write the rows: %s", strerror(errno));
-	tail->has_header |= is_whole;
-	free(batch.text);
-	free(source);
-	return is_whole;
-}
-
 static int64_t
 batch_rows(const Tail *tail, int64_t end)
 {
@@ -180,50 +161,61 @@ batch_rows(const Tail *tail, int64_t end)
 	return left < 0 ? 0 : left < BATCH_ROWS ? left : BATCH_ROWS;
 }
 
-/* Returns false if there was nothing to print. */
-static bool
-print_slice(Tail *tail, const Extent *extent)
+/* Returns how many offsets the batch spans; 0 for a consumer, whose position the server keeps. */
+static int64_t
+fetch_batch(Tail *tail, FILE *target)
 {
-	int64_t end = tail->position + batch_rows(tail, extent->next_offset);
+	const Options *options = tail->options;
+	int64_t span = 0;
+	char *source = NULL;
+	Extent extent;
 
-	if (end == tail->position && tail->has_header)
-		return false;
-	if (print_rows(tail, format_text("weir.slice(NULL::%s, %" PRId64 ", %" PRId64 ")",
-									 extent->row_type, tail->position, end)))
-		tail->position = end;
-	return true;
-}
-
-static void
-print_unread(Tail *tail, const Extent *extent)
-{
-	(void) print_rows(tail,
-					  format_text("weir.read(NULL::%s, %s, %" PRId64 ", '%s')", extent->row_type,
-								  tail->quoted_consumer, batch_rows(tail, INT64_MAX),
-								  tail->options->follows ? CONSUMER_WAIT : "0 s"));
+	if (!read_extent(tail, &extent))
+		return 0;
+	choose_position(tail, &extent);
+	if (options->consumer != NULL)
+		source = format_text("weir.read(NULL::%s, %s, %" PRId64 ", '%s')", extent.row_type,
+							 tail->quoted_consumer, batch_rows(tail, INT64_MAX),
+							 options->follows ? CONSUMER_WAIT : "0 s");
+	else if ((span = batch_rows(tail, extent.next_offset)) > 0 || !tail->has_header)
+		source = format_text("weir.slice(NULL::%s, %" PRId64 ", %" PRId64 ")", extent.row_type,
+							 tail->position, tail->position + span);
+	if (source != NULL)
+		(options->as_json ? fetch_json : fetch_csv)(tail, source, target);
+	free(source);
+	free(extent.row_type);
+	return span;
 }
 
 /* Returns how long to wait before the next batch. */
 static int
 print_batch(Tail *tail)
 {
+	Database *database = tail->database;
 	bool is_consumer = tail->options->consumer != NULL;
-	Extent extent;
-	int wait_ms = 0;
+	Buffer batch;
+	int64_t span;
 
-	database_begin(tail->database, is_consumer ?
-									   "BEGIN ISOLATION LEVEL READ COMMITTED" :
-									   "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY");
-	if (read_extent(tail, &extent))
+	buffer_open(&batch);
+	database_begin(database, is_consumer ? "BEGIN ISOLATION LEVEL READ COMMITTED" :
+										   "BEGIN ISOLATION LEVEL REPEATABLE READ, READ ONLY");
+	span = fetch_batch(tail, batch.file);
+	buffer_close(&batch);
+
+	/* A pager that has stopped reading must not hold a snapshot open, if that can be helped. */
+	if (!is_consumer)
+		(void) database_end(database);
+	if (database->failure.message == NULL)
 	{
-		choose_position(tail, &extent);
-		if (is_consumer)
-			print_unread(tail, &extent);
-		else if (!print_slice(tail, &extent))
-			wait_ms = IDLE_MS;
-		free(extent.row_type);
+		if (fwrite(batch.text, 1, batch.length, stdout) < batch.length || fflush(stdout) != 0)
+			fail(NULL, "could not write the rows: %s", strerror(errno));
+		tail->has_header = true;
+		tail->position += span;
 	}
-	return database_end(tail->database) ? wait_ms : RETRY_MS;
+	if (is_consumer)
+		(void) database_end(database);
+	free(batch.text);
+	return database->failure.message != NULL ? RETRY_MS : is_consumer || span > 0 ? 0 : IDLE_MS;
 }
 
 void
