@@ -102,6 +102,20 @@ test("memory is accounted for", async () => {
   await reads(panel(page, "State of continuous queries"), /<img src=query>"[1-9]/);
 });
 
+test("the advice has a call that works when it is pasted", async () => {
+  const lookup = 'SELECT id FROM "<img src=table>" WHERE v = 5;';
+
+  sql(lookup.repeat(20));
+  await show(page, "Advice");
+
+  const row = page.locator("tr", { hasText: "WHERE v = $1" });
+
+  await row.getByText("show the call").click();
+  assert.doesNotMatch(await panel(page, "Advice").innerText(), /weir\.streams/);
+  sql(`${await row.locator("details pre").innerText()}; SELECT weir.sync()`);
+  assert.equal(sql(`SELECT name IS NOT NULL FROM weir.match($$${lookup}$$)`), "t");
+});
+
 test("an error appears, and the lag grows", async () => {
   await show(page, "Overview");
   assert.equal(await panel(page, "Needs attention").count(), 0);
@@ -144,6 +158,9 @@ test("it says when the server goes away, and comes back by itself", async () => 
   await reads(page.getByRole("alert"), /database server cannot be reached/);
   controlServer("start");
   insert(7);
-  await reads(cell(panel(page, "Streams"), STREAM, "Rows kept"), "1,020");
+
+  const rows = sql(`SELECT count(*) FROM ${STREAM}`);
+
+  await reads(cell(panel(page, "Streams"), STREAM, "Rows kept"), Number(rows).toLocaleString("en"));
   await reads(page.getByRole("alert"), "");
 });

@@ -183,11 +183,18 @@ run(Database *database, const char *sql, FILE *copy_target)
 PGresult *
 database_query(Database *database, const char *sql, int nvalues, const char *const *values)
 {
+	char *marked;
+	bool was_sent;
+
 	if (has_failed(database))
 		return NULL;
-	return receive(
-		database,
-		PQsendQueryParams(database->connection, sql, nvalues, NULL, values, NULL, NULL, 0), NULL);
+
+	/* The advice leaves out what has this mark. */
+	marked = format_text("%s /* weirctl */", sql);
+	was_sent =
+		PQsendQueryParams(database->connection, marked, nvalues, NULL, values, NULL, NULL, 0);
+	free(marked);
+	return receive(database, was_sent, NULL);
 }
 
 void

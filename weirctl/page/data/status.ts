@@ -19,7 +19,7 @@ export interface Stream {
   watermark_age: number | null;
   bytes: number;
   memory_bytes: number;
-  retention: string | null;
+  retention_ms: number | null;
   error: string | null;
   is_internal: boolean;
 }

@@ -10,12 +10,19 @@ export interface Bar {
   value: number;
 }
 
-export function Bars({ bars, format = count }: { bars: Bar[]; format?: Format }): JSX.Element {
+interface Props {
+  bars: Bar[];
+  format?: Format;
+  /** What fills the width, unless a bar is longer */
+  full?: number;
+}
+
+export function Bars({ bars, format = count, full = 0 }: Props): JSX.Element {
   const sizes = bars.map((bar) => Math.abs(bar.value)).sort((a, b) => b - a);
   const least = sizes[MAX_BARS - 1] ?? 0;
   const shown = bars.filter((bar) => Math.abs(bar.value) >= least).slice(0, MAX_BARS);
   const low = Math.min(0, ...shown.map((bar) => bar.value));
-  const span = Math.max(0, ...shown.map((bar) => bar.value)) - low || 1;
+  const span = Math.max(full, ...shown.map((bar) => bar.value)) - low || 1;
   const share = (length: number): string => `${(100 * length) / span}%`;
 
   return (

@@ -43,6 +43,7 @@ function options({ lines, xTitle, format }: Props, width: number): uPlot.Options
   return {
     width,
     height: HEIGHT,
+    padding: [10, 32, 0, 0],
     cursor: { y: false, drag: { x: false } },
     scales: {
       x: { time: !xTitle },

@@ -24,14 +24,17 @@ function Figures({ of, totalMs }: { of: Operator; totalMs: number }): JSX.Elemen
   const figures = [
     ["rows in", count(of.rows_in)],
     ["rows out", count(of.rows_out)],
-    ["out for each in", count(of.selectivity)],
+    ["selectivity", count(of.selectivity)],
     ["memory", bytes(of.memory_bytes)],
     ["time", duration(of.time_ms)],
   ];
 
   return (
     <div class="operator">
-      <strong>{of.operator}</strong>
+      <div>
+        <strong>{of.operator}</strong>
+        <meter value={share} title={`${percent(share)} of the plan's time`} />
+      </div>
       <dl>
         {figures.map(([title, figure]) => (
           <div key={title}>
@@ -40,7 +43,6 @@ function Figures({ of, totalMs }: { of: Operator; totalMs: number }): JSX.Elemen
           </div>
         ))}
       </dl>
-      <meter value={share} title={`${percent(share)} of the plan's time`} />
     </div>
   );
 }
@@ -72,7 +74,7 @@ export function PlanGraph({ name }: { name: string }): JSX.Element {
       title={`Plan of ${name}`}
       about={
         plan.answer &&
-        `Rows flow upwards. The figures are for the ${seconds} s that the plan has been watched, and a bar is an operator's share of the time.`
+        `Rows flow upwards. The figures are for the ${seconds} s that the plan has been watched. Selectivity is rows out for each row in, and a bar is an operator's share of the time.`
       }
       source={plan}
       empty={plan.rows.length === 0 && "It has no running plan."}

@@ -1,12 +1,14 @@
 // The workload's statements by time, each with the call that would accelerate it.
 
 import type { JSX } from "preact";
+import { hrefWith } from "../address";
 import { useRows } from "../data/poll";
 import { bytes, count, duration, percent } from "../format";
 import { Listing } from "../parts/listing";
 import { Panel } from "../parts/panel";
 
 const POLL_MS = 30_000;
+const LOW_STABILITY = 0.9;
 
 interface Suggestion {
   query: string | null;
@@ -15,22 +17,37 @@ interface Suggestion {
   share: number | null;
   stability: number | null;
   bytes_needed: number | null;
-  can_accelerate: boolean;
+  verified: boolean | null;
+  declared_as: string | null;
   reason: string | null;
   call: string | null;
+}
+
+function Call({ of }: { of: Suggestion }): JSX.Element {
+  return (
+    <details>
+      <summary class="good">It can be accelerated: show the call</summary>
+      <pre>{of.call}</pre>
+      {!of.verified && <span class="why">The call is a guess: check it with weir.match.</span>}
+      {(of.stability ?? 1) < LOW_STABILITY && (
+        <span class="why">Its tables have changed much lately: expect fallbacks.</span>
+      )}
+    </details>
+  );
 }
 
 function Verdict({ of }: { of: Suggestion }): JSX.Element {
   return (
     <div class="verdict">
       <pre>{of.query}</pre>
-      {of.reason && <span class="why">{of.reason}</span>}
-      {of.can_accelerate && of.call && (
-        <details>
-          <summary class="good">It can be accelerated: show the call</summary>
-          <pre>{of.call}</pre>
-        </details>
+      {of.declared_as !== null && (
+        <a href={hrefWith({ view: "statements", name: of.declared_as })}>
+          {of.call ? "It is much like the accelerated statement" : "Already accelerated, as"}{" "}
+          {of.declared_as}
+        </a>
       )}
+      {of.declared_as === null && <span class="why">{of.reason}</span>}
+      {of.call && <Call of={of} />}
     </div>
   );
 }
@@ -49,12 +66,12 @@ export function Advice(): JSX.Element {
         rows={advice.rows}
         fields={[
           { title: "Statement", cell: (row) => <Verdict of={row} /> },
-          { title: "Share of time", cell: (row) => percent(row.share) },
+          { title: "Share", cell: (row) => percent(row.share) },
           { title: "Time", cell: (row) => duration(row.total_ms) },
           { title: "Calls", cell: (row) => count(row.calls) },
           {
             title: "Stability",
-            meaning: "How seldom its tables are written",
+            meaning: "Its calls, as a share of those and the rows changed in its tables.",
             cell: (row) => percent(row.stability),
           },
           { title: "Memory needed", cell: (row) => bytes(row.bytes_needed) },

@@ -15,6 +15,7 @@ const DUTIES: Record<string, string> = {
   sealer: "gives new rows of streams their offsets",
   runner: "runs continuous queries",
   assistant: "shares a continuous query that is behind",
+  tuner: "tries other plans",
   server: "answers heavy statements",
 };
 

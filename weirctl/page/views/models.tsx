@@ -9,110 +9,138 @@ import { Bars } from "../parts/bars";
 import { LineChart } from "../parts/line_chart";
 import { Panel } from "../parts/panel";
 
-const MAX_KEYS = 12;
+const MAX_KEYS = 8;
 
-interface Source {
-  source: string;
-  kind: string;
-  drift: number | null;
-}
+type Points = [x: number | string, y: number][];
 
 interface Model {
+  source: string;
+  kind: string;
   attribute: string | null;
   model: "kernel" | "wavelet" | "keys" | "gaps" | "cycle";
   rows: number;
   null_fraction: number | null;
   distinct_values: number | null;
   drift: number | null;
-  points: [number | string, number][] | null;
+  points: Points | null;
 }
 
-function titleOf({ attribute, model }: Model): string {
-  if (model === "gaps") return "Time between arrivals";
-  if (model === "cycle") return "Arrivals a second, by the hour";
-  return model === "keys"
-    ? `${attribute}: commonest values`
-    : `${attribute}: ${model} estimate of density`;
-}
+const pointsOf = (models: Model[], wanted: Model["model"]): Points =>
+  models.find(({ model }) => model === wanted)?.points ?? [];
 
 function summary(model: Model): string {
   const facts = [
-    `From ${count(model.rows)} rows`,
-    model.distinct_values && `about ${count(model.distinct_values)} distinct`,
+    `From a sample of ${count(model.rows)} rows`,
+    model.distinct_values && `about ${count(model.distinct_values)} distinct values`,
     model.null_fraction && `${percent(model.null_fraction)} null`,
     model.drift !== null && `drift ${percent(model.drift)}`,
   ];
 
-  return facts.filter(Boolean).join(", ");
+  return facts.filter(Boolean).join("; ");
 }
 
-function Plot({ model: { model, attribute, points: given } }: { model: Model }): JSX.Element {
-  const points = given ?? [];
-
-  if (model === "keys" || model === "gaps") {
-    const shown =
-      model === "keys" ? points.slice(0, MAX_KEYS) : points.filter(([, share]) => share > 0);
-    const label = (x: number | string): string =>
-      model === "keys" ? String(x) : duration(Number(x) * 1000);
-
-    return <Bars bars={shown.map(([x, value]) => ({ label: label(x), value }))} format={percent} />;
-  }
+function Shares({ title, points }: { title: string; points: Points }): JSX.Element | null {
+  if (points.length === 0) return null;
   return (
-    <LineChart
-      xs={points.map(([x]) => Number(x))}
-      xTitle={attribute ?? "hour"}
-      lines={[
-        {
-          label: model === "cycle" ? "arrivals a second" : "density",
-          values: points.map(([, y]) => y),
-        },
-      ]}
-      format={(y) => (y && y < 0.001 ? y.toExponential(1) : short(y))}
-    />
+    <>
+      <h3>{title}</h3>
+      <Bars
+        bars={points.map(([x, value]) => ({ label: String(x), value }))}
+        format={percent}
+        full={1}
+      />
+    </>
   );
 }
 
-function Plots({ source }: { source: string }): JSX.Element {
-  const models = useRows<Model>("models", [source], SLOW_POLL_MS);
+function Arrivals({ models }: { models: Model[] }): JSX.Element {
+  const gaps = pointsOf(models, "gaps");
+  const cycle = pointsOf(models, "cycle");
 
-  if (!models.answer) return <Panel title={source} source={models} />;
   return (
     <>
-      {models.rows.map((model) => (
-        <Panel
-          key={titleOf(model)}
-          title={titleOf(model)}
-          about={summary(model)}
-          empty={!model.points?.length && "There is nothing to draw yet."}
-          isHalf
-        >
-          <Plot model={model} />
-        </Panel>
-      ))}
+      <Shares
+        title="Time from one to the next"
+        points={gaps.map(([seconds, share]) => [
+          `about ${duration(Number(seconds) * 1000)}`,
+          share,
+        ])}
+      />
+      {cycle.length > 0 && <h3>Arrivals a second, by the hour of the day in UTC</h3>}
+      <Bars bars={cycle.map(([hour, value]) => ({ label: `${hour}:00`, value }))} />
+    </>
+  );
+}
+
+function Values({ attribute, models }: { attribute: string; models: Model[] }): JSX.Element {
+  const curves = models.filter(({ model }) => model === "kernel" || model === "wavelet");
+  const keys = pointsOf(models, "keys").slice(0, MAX_KEYS);
+
+  return (
+    <>
+      {curves.length > 0 && <h3>Density of its values, estimated in two ways</h3>}
+      {curves.length > 0 && (
+        <LineChart
+          xs={pointsOf(models, "kernel").map(([x]) => Number(x))}
+          xTitle={attribute}
+          lines={curves.map(({ model }) => ({
+            label: model,
+            values: pointsOf(models, model).map(([, y]) => y),
+          }))}
+          format={(y) => (y && y < 0.001 ? y.toExponential(1) : short(y))}
+        />
+      )}
+      <Shares title="Commonest values" points={keys} />
+      {curves.length + keys.length === 0 && <p class="notice">No value is common.</p>}
+    </>
+  );
+}
+
+function Plots({ models }: { models: Model[] }): JSX.Element {
+  const firsts = models.filter((model, i) => model.attribute !== models[i - 1]?.attribute);
+
+  return (
+    <>
+      {firsts.map((first) => {
+        const { attribute } = first;
+        const own = models.filter((model) => model.attribute === attribute);
+        const noun = first.kind === "stream" ? "Column" : "Parameter";
+
+        return (
+          <Panel
+            key={attribute}
+            title={attribute ? `${noun} ${attribute}` : "Arrivals"}
+            about={summary(first)}
+            isHalf
+          >
+            {attribute ? <Values attribute={attribute} models={own} /> : <Arrivals models={own} />}
+          </Panel>
+        );
+      })}
     </>
   );
 }
 
 export function Models(): JSX.Element {
-  const sources = useRows<Source>("sources", [], SLOW_POLL_MS);
-  const chosen =
-    sources.rows.find((row) => row.source === address().get("name")) ?? sources.rows[0];
+  const models = useRows<Model>("models", [address().get("name") ?? ""], SLOW_POLL_MS);
+  const chosen = models.rows.filter((model) => model.points !== null);
+  const sources = new Map(models.rows.map(({ source, kind }) => [source, kind]));
 
   return (
     <>
       <Panel
         title="Source models"
         about="The optimizer tries plans on rows that it draws from these. Drift is how far the data has lately moved from its model."
-        source={sources}
-        empty={!chosen && "There is none yet that this role may see."}
+        source={models}
+        empty={sources.size === 0 && "There is none yet that this role may see."}
       >
         <label class="controls">
           Show the models of
           <select
-            value={chosen?.source}
+            value={chosen[0]?.source}
             onChange={(event) => go({ name: event.currentTarget.value })}
           >
-            {sources.rows.map(({ source, kind }) => (
+            {[...sources].map(([source, kind]) => (
               <option key={source} value={source}>
                 {kind === "stream" ? "stream" : "the parameters of"} {source}
               </option>
@@ -120,7 +148,7 @@ export function Models(): JSX.Element {
           </select>
         </label>
       </Panel>
-      {chosen && <Plots source={chosen.source} />}
+      <Plots models={chosen} />
     </>
   );
 }

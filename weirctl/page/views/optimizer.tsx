@@ -29,22 +29,42 @@ const OUTCOMES: Record<string, string> = {
   failed: "could not be optimized",
 };
 
-function candidateFields(fastest: number): Field<Candidate>[] {
-  const standing = (row: Candidate): string =>
-    [row.was_running && "was running", row.chosen && "chosen"].filter(Boolean).join(", ");
+const CAUSES: Record<string, string> = {
+  request: "when weir.optimize asked",
+  declaration: "because it was new",
+  drift: "because its data had changed",
+};
 
+/** A plan is named by the groups of rules in which it departs from the planner's own. */
+const DEPARTURES: Record<string, string> = {
+  default: "the planner's own plan",
+  join: "another order of joins",
+  precompute: "other work done in advance",
+  layout: "another layout in memory",
+  filters: "another order of filters",
+  key: "another key to split by",
+  heavy: "common keys placed apart",
+  placement: "run in another place",
+  workers: "another number of workers",
+  batch: "another size of batch",
+};
+
+function Plan({ of: { plan, was_running, chosen } }: { of: Candidate }): JSX.Element {
+  const groups = new Set(plan?.match(/[a-z]+/g));
+  const standing = [was_running && "was running", chosen && "chosen"].filter(Boolean);
+
+  return (
+    <>
+      {[...groups].map((group) => DEPARTURES[group] ?? group).join(", ")}{" "}
+      <b>{standing.join(", ")}</b>
+      <code class="why">{plan}</code>
+    </>
+  );
+}
+
+function candidateFields(fastest: number): Field<Candidate>[] {
   return [
-    {
-      title: "Candidate",
-      cell: (row) => (
-        <details>
-          <summary>
-            Plan {row.candidate} <b>{standing(row)}</b>
-          </summary>
-          <pre>{row.plan}</pre>
-        </details>
-      ),
-    },
+    { title: "Candidate", cell: (row) => <Plan of={row} /> },
     {
       title: "Speed",
       isText: true,
@@ -57,7 +77,7 @@ function candidateFields(fastest: number): Field<Candidate>[] {
     },
     { title: "Rows/s, simulated", cell: (row) => count(row.rows_per_second) },
     {
-      title: "Against the running plan",
+      title: "Speed-up",
       cell: ({ speedup }) => (speedup === null ? "–" : `${count(speedup)}×`),
     },
     { title: "Memory", cell: (row) => bytes(row.memory_bytes) },
@@ -76,7 +96,7 @@ function Decision({
   return (
     <Panel
       title={`${first.name} ${OUTCOMES[first.outcome] ?? first.outcome}`}
-      about={`${moment(first.decided_at)}. Cause: ${first.cause}.`}
+      about={`${moment(first.decided_at)}, ${CAUSES[first.cause] ?? first.cause}`}
     >
       <Listing rows={candidates} fields={candidateFields(fastest)} isChosen={(row) => row.chosen} />
     </Panel>
@@ -91,7 +111,7 @@ export function Optimizer(): JSX.Element {
     <>
       <Panel
         title="The optimizer's latest decisions"
-        about="It times candidate plans on simulated rows, and moves to one that is clearly faster. Open a candidate to read its plan."
+        about="It times candidate plans on simulated rows, and moves to one that is clearly faster. weir.migrate takes the name below each."
         source={source}
         empty={
           firsts.length === 0 &&

@@ -74,7 +74,6 @@ export function Queries({ status }: { status: Status }): JSX.Element {
       >
         <Listing rows={shown} fields={queryFields(status)} />
       </Panel>
-      {chosen && <PlanGraph name={chosen.name} />}
       {shown.length > 0 && (
         <>
           <Panel title="Lag: rows not yet read" isHalf>
@@ -85,6 +84,7 @@ export function Queries({ status }: { status: Status }): JSX.Element {
           </Panel>
         </>
       )}
+      {chosen && <PlanGraph name={chosen.name} />}
       {chosen && <SqlPanel query="query_sql" name={chosen.name} isHalf />}
       {chosen && <Rejects name={chosen.name} />}
     </>

@@ -6,7 +6,7 @@ import { latest } from "../data/history";
 import { useRows } from "../data/poll";
 import type { Consumer, Status, Stream } from "../data/status";
 import { arrivalRate, isResult, visibleStreams } from "../data/status";
-import { age, bytes, count } from "../format";
+import { age, bytes, count, duration } from "../format";
 import { HistoryChart } from "../parts/line_chart";
 import { type Field, Listing, State } from "../parts/listing";
 import { Panel } from "../parts/panel";
@@ -85,12 +85,16 @@ export function Streams({ status }: { status: Status }): JSX.Element {
           fields={[
             ...streamFields(status),
             {
-              title: "Awaiting a tick",
-              meaning: "Committed rows that consumers and queries cannot read yet",
+              title: "Pending",
+              meaning:
+                "Committed rows that await a tick, before which consumers and queries cannot read them",
               cell: (row) => count(row.pending_rows),
             },
             { title: "Watermark", meaning: WATERMARK, cell: (row) => age(row.watermark_age) },
-            { title: "Retention", cell: (row) => row.retention ?? "for ever" },
+            {
+              title: "Retention",
+              cell: (row) => (row.retention_ms ? duration(row.retention_ms) : "for ever"),
+            },
           ]}
         />
       </Panel>
