@@ -22,7 +22,7 @@ extern int use_exact_settings(void);
 extern char *definition_text(Oid view);
 
 /* Analysed and rewritten, as "owner" */
-extern Query *definition_analyze_text(char *text, Oid owner);
+extern Query *definition_analyze_text(char *sql, Oid owner);
 extern Query *definition_analyze(Oid view, Oid owner);
 
 /* Raises an error unless the current role may run it.  Returns the relations that it uses. */

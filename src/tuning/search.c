@@ -83,15 +83,23 @@ measure(Search *search, Candidate *candidate, double rival)
 	return fastest;
 }
 
+static Candidate *
+plan_candidate(Search *search, const char *plan)
+{
+	Candidate *candidate = search->trial.candidate = candidate_make(plan);
+
+	search->names = lappend(search->names, makeString(candidate->plan));
+	candidate->error = trial_plan(&search->trial, allowance(search));
+	return candidate;
+}
+
 /* Returns NULL for one that does what an earlier one does. */
 static Candidate *
 add_candidate(Search *search, const char *plan)
 {
-	Candidate *candidate = search->trial.candidate = candidate_make(plan);
+	Candidate *candidate = plan_candidate(search, plan);
 	ListCell *cell;
 
-	search->names = lappend(search->names, makeString(candidate->plan));
-	candidate->error = trial_plan(&search->trial, allowance(search));
 	foreach(cell, candidate->error ? NIL : search->candidates)
 	{
 		if (((Candidate *) lfirst(cell))->identity == candidate->identity)
@@ -249,10 +257,11 @@ search_plans(const Subject *subject, bool is_requested)
 							   .splits = true},
 					 .budget_us = weir_tuning_budget_ms * 1000.0,
 					 .start_us = processor_us()};
-	Candidate *running = search.best = add_candidate(&search, subject->declaration.plan);
+	Candidate *running = search.best = plan_candidate(&search, subject->declaration.plan);
 	Verdict verdict = {0};
 	int64 rows_for_running;
 
+	search.candidates = list_make1(running);
 	if (running->error == NULL && !is_requested && !has_alternatives(&search))
 		return verdict;
 	if (running->error == NULL)
