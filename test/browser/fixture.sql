@@ -18,5 +18,7 @@ CREATE TABLE by_place WITH (weir.continuous) AS
 CREATE TABLE by_time WITH (weir.continuous) AS
   SELECT weir.tumble(ts, '1 day') AS day, "<img src=column>", count(*) FROM "<img src=stream>"
    GROUP BY 1, 2;
+CREATE TABLE both_sides WITH (weir.continuous) AS
+  SELECT x FROM "<img src=stream>" WHERE x > 0 UNION ALL SELECT y FROM "<img src=stream>" WHERE y > 0;
 
 SELECT weir.sync();

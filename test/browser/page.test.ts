@@ -95,6 +95,41 @@ test("a result is a table, bars, lines or a heat map, and stays current", async 
   await reads(page.locator(".u-legend"), /^Time\d{4}-.*<img src=0>[1-9].*<img src=1>[1-9]/);
 });
 
+test("a plan is a tree, whose operators count the rows that pass", async () => {
+  const figure = (operator: string, title: string) =>
+    page
+      .locator(`.operator:has(strong:text-is("${operator}"))`)
+      .locator(`dt:text-is("${title}") + dd`);
+
+  await choose("Queries", "public.both_sides");
+  await reads(figure("Union", "rows out"), "0");
+  await reads(
+    page.locator("li:has(> .operator:has-text('Union')) > ul > li > .edge"),
+    "↑ 0 rows/s|↑ 0 rows/s",
+  );
+  await reads(figure("Select", "selectivity"), "0.5|0.2", () => insert(100));
+  await reads(figure("Union", "rows out"), /^[1-9][\d,]*0$/);
+  await reads(page.locator(".operator", { hasText: "Read" }).first(), /<img src=stream>/);
+});
+
+test("a source's models are plotted", async () => {
+  await choose("Models", STREAM);
+  await reads(
+    panel(page, "Column <img src=column>").locator(".bar"),
+    /^(<img src=[01]>[\d.]+%\|?){2}$/,
+  );
+  await reads(panel(page, "Column x").locator(".u-legend"), /kernel\d.*wavelet\d/);
+});
+
+test("the optimizer's candidates are listed", async () => {
+  const plans = sql(`SELECT plan FROM weir.optimize('${QUERY}') ORDER BY candidate`).split("\n");
+  const decision = page.getByRole("region", { name: "<img src=query>" }).first();
+
+  await show(page, "Optimizer");
+  await reads(decision.locator("code"), plans.join("|"));
+  await reads(cell(decision, "was running", "Rows/s, simulated"), POSITIVE);
+});
+
 test("memory is accounted for", async () => {
   await show(page, "Memory");
   await reads(panel(page, "Shared memory"), /of the 64 MB.*statement <img src=statement>[1-9]/);
@@ -140,7 +175,17 @@ test("a role without rights gets words in place of figures", async () => {
   await show(guest, "Statements");
   await guest.getByRole("link", { name: STATEMENT }).click();
   await reads(panel(guest, `SQL of ${STATEMENT}`), /Only its owner/);
+  await reads(panel(guest, `Plan of ${STATEMENT}`), /may not see this/);
   await guest.close();
+});
+
+test("a database that lacks something says so in that panel", async () => {
+  sql("ALTER VIEW weir.decisions RENAME TO absent; DROP EXTENSION pg_stat_statements");
+  await show(page, "Optimizer");
+  await reads(page.locator(".notice"), /not in the database: .*weir.decisions/);
+  await show(page, "Advice");
+  await reads(page.locator(".notice"), /pg_stat_statements/);
+  sql("ALTER VIEW weir.absent RENAME TO decisions; CREATE EXTENSION pg_stat_statements");
 });
 
 test("no view is wider than a phone", async () => {

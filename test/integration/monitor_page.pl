@@ -13,7 +13,8 @@ use WeirTest;
 my $chromium = find_program('chromium');
 need($chromium && $ENV{WEIR_NODE_MODULES}, 'chromium');
 
-my $node = WeirTest->launch('main', "shared_preload_libraries = 'weir, pg_stat_statements'");
+my $node = WeirTest->launch('main', "shared_preload_libraries = 'weir, pg_stat_statements'",
+	'weir.tuning_interval = 0', 'weir.tuning_budget = 500ms');
 my $script = PostgreSQL::Test::Utils::tempdir() . '/page.test.cjs';
 
 $node->sql(slurp_file('test/browser/fixture.sql'));
