@@ -202,8 +202,7 @@ provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 	if (now >= backoff->retry_at && start_worker(database, role))
 		return true;
 
-	/* A tuner displaces only a serving worker, which backends can do without.  It is called again
-	 * later. */
+	/* A tuner displaces only a server, which backends can do without.  It will be called again. */
 	if (role == ROLE_TUNER && !dismiss_one(ROLE_SERVER, InvalidOid, 0))
 	{
 		pg_atomic_write_u64(&duty->wanted, 0);

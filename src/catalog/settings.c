@@ -19,7 +19,7 @@ int weir_placement = PLACEMENT_AUTO;
 int weir_max_staleness_ms = 0;
 int weir_memory_kb = 256 * 1024;
 int weir_max_memory_per_role = 90;
-int weir_max_workers = 4;
+int weir_max_workers = 5;
 int weir_max_workers_per_query = 2;
 int weir_min_split_rows = 50000;
 int weir_auto_accelerate_s = 0;
@@ -115,7 +115,7 @@ settings_define(void)
 							PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("weir.max_workers", "Sets the maximum number of weir workers.",
 							"They and the launcher count against max_worker_processes.",
-							&weir_max_workers, 4, 1, 64, PGC_POSTMASTER, 0, NULL, NULL, NULL);
+							&weir_max_workers, 5, 1, 64, PGC_POSTMASTER, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("weir.max_workers_per_query",
 							"Sets how many workers may share one continuous query.", NULL,
 							&weir_max_workers_per_query, 2, 1, 64, PGC_SIGHUP, 0, NULL, NULL, NULL);

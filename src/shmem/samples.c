@@ -7,7 +7,6 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "storage/shmem.h"
-#include "utils/datum.h"
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
@@ -162,19 +161,6 @@ samples_forget(Oid dbid, Oid relid)
 			sources[i].dbid = InvalidOid;
 	}
 	LWLockRelease(segment_lock(LOCK_SAMPLES));
-}
-
-void
-sample_write_value(StringInfo row, Datum value, bool is_null, ValueType type)
-{
-	char *end;
-
-	if (!is_null && type.length == -1)
-		value = PointerGetDatum(varlena_flat(value));
-	enlargeStringInfo(row, (int) datumEstimateSpace(value, is_null, type.by_value, type.length));
-	end = row->data + row->len;
-	datumSerialize(value, is_null, type.by_value, type.length, &end);
-	row->len = (int) (end - row->data);
 }
 
 void

@@ -10,9 +10,6 @@
 #ifndef WEIR_SAMPLES_H
 #define WEIR_SAMPLES_H
 
-#include "lib/stringinfo.h"
-
-#include "column/vector.h"
 #include "shmem/statements.h"
 
 #define SAMPLE_SEGMENTS 4
@@ -85,7 +82,6 @@ extern SharedSample *sample_copy(Source source, uint64 layout);
 extern void samples_forget(Oid dbid, Oid relid);
 
 /* A row is written without the lock, and then added.  One of over a quarter segment is left out. */
-extern void sample_write_value(StringInfo row, Datum value, bool is_null, ValueType type);
 extern void sample_add_row(SharedSample *sample, const char *row, int bytes);
 extern void sample_add_gap(SharedSample *sample, int64 microseconds);
 

@@ -10,6 +10,7 @@
 #include "utils/timestamp.h"
 
 #include "column/hash.h"
+#include "scan/sampling.h"
 #include "shmem/samples.h"
 #include "storage/stamp.h"
 #include "tuning/observe.h"

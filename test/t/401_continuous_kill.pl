@@ -12,7 +12,7 @@ use WeirTest;
 my $kills = $ENV{WEIR_KILLS} // 4;
 my $kills_per_workload = 8;
 my @victims = qw(runner postmaster sealer writer);
-my $node = WeirTest->launch('main', 'restart_after_crash = on', 'log_statement = none', 'weir.max_workers = 5');
+my $node = WeirTest->launch('main', 'restart_after_crash = on', 'log_statement = none');
 my ($workload, $rows, $rejects);
 
 srand($ENV{WEIR_SEED} // 1);
