@@ -75,14 +75,19 @@ decision_due(const Subject *subject, TuningRecord record)
 {
 	TimestampTz drifted = 0;
 	int nrows = 0;
+	bool is_full = false; /* as wide rows make it with few */
 	ListCell *cell;
 
 	foreach(cell, subject->samples)
 	{
-		drifted = Max(drifted, source_follow_drift(lfirst(cell)));
-		nrows += ((Sample *) lfirst(cell))->nrows;
+		const Sample *sample = lfirst(cell);
+
+		drifted = Max(drifted, source_follow_drift(sample));
+		nrows += sample->nrows;
+		is_full |= sample->shared->segments[SAMPLE_SEGMENTS - 1].rows > 0;
 	}
-	if (nrows < LEAST_SAMPLED_ROWS || choices_parse(subject->declaration.plan)->is_pinned ||
+	if ((nrows < LEAST_SAMPLED_ROWS && !is_full) ||
+		choices_parse(subject->declaration.plan)->is_pinned ||
 		(record.tuned != 0 && drifted <= record.tuned))
 		return 0;
 	return TimestampTzPlusMilliseconds(record.tuned,

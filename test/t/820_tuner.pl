@@ -30,7 +30,13 @@ sub feed_until
 		SELECT count(*) > 0 FROM weir.decisions WHERE name = '$name' AND $condition");
 }
 
-sub rows_below { return "INSERT INTO s SELECT $_[0] - n % 100, n::text FROM generate_series(1, 4000) n" }    ## no critic (RequireArgUnpacking)
+# Wide rows, of which a sample holds few
+sub rows_below
+{
+	my ($limit) = @_;
+
+	return "INSERT INTO s SELECT $limit - n % 100, rpad(n::text, 500) FROM generate_series(1, 4000) n";
+}
 
 sub plan_of
 {
