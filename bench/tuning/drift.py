@@ -12,7 +12,7 @@ from client import psql
 from rig import (EPOCH, STREAM, backlog_seconds, candidates, configure, migrate, plan_of,
                  requests_per_second, start_afresh, verdict)
 
-ROUNDS = 3
+ROUNDS = 4
 STEADY_SECONDS = 4
 QUIET_SECONDS = 4
 MOST_SECONDS = 40
@@ -77,7 +77,7 @@ class Filters(Query):
     def inserts(self, half: int, start: int, end: int) -> str:
         west, timeout = (0.99, 0.01) if half == 1 else (0.01, 0.99)
         return f"""INSERT INTO log
-            SELECT 'web' || n % 40 || '.rack' || n % 7 || '.hall-b.campus.example'
+            SELECT 'web' || n % 40 || '.rack' || n % 7 || repeat('.hall-b.campus.example', 3)
                      || CASE WHEN random() < {west} THEN '.west' ELSE '.east' END,
                    repeat('GET /orders/' || n % 50 || ' took too long; ', 12)
                      || CASE WHEN random() < {timeout} THEN 'timeout' ELSE 'retried' END,
@@ -106,14 +106,14 @@ class Joins(Query):
 class Keys(Workload):
     title = "heavy keys"
     statement = ("SELECT count(*), sum(price) FROM orders o JOIN customers c ON c.id = o.customer "
-                 "WHERE product = :product AND region = :region")
+                 "WHERE product = :product AND region = :region AND customer <> :region")
     schema = f"""
         CREATE TABLE orders AS
           SELECT CASE WHEN n % 5 = 0 THEN n % 3 ELSE 3 + (random() * 200000)::int END AS product,
                  (random() * 19999)::int AS customer, n % 97 AS price
             FROM generate_series(1, 1000000) n;
         CREATE TABLE customers AS
-          SELECT n AS id, n % 1000 AS region FROM generate_series(0, 19999) n;
+          SELECT n AS id, n % 100 AS region FROM generate_series(0, 19999) n;
         SELECT weir.accelerate('tuned',
           $${statement.replace(':product', '$1').replace(':region', '$2')}$$)"""
 
@@ -122,7 +122,7 @@ class Keys(Workload):
 
     def throughput(self, half: int) -> float:
         products = "3, 200003" if half == 1 else "0, 2"
-        return requests_per_second(f"\\set product random({products})\n\\set region random(0, 999)",
+        return requests_per_second(f"\\set product random({products})\n\\set region random(0, 99)",
                                    self.statement, 20, "--time=1")
 
     def check(self) -> None:
@@ -131,14 +131,22 @@ class Keys(Workload):
 
 
 def measure_plans(workload: Workload, half: int, plans: list[str]) -> dict[str, float]:
-    """The best of a few rounds for each.  One that is far behind gets no more."""
+    """The best of a few rounds for each.  One that is far behind after two gets no more."""
     best = dict.fromkeys(plans, 0.0)
     workload.feed(half)
     for number in range(ROUNDS):
-        for plan in [plan for plan in best if number == 0 or best[plan] > max(best.values()) / 2]:
+        for plan in [plan for plan in best if number < 2 or best[plan] > max(best.values()) / 2]:
             migrate("tuned", plan)
             best[plan] = max(best[plan], workload.throughput(half))
     return best
+
+
+def best_of_first_half(workload: Workload) -> dict[str, float]:
+    """The order of its filters or joins is settled first, and then all else."""
+    orders = [plan for plan in candidates("tuned") if plan.startswith(("filters", "join"))]
+    figures = measure_plans(workload, 1, ["default", *orders])
+    migrate("tuned", max(figures, key=lambda plan: figures[plan]))
+    return measure_plans(workload, 1, candidates("tuned"))
 
 
 def decisions(since: str, condition: str = "true") -> int:
@@ -161,7 +169,7 @@ def leave_to_tuner(workload: Workload, half: int, awaited: str,
 
 def measure(workload: Workload) -> None:
     start_afresh(workload.schema)
-    first = measure_plans(workload, 1, candidates("tuned"))
+    first = best_of_first_half(workload)
     start = max(first, key=lambda plan: first[plan])
     migrate("tuned", start)
 
