@@ -26,7 +26,7 @@ SELECT attribute, string_agg(model, ' ' ORDER BY model), max(rows) BETWEEN 800 A
   FROM weir.models WHERE source = 's' GROUP BY 1 ORDER BY 1;
 
 -- Both estimators are near the true densities: this is half the area between them.
-SELECT attribute, model, sum(abs(y - truth)) * (max(x) - min(x)) / 63 / 2 < 0.1
+SELECT attribute, model, sum(abs(y - truth)) * (max(x) - min(x)) / (count(*) - 1) / 2 < 0.1
   FROM (SELECT attribute, model, x::float8, y FROM points WHERE attribute IN ('flat', 'bell')) p,
        LATERAL (SELECT CASE attribute WHEN 'flat' THEN 0.1 ELSE exp(((x - 100) / 15) ^ 2 / -2) / 15 / sqrt(2 * pi()) END) t (truth)
  GROUP BY 1, 2 ORDER BY 1, 2;

@@ -25,7 +25,9 @@
 #include "tuning/generator.h"
 #include "tuning/numbers.h"
 
-#define CURVE_POINTS 64
+/* With fewer, a spike could fall between two. */
+#define CURVE_POINTS WAVELET_BINS
+
 #define MAX_KEYS_SHOWN 32
 #define MAX_KEY_BYTES 200
 
