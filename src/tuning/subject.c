@@ -17,6 +17,10 @@
 #include "tuning/generator.h"
 #include "tuning/subject.h"
 
+/* The time to write a few rows is mostly overhead, so it is averaged with a usual cost. */
+#define ASSUMED_ROWS 256
+#define ASSUMED_WRITING_US 1.0
+
 Subject *
 subject_of_statement(const Declaration *declaration)
 {
@@ -48,7 +52,8 @@ subject_of_query(const ContinuousQuery *query)
 		.plan = choices_name(choices_parse(query->options.plan))};
 	subject->label = label_get(query->anchor, 0);
 	subject->result_is_stream = relation_is_stream(result);
-	subject->writing_us = status.written > 0 ? Max(status.writing_us / status.written, 0) : 0;
+	subject->writing_us = (Max(status.writing_us, 0) + ASSUMED_ROWS * ASSUMED_WRITING_US) /
+						  (status.written + ASSUMED_ROWS);
 	subject->step_us = status.step_us;
 	subject->anchor = query->anchor;
 	subject->result = result;
