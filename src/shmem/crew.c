@@ -23,6 +23,7 @@
 #define REPLY_QUEUE_BYTES ((Size) 2 * 1024 * 1024)
 #define MAX_HELD_BYTES ((Size) 64 * 1024 * 1024)
 #define STARTUP_WAIT_MS 5000
+#define EXIT_POLL_MS 2
 
 /* The queues follow.  LOCK_WORKERS guards the counts. */
 typedef struct Roster
@@ -91,7 +92,7 @@ attach_queues(dsm_segment *segment, int number)
 
 /* An idle one leaves by itself when its queue is detached, but a busy one holds locks meanwhile. */
 static void
-dismiss_assistants(int code, Datum arg)
+dismiss_assistants(void)
 {
 	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
 	for (WorkerSlot *slot = registry->workers; slot < registry->workers + weir_max_workers; slot++)
@@ -108,11 +109,47 @@ dismiss_assistants(int code, Datum arg)
 static void
 disband(void)
 {
-	dismiss_assistants(0, 0);
+	dismiss_assistants();
 	if (crew.segment != NULL)
 		dsm_detach(crew.segment);
 	MemoryContextDelete(crew.context);
 	memset(&crew, 0, sizeof(crew));
+}
+
+/* If we are its last member.  An assistant that starts late then finds no group to join. */
+static bool
+dissolve_lock_group(void)
+{
+	LWLock *lock = LockHashPartitionLockByProc(MyProc);
+	bool is_alone;
+
+	LWLockAcquire(lock, LW_EXCLUSIVE);
+	is_alone = !dlist_has_next(&MyProc->lockGroupMembers, &MyProc->lockGroupLink);
+	if (is_alone)
+	{
+		dlist_delete(&MyProc->lockGroupLink);
+		MyProc->lockGroupLeader = NULL;
+	}
+	LWLockRelease(lock);
+	return is_alone;
+}
+
+/*
+ * When a lock group's leader and its last member exit at once, ProcKill() can free the leader's
+ * PGPROC twice.  So the leader goes last, as in a parallel query.
+ */
+static void
+outlive_assistants(int code, Datum arg)
+{
+	if (crew.context != NULL)
+		disband();
+	while (!dissolve_lock_group())
+	{
+		if (WaitLatch(MyLatch, WL_TIMEOUT | WL_POSTMASTER_DEATH, EXIT_POLL_MS,
+					  WAIT_EVENT_BGWORKER_SHUTDOWN) &
+			WL_POSTMASTER_DEATH)
+			break;
+	}
 }
 
 /* Leaves out those of an earlier crew, which may still be on their way out */
@@ -199,10 +236,10 @@ crew_hire(void)
 		return crew.serial;
 	if ((seats = count_seats()) == 0)
 		return 0;
-	if (!has_hired)
-		before_shmem_exit(dismiss_assistants, 0);
-	has_hired = true;
 	BecomeLockGroupLeader();
+	if (!has_hired)
+		before_shmem_exit(outlive_assistants, 0);
+	has_hired = true;
 	roster = make_roster(seats);
 	ConditionVariablePrepareToSleep(&registry->progress);
 	for (bool is_first = true; !call_roll(roster, is_first, GetCurrentTimestamp() >= deadline);

@@ -104,6 +104,17 @@ is($node->error_of('SET client_min_messages = warning; DROP TABLE u CASCADE'), '
 
 $node->sql("CREATE TABLE sums_again WITH (weir.continuous) AS $sums");
 is(workers_of('sums_again'), 2, 'a new assistant comes for the next backlog');
+
+my ($runner, $straggler) = map { $node->pids($_) } qw(runner assistant);
+
+$node->freeze($straggler);
+$node->sql("SELECT pg_terminate_backend($runner)");
+ok($node->poll_query_until('postgres', "SELECT wait_event ILIKE 'BgWorkerShutdown' FROM pg_stat_get_activity($runner)"),
+	'a runner does not exit before its assistants');
+kill 'CONT', $straggler;
+$node->wait_until("SELECT count(*) = 0 FROM pg_stat_activity WHERE pid IN ($runner, $straggler)");
+add_rows(20000);
+is(workers_of('sums_again'), 2, 'the next runner splits the query again');
 configure('weir.max_workers_per_query', 1);
 $node->wait_until(q{WITH added AS (INSERT INTO s VALUES (0, 0, '')) SELECT max(workers) = 1 FROM weir.queries});
 is_right(sums_again => $sums, 'the setting makes it whole again');
