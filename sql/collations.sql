@@ -1,25 +1,17 @@
--- Text is compared and sorted by its collation, not by its bytes.  Needs ICU.
+-- The collations that every PostgreSQL has.  Those that differ from the order of bytes are in
+-- collations_icu.
 \getenv top PG_ABS_SRCDIR
 \i :top/sql/include/setup.sql
 
-SET client_min_messages = warning;
-CREATE COLLATION folded (provider = icu, locale = 'und-u-ks-level2', deterministic = false);
-RESET client_min_messages;
-CREATE TABLE city (id int, name text COLLATE folded, plain text, sorted text COLLATE "und-x-icu");
-INSERT INTO city SELECT n, v, v, v FROM unnest('{Oslo, OSLO, bergen, Zürich, Århus}'::text[]) WITH ORDINALITY u (v, n);
-
-CALL verify('SELECT name FROM city WHERE name = $1', $$ 'oslo'; 'BERGEN'; 'Rome' $$);
-SELECT ask($$ SELECT name FROM city WHERE name = 'oslo' $$);
-CALL verify('SELECT name FROM city WHERE name = ANY ($1)', $$ '{oslo, OsLo}' $$);
-CALL verify('SELECT count(*) FROM city WHERE id > $1 GROUP BY name', '0');
-CALL verify('SELECT b.id FROM city a JOIN city b USING (name) WHERE a.id = $1', '1; 3');
+CREATE TABLE city (id int, plain text, named text COLLATE "POSIX");
+INSERT INTO city SELECT n, v, v FROM unnest('{Oslo, OSLO, bergen, Zürich, Århus}'::text[]) WITH ORDINALITY u (v, n);
 
 -- The collation is the comparison's, which need not be the column's.
-CALL verify('SELECT id FROM city WHERE plain = $1 COLLATE folded', $$ 'oslo' $$);
-CALL verify('SELECT id FROM city WHERE name COLLATE "C" = $1', $$ 'oslo'; 'Oslo' $$);
-SELECT ask($$ SELECT id FROM city WHERE name = 'Oslo' $$);
+CALL verify('SELECT id FROM city WHERE named COLLATE "C" = $1', $$ 'oslo'; 'Oslo' $$);
+SELECT ask($$ SELECT id FROM city WHERE named COLLATE "C" = 'Oslo' $$);
+CALL verify('SELECT b.id FROM city a JOIN city b ON b.named = a.plain WHERE a.id = $1', '1; 5');
 
-CALL verify('SELECT sorted FROM city WHERE sorted > $1 ORDER BY sorted', $$ 'a'; 'C' $$, ordered => true);
 CALL verify('SELECT plain FROM city WHERE plain > $1 ORDER BY plain', $$ 'a'; 'C' $$, ordered => true);
-CALL verify('SELECT min(sorted), max(sorted), min(plain), max(plain) FROM city WHERE id > $1', '0');
-CALL verify('SELECT id FROM city WHERE sorted LIKE $1', $$ 'Z_rich'; '_rhus'; '%\%' $$);
+CALL verify('SELECT named FROM city WHERE named > $1 ORDER BY named', $$ 'a'; 'C' $$, ordered => true);
+CALL verify('SELECT min(named), max(named), min(plain), max(plain) FROM city WHERE id > $1', '0');
+CALL verify('SELECT id FROM city WHERE named LIKE $1', $$ 'Z_rich'; '_rhus'; '%\%' $$);

@@ -224,15 +224,17 @@ sub quoted
 	return defined $value ? q{'} . $value =~ s/'/''/gr . q{'} : 'NULL';
 }
 
-# Pairs of a name and the SQL that defines it
+# Pairs of a name and the SQL that defines it.  Without ICU, the collations order by bytes.
 sub definitions
 {
+	my ($has_icu) = @_;
+	my %icu = (english => q{locale = 'en'}, caseless => q{locale = 'und-u-ks-level2', deterministic = false});
+
 	return (
-		[ english => q{CREATE COLLATION english (provider = icu, locale = 'en');} ],
-		[
-			caseless => q{CREATE COLLATION caseless (provider = icu, locale = 'und-u-ks-level2',}
-			  . ' deterministic = false);'
-		],
+		(
+			map { [ $_ => "CREATE COLLATION $_ " . ($has_icu ? "(provider = icu, $icu{$_});" : 'FROM "C";') ] }
+			  qw(english caseless)
+		),
 		[ mood => q{CREATE TYPE mood AS ENUM ('sad', 'glad'); ALTER TYPE mood ADD VALUE 'calm' BEFORE 'glad';} ],
 		[ quantity => 'CREATE DOMAIN quantity AS int4 CHECK (VALUE <> -77);' ],
 		[

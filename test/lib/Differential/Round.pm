@@ -4,6 +4,7 @@ package Differential::Round;
 use strict;
 use warnings;
 use List::Util qw(uniq);
+use Test::More ();
 
 use Differential::Kinds;
 use Differential::Parameters;
@@ -14,6 +15,16 @@ use Differential::Schema;
 my $calls_per_statement = 3;
 my $share_with_writes = $ENV{WEIR_WRITES} // 0.28;
 my $share_made_constant = 0.15;
+my $has_icu;
+
+sub server_has_icu
+{
+	my ($node) = @_;
+	my $found = $node->safe_psql('postgres', q{SELECT count(*) FROM pg_collation WHERE collname = 'und-x-icu'});
+
+	Test::More::diag("skipped: ICU's collations, which this PostgreSQL lacks") if !$found;
+	return $found;
+}
 
 sub take_samples
 {
@@ -44,12 +55,13 @@ sub new
 {
 	my ($class, $node, $seed) = @_;
 
+	$has_icu //= server_has_icu($node);
 	srand $seed;
 	my @tables = random_tables();
 	$node->safe_psql(
 		'postgres', join "\n",
 		'DROP SCHEMA public CASCADE; CREATE SCHEMA public;',
-		(map { $_->[1] } definitions()),
+		(map { $_->[1] } definitions($has_icu)),
 		map { @{ $_->{sql} } } @tables);
 	take_samples($node, $_) for @tables;
 
@@ -140,7 +152,7 @@ sub reproduction
 	my $script = join "\n", @{ $statement->{schema} }, @{ $outcome->{script} };
 
 	return join "\n", 'CREATE EXTENSION weir;',
-	  (map { $_->[1] } grep { $script =~ /\b$_->[0]\b/ } definitions()), $script;
+	  (map { $_->[1] } grep { $script =~ /\b$_->[0]\b/ } definitions($has_icu)), $script;
 }
 
 1;
