@@ -64,7 +64,7 @@ SELECT result('converted'), result('total'), result('allowed');
 
 -- A new runner does not look at the tables again.
 TRUNCATE rate;
-SELECT pg_terminate_backend(pid, 60000) FROM weir.workers WHERE role = 'runner';
+SELECT pg_terminate_backend(pid, 60000) FROM weir.workers WHERE database = current_database() AND role = 'runner';
 INSERT INTO rate VALUES ('eur', 4);
 INSERT INTO payment VALUES ('eur', 10000);
 SELECT result('converted'), result('total'), result('allowed');

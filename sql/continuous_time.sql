@@ -181,7 +181,7 @@ INSERT INTO entry VALUES (16, at(2)), (32, at(5));
 SELECT result('balance');
 SELECT weir.advance('entry', at(10));
 SELECT state_rows('balance');
-SELECT pg_terminate_backend(pid, 60000) FROM weir.workers WHERE role = 'runner';
+SELECT pg_terminate_backend(pid, 60000) FROM weir.workers WHERE database = current_database() AND role = 'runner';
 INSERT INTO entry VALUES (64, at(11)), (128, at(9));
 SELECT result('balance WHERE rank > 4'), rejects('balance'), state_rows('balance');
 

@@ -95,7 +95,7 @@ CALL feed(50, 65);
 SELECT wrong();
 CALL tick_until_sharing(4);
 TABLE sharing;
-SELECT count(pg_terminate_backend(pid)) FROM weir.workers WHERE role = 'runner' AND pid > 0;
+SELECT count(pg_terminate_backend(pid)) FROM weir.workers WHERE database = current_database() AND role = 'runner' AND pid > 0;
 CALL feed(65, 75);
 SELECT wrong();
 SELECT result('(SELECT k, w, twice FROM changes GROUP BY 1, 2, 3 HAVING sum(weir_diff) <> 0) c') = result('changes_weir_query');
@@ -114,7 +114,7 @@ INSERT INTO e VALUES (1), (2);
 SELECT result('sum_before'), weir.erase('e', 'v = 2');
 CREATE TABLE sum_after WITH (weir.continuous) AS SELECT sum(v) FROM e;
 SELECT result('sum_after');
-SELECT count(pg_terminate_backend(pid, 60000)) FROM weir.workers WHERE role = 'runner' AND pid > 0;
+SELECT count(pg_terminate_backend(pid, 60000)) FROM weir.workers WHERE database = current_database() AND role = 'runner' AND pid > 0;
 INSERT INTO e VALUES (10);
 SELECT result('sum_before'), result('sum_after'), count(shares_with) FROM weir.plans WHERE name LIKE 'sum%';
 

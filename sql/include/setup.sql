@@ -40,7 +40,7 @@ END $$;
 
 CREATE FUNCTION requests() RETURNS numeric LANGUAGE plpgsql SECURITY DEFINER AS $$
 BEGIN
-    RETURN (SELECT coalesce(sum(requests), 0) FROM weir.workers);
+    RETURN (SELECT coalesce(sum(requests), 0) FROM weir.workers WHERE database = current_database());
 END $$;
 
 CREATE FUNCTION rows_of(query text, ordered boolean = false) RETURNS text[] LANGUAGE plpgsql AS $$
