@@ -82,18 +82,18 @@ sub listed_columns
 
 $node->sql(
 	q{CREATE EXTENSION weir_shards;
-	  CREATE VIEW routine AS
-	    SELECT pronamespace::regnamespace || '.' || proname AS name, proname || '_' || oid AS specific_name
+	  CREATE TABLE routine AS
+	    SELECT pronamespace::regnamespace || '.' || proname AS name, proname || '_' || oid AS specific_name,
+	           proargmodes
 	      FROM pg_proc WHERE pronamespace::regnamespace::text ~ '^weir';
 	  CREATE VIEW relation AS
 	    SELECT oid::regclass::text AS name, oid
 	      FROM pg_class WHERE relnamespace::regnamespace::text ~ '^weir' AND relkind NOT IN ('i', 'c');
-	  CREATE VIEW argument AS
+	  CREATE TABLE argument AS
 	    SELECT name, specific_name, ordinal_position AS place, parameter_name, parameter_default,
-	           parameter_mode = 'OUT' AS is_column,
-	           EXISTS (SELECT FROM pg_proc WHERE proname || '_' || oid = specific_name
-	                      AND proargmodes[ordinal_position] = 'v') AS is_variadic
-	      FROM routine JOIN information_schema.parameters USING (specific_name)});
+	           parameter_mode = 'OUT' AS is_column, proargmodes[ordinal_position] = 'v' AS is_variadic
+	      FROM routine JOIN information_schema.parameters USING (specific_name)
+	     WHERE specific_schema ~ '^weir'});
 
 my @signatures = first_column(section('Functions'));
 my @functions = uniq map { s/\(.*//r } @signatures;
