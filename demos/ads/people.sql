@@ -44,13 +44,13 @@ BEGIN
   END LOOP;
 END $$;
 
--- An application would send this statement itself.
-CREATE FUNCTION product_page(ad_id integer, OUT category integer, OUT price integer,
+-- An application would send this statement itself.  With $1, weir.advise can read its text.
+CREATE FUNCTION product_page(integer, OUT category integer, OUT price integer,
                              OUT store_x integer, OUT store_y integer)
 STABLE LANGUAGE plpgsql AS $$
 BEGIN
   SELECT a.category, a.price, s.x, s.y INTO category, price, store_x, store_y
-    FROM ads.ad a JOIN ads.store s ON s.id = a.store WHERE a.id = ad_id;
+    FROM ads.ad a JOIN ads.store s ON s.id = a.store WHERE a.id = $1;
 END $$;
 
 -- Some who are shown an ad open its product's page, and buy.

@@ -3,7 +3,18 @@
 import assert from "node:assert/strict";
 import { after, afterEach, before, test } from "node:test";
 import type { Browser, Page } from "playwright-core";
-import { cell, controlServer, launch, open, panel, reads, setting, show, sql } from "./session";
+import {
+  cell,
+  controlServer,
+  holds,
+  launch,
+  open,
+  panel,
+  reads,
+  setting,
+  show,
+  sql,
+} from "./session";
 
 const STREAM = 'public."<img src=stream>"';
 const QUERY = 'public."<img src=query>"';
@@ -12,6 +23,7 @@ const CALL = `SELECT v, '</pre><img src=sql>' FROM "<img src=table>" WHERE id = 
 const POSITIVE = /^[1-9]/;
 
 const mishaps: string[] = [];
+let modelReadings = 0;
 let browser: Browser;
 let page: Page;
 
@@ -30,6 +42,9 @@ async function choose(view: string, name: string): Promise<void> {
 before(async () => {
   browser = await launch();
   page = await open(browser, setting("ADMIN_PAGE"), mishaps);
+  page.on("request", (request) => {
+    if (request.url().includes("/models.sql")) modelReadings++;
+  });
 });
 
 afterEach(async () => {
@@ -110,15 +125,18 @@ test("a plan is a tree, whose operators count the rows that pass", async () => {
   await reads(figure("Select", "selectivity"), "0.5|0.2", () => insert(100));
   await reads(figure("Union", "rows out"), /^[1-9][\d,]*0$/);
   await reads(page.locator(".operator", { hasText: "Read" }).first(), /<img src=stream>/);
+  await reads(page.locator(".operator", { hasText: "Read" }).first(), /a stream's new rows/);
 });
 
-test("a source's models are plotted", async () => {
+test("a source's models are read only on their tab, and plotted", async () => {
+  assert.equal(modelReadings, 0);
   await choose("Models", STREAM);
   await reads(
     panel(page, "Column <img src=column>").locator(".bar"),
     /^(<img src=[01]>[\d.]+%\|?){2}$/,
   );
   await reads(panel(page, "Column x").locator(".u-legend"), /kernel\d.*wavelet\d/);
+  await reads(panel(page, "Source models"), /Refreshed every [\d.]+ min/);
 });
 
 test("the optimizer's candidates are listed", async () => {
@@ -146,6 +164,7 @@ test("the advice has a call that works when it is pasted", async () => {
   const row = page.locator("tr", { hasText: "WHERE v = $1" });
 
   await row.getByText("show the call").click();
+  await reads(panel(page, "Advice"), /[1-9]\d* more of them can be accelerated/);
   assert.doesNotMatch(await panel(page, "Advice").innerText(), /weir\.streams/);
   sql(`${await row.locator("details pre").innerText()}; SELECT weir.sync()`);
   assert.equal(sql(`SELECT name IS NOT NULL FROM weir.match($$${lookup}$$)`), "t");
@@ -193,7 +212,7 @@ test("no view is wider than a phone", async () => {
   for (const view of await page.locator("nav a").allTextContents()) {
     await show(page, view);
     await reads(page.locator("nav [aria-current=true], .loading"), view);
-    await page.waitForFunction("document.documentElement.scrollWidth <= innerWidth");
+    await holds(page, "document.documentElement.scrollWidth <= innerWidth");
   }
 });
 

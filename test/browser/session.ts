@@ -65,3 +65,10 @@ export async function reads(
   }
   assert.fail(`wanted ${wanted} in ${where}, which reads: ${text}`);
 }
+
+/** The page's security policy refuses the script by which waitForFunction would poll. */
+export async function holds(page: Page, condition: string): Promise<void> {
+  for (const end = Date.now() + TIMEOUT_MS; Date.now() < end; await pause(50))
+    if (await page.evaluate(condition)) return;
+  assert.fail(`never came true: ${condition}`);
+}

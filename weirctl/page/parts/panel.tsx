@@ -55,7 +55,7 @@ export function Panel(props: Props): JSX.Element {
       </div>
       {props.about && <p class="about">{props.about}</p>}
       {body(props)}
-      {restMs > NOTABLE_REST_MS && <p class="about">Read every {duration(restMs)}.</p>}
+      {restMs > NOTABLE_REST_MS && <p class="about">Refreshed every {duration(restMs)}.</p>}
     </section>
   );
 }

@@ -2,6 +2,7 @@
 
 import type { JSX } from "preact";
 import { sum } from "../data/history";
+import { meaningOf } from "../data/operators";
 import { useRows } from "../data/poll";
 import { bytes, count, duration, percent } from "../format";
 import { Panel } from "./panel";
@@ -35,6 +36,7 @@ function Figures({ of, totalMs }: { of: Operator; totalMs: number }): JSX.Elemen
         <strong>{of.operator}</strong>
         <meter value={share} title={`${percent(share)} of the plan's time`} />
       </div>
+      <p>{meaningOf(of.operator)}</p>
       <dl>
         {figures.map(([title, figure]) => (
           <div key={title}>

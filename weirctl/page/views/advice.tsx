@@ -54,11 +54,13 @@ function Verdict({ of }: { of: Suggestion }): JSX.Element {
 
 export function Advice(): JSX.Element {
   const advice = useRows<Suggestion>("advice", [], POLL_MS);
+  const possible = advice.rows.filter((row) => row.call !== null).length;
+  const summary = advice.answer ? ` ${possible || "No"} more of them can be accelerated.` : "";
 
   return (
     <Panel
       title="Advice"
-      about="The statements that take the most time, as pg_stat_statements has them. This page changes nothing: run a call yourself."
+      about={`The statements that take the most time, as pg_stat_statements has them.${summary} This page changes nothing: run a call yourself.`}
       source={advice}
       empty={advice.rows.length === 0 && "No statement has been recorded yet."}
     >
@@ -66,12 +68,17 @@ export function Advice(): JSX.Element {
         rows={advice.rows}
         fields={[
           { title: "Statement", cell: (row) => <Verdict of={row} /> },
-          { title: "Share", cell: (row) => percent(row.share) },
+          {
+            title: "Share",
+            meaning:
+              "Of the time of finished top-level statements. Nested ones can add up to more.",
+            cell: (row) => percent(row.share),
+          },
           { title: "Time", cell: (row) => duration(row.total_ms) },
           { title: "Calls", cell: (row) => count(row.calls) },
           {
             title: "Stability",
-            meaning: "Its calls, as a share of those and the rows changed in its tables.",
+            meaning: "100% if its tables do not change. Under 90%, expect fallbacks.",
             cell: (row) => percent(row.stability),
           },
           { title: "Memory needed", cell: (row) => bytes(row.bytes_needed) },

@@ -12,11 +12,11 @@ import { Panel } from "../parts/panel";
 const DUTIES: Record<string, string> = {
   launcher: "starts the others",
   loader: "keeps tables and statements in memory",
-  sealer: "gives new rows of streams their offsets",
+  sealer: "numbers the new rows of streams",
   runner: "runs continuous queries",
   assistant: "shares a continuous query that is behind",
   tuner: "tries other plans",
-  server: "answers heavy statements",
+  server: "runs accelerated statements for sessions",
 };
 
 const largestFirst = (bars: Bar[]): Bar[] =>
@@ -33,7 +33,7 @@ function Shared({ status, tables }: { status: Status; tables: Table[] }): JSX.El
       value: row.memory_bytes,
     })),
     {
-      label: "logs of continuous queries",
+      label: "state logs of continuous queries",
       value: sum(status.streams.rows, (row) => (row.is_internal ? row.memory_bytes : 0)),
     },
     { label: "joins of continuous queries", value: sum(lookups.rows, (row) => row.bytes) },
@@ -46,7 +46,7 @@ function Shared({ status, tables }: { status: Status; tables: Table[] }): JSX.El
   return (
     <Panel
       title="Shared memory"
-      about={`${bytes(used_bytes)} in use, of the ${bytes(total_bytes)} that weir.memory allows`}
+      about={`${bytes(used_bytes)} in use, of the ${bytes(total_bytes)} that weir.memory allows. Streams and logs are only cached here, and give way.`}
       source={status.server}
       isHalf
     >

@@ -3,12 +3,13 @@
 import type { JSX } from "preact";
 import { address, go } from "../address";
 import { useRows } from "../data/poll";
-import { SLOW_POLL_MS } from "../data/status";
 import { count, duration, percent, short } from "../format";
 import { Bars } from "../parts/bars";
 import { LineChart } from "../parts/line_chart";
 import { Panel } from "../parts/panel";
 
+/** Each reading makes the server fit the models of every source. */
+const POLL_MS = 60_000;
 const MAX_KEYS = 8;
 
 type Points = [x: number | string, y: number][];
@@ -60,7 +61,7 @@ function Arrivals({ models }: { models: Model[] }): JSX.Element {
   return (
     <>
       <Shares
-        title="Time from one to the next"
+        title="Time from one row to the next"
         points={gaps.map(([seconds, share]) => [
           `about ${duration(Number(seconds) * 1000)}`,
           share,
@@ -78,7 +79,7 @@ function Values({ attribute, models }: { attribute: string; models: Model[] }): 
 
   return (
     <>
-      {curves.length > 0 && <h3>Density of its values, estimated in two ways</h3>}
+      {curves.length > 0 && <h3>How its values are distributed, by two estimates</h3>}
       {curves.length > 0 && (
         <LineChart
           xs={pointsOf(models, "kernel").map(([x]) => Number(x))}
@@ -122,7 +123,7 @@ function Plots({ models }: { models: Model[] }): JSX.Element {
 }
 
 export function Models(): JSX.Element {
-  const models = useRows<Model>("models", [address().get("name") ?? ""], SLOW_POLL_MS);
+  const models = useRows<Model>("models", [address().get("name") ?? ""], POLL_MS);
   const chosen = models.rows.filter((model) => model.points !== null);
   const sources = new Map(models.rows.map(({ source, kind }) => [source, kind]));
 
@@ -130,7 +131,7 @@ export function Models(): JSX.Element {
     <>
       <Panel
         title="Source models"
-        about="The optimizer tries plans on rows that it draws from these. Drift is how far the data has lately moved from its model."
+        about="What weir has learnt from a sample of each stream's rows and each statement's parameters. The optimizer tries plans on rows made up from it, and tries again at 25% drift: how far the data has moved since."
         source={models}
         empty={sources.size === 0 && "There is none yet that this role may see."}
       >

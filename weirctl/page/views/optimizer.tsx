@@ -43,9 +43,9 @@ const DEPARTURES: Record<string, string> = {
   layout: "another layout in memory",
   filters: "another order of filters",
   key: "another key to split by",
-  heavy: "common keys placed apart",
-  placement: "run in another place",
-  workers: "another number of workers",
+  heavy: "common keys spread over the workers",
+  placement: "rows divided among workers by position, not by key",
+  workers: "one worker only",
   batch: "another size of batch",
 };
 
@@ -111,7 +111,7 @@ export function Optimizer(): JSX.Element {
     <>
       <Panel
         title="The optimizer's latest decisions"
-        about="It times candidate plans on simulated rows, and moves to one that is clearly faster. weir.migrate takes the name below each."
+        about="weir times other plans on simulated rows. It moves to one only if that is 1.25 times as fast in each of three more trials. To choose one yourself, give weir.migrate the name in small print."
         source={source}
         empty={
           firsts.length === 0 &&

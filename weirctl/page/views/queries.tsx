@@ -11,7 +11,6 @@ import { type Field, Listing, State } from "../parts/listing";
 import { Panel } from "../parts/panel";
 import { PlanGraph } from "../parts/plan_graph";
 import { SqlPanel } from "../parts/sql_panel";
-import { WATERMARK } from "./streams";
 
 interface Reject {
   rejected_at: number;
@@ -26,8 +25,8 @@ function queryFields({ queries }: Status): Field<Query>[] {
   return [
     { title: "Query", cell: ({ name }) => <a href={hrefWith({ name })}>{name}</a> },
     { title: "State", isText: true, cell: (row) => <State state={row.state} why={row.error} /> },
-    { title: "Lag, rows", meaning: "Rows that it has yet to read", cell: (row) => count(row.lag) },
-    { title: "Watermark", meaning: WATERMARK, cell: (row) => age(row.watermark_age) },
+    { title: "Lag, rows", cell: (row) => count(row.lag) },
+    { title: "Watermark", cell: (row) => age(row.watermark_age) },
     { title: "Rows in/s", cell: ({ name }) => count(latest(queries, name, readRate)) },
     { title: "Rows out/s", cell: ({ name }) => count(latest(queries, name, writeRate)) },
     { title: "Memory", cell: (row) => bytes(row.memory_bytes) },
@@ -67,7 +66,7 @@ export function Queries({ status }: { status: Status }): JSX.Element {
     <>
       <Panel
         title="Continuous queries"
-        about={chosen ? undefined : "Choose one to see its plan."}
+        about={`Lag is the rows that a query has yet to read. Its windows that end before the watermark are closed. ${chosen ? "" : "Choose a query to see its plan."}`}
         source={queries}
         tools={chosen && <a href={hrefWith({ name: null })}>Show all</a>}
         empty={queries.rows.length === 0 && "There is none that this role may see."}

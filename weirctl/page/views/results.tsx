@@ -21,6 +21,7 @@ export function Results(): JSX.Element {
     <>
       <Panel
         title="Results"
+        about="Rows as they change, in a table or a chart, which you can add to the overview."
         source={relations}
         empty={relations.rows.length === 0 && "There is nothing that this role may read."}
       >

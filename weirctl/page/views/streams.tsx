@@ -12,7 +12,6 @@ import { type Field, Listing, State } from "../parts/listing";
 import { Panel } from "../parts/panel";
 
 export const NO_STREAMS = "There is no stream that this role may see.";
-export const WATERMARK = "Windows that end before this event time are closed";
 
 export function streamFields(status: Status): Field<Stream>[] {
   return [
@@ -64,7 +63,7 @@ function Consumers(): JSX.Element {
         rows={consumers.rows}
         fields={[
           { title: "Consumer", cell: (row) => row.name },
-          { title: "Stream", isText: true, cell: (row) => row.stream },
+          { title: "Stream", isText: true, cell: (row) => <span class="long">{row.stream}</span> },
           { title: "State", isText: true, cell: (row) => <State state={row.state} /> },
           { title: "Next offset", cell: (row) => count(row.position) },
           { title: "Rows unread", cell: (row) => count(row.lag) },
@@ -79,18 +78,18 @@ export function Streams({ status }: { status: Status }): JSX.Element {
 
   return (
     <>
-      <Panel title="Streams" source={status.streams} empty={streams.length === 0 && NO_STREAMS}>
+      <Panel
+        title="Streams"
+        about="Pending rows are committed, but not yet passed on to consumers and continuous queries. Windows that end before the watermark are closed."
+        source={status.streams}
+        empty={streams.length === 0 && NO_STREAMS}
+      >
         <Listing
           rows={streams}
           fields={[
             ...streamFields(status),
-            {
-              title: "Pending",
-              meaning:
-                "Committed rows that await a tick, before which consumers and queries cannot read them",
-              cell: (row) => count(row.pending_rows),
-            },
-            { title: "Watermark", meaning: WATERMARK, cell: (row) => age(row.watermark_age) },
+            { title: "Pending", cell: (row) => count(row.pending_rows) },
+            { title: "Watermark", cell: (row) => age(row.watermark_age) },
             {
               title: "Retention",
               cell: (row) => (row.retention_ms ? duration(row.retention_ms) : "for ever"),
