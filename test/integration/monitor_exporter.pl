@@ -65,6 +65,9 @@ for (split /^(?=weir_)/m, slurp_file('prometheus/weir.yaml'))
 	is("@missing", '', "all of $prefix is exported");
 }
 
+my @unknown = grep { $metrics !~ /^$_\b/m } slurp_file('docs/monitoring.md') =~ /\bweir_\w+/g;
+is("@unknown", '', "the metrics in the manual's expressions exist");
+
 my $statement = 'statement="a \"b\""';
 my ($timed, $seconds, $under_8_us) = split /\|/, $node->sql(
 	q{SELECT timed_hits, mean_ms * timed_hits / 1000, (SELECT sum(n) FROM unnest(time_histogram[:4]) n)

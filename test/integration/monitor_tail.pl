@@ -76,7 +76,17 @@ $_->await(stdout => qr/^23$/m)->await(stderr => qr/connected again/) for @tails;
 is($_->{stdout}, numbers(21 .. 23), 'it follows through a restart') for @tails;
 pop @tails;
 
+my $standby = $node->launch_standby('standby');
+my $replayed = Weirctl->start($standby, qw(tail date --from=23))->await(stdout => qr/^23$/m);
+
+like(Weirctl->run($standby, qw(tail date), "--consumer=it's")->{stderr},
+	qr/error: .*(read-only|recovery)/, 'a consumer cannot move on a standby');
+
 $node->sql('TRUNCATE date; INSERT INTO date VALUES (24)');
+is($replayed->await(stdout => qr/^24$/m)->{stdout}, numbers(23, 24), 'without one, it follows a standby');
+undef $replayed;
+$standby->stop;
+
 my $late = Weirctl->run($node, qw(tail date --no-follow --from=20));
 is($late->{stdout}, numbers(24), 'it goes on after rows that are gone');
 like($late->{stderr}, qr/the 4 rows before offset 24 have expired/, 'and says so');
