@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
@@ -14,6 +15,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/owner.h"
 #include "workers/worker.h"
 
 /* A worker must not take on what ALTER DATABASE or ALTER ROLE meant for sessions. */
@@ -151,7 +153,12 @@ static void
 end_transaction(void)
 {
 	MemoryContext context = CurrentMemoryContext;
+	Oid temporary_schema;
+	Oid toast_schema;
 
+	GetTempNamespaceState(&temporary_schema, &toast_schema);
+	if (OidIsValid(temporary_schema))
+		refuse_temporary_objects();
 	SetUserIdAndSecContext(GetOuterUserId(), 0);
 	PopActiveSnapshot();
 	CommitTransactionCommand();

@@ -1,6 +1,6 @@
 /*
  * accelerate.c
- *	  weir.accelerate, weir.decelerate and weir.sync.
+ *	  weir.accelerate and weir.decelerate.
  */
 #include "postgres.h"
 
@@ -160,10 +160,7 @@ WEIR_FUNCTION(weir_declarations_changed);
 Datum
 weir_declarations_changed(PG_FUNCTION_ARGS)
 {
-	if (!CALLED_AS_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("weir.declarations_changed must be called as a trigger"));
-	CacheInvalidateRelcache(((TriggerData *) fcinfo->context)->tg_relation);
+	CacheInvalidateRelcache(require_trigger(fcinfo, TRIGGER_EVENT_AFTER)->tg_relation);
 	journal_note_ddl();
 	return PointerGetDatum(NULL);
 }

@@ -5,6 +5,7 @@
 #ifndef WEIR_API_H
 #define WEIR_API_H
 
+#include "commands/trigger.h"
 #include "fmgr.h"
 #include "nodes/pg_list.h"
 
@@ -17,6 +18,14 @@
 extern void require_relation(Oid relid);
 extern void require_owner(Oid relid);
 extern void require_arguments(FunctionCallInfo fcinfo, int count, const char *names);
+
+/* "kind" is the trigger's timing, with TRIGGER_EVENT_ROW if it is for each row. */
+extern const TriggerData *require_trigger(FunctionCallInfo fcinfo, TriggerEvent kind);
+extern void refuse_trigger(FunctionCallInfo fcinfo) __attribute__((noreturn));
+
+/* May the current role see every role's SQL and values, or those of this owner? */
+extern bool may_see_all(void);
+extern bool may_see_declaration(Oid owner);
 
 /* commands.c */
 extern char *qualified_name(Oid relid);
@@ -36,8 +45,7 @@ extern void ddl_install_hook(void);
 extern Oid succession_before(const Node *command);
 extern void succession_after(const Node *command, Oid renamed);
 
-/* views.c.  May the current role see what this owner declared? */
-extern bool may_see_declaration(Oid owner);
+/* views.c */
 extern void add_result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
 extern Datum text_array(const List *strings);
 

@@ -28,16 +28,15 @@
 static Relation
 open_exclusively(Oid relid, const char *command, bool check_owner)
 {
-	Relation rel;
-
 	PreventCommandIfReadOnly(command);
 	PreventCommandIfParallelMode(command);
 	if (check_owner)
 		require_owner(relid);
-	rel = relation_open(relid, AccessExclusiveLock);
+	LockRelationOid(relid, AccessExclusiveLock);
+	require_relation(relid);
 	if (check_owner)
 		require_owner(relid);
-	return rel;
+	return relation_open(relid, NoLock);
 }
 
 static void

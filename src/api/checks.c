@@ -1,10 +1,11 @@
 /*
  * checks.c
- *	  Checks of the arguments that several SQL functions take.
+ *	  Checks of callers and arguments that several SQL functions make.
  */
 #include "postgres.h"
 
 #include "catalog/objectaddress.h"
+#include "catalog/pg_authid.h"
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
@@ -38,4 +39,37 @@ require_arguments(FunctionCallInfo fcinfo, int count, const char *names)
 			ereport(ERROR, errcode(ERRCODE_NULL_VALUE_NOT_ALLOWED),
 					errmsg("argument %d cannot be null", i + 1), errhint("Pass %s.", names));
 	}
+}
+
+const TriggerData *
+require_trigger(FunctionCallInfo fcinfo, TriggerEvent kind)
+{
+	const TriggerData *trigger = (TriggerData *) fcinfo->context;
+
+	if (!CALLED_AS_TRIGGER(fcinfo) ||
+		(trigger->tg_event & (TRIGGER_EVENT_TIMINGMASK | TRIGGER_EVENT_ROW)) != kind)
+		refuse_trigger(fcinfo);
+	return trigger;
+}
+
+void
+refuse_trigger(FunctionCallInfo fcinfo)
+{
+	ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
+			errmsg("weir.%s is only for the triggers that weir makes",
+				   get_func_name(fcinfo->flinfo->fn_oid)),
+			errhint("Drop any other trigger that calls it."));
+	pg_unreachable();
+}
+
+bool
+may_see_all(void)
+{
+	return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
+}
+
+bool
+may_see_declaration(Oid owner)
+{
+	return has_privs_of_role(GetUserId(), owner) || may_see_all();
 }

@@ -8,6 +8,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/objectaddress.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_database.h"
 #include "catalog/pg_extension.h"
 #include "commands/dbcommands.h"
@@ -72,6 +73,17 @@ database_to_vacate(const Node *command)
 	return NULL;
 }
 
+static bool
+may_create_databases(void)
+{
+	HeapTuple role = SearchSysCache1(AUTHOID, ObjectIdGetDatum(GetUserId()));
+	bool may = HeapTupleIsValid(role) && ((Form_pg_authid) GETSTRUCT(role))->rolcreatedb;
+
+	if (HeapTupleIsValid(role))
+		ReleaseSysCache(role);
+	return may;
+}
+
 /* Only a role whose command could succeed may send the workers away. */
 static Oid
 vacate_database(const Node *command)
@@ -87,7 +99,7 @@ vacate_database(const Node *command)
 	is_template = ((Form_pg_database) GETSTRUCT(tuple))->datistemplate;
 	ReleaseSysCache(tuple);
 	if (object_ownercheck(DatabaseRelationId, dbid, GetUserId()) ||
-		(is_template && IsA(command, CreatedbStmt)))
+		(is_template && IsA(command, CreatedbStmt) && may_create_databases()))
 		journal_suspend_database(dbid);
 	return dbid;
 }

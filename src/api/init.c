@@ -5,7 +5,10 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "catalog/pg_namespace.h"
 #include "miscadmin.h"
+#include "utils/syscache.h"
 
 #include "api/api.h"
 #include "api/stream_api.h"
@@ -57,11 +60,25 @@ weir_stream_handler(PG_FUNCTION_ARGS)
 	PG_RETURN_POINTER(stream_routine());
 }
 
-WEIR_FUNCTION(weir_require_preload);
+/*
+ * CREATE EXTENSION takes a schema that is already there.  That cannot be an error, since a dump
+ * gives the schema back to its owner first.
+ */
+WEIR_FUNCTION(weir_check_installation);
 Datum
-weir_require_preload(PG_FUNCTION_ARGS)
+weir_check_installation(PG_FUNCTION_ARGS)
 {
+	HeapTuple tuple = SearchSysCacheCopy1(NAMESPACEOID, PG_GETARG_DATUM(0));
+	Form_pg_namespace schema = tuple ? (Form_pg_namespace) GETSTRUCT(tuple) : NULL;
+
 	require_preload();
+	if (schema != NULL && !superuser_arg(schema->nspowner))
+		ereport(
+			WARNING, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("schema \"%s\" belongs to role \"%s\", which is no superuser",
+				   NameStr(schema->nspname), GetUserNameFromId(schema->nspowner, false)),
+			errdetail("That role can add functions that are called in place of the extension's."),
+			errhint("Unless you trust it, drop the schema and create the extension again."));
 	PG_RETURN_VOID();
 }
 

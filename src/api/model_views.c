@@ -7,7 +7,6 @@
 #include <math.h>
 
 #include "access/relation.h"
-#include "catalog/pg_authid.h"
 #include "common/shortest_dec.h"
 #include "funcapi.h"
 #include "mb/pg_wchar.h"
@@ -17,6 +16,7 @@
 #include "utils/rls.h"
 
 #include "api/api.h"
+#include "api/glance.h"
 #include "api/stream_api.h"
 #include "api/view_row.h"
 #include "catalog/declaration.h"
@@ -160,20 +160,13 @@ add_column(ModelRows *rows, int column, const char *attribute)
 	add_curve(rows, density, density_by_wavelet, "wavelet");
 }
 
-static bool
-sees_all_values(void)
-{
-	return has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
-}
-
 static void
 add_stream(FunctionCallInfo fcinfo, StreamReader *reader)
 {
 	Relation rel = reader->directory.stream;
 	Oid relid = RelationGetRelid(rel);
 	ModelRows rows = {.fcinfo = fcinfo, .kind = "stream", .sample = sample_of_stream(reader)};
-	bool sees_values =
-		sees_all_values() || check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
+	bool sees_values = may_see_all() || check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
 	int column = 0;
 
 	if (rows.sample == NULL)
@@ -202,7 +195,7 @@ add_statement(FunctionCallInfo fcinfo, const Declaration *declaration)
 	if (rows.sample == NULL)
 		return;
 	add_arrivals(&rows);
-	for (int i = 0; sees_all_values() && i < rows.sample->ncolumns; i++)
+	for (int i = 0; may_see_all() && i < rows.sample->ncolumns; i++)
 		add_column(&rows, i, psprintf("$%d", list_nth_int(labels, i)));
 }
 
@@ -210,10 +203,19 @@ WEIR_FUNCTION(weir_model_status);
 Datum
 weir_model_status(PG_FUNCTION_ARGS)
 {
+	int patience_ms = GLANCE_PATIENCE_MS;
 	ListCell *cell;
 
 	require_preload();
-	for_each_stream(fcinfo, true, add_stream);
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, visible_streams())
+	{
+		StreamReader *reader = glance_begin(lfirst_oid(cell), &patience_ms);
+
+		if (reader != NULL)
+			add_stream(fcinfo, reader);
+		glance_end(reader);
+	}
 	foreach(cell, declarations_read())
 	{
 		if (may_see_declaration(((Declaration *) lfirst(cell))->owner))

@@ -11,6 +11,7 @@
 
 /* query_create.c.  "fields" are the query's options, as its label will have them. */
 extern void query_create(Oid result, Query *definition, List *fields, bool is_new);
+extern Node *number_text(int64 number); /* for a field */
 extern void refuse_retention(void) __attribute__((noreturn));
 
 /* query_links.c.  Checks an anchor's label, and ties the query's relations together. */

@@ -188,7 +188,7 @@ place_query(Oid relid, const char *consumer)
 	return end;
 }
 
-static Node *
+Node *
 number_text(int64 number)
 {
 	return (Node *) makeString(psprintf(INT64_FORMAT, number));
@@ -281,10 +281,6 @@ query_create(Oid result, Query *definition, List *fields, bool is_new)
 	Oid anchor;
 	ListCell *cell;
 
-	if (list_length(continuous_queries()) >= MAX_QUERIES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a database can have at most %d continuous queries", MAX_QUERIES),
-				errhint("Group by more columns, so that one query does the work of several."));
 	fields = fields_with(fields, "id", (Node *) makeString(random_name()));
 	fields = fields_with(fields, "settings", (Node *) definition_capture_settings());
 	options = query_options_parse(fields);

@@ -11,11 +11,13 @@
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "api/api.h"
 #include "api/query_api.h"
+#include "catalog/owner.h"
 #include "catalog/settings.h"
 #include "continuous/definition.h"
 #include "continuous/plan.h"
@@ -165,7 +167,7 @@ query_end_restore(const RangeVar *anchor)
 
 		if (relation_is_stream(lfirst_oid(read)))
 			end = Min(end, stream_end(lfirst_oid(read)));
-		backfill = lappend(backfill, makeString(psprintf(INT64_FORMAT, end)));
+		backfill = lappend(backfill, number_text(end));
 	}
 	fields = fields_with(query_fields(query), "backfill", (Node *) backfill);
 	if (relation_is_stream(query->parts[PART_RESULT]) && stream_end(query->parts[PART_RESULT]) == 0)
@@ -188,10 +190,17 @@ query_named(const char *name)
 	return query != NULL && may_see_declaration(query->owner) ? query : NULL;
 }
 
+/* Planning runs the functions that the definition calls with constants. */
 char *
 query_explain(const ContinuousQuery *query)
 {
-	return query_plan_describe(plan_continuous(
+	int level = definition_apply_settings(&query->options);
+	Caller caller = act_as_owner(query->owner, namespace_search_path);
+	QueryPlan *plan = plan_continuous(
 		definition_analyze(query->parts[PART_DEFINITION], query->owner), &query->options,
-		choices_parse(query->options.plan), relation_is_stream(query->parts[PART_RESULT])));
+		choices_parse(query->options.plan), relation_is_stream(query->parts[PART_RESULT]));
+
+	return_to_caller(caller);
+	AtEOXact_GUC(false, level);
+	return query_plan_describe(plan);
 }

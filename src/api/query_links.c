@@ -25,8 +25,8 @@
 
 #include "api/api.h"
 #include "api/query_api.h"
-#include "api/stream_api.h"
 #include "catalog/label.h"
+#include "shmem/queries.h"
 #include "storage/journal.h"
 #include "stream/consumer.h"
 #include "stream/stream_am.h"
@@ -35,8 +35,16 @@
 static List *
 own_streams(const ContinuousQuery *query)
 {
-	return list_concat(list_make2_oid(query->parts[PART_STATE], query->parts[PART_REJECTS]),
-					   list_difference_oid(query->read, query->inputs));
+	List *streams = list_make2_oid(query->parts[PART_STATE], query->parts[PART_REJECTS]);
+	ListCell *input;
+	ListCell *read;
+
+	forboth(input, query->inputs, read, query->read)
+	{
+		if (lfirst_oid(read) != lfirst_oid(input))
+			streams = lappend_oid(streams, lfirst_oid(read));
+	}
+	return streams;
 }
 
 static void
@@ -65,6 +73,7 @@ guard_against_writes(Oid relid, Oid anchor)
 	CommandCounterIncrement();
 }
 
+/* Any role can write an anchor by hand. */
 static void
 check_parts(const ContinuousQuery *query)
 {
@@ -74,15 +83,13 @@ check_parts(const ContinuousQuery *query)
 	require_owner(query->parts[PART_DEFINITION]);
 	foreach(cell, own_streams(query))
 		require_owner(lfirst_oid(cell));
-	foreach(cell, query->inputs)
-	{
-		if (pg_attribute_aclcheck_all(lfirst_oid(cell), GetUserId(), ACL_SELECT, ACLMASK_ALL) !=
-				ACLCHECK_OK &&
-			!may_read_stream(lfirst_oid(cell)))
-			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-					errmsg("permission denied for table %s", get_rel_name(lfirst_oid(cell))),
-					errhint("A continuous query needs SELECT on all columns of what it follows."));
-	}
+	query_check_inputs(query);
+	foreach(cell, query->read)
+		consumer_require_unused(lfirst_oid(cell), query->options.consumer);
+	if (list_length(continuous_queries()) >= MAX_QUERIES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a database can have at most %d continuous queries", MAX_QUERIES),
+				errhint("Group by more columns, so that one query does the work of several."));
 	if (get_rel_relkind(query->parts[PART_DEFINITION]) != RELKIND_VIEW ||
 		query_of_result(query->parts[PART_RESULT]) != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
@@ -90,22 +97,30 @@ check_parts(const ContinuousQuery *query)
 				errhint("Make the query with CREATE TABLE ... WITH (weir.continuous) AS."));
 }
 
+static void __attribute__((noreturn)) refuse_label(Oid anchor)
+{
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot change the weir label of \"%s\" so", get_rel_name(anchor)),
+			errhint("DROP TABLE of its result ends a continuous query."));
+	pg_unreachable();
+}
+
 void
 query_link(Oid anchor, const char *label)
 {
+	const ContinuousQuery *linked = query_of_anchor(anchor);
 	ContinuousQuery query;
 	ListCell *cell;
 
 	if (label == NULL || !query_read_anchor(anchor, &query))
-		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
-				errmsg("cannot change the weir label of \"%s\" so", get_rel_name(anchor)),
-				errhint("DROP TABLE of its result ends a continuous query."));
-	(void) query_options_parse(label_parse(label));
+		refuse_label(anchor);
+	query.options = query_options_parse(label_parse(label));
+	if (linked != NULL && strcmp(linked->options.consumer, query.options.consumer) != 0)
+		refuse_label(anchor);
 	CacheInvalidateRelcacheByRelid(anchor);
 	journal_note_ddl();
-	if (query_of_anchor(anchor) != NULL)
+	if (linked != NULL)
 		return;
-
 	check_parts(&query);
 	goes_with(RelationRelationId, query.parts[PART_DEFINITION], query.parts[PART_RESULT]);
 	goes_with(RelationRelationId, anchor, query.parts[PART_RESULT]);
@@ -123,13 +138,9 @@ WEIR_FUNCTION(weir_guard_result);
 Datum
 weir_guard_result(PG_FUNCTION_ARGS)
 {
-	Relation rel;
+	Relation rel = require_trigger(fcinfo, TRIGGER_EVENT_BEFORE)->tg_relation;
 	ListCell *cell;
 
-	if (!CALLED_AS_TRIGGER(fcinfo))
-		ereport(ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-				errmsg("weir.guard_result must be called as a trigger"));
-	rel = ((TriggerData *) fcinfo->context)->tg_relation;
 	foreach(cell, continuous_queries())
 	{
 		const ContinuousQuery *query = lfirst(cell);
@@ -224,7 +235,7 @@ query_forget_positions(Oid anchor)
 	const ContinuousQuery *query = query_of_anchor(anchor);
 	ListCell *cell;
 
-	foreach(cell, query ? query->inputs : NIL)
+	foreach(cell, query ? list_difference_oid(query->read, own_streams(query)) : NIL)
 	{
 		Relation rel = ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock) ?
 						   stream_try_open(lfirst_oid(cell), NoLock) :

@@ -7,17 +7,23 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "parser/analyze.h"
 #include "parser/parser.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "api/api.h"
 #include "api/query_api.h"
+#include "api/stream_api.h"
 #include "catalog/declaration.h"
+#include "catalog/owner.h"
+#include "continuous/definition.h"
 #include "continuous/step.h"
 #include "stream/consumer.h"
 #include "stream/stream_am.h"
@@ -77,22 +83,46 @@ read_positions(const ContinuousQuery *query)
 
 	foreach(cell, query->read)
 	{
-		Relation rel = table_open(lfirst_oid(cell), AccessShareLock);
+		Relation rel = open_stream(lfirst_oid(cell), AccessShareLock);
 		Directory directory;
 		Snapshot snapshot;
+		int64 position;
 
 		directory_open(&directory, rel, AccessShareLock);
 		snapshot = snapshot_of_now(&directory);
-		positions = lappend(
-			positions,
-			makeString(psprintf(INT64_FORMAT, state_read(&directory, snapshot).base +
-												  consumer_position(&directory, snapshot,
-																	query->options.consumer))));
+		position = state_read(&directory, snapshot).base +
+				   consumer_position(&directory, snapshot, query->options.consumer);
+		positions = lappend(positions, number_text(position));
 		UnregisterSnapshot(snapshot);
 		directory_close(&directory);
 		table_close(rel, NoLock);
 	}
 	return positions;
+}
+
+/* For QueryOptions.emitted */
+static List *
+emitted_so_far(const ContinuousQuery *query)
+{
+	Relation state = open_stream(query->parts[PART_STATE], AccessShareLock);
+	TimestampTz watermark = state_log_watermark(state);
+
+	table_close(state, NoLock);
+	return lcons(number_text(watermark), read_positions(query));
+}
+
+/* The table's triggers are its owner's code, and its policies must spare no row. */
+static void
+empty_result(const ContinuousQuery *query)
+{
+	int level = definition_apply_settings(&query->options);
+	Caller caller = act_as_owner(query->owner, namespace_search_path);
+
+	SetUserIdAndSecContext(query->owner,
+						   caller.security | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
+	run_command(psprintf("DELETE FROM ONLY %s", qualified_name(query->parts[PART_RESULT])));
+	return_to_caller(caller);
+	AtEOXact_GUC(false, level);
 }
 
 WEIR_FUNCTION(weir_replace);
@@ -102,14 +132,10 @@ weir_replace(PG_FUNCTION_ARGS)
 	Oid result = PG_GETARG_OID(0);
 	const ContinuousQuery *old = lock_query(result, "weir.replace()");
 	Query *definition = analyze_replacement(text_to_cstring(PG_GETARG_TEXT_PP(1)));
-	List *fields = fields_with(
-		fields_with(fields_with(query_fields(old), "paused", NULL), "emitted", NULL), "plan", NULL);
+	List *emitted = relation_is_stream(result) ? emitted_so_far(old) : NIL;
+	List *fields = fields_with(fields_with(query_fields(old), "paused", NULL), "plan", NULL);
 	List *inputs = list_copy(old->read);
-	List *emitted = read_positions(old);
-	Relation state = table_open(old->parts[PART_STATE], AccessShareLock);
-	TimestampTz watermark = state_log_watermark(state);
 
-	table_close(state, NoLock);
 	LockRelationOid(result, AccessExclusiveLock);
 	refuse_if_followed(result);
 	refuse_fewer_columns(old, definition);
@@ -117,12 +143,11 @@ weir_replace(PG_FUNCTION_ARGS)
 					DROP_RESTRICT, 0);
 	CommandCounterIncrement();
 	if (!relation_is_stream(result))
-		run_command(psprintf("DELETE FROM ONLY %s", qualified_name(result)));
-	else
-		fields =
-			fields_with(fields, "emitted",
-						(Node *) lcons(makeString(psprintf(INT64_FORMAT, watermark)), emitted));
-	query_create(result, definition, fields, false);
+		empty_result(old);
+	query_create(result, definition, fields_with(fields, "emitted", (Node *) emitted), false);
+
+	/* Else the owner's triggers would run as the caller from now on. */
+	query_follow_owner(result);
 	if (relation_is_stream(result) && !equal(inputs, query_of_result(result)->read))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("a query whose result is a stream must go on reading the same streams"),

@@ -4,46 +4,45 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "funcapi.h"
-#include "utils/snapmgr.h"
+#include "utils/rls.h"
 
 #include "api/api.h"
+#include "api/glance.h"
 #include "api/stream_api.h"
 #include "api/view_row.h"
 #include "catalog/settings.h"
 #include "continuous/step.h"
 #include "shmem/queries.h"
 #include "stream/consumer.h"
-#include "stream/stream_am.h"
 
 /* A rate older than this is no longer true. */
 #define FRESH_RATE_US (3 * USECS_PER_SEC)
 
-static int64
-unread_rows(const ContinuousQuery *query, Snapshot snapshot)
+static void
+put_lag(ViewRow *row, const ContinuousQuery *query, int *patience_ms)
 {
+	bool is_known = true;
 	int64 rows = 0;
 	ListCell *cell;
 
 	foreach(cell, query->read)
 	{
-		Relation rel = stream_try_open(lfirst_oid(cell), AccessShareLock);
-		StreamReader *reader;
+		StreamReader *reader = glance_begin(lfirst_oid(cell), patience_ms);
 
-		if (rel == NULL)
-			continue;
-		reader = reader_begin(rel, snapshot);
-		rows += reader->state.next_offset + reader_count_pending(reader, true) -
-				consumer_position(&reader->directory, snapshot, query->options.consumer);
-		reader_end(reader);
-		table_close(rel, AccessShareLock);
+		if (reader == NULL)
+			is_known = false;
+		else
+			rows +=
+				reader->state.next_offset + reader_count_pending(reader, true) -
+				consumer_position(&reader->directory, reader->snapshot, query->options.consumer);
+		glance_end(reader);
 	}
-	return rows;
+	put(row, Int64GetDatum(rows), is_known);
 }
 
 static void
-describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, Snapshot snapshot)
+describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patience_ms)
 {
 	QueryStatus status = query_status_get(query->anchor);
 	bool has_failed =
@@ -57,7 +56,7 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, Snapshot s
 	put_text(&row, !query->is_restored					  ? "restoring" :
 				   query->options.is_paused || has_failed ? "paused" :
 															"running");
-	put_count(&row, unread_rows(query, snapshot));
+	put_lag(&row, query, patience_ms);
 	put_time(&row, status.watermark);
 	put_count(&row, status.rows_in);
 	put_count(&row, status.rows_out);
@@ -81,7 +80,7 @@ WEIR_FUNCTION(weir_query_status);
 Datum
 weir_query_status(PG_FUNCTION_ARGS)
 {
-	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	int patience_ms = GLANCE_PATIENCE_MS;
 	ListCell *cell;
 
 	require_preload();
@@ -91,17 +90,16 @@ weir_query_status(PG_FUNCTION_ARGS)
 		const ContinuousQuery *query = lfirst(cell);
 
 		if (may_see_declaration(query->owner) || may_read_stream(query->parts[PART_RESULT]))
-			describe_query(fcinfo, query, snapshot);
+			describe_query(fcinfo, query, &patience_ms);
 	}
-	UnregisterSnapshot(snapshot);
 	return (Datum) 0;
 }
 
 static void
-add_rejects(FunctionCallInfo fcinfo, const ContinuousQuery *query, Relation rel, Snapshot snapshot)
+add_rejects(FunctionCallInfo fcinfo, const ContinuousQuery *query, StreamReader *reader)
 {
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual);
-	StreamReader *reader = reader_begin(rel, snapshot);
+	TupleTableSlot *slot =
+		MakeSingleTupleTableSlot(RelationGetDescr(reader->directory.stream), &TTSOpsVirtual);
 
 	while (reader_next(reader, ForwardScanDirection, slot))
 	{
@@ -112,32 +110,36 @@ add_rejects(FunctionCallInfo fcinfo, const ContinuousQuery *query, Relation rel,
 			put(&row, slot->tts_values[i], !slot->tts_isnull[i]);
 		add_result_row(fcinfo, row.values, row.nulls);
 	}
-	reader_end(reader);
 	ExecDropSingleTupleTableSlot(slot);
 }
 
 /* Rejects are rows of the inputs, so reading the result is not enough to see them. */
+static bool
+may_see_rejects(const ContinuousQuery *query)
+{
+	Oid relid = query->parts[PART_REJECTS];
+
+	return may_see_declaration(query->owner) ||
+		   (may_read_stream(relid) && check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED);
+}
+
 WEIR_FUNCTION(weir_rejected_rows);
 Datum
 weir_rejected_rows(PG_FUNCTION_ARGS)
 {
-	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	int patience_ms = GLANCE_PATIENCE_MS;
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
 	foreach(cell, continuous_queries())
 	{
 		const ContinuousQuery *query = lfirst(cell);
-		Oid relid = query->parts[PART_REJECTS];
-		Relation rel = may_see_declaration(query->owner) || may_read_stream(relid) ?
-						   stream_try_open(relid, AccessShareLock) :
-						   NULL;
+		StreamReader *reader =
+			may_see_rejects(query) ? glance_begin(query->parts[PART_REJECTS], &patience_ms) : NULL;
 
-		if (rel != NULL && has_column_types(rel, reject_column_types()))
-			add_rejects(fcinfo, query, rel, snapshot);
-		if (rel != NULL)
-			table_close(rel, AccessShareLock);
+		if (reader != NULL && has_column_types(reader->directory.stream, reject_column_types()))
+			add_rejects(fcinfo, query, reader);
+		glance_end(reader);
 	}
-	UnregisterSnapshot(snapshot);
 	return (Datum) 0;
 }

@@ -10,7 +10,10 @@
 
 #include "stream/reader.h"
 
-/* stream_functions.c.  These check privileges before they lock. */
+/* stream_functions.c */
+extern Relation open_stream(Oid relid, LOCKMODE mode);
+
+/* These check privileges before they lock. */
 extern Relation open_stream_to_change(Oid relid, LOCKMODE mode, const char *command);
 extern Relation open_stream_to_read(Oid relid);
 extern bool may_read_stream(Oid relid);
@@ -26,10 +29,6 @@ extern void require_consumer(Relation rel, const char *name);
 extern void stream_labels_init(void);
 extern void stream_set_options(Oid relid, const List *options);
 extern void stream_clear_labels(Oid relid);
-
-/* stream_views.c.  Begins a result, and visits the streams that the role may read. */
-typedef void (*StreamVisitor)(FunctionCallInfo fcinfo, StreamReader *reader);
-extern void for_each_stream(FunctionCallInfo fcinfo, bool with_stats_role, StreamVisitor visit);
 
 /* stream_dump.c */
 extern Oid dumped_positions_relid(void);

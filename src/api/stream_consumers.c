@@ -79,6 +79,7 @@ weir_create_consumer(PG_FUNCTION_ARGS)
 				errmsg("a stream can have at most %d consumers", MAX_CONSUMERS),
 				errhint("weir.slice reads by offset, without a consumer."));
 
+	consumer_require_unused(RelationGetRelid(rel), name);
 	consumer_lock(rel, name);
 	label.consumers = lappend(label.consumers, makeString(name));
 	stream_label_write(rel, &label);

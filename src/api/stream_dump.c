@@ -13,6 +13,7 @@
 #include "access/relation.h"
 #include "catalog/namespace.h"
 #include "commands/trigger.h"
+#include "funcapi.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/varlena.h"
@@ -100,7 +101,24 @@ WEIR_FUNCTION(weir_positions_to_dump);
 Datum
 weir_positions_to_dump(PG_FUNCTION_ARGS)
 {
-	for_each_stream(fcinfo, false, dump_positions);
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	ListCell *cell;
+
+	InitMaterializedSRF(fcinfo, 0);
+	foreach(cell, stream_relations())
+	{
+		Oid relid = lfirst_oid(cell);
+		Relation rel = may_read_stream(relid) ? stream_try_open(relid, AccessShareLock) : NULL;
+		StreamReader *reader;
+
+		if (rel == NULL)
+			continue;
+		reader = reader_begin(rel, snapshot);
+		dump_positions(fcinfo, reader);
+		reader_end(reader);
+		relation_close(rel, AccessShareLock);
+	}
+	UnregisterSnapshot(snapshot);
 	return (Datum) 0;
 }
 
@@ -168,16 +186,13 @@ WEIR_FUNCTION(weir_restore_position);
 Datum
 weir_restore_position(PG_FUNCTION_ARGS)
 {
-	const TriggerData *trigger = (TriggerData *) fcinfo->context;
+	const TriggerData *trigger = require_trigger(fcinfo, TRIGGER_EVENT_BEFORE | TRIGGER_EVENT_ROW);
 	Datum values[POSITION_COLUMNS];
 	bool nulls[POSITION_COLUMNS];
 	Oid relid;
 
-	if (!CALLED_AS_TRIGGER(fcinfo) || !TRIGGER_FIRED_FOR_ROW(trigger->tg_event) ||
-		RelationGetRelid(trigger->tg_relation) != dumped_positions_relid())
-		ereport(
-			ERROR, errcode(ERRCODE_E_R_I_E_TRIGGER_PROTOCOL_VIOLATED),
-			errmsg("weir.restore_position must be called as the trigger of weir.dumped_position"));
+	if (RelationGetRelid(trigger->tg_relation) != dumped_positions_relid())
+		refuse_trigger(fcinfo);
 	heap_deform_tuple(trigger->tg_trigtuple, RelationGetDescr(trigger->tg_relation), values, nulls);
 
 	/* The trigger comes before the table's constraints, which will report this. */

@@ -56,14 +56,18 @@ parse_expression(const char *text)
 {
 	const SelectStmt *select = castNode(
 		SelectStmt, linitial_node(RawStmt, raw_parser(text, RAW_PARSE_PLPGSQL_EXPR))->stmt);
+	const ResTarget *target =
+		list_length(select->targetList) == 1 ? linitial(select->targetList) : NULL;
 
-	if (list_length(select->targetList) != 1 ||
-		linitial_node(ResTarget, select->targetList)->name || select->distinctClause ||
-		select->fromClause || select->whereClause || select->groupClause || select->havingClause ||
-		select->windowClause || select->sortClause || select->limitCount || select->limitOffset ||
-		select->lockingClause)
+	/* Only a select list can expand a bare "*". */
+	if (target == NULL || target->name ||
+		(IsA(target->val, ColumnRef) &&
+		 IsA(linitial(((ColumnRef *) target->val)->fields), A_Star)) ||
+		select->distinctClause || select->fromClause || select->whereClause ||
+		select->groupClause || select->havingClause || select->windowClause || select->sortClause ||
+		select->limitCount || select->limitOffset || select->lockingClause)
 		refuse_condition();
-	return linitial_node(ResTarget, select->targetList)->val;
+	return target->val;
 }
 
 static Node *
@@ -91,6 +95,30 @@ analyze_condition(Relation rel, char *text, FunctionCallInfo fcinfo)
 	return condition;
 }
 
+/* An erasure within the condition would replace blocks that the outer one has in hand. */
+static int64
+erase_alone(Relation rel, ExprState *condition, ExprContext *context)
+{
+	static bool is_erasing;
+	volatile int64 erased = 0;
+
+	if (is_erasing)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE),
+				errmsg("the condition of weir.erase cannot call weir.erase"),
+				errhint("Call them one after the other."));
+	is_erasing = true;
+	PG_TRY();
+	{
+		erased = stream_erase(rel, condition, context);
+	}
+	PG_FINALLY();
+	{
+		is_erasing = false;
+	}
+	PG_END_TRY();
+	return erased;
+}
+
 WEIR_FUNCTION(weir_erase);
 Datum
 weir_erase(PG_FUNCTION_ARGS)
@@ -113,7 +141,7 @@ weir_erase(PG_FUNCTION_ARGS)
 				errhint("Call it after BEGIN ISOLATION LEVEL READ COMMITTED."));
 	condition = analyze_condition(rel, text_to_cstring(PG_GETARG_TEXT_PP(1)), fcinfo);
 	context->ecxt_scantuple = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual);
-	erased = stream_erase(rel, ExecPrepareQual(list_make1(condition), executor), context);
+	erased = erase_alone(rel, ExecPrepareQual(list_make1(condition), executor), context);
 	ExecDropSingleTupleTableSlot(context->ecxt_scantuple);
 	FreeExecutorState(executor);
 	relation_close(rel, NoLock);

@@ -6,6 +6,7 @@
 
 #include "access/relation.h"
 #include "miscadmin.h"
+#include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/lsyscache.h"
 #include "utils/rls.h"
@@ -18,11 +19,15 @@
 #include "stream/stream_am.h"
 #include "stream/writer.h"
 
-static Relation
+Relation
 open_stream(Oid relid, LOCKMODE mode)
 {
-	Relation rel = relation_open(relid, mode);
+	Relation rel;
 
+	/* It may be dropped while we wait. */
+	LockRelationOid(relid, mode);
+	require_relation(relid);
+	rel = relation_open(relid, NoLock);
 	if (!is_stream(rel))
 		ereport(
 			ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),

@@ -1,100 +1,101 @@
 /*
  * stream_views.c
  *	  The functions behind weir.streams and weir.consumers, and weir.blocks.
- *	  A role sees the streams that it may read, or all with pg_read_all_stats.
  */
 #include "postgres.h"
 
 #include "access/relation.h"
-#include "catalog/pg_authid.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "storage/lmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "api/api.h"
+#include "api/glance.h"
 #include "api/stream_api.h"
 #include "api/view_row.h"
+#include "catalog/label.h"
 #include "catalog/settings.h"
 #include "stream/consumer.h"
 #include "stream/event_time.h"
 #include "stream/reader.h"
 #include "stream/stream_am.h"
 
-void
-for_each_stream(FunctionCallInfo fcinfo, bool with_stats_role, StreamVisitor visit)
+/* "reader" is NULL if another session has locked the stream. */
+typedef void (*StreamVisitor)(FunctionCallInfo fcinfo, Oid relid, StreamReader *reader);
+
+static void
+for_each_stream(FunctionCallInfo fcinfo, StreamVisitor visit)
 {
-	bool sees_all = with_stats_role && has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
-	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	int patience_ms = GLANCE_PATIENCE_MS;
 	ListCell *cell;
 
 	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, stream_relations())
+	foreach(cell, visible_streams())
 	{
-		Oid relid = lfirst_oid(cell);
-		Relation rel =
-			sees_all || may_read_stream(relid) ? stream_try_open(relid, AccessShareLock) : NULL;
-		StreamReader *reader;
+		StreamReader *reader = glance_begin(lfirst_oid(cell), &patience_ms);
 
-		if (rel == NULL)
-			continue;
-		reader = reader_begin(rel, snapshot);
-		visit(fcinfo, reader);
-		reader_end(reader);
-		relation_close(rel, AccessShareLock);
+		if (reader != NULL || relation_is_stream(lfirst_oid(cell)))
+			visit(fcinfo, lfirst_oid(cell), reader);
+		glance_end(reader);
 	}
-	UnregisterSnapshot(snapshot);
 }
 
 static void
 put_interval(ViewRow *row, const char *text)
 {
-	put(row,
-		text ? DirectFunctionCall3(interval_in, CStringGetDatum(text), ObjectIdGetDatum(InvalidOid),
-								   Int32GetDatum(-1)) :
-			   0,
-		text != NULL);
+	put(row, text ? option_interval(text) : 0, text != NULL);
 }
 
-static void
-put_options(ViewRow *row, Relation rel)
+static char *
+event_time_name(Oid relid)
 {
-	StreamOptions options = stream_options(rel);
-	StreamLabel label = stream_label_read(RelationGetRelid(rel));
+	AttrNumber column = 1;
+	char *name;
 
-	put_text(row, options.event_time ?
-					  get_attname(RelationGetRelid(rel), options.event_time, true) :
-					  NULL);
+	while ((name = get_attname(relid, column, true)) != NULL && label_get(relid, column) == NULL)
+		column++;
+	return name;
+}
+
+/* From the catalogs alone, which need no lock on the stream */
+static void
+put_options(ViewRow *row, Oid relid)
+{
+	StreamLabel label = stream_label_read(relid);
+
+	put_text(row, event_time_name(relid));
 	put_interval(row, label.options[OPTION_LATENESS]);
 	put_interval(row, label.options[OPTION_IDLE_TIMEOUT]);
 	put_interval(row, label.options[OPTION_RETENTION]);
-	put(row, Int64GetDatum(options.values[OPTION_MAX_SIZE]),
+	put(row, Int64GetDatum(stream_option_parse(OPTION_MAX_SIZE, label.options[OPTION_MAX_SIZE])),
 		label.options[OPTION_MAX_SIZE] != NULL);
 	put_interval(row, label.options[OPTION_MAX_FUTURE] ? label.options[OPTION_MAX_FUTURE] :
 														 DEFAULT_MAX_FUTURE);
 }
 
 static void
-describe_stream(FunctionCallInfo fcinfo, StreamReader *reader)
+describe_stream(FunctionCallInfo fcinfo, Oid relid, StreamReader *reader)
 {
-	Relation rel = reader->directory.stream;
-	StreamState state = watermark_foresee(&reader->directory, reader->snapshot);
-	int64 pending = reader_count_pending(reader, false);
+	bool is_known = reader != NULL;
+	StreamState state = is_known ?
+							watermark_foresee(&reader->directory, reader->snapshot) :
+							(StreamState){.watermark = DT_NOBEGIN, .newest_event = DT_NOBEGIN};
+	int64 pending = is_known ? reader_count_pending(reader, false) : 0;
 	ViewRow row = {0};
 
-	put(&row, ObjectIdGetDatum(RelationGetRelid(rel)), true);
-	put_count(&row, state_rows(&state) + pending);
-	put_count(&row, pending);
-	put_count(&row, state.base + state.first_offset);
-	put_count(&row, state.base + state.next_offset);
-	put_count(&row, state.ticks);
+	put(&row, ObjectIdGetDatum(relid), true);
+	put(&row, Int64GetDatum(state_rows(&state) + pending), is_known);
+	put(&row, Int64GetDatum(pending), is_known);
+	put(&row, Int64GetDatum(state.base + state.first_offset), is_known);
+	put(&row, Int64GetDatum(state.base + state.next_offset), is_known);
+	put(&row, Int64GetDatum(state.ticks), is_known);
 	put_time(&row, state.watermark);
 	put_time(&row, state.newest_event);
-	put_count(&row, state.bytes);
-	put_count(&row, recent_bytes(MyDatabaseId, RelationGetRelid(rel)));
-	put_options(&row, rel);
-	put_text(&row, stream_fault(RelationGetRelid(rel)));
+	put(&row, Int64GetDatum(state.bytes), is_known);
+	put_count(&row, recent_bytes(MyDatabaseId, relid));
+	put_options(&row, relid);
+	put_text(&row, stream_fault(relid));
 	add_result_row(fcinfo, row.values, row.nulls);
 }
 
@@ -103,29 +104,32 @@ Datum
 weir_stream_status(PG_FUNCTION_ARGS)
 {
 	require_preload();
-	for_each_stream(fcinfo, true, describe_stream);
+	for_each_stream(fcinfo, describe_stream);
 	return (Datum) 0;
 }
 
 static void
-describe_consumers(FunctionCallInfo fcinfo, StreamReader *reader)
+describe_consumers(FunctionCallInfo fcinfo, Oid relid, StreamReader *reader)
 {
-	Oid relid = RelationGetRelid(reader->directory.stream);
 	List *consumers = stream_label_read(relid).consumers;
-	int64 end = reader->state.next_offset + (consumers ? reader_count_pending(reader, true) : 0);
+	bool is_known = reader != NULL;
+	StreamState state = is_known ? reader->state : (StreamState){0};
+	int64 end =
+		state.next_offset + (is_known && consumers ? reader_count_pending(reader, true) : 0);
 	ListCell *cell;
 
 	foreach(cell, consumers)
 	{
+		const char *name = strVal(lfirst(cell));
 		int64 position =
-			consumer_position(&reader->directory, reader->snapshot, strVal(lfirst(cell)));
+			is_known ? consumer_position(&reader->directory, reader->snapshot, name) : 0;
 		ViewRow row = {0};
 
 		put(&row, ObjectIdGetDatum(relid), true);
-		put_text(&row, strVal(lfirst(cell)));
-		put_count(&row, reader->state.base + position);
-		put_count(&row, end - position);
-		put_text(&row, position < reader->state.first_offset ? "lost" : "active");
+		put_text(&row, name);
+		put(&row, Int64GetDatum(state.base + position), is_known);
+		put(&row, Int64GetDatum(end - position), is_known);
+		put_text(&row, !is_known ? NULL : position < state.first_offset ? "lost" : "active");
 		add_result_row(fcinfo, row.values, row.nulls);
 	}
 }
@@ -134,7 +138,7 @@ WEIR_FUNCTION(weir_consumer_status);
 Datum
 weir_consumer_status(PG_FUNCTION_ARGS)
 {
-	for_each_stream(fcinfo, true, describe_consumers);
+	for_each_stream(fcinfo, describe_consumers);
 	return (Datum) 0;
 }
 

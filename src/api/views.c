@@ -5,7 +5,6 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_authid.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
@@ -29,13 +28,6 @@ static const char *const state_names[] = {[STATE_PENDING] = "pending",
 										  [STATE_READY] = "ready",
 										  [STATE_NO_MEMORY] = "no_memory",
 										  [STATE_INVALID] = "invalid"};
-
-bool
-may_see_declaration(Oid owner)
-{
-	return has_privs_of_role(GetUserId(), owner) ||
-		   has_privs_of_role(GetUserId(), ROLE_PG_READ_ALL_STATS);
-}
 
 void
 add_result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)

@@ -1,9 +1,9 @@
 \echo Use "CREATE EXTENSION weir" to load this file. \quit
 
-CREATE FUNCTION weir.require_preload() RETURNS void
-  AS 'MODULE_PATHNAME', 'weir_require_preload' LANGUAGE C;
-SELECT weir.require_preload();
-DROP FUNCTION weir.require_preload();
+CREATE FUNCTION weir.check_installation(regnamespace) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_check_installation' LANGUAGE C STRICT;
+SELECT weir.check_installation('weir'::regnamespace);
+DROP FUNCTION weir.check_installation(regnamespace);
 
 GRANT USAGE ON SCHEMA weir TO PUBLIC;
 
@@ -42,7 +42,9 @@ CREATE TABLE weir.declaration (
   sql text NOT NULL,
   plan text
 ) USING heap;
-SELECT pg_catalog.pg_extension_config_dump('weir.declaration', '');
+-- A role that was dropped would be dumped as its OID, which may be another's after a restore.
+SELECT pg_catalog.pg_extension_config_dump(
+  'weir.declaration', 'WHERE owner IN (SELECT oid FROM pg_catalog.pg_roles)');
 REVOKE ALL ON weir.declaration FROM PUBLIC;
 GRANT SELECT ON weir.declaration TO pg_read_all_stats;
 

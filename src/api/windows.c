@@ -128,12 +128,20 @@ Datum
 weir_session(PG_FUNCTION_ARGS)
 {
 	WindowObject window = PG_WINDOW_OBJECT();
-	Session *session = WinGetPartitionLocalMemory(window, sizeof(Session));
+	Session *session;
 	bool time_is_null;
 	bool gap_is_null;
-	TimestampTz time = DatumGetTimestampTz(WinGetFuncArgCurrent(window, 0, &time_is_null));
-	Datum gap = WinGetFuncArgCurrent(window, 1, &gap_is_null);
+	TimestampTz time;
+	Datum gap;
 
+	/* CREATE OPERATOR takes a window function too. */
+	if (!WindowObjectIsValid(window))
+		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+				errmsg("weir.session must be called as a window function"),
+				errhint("Write weir.session(ts, gap) OVER (PARTITION BY ... ORDER BY ts)."));
+	session = WinGetPartitionLocalMemory(window, sizeof(Session));
+	time = DatumGetTimestampTz(WinGetFuncArgCurrent(window, 0, &time_is_null));
+	gap = WinGetFuncArgCurrent(window, 1, &gap_is_null);
 	if (time_is_null || gap_is_null || TIMESTAMP_NOT_FINITE(time))
 		PG_RETURN_NULL();
 	if (WinGetCurrentPosition(window) >= session->end)

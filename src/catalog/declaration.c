@@ -20,13 +20,13 @@
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
-#include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
 #include "catalog/declaration.h"
+#include "catalog/owner.h"
 #include "compat/compat.h"
 
 enum
@@ -283,9 +283,7 @@ Query *
 declaration_analyze(const Declaration *declaration)
 {
 	ErrorContextCallback context = {error_context_stack, locate_error_in, declaration->sql};
-	Oid caller;
-	int security;
-	int level;
+	Caller caller;
 	Query *query;
 
 	if (!SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(declaration->owner)))
@@ -293,18 +291,13 @@ declaration_analyze(const Declaration *declaration)
 				errmsg("the role that declared the statement no longer exists"),
 				errhint("Call weir.accelerate again."));
 
-	/* Analysis can run users' code, such as a domain's constraints.  Abort undoes all this. */
-	GetUserIdAndSecContext(&caller, &security);
-	SetUserIdAndSecContext(declaration->owner, security | SECURITY_RESTRICTED_OPERATION);
-	level = NewGUCNestLevel();
-	(void) set_config_option("search_path", declaration->search_path, PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
+	/* Analysis can run users' code, such as a domain's constraints. */
+	caller = act_as_owner(declaration->owner, declaration->search_path);
 	error_context_stack = &context;
 
 	query = analyze_select(declaration);
 
 	error_context_stack = context.previous;
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(caller, security);
+	return_to_caller(caller);
 	return query;
 }

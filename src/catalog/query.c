@@ -15,11 +15,13 @@
 #include "datatype/timestamp.h"
 #include "miscadmin.h"
 #include "rewrite/rewriteSupport.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/rls.h"
 #include "utils/syscache.h"
 
 #include "catalog/invalidation.h"
@@ -278,36 +280,55 @@ stream_consumers(Oid relid)
 	return consumers;
 }
 
-/* An input exists before the query that reads it, so there is no cycle. */
-static int
-chain_ending_at(const ContinuousQuery *query)
+void
+query_check_inputs(const ContinuousQuery *query)
 {
-	int longest = 0;
 	ListCell *cell;
 
-	check_stack_depth();
-	foreach(cell, query ? query->inputs : NIL)
+	foreach(cell, query->inputs)
 	{
-		int length = chain_ending_at(query_of_result(lfirst_oid(cell)));
+		Oid relid = lfirst_oid(cell);
 
-		longest = Max(longest, length);
+		if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
+			pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ALL) != ACLCHECK_OK)
+			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("permission denied for table %s", get_rel_name(relid)),
+					errhint("A continuous query needs SELECT on all columns of what it follows."));
+		if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+					errmsg("a continuous query cannot apply the row security of \"%s\"",
+						   get_rel_name(relid)),
+					errhint("Give the query to a role that row security does not apply to."));
 	}
-	return longest + (query != NULL);
 }
 
+/* Takes away the first link of every chain at a time.  Anchors written by hand can form a circle.
+ */
 int
 query_chain_length(void)
 {
-	int longest = 0;
-	ListCell *cell;
+	List *left = continuous_queries();
 
-	foreach(cell, continuous_queries())
+	for (int length = 0;; length++)
 	{
-		int length = chain_ending_at(lfirst(cell));
+		List *results = NIL;
+		List *followers = NIL;
+		ListCell *cell;
 
-		longest = Max(longest, length);
+		CHECK_FOR_INTERRUPTS();
+		foreach(cell, left)
+			results = lappend_oid(results, ((ContinuousQuery *) lfirst(cell))->parts[PART_RESULT]);
+		foreach(cell, left)
+		{
+			const List *inputs = ((ContinuousQuery *) lfirst(cell))->inputs;
+
+			if (list_length(list_difference_oid(inputs, results)) < list_length(inputs))
+				followers = lappend(followers, lfirst(cell));
+		}
+		if (list_length(followers) == list_length(left))
+			return length;
+		left = followers;
 	}
-	return longest;
 }
 
 uint64

@@ -79,6 +79,10 @@ extern ResultClock *result_clock(int column, int64 lag);
 /* A stream's own consumers and the queries that read it, as Strings */
 extern List *stream_consumers(Oid relid);
 
+/* Rejects and queues hold whole rows, so the current role must be able to read all of each input.
+ */
+extern void query_check_inputs(const ContinuousQuery *query);
+
 /* The length of the longest chain of queries */
 extern int query_chain_length(void);
 

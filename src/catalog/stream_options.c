@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "datatype/timestamp.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
@@ -62,6 +63,27 @@ name_option_in_error(void *arg)
 	errhint("Write it like '%s'.", ((Amount *) arg)->example);
 }
 
+/* IntervalStyle says how far a leading sign reaches, and a label is read by every session. */
+Datum
+option_interval(const char *value)
+{
+	int style = IntervalStyle;
+	volatile Datum interval = 0;
+
+	IntervalStyle = INTSTYLE_POSTGRES;
+	PG_TRY();
+	{
+		interval = DirectFunctionCall3(interval_in, CStringGetDatum(value),
+									   ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1));
+	}
+	PG_FINALLY();
+	{
+		IntervalStyle = style;
+	}
+	PG_END_TRY();
+	return interval;
+}
+
 int64
 option_amount(const char *name, const char *value, bool is_size, bool may_be_zero)
 {
@@ -73,8 +95,7 @@ option_amount(const char *name, const char *value, bool is_size, bool may_be_zer
 	if (is_size)
 		parsed = DatumGetInt64(DirectFunctionCall1(pg_size_bytes, CStringGetTextDatum(value)));
 	else
-		parsed = interval_microseconds(DirectFunctionCall3(
-			interval_in, CStringGetDatum(value), ObjectIdGetDatum(InvalidOid), Int32GetDatum(-1)));
+		parsed = interval_microseconds(option_interval(value));
 	error_context_stack = context.previous;
 
 	if (parsed < 0 || (parsed == 0 && !may_be_zero))

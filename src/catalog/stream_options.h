@@ -43,6 +43,7 @@ typedef struct StreamOptions
 /* These raise an error for a name or a value that is not allowed. */
 extern StreamOption stream_option_named(const char *name);
 extern int64 stream_option_parse(StreamOption option, const char *value);
+extern Datum option_interval(const char *value);
 extern int64 option_amount(const char *name, const char *value, bool is_size, bool may_be_zero);
 extern StreamLabel stream_label_parse(const char *json);
 

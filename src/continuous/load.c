@@ -192,6 +192,7 @@ query_follow_catalogs(Running *running, const ContinuousQuery *query)
 		return;
 	definition = definition_analyze(query->parts[PART_DEFINITION], query->owner);
 	relations = definition_check_privileges(definition);
+	query_check_inputs(query);
 	if (running->context == NULL || !equal(definition, running->definition) ||
 		!equal(event_times(query), running->event_times) ||
 		!equal(step_conditions(query), running->conditions) ||

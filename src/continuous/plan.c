@@ -105,7 +105,10 @@ plan_source(const Logical *table)
 	{
 		const ResultClock *clock = lfirst(cell);
 
-		if (clock->column <= RelationGetNumberOfAttributes(rel))
+		/* The other query's owner can write anything in its label. */
+		if (clock->column <= RelationGetNumberOfAttributes(rel) &&
+			(TupleDescAttr(RelationGetDescr(rel), clock->column - 1)->attbyval ||
+			 TupleDescAttr(RelationGetDescr(rel), clock->column - 1)->atttypid == TSTZRANGEOID))
 			add_source_clock(stage, input, table->first_column + clock->column, clock->lag);
 	}
 	relation_close(rel, NoLock);

@@ -6,7 +6,9 @@
 
 #include "access/xact.h"
 #include "common/hashfn.h"
+#include "utils/lsyscache.h"
 
+#include "catalog/query.h"
 #include "stream/consumer.h"
 #include "stream/state.h"
 #include "stream/writer.h"
@@ -17,6 +19,22 @@ consumer_number(const char *name)
 {
 	return (int64) (hash_bytes_extended((const unsigned char *) name, (int) strlen(name), 0) &
 					MAX_RECORD_NUMBER);
+}
+
+void
+consumer_require_unused(Oid stream, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, stream_consumers(stream))
+	{
+		if (consumer_number(strVal(lfirst(cell))) == consumer_number(name))
+			ereport(
+				ERROR, errcode(ERRCODE_DUPLICATE_OBJECT),
+				errmsg("another reader of stream \"%s\" has that position", get_rel_name(stream)),
+				errhint("Give a consumer another name. Make a continuous query afresh, "
+						"without copying a label."));
+	}
 }
 
 int64

@@ -10,6 +10,9 @@
 
 #include "stream/directory.h"
 
+/* Raises an error if a consumer or a query has a name of the same hash, and so the same record */
+extern void consumer_require_unused(Oid stream, const char *name);
+
 extern int64 consumer_position(const Directory *directory, Snapshot snapshot, const char *name);
 
 /* Waits for any transaction that is moving the position.  The two below need this. */

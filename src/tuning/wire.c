@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/label.h"
+#include "catalog/owner.h"
 #include "continuous/definition.h"
 #include "tuning/numbers.h"
 #include "tuning/sample.h"
@@ -200,8 +201,7 @@ subject_from_fields(const List *fields)
 	Subject *subject = palloc0(sizeof(Subject));
 	Declaration *declaration = &subject->declaration;
 	int level = use_exact_settings();
-	Oid caller;
-	int security;
+	Caller caller;
 
 	declaration->name = wire_get(fields, "name", 0);
 	declaration->owner = get_role_oid(wire_get(fields, "owner", 0), false);
@@ -217,12 +217,11 @@ subject_from_fields(const List *fields)
 	subject->step_us = wire_get_number(fields, "step_us", 0);
 
 	/* Reading a value can run users' code, such as the constraints of a domain within it. */
-	GetUserIdAndSecContext(&caller, &security);
-	SetUserIdAndSecContext(declaration->owner, security | SECURITY_RESTRICTED_OPERATION);
+	caller = act_as_owner(declaration->owner, "pg_catalog");
 	for (int i = 0; i < Max(wire_length(fields, "samples"), 1); i++)
 		subject->samples =
 			lappend(subject->samples, sample_from_text(wire_get(fields, "samples", i)));
+	return_to_caller(caller);
 	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(caller, security);
 	return subject;
 }

@@ -47,4 +47,14 @@ $node->command_ok(
 	'restore without the extension');
 is($node->sql($call, 'without_weir'), $node->from_stock($call), 'the rows are all there');
 
+# Its OID could be any role's where the dump is restored.
+$node->sql('REASSIGN OWNED BY alice TO CURRENT_USER', $_) for qw(postgres from_script from_archive without_weir);
+$node->sql('DROP ROLE alice');
+$node->command_like([qw(pg_dump postgres)], qr/^COPY weir.declaration .*\n\\\.$/m,
+	'the declaration of a role that was dropped is left out');
+
+$node->sql('CREATE ROLE bob; CREATE SCHEMA weir AUTHORIZATION bob', 'without_weir');
+like($node->error_of('CREATE EXTENSION weir', 'without_weir'),
+	qr/WARNING:  schema "weir" belongs to role "bob"/, 'a schema that another role has made gets a warning');
+
 done_testing();

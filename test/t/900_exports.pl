@@ -15,7 +15,7 @@ my @exported = map { (split)[0] } split /\n/, output_of(qw(nm --dynamic --define
 my @functions = split /\n/, $node->sql(q{SELECT DISTINCT prosrc FROM pg_proc WHERE probin = '$libdir/weir'});
 
 # The extension's script calls this one, and drops it again.
-push @functions, 'weir_require_preload';
+push @functions, 'weir_check_installation';
 
 # Workers' entry points, and what linkers and AddressSanitizer add
 my @own = grep { !/^(weir_[a-z]+_main|_init|_fini|_edata|_end|__bss_start|__odr_asan.*)$/ } @exported;

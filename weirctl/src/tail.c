@@ -90,6 +90,13 @@ read_extent(const Tail *tail, Extent *extent)
 	const char *values[] = {tail->relid, tail->options->consumer};
 	PGresult *result = database_query(tail->database, extent_sql, 2, values);
 
+	/* The view does not wait for a lock on the stream, but this function does. */
+	if (result != NULL && PQntuples(result) > 0 && PQgetisnull(result, 0, 2))
+	{
+		PQclear(result);
+		PQclear(database_query(tail->database, "SELECT weir.watermark($1::oid)", 1, values));
+		result = database_query(tail->database, extent_sql, 2, values);
+	}
 	if (result == NULL)
 		return false;
 	if (PQntuples(result) == 0)
