@@ -7,6 +7,11 @@
 --
 -- PUBLIC has no use of this schema, and every function runs with its caller's privileges.
 
+CREATE FUNCTION weir_shards.check_installation(regnamespace) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_check_installation' LANGUAGE C STRICT;
+SELECT weir_shards.check_installation('weir_shards'::regnamespace);
+DROP FUNCTION weir_shards.check_installation(regnamespace);
+
 CREATE PROCEDURE weir_shards.fail(code text, message text, hint text)
   LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN

@@ -24,8 +24,8 @@ BEGIN
      FROM pg_class WHERE oid = relation;
 END $$;
 
--- Gives the target the owner and the privileges of the source, and no default ones.
-CREATE PROCEDURE weir_shards.copy_privileges(source regclass, target regclass)
+-- Gives the target the owner of the source, perhaps its grants too, and no default ones.
+CREATE PROCEDURE weir_shards.copy_privileges(source regclass, target regclass, with_grants boolean)
   LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   command text;
@@ -44,6 +44,7 @@ BEGIN
             SELECT attacl, format('(%I)', attname) FROM pg_attribute
              WHERE attrelid = source AND NOT attisdropped) AS lists (acl, columns),
            aclexplode(acl)
+     WHERE with_grants
   LOOP
     EXECUTE command;
   END LOOP;
@@ -67,7 +68,6 @@ BEGIN
   EXECUTE format('CREATE FOREIGN TABLE %s %s SERVER %I OPTIONS (schema_name %L, table_name %L, updatable %L)',
                  created, shape, (SELECT server FROM weir_shards.shards WHERE number = shard),
                  names.nspname, names.relname, writable::text);
-  CALL weir_shards.copy_privileges(relation, created::regclass);
   RETURN created::regclass;
 END $$;
 
@@ -84,6 +84,20 @@ BEGIN
       format(CASE WHEN is_partitioned THEN 'PARTITION OF %s FOR VALUES WITH (MODULUS %s, REMAINDER %s)'
                   ELSE '() INHERITS (%s)' END, parent, modulus, shard),
       writable);
+  END LOOP;
+END $$;
+
+-- What postgres_fdw sends depends on the statistics.  It gathers them as each child's owner, and
+-- only the caller's connections see this transaction's tables, so the owner changes last.
+-- A child gets no grants, which would outlast a REVOKE on the parent.
+CREATE PROCEDURE weir_shards.finish_children(parent regclass)
+  LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  child regclass;
+BEGIN
+  EXECUTE format('ANALYZE %s', parent);
+  FOR child IN SELECT inhrelid FROM pg_inherits WHERE inhparent = parent LOOP
+    CALL weir_shards.copy_privileges(parent, child, false);
   END LOOP;
 END $$;
 

@@ -7,7 +7,8 @@ CREATE TABLE weir_shards.declaration (
   PRIMARY KEY (name),
   sent jsonb NOT NULL -- an array of what the shards were given, each with "shard", "name" and "sql"
 ) USING heap;
-SELECT pg_catalog.pg_extension_config_dump('weir_shards.declaration', '');
+SELECT pg_catalog.pg_extension_config_dump(
+  'weir_shards.declaration', 'WHERE owner IN (SELECT oid FROM pg_catalog.pg_roles)');
 
 CREATE FUNCTION weir_shards.remote_statements(owner regrole, search_path text, types text[], sql text)
   RETURNS TABLE (server_oid oid, remote_sql text, reads_all_rows boolean)
@@ -91,6 +92,18 @@ BEGIN
   END IF;
 END $$;
 
+-- Moves a declaration of weir.accelerate's to the shards
+CREATE PROCEDURE weir_shards.adopt(declared weir_shards.statement, planned jsonb)
+  LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+  IF EXISTS (SELECT FROM weir_shards.declaration WHERE name = declared.name) THEN
+    CALL weir_shards.fail('42710', 'the shards already have a statement of that name',
+                          'Declare it under another.');
+  END IF;
+  PERFORM weir.decelerate(declared.name);
+  CALL weir_shards.send(declared, planned);
+END $$;
+
 -- Plans each declaration again, weir.accelerate's too, and tells the shards what has changed.
 CREATE FUNCTION weir_shards.refresh() RETURNS void
   LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -105,17 +118,19 @@ BEGIN
     SELECT ROW(name, owner, search_path, types, sql)::weir_shards.statement, NULL
       FROM weir.declaration WHERE NOT declined
   LOOP
+    -- Any role can write a statement that fails, and that must not stop the others.
     BEGIN
       planned := weir_shards.plan_declaration(known.declared);
-    EXCEPTION WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception THEN
-      RAISE WARNING 'statement "%" cannot be planned: %', (known.declared).name, SQLERRM;
+      IF planned IS NOT NULL AND known.sent IS NULL THEN
+        CALL weir_shards.adopt(known.declared, planned);
+      END IF;
+    EXCEPTION WHEN OTHERS OR assert_failure THEN
+      RAISE WARNING 'statement "%" is left as it was: %', (known.declared).name, SQLERRM;
       CONTINUE;
     END;
-    CONTINUE WHEN planned IS NULL OR planned IS NOT DISTINCT FROM known.sent;
-    IF known.sent IS NULL THEN
-      PERFORM weir.decelerate((known.declared).name);
+    IF planned <> known.sent THEN
+      CALL weir_shards.send(known.declared, planned);
     END IF;
-    CALL weir_shards.send(known.declared, planned);
   END LOOP;
 END $$;
 

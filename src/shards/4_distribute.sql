@@ -109,16 +109,14 @@ BEGIN
   EXECUTE format('CREATE TABLE %s (LIKE %s INCLUDING DEFAULTS INCLUDING IDENTITY INCLUDING COMMENTS) '
                  'PARTITION BY HASH (%s)', qualified, relation, key_list);
   EXECUTE format('COMMENT ON TABLE %s IS %L', qualified, obj_description(relation, 'pg_class'));
-  CALL weir_shards.copy_privileges(relation, qualified::regclass);
+  CALL weir_shards.copy_privileges(relation, qualified::regclass, true);
   CALL weir_shards.pass_sequences(relation, qualified::regclass);
   CALL weir_shards.create_children(qualified::regclass, true);
 
   EXECUTE format('INSERT INTO %s OVERRIDING SYSTEM VALUE SELECT * FROM %s', qualified, relation);
   EXECUTE format('DROP TABLE %s', relation);
   PERFORM weir_shards.run(command) FROM unnest(finishing) command;
-
-  -- What postgres_fdw sends depends on the statistics.
-  EXECUTE format('ANALYZE %s', qualified);
+  CALL weir_shards.finish_children(qualified::regclass);
   PERFORM weir_shards.refresh();
 END $$;
 

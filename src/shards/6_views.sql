@@ -79,7 +79,7 @@ BEGIN
     qualified, (SELECT string_agg(format(', weir.%I = %L', key, value), '') FROM jsonb_each_text(options)),
     described.definition));
   CALL weir_shards.create_children(qualified::regclass, false);
-  EXECUTE format('ANALYZE %s', qualified);
+  CALL weir_shards.finish_children(qualified::regclass);
 END $$;
 
 CREATE FUNCTION weir_shards.create_view(name text, sql text) RETURNS void

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_class.h"
 #include "catalog/pg_type.h"
 #include "foreign/foreign.h"
 #include "funcapi.h"
@@ -13,10 +14,12 @@
 #include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
+#include "utils/lsyscache.h"
 
 #include "api/api.h"
 #include "catalog/declaration.h"
+#include "catalog/owner.h"
+#include "compat/compat.h"
 
 static void add_scans(FunctionCallInfo fcinfo, const Plan *plan);
 
@@ -68,25 +71,32 @@ add_scans(FunctionCallInfo fcinfo, const Plan *plan)
 	add_scans(fcinfo, plan->righttree);
 }
 
-/* Planning runs the functions that the statement's author chose.  Abort undoes all this. */
+/* Planning runs the functions that the statement's author chose. */
 static PlannedStmt *
 plan_as_owner(const Declaration *declaration)
 {
 	Query *query = declaration_analyze(declaration);
-	PlannedStmt *planned;
-	Oid caller;
-	int security;
-	int level;
+	Caller caller = act_as_owner(declaration->owner, declaration->search_path);
+	PlannedStmt *planned = pg_plan_query(query, declaration->sql, CURSOR_OPT_PARALLEL_OK, NULL);
 
-	GetUserIdAndSecContext(&caller, &security);
-	SetUserIdAndSecContext(declaration->owner, security | SECURITY_RESTRICTED_OPERATION);
-	level = NewGUCNestLevel();
-	(void) set_config_option("search_path", declaration->search_path, PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
-	planned = pg_plan_query(query, declaration->sql, CURSOR_OPT_PARALLEL_OK, NULL);
-	AtEOXact_GUC(false, level);
-	SetUserIdAndSecContext(caller, security);
+	return_to_caller(caller);
 	return planned;
+}
+
+/* As weir.accelerate does.  The shards cannot, since the role that commands them is another. */
+static void
+require_own_tables(const PlannedStmt *planned, Oid owner)
+{
+	ListCell *cell;
+
+	foreach(cell, planned->rtable)
+	{
+		const RangeTblEntry *table = lfirst(cell);
+
+		if (table->rtekind == RTE_RELATION && table->relkind == RELKIND_FOREIGN_TABLE &&
+			!object_ownercheck(RelationRelationId, table->relid, owner))
+			aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_FOREIGN_TABLE, get_rel_name(table->relid));
+	}
 }
 
 static List *
@@ -117,6 +127,7 @@ weir_remote_statements(PG_FUNCTION_ARGS)
 				errmsg("must have the privileges of the role that declared the statement"),
 				errhint("Call the functions of weir_shards as a superuser."));
 	planned = plan_as_owner(&declaration);
+	require_own_tables(planned, declaration.owner);
 	InitMaterializedSRF(fcinfo, 0);
 	add_scans(fcinfo, planned->planTree);
 	add_scans_of_each(fcinfo, planned->subplans);

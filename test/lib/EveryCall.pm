@@ -26,6 +26,9 @@ sub arguments_for
 	return map { "'\\x$_'::pg_catalog.bytea" } '01', 'ff' x 300 if $type eq 'bytea';
 	return map { "'$_'::pg_catalog._numeric" } '{}', '{1,NULL}', '{{1,2},{3,4}}', '{-1,1e30,NaN,2,3,4}'
 	  if $type eq '_numeric';
+	return "'id'::pg_catalog.name" if $type eq 'name';
+	return ("'id'", "'{id}'::pg_catalog._name") if $type eq '_name' && $name =~ /^(key|servers)$/;
+	return "NULL::weir_shards.$type" if $type =~ /^(statement|description)$/;
 	return "NULL::pg_catalog.$type" if $type ne 'text';
 	return "'consumer'" if $name eq 'consumer';
 	return "'true'" if $name eq 'condition';
@@ -66,7 +69,7 @@ sub every_call
 		{
 			my $call = "$name(" . join(', ', @$arguments) . ')';
 
-			push @calls, "SELECT $call" . ($kind eq 'w' ? ' OVER ()' : '');
+			push @calls, ($kind eq 'p' ? 'CALL' : 'SELECT') . " $call" . ($kind eq 'w' ? ' OVER ()' : '');
 			push @calls, "SELECT * FROM $call" if $kind eq 'f';
 		}
 	}

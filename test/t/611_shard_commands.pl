@@ -129,6 +129,41 @@ is($node->sql($sent), 'sum|t', 'the shards are given the statement that they wil
 $node->sql('SET enable_partitionwise_aggregate = off; SELECT weir_shards.refresh()');
 is($node->sql($sent), 'sum|f', 'and the new one when the plan changes');
 
+$node->sql(
+	q{CREATE ROLE owner; CREATE SCHEMA own AUTHORIZATION owner; GRANT USAGE ON SCHEMA own TO app;
+	  SET ROLE owner;
+	  SET client_min_messages = warning;
+	  CREATE TABLE own.big (k int); CREATE TABLE own.small (k int PRIMARY KEY); CREATE TABLE own.bait (x int);
+	  INSERT INTO own.small VALUES (1);
+	  GRANT SELECT ON own.big, own.small TO app;
+	  CREATE FUNCTION own.fail() RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$ BEGIN RAISE 'run as %', current_user; END $$;
+	  SELECT weir.accelerate('mine', 'SELECT * FROM own.big WHERE k = $1'),
+	         weir.accelerate('sum', 'SELECT * FROM own.big WHERE k = $1'),
+	         weir.accelerate('failing', 'SELECT * FROM own.big WHERE k = $1 + own.fail()'),
+	         weir.accelerate('borrowed', 'SELECT * FROM own.bait WHERE x = $1');
+	  DROP TABLE own.bait;
+	  CREATE VIEW own.bait AS SELECT x FROM public.pair});
+my $warnings = $node->error_of(q{SELECT weir_shards.distribute('own.big', 'k'), weir_shards.replicate('own.small')});
+like($warnings, qr/"failing" is left as it was: run as owner/, 'a declaration is planned as its owner, and stops no other');
+like($warnings, qr/"borrowed" is left as it was: must be owner/, 'it cannot reach the tables of others');
+is($node->sql(q{SELECT name, owner = 'owner'::regrole FROM weir_shards.declaration ORDER BY name}),
+	"mine|t\nslow|f\nsum|f", 'or take the place of their declarations');
+
+my $readable = q{SELECT string_agg(relname, ' ' ORDER BY relname) FROM pg_class
+                  WHERE relnamespace = 'own'::regnamespace AND has_table_privilege('app', oid, 'SELECT')};
+is($node->sql($readable), 'big small small_shard0 small_shard1', 'partitions get no grants');
+$node->sql(
+	q{SET ROLE owner;
+	  REVOKE SELECT ON own.big, own.small FROM app;
+	  ALTER FOREIGN TABLE own.small_shard0 OPTIONS (SET schema_name 'public', SET table_name 'kind');
+	  ALTER FOREIGN TABLE own.small_shard0 RENAME k TO id;
+	  RESET ROLE;
+	  SELECT weir_shards.replicate('own.small')});
+is($node->sql($readable), '', 'replicas get those of their table again when it is copied afresh');
+is(on_shards('TABLE own.small'), '1 1', 'and the rows go where they should');
+refuses(q{ALTER TABLE own.small RENAME TO other; SELECT weir_shards.replicate('own.other')}, 55000, 'had another name');
+$node->sql(q{SELECT weir_shards.decelerate('mine')});
+
 $node->sql('CREATE DATABASE restored');
 $node->command_ok([ 'sh', '-c', 'pg_dump postgres | psql -qXv ON_ERROR_STOP=1 restored' ], 'a coordinator is dumped and restored');
 is($node->digest('pair', 'restored'), $node->digest('pair'), 'and reads the same shards');

@@ -9,8 +9,9 @@ use Test::More;
 use AdviceTest;
 use Differential::Session qw(run_steps);
 use EveryCall;
+use ShardTest;
 
-my $node = AdviceTest->launch('main');
+my $node = AdviceTest->launch('main', "listen_addresses = '127.0.0.1'");
 my $features = slurp_file('test/lib/every_feature.sql');
 
 # Returns the steps of the calls.
@@ -54,13 +55,17 @@ sub state_of_things
 		  TABLE pg_seclabel; TABLE weir.declaration; TABLE weir.consumers;
 		  SELECT stream, rows, watermark FROM weir.streams;
 		  SELECT name, state, pg_get_viewdef(definition) FROM weir.queries;
-		  TABLE private.item; TABLE private.event; TABLE private.result});
+		  TABLE private.item; TABLE private.event; TABLE private.result;
+		  TABLE weir_shards.shards; TABLE weir_shards.declaration; TABLE weir_shards.foreign_tables});
 }
 
+$node->sql('CREATE EXTENSION weir_shards; CREATE DATABASE shard TEMPLATE postgres; CREATE EXTENSION postgres_fdw');
+$node->sql(ShardTest::server_commands('shard', $node, 'shard') . "; SELECT weir_shards.use_servers('shard')");
 $node->sql(
-	'CREATE EXTENSION weir_shards; CREATE ROLE owner; CREATE ROLE stranger;
+	'CREATE ROLE owner; CREATE ROLE stranger;
 	 CREATE SCHEMA private AUTHORIZATION owner; CREATE SCHEMA trap AUTHORIZATION stranger;
-	 GRANT USAGE ON SCHEMA private, trap TO PUBLIC');
+	 GRANT USAGE ON SCHEMA private, trap TO PUBLIC;
+	 GRANT USAGE ON SCHEMA weir_shards TO stranger; GRANT SELECT ON weir_shards.shards, weir_shards.foreign_tables TO stranger');
 $node->sql("SET ROLE owner; $features");
 
 # Tuning needs a request to go by.
@@ -128,6 +133,27 @@ my @in_trap = run_as_owner(@calls);
 
 is(listed(@in_trap[ grep { ($in_trap[$_]{state} // '') ne ($as_owner[$_]{state} // '') } 0 .. $#in_trap ]),
 	'', 'every call ends as it did before');
+
+$node->sql(
+	q{SET client_min_messages = warning;
+	  DROP EXTENSION weir_shards CASCADE; CREATE EXTENSION weir_shards;
+	  SELECT weir_shards.use_servers('shard');
+	  CREATE TABLE private.fact (id pg_catalog.int4 PRIMARY KEY, n pg_catalog.int4 GENERATED ALWAYS AS IDENTITY);
+	  CREATE TABLE private.kind (id pg_catalog.int4 PRIMARY KEY);
+	  CREATE TABLE private.feed (id pg_catalog.int4) USING weir_stream WITH (weir.max_size = '1 GB');
+	  SELECT weir_shards.distribute('private.fact', 'id'), weir_shards.distribute('private.feed', 'id'),
+	         weir_shards.replicate('private.kind');
+	  INSERT INTO private.fact VALUES (1); INSERT INTO private.feed VALUES (1);
+	  INSERT INTO private.kind VALUES (2); UPDATE private.kind SET id = 1;
+	  SELECT weir_shards.replicate('private.kind'),
+	         weir_shards.create_view('private.joined',
+	           'SELECT f.* FROM private.fact f JOIN private.kind k ON k.id OPERATOR(pg_catalog.=) f.id'),
+	         weir_shards.create_query('private.counted', 'SELECT id, pg_catalog.count(*) FROM private.feed GROUP BY id'),
+	         weir_shards.accelerate('fact', 'SELECT n FROM private.fact WHERE id OPERATOR(pg_catalog.=) $1');
+	  SELECT weir_shards.refresh(), weir_shards.sync()});
+is($node->sql('TABLE private.joined; TABLE private.counted; SELECT name, state FROM weir_shards.statements'),
+	"1|1\n1|1\nfact|ready", 'the shards are set up and written to');
+$node->sql(q{SELECT weir_shards.decelerate('fact')});
 ok(!$node->log_contains(qr/trapped/, $offset), 'and no twin ran, in a session or a worker');
 
 done_testing();
