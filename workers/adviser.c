@@ -69,6 +69,9 @@ static void
 apply_step(void *arg)
 {
 	pgstat_report_activity(STATE_RUNNING, "looking for a statement to accelerate");
+
+	/* It analyses the statements of any role. */
+	leash_start(GetUserId(), NULL, NULL);
 	advice_apply();
 }
 

@@ -74,7 +74,7 @@ run_share(Running *running, const ContinuousQuery *query, const CrewRequest *req
 	Executable *executable = running->executable;
 
 	begin_inputs(running, query, request);
-	executable->memory_limit = query->options.max_memory;
+	executable->memory_limit = query_memory_limit(&query->options, query->owner);
 	executable->flow->watermark = request->watermark;
 	if (request->sends_blocks)
 	{
@@ -106,6 +106,7 @@ serve(void *arg)
 	if (query == NULL)
 		elog(ERROR, "continuous query %u has gone", request->anchor);
 	XactReadOnly = true;
+	leash_start(payer_for(query->owner), NULL, NULL);
 	worker_act_for(query->owner);
 	level = definition_apply_settings(&query->options);
 	foreach(cell, lappend_oid(list_copy(query->read), query->parts[PART_STATE]))

@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/settings.h"
 #include "plan/pattern.h"
 #include "plan/translate.h"
 #include "storage/access_method.h"
@@ -70,16 +71,44 @@ publish_pattern(StatementEntry *entry, Query *query, const List *families)
 		invalidate_plans(((Family *) lfirst(cell))->relid);
 }
 
+void
+statement_note_overrun(void *tracked)
+{
+	StatementEntry *entry = ((TrackedStatement *) tracked)->entry;
+
+	((TrackedStatement *) tracked)->binds = ((TrackedStatement *) tracked)->verified = false;
+	statement_set_pattern(entry, NULL, 0);
+	statement_set_status(entry, STATE_INVALID, leash_message());
+	entry->overrun_ms = weir_worker_timeout_ms;
+}
+
+static bool
+would_overrun(const TrackedStatement *tracked)
+{
+	return OidIsValid(tracked->payer) && weir_worker_timeout_ms > 0 &&
+		   weir_worker_timeout_ms <= tracked->entry->overrun_ms;
+}
+
+void
+statement_begin_work(TrackedStatement *tracked)
+{
+	leash_start(tracked->payer, statement_note_overrun, tracked);
+	worker_act_for(tracked->declaration->owner);
+}
+
 static void
 bind_declaration(void *arg)
 {
 	TrackedStatement *tracked = arg;
-	Query *query = declaration_analyze(tracked->declaration);
-	Pattern *pattern = pattern_of_declaration(query);
+	Query *query;
+	Pattern *pattern;
 	StatementVersion *version;
 	List *families;
 	List *leaves;
 
+	statement_begin_work(tracked);
+	query = declaration_analyze(tracked->declaration);
+	pattern = pattern_of_declaration(query);
 	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
 	families = statement_families(tracked->declaration->owner, &leaves);
 	require_attached(leaves);
@@ -103,12 +132,14 @@ statement_bind(Pass *pass, TrackedStatement *tracked)
 	BuildState state;
 
 	if (tracked->entry == NULL)
-		tracked->entry = statement_entry_create(tracked->declaration->name,
-												declaration_fingerprint(tracked->declaration));
+		tracked->entry =
+			statement_entry_create(tracked->declaration->name,
+								   declaration_fingerprint(tracked->declaration), tracked->payer);
 
 	/* A backend may have withdrawn the pattern. */
 	if (tracked->entry == NULL ||
-		(tracked->verified && tracked->binds == (tracked->entry->serial != 0)))
+		(tracked->verified && tracked->binds == (tracked->entry->serial != 0)) ||
+		would_overrun(tracked) || !pass_has_turn(pass, tracked->payer))
 		return;
 	error = worker_attempt(bind_declaration, tracked);
 	if (error != NULL && pass_note_error(pass, error) == STATE_NO_MEMORY &&
@@ -118,7 +149,9 @@ statement_bind(Pass *pass, TrackedStatement *tracked)
 	state = error ? pass_note_error(pass, error) : STATE_READY;
 	tracked->binds = state == STATE_READY;
 	tracked->verified = state == STATE_READY || state == STATE_INVALID;
-	if (state == STATE_INVALID || state == STATE_NO_MEMORY)
+	if (is_overrun(error))
+		statement_note_overrun(tracked);
+	else if (state == STATE_INVALID || state == STATE_NO_MEMORY)
 	{
 		statement_set_pattern(tracked->entry, NULL, 0);
 		statement_set_status(tracked->entry, state, error->message);

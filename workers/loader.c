@@ -7,6 +7,7 @@
 
 #include "miscadmin.h"
 #include "pgstat.h"
+#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
@@ -114,6 +115,8 @@ weir_loader_main(Datum arg)
 		TimestampTz wake_at;
 
 		ResetLatch(MyLatch);
+		if (ConfigReloadPending)
+			database_request_pass(MyDatabaseId); /* a limit may have been raised */
 		worker_handle_interrupts();
 		if ((serial = begin_pass(&pass, now)) != 0)
 		{

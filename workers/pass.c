@@ -7,7 +7,6 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "utils/memutils.h"
-#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "catalog/invalidation.h"
@@ -51,6 +50,15 @@ pass_may_start(Pass *pass, TimestampTz not_before)
 	return false;
 }
 
+bool
+pass_has_turn(Pass *pass, Oid payer)
+{
+	if (!turn_is_over(payer))
+		return true;
+	postpone(pass, GetCurrentTimestamp());
+	return false;
+}
+
 BuildState
 pass_note_error(Pass *pass, const ErrorData *error)
 {
@@ -82,20 +90,6 @@ pass_find_table(const Pass *pass, Oid relid)
 	return found ? lfirst(found) : NULL;
 }
 
-/* InvalidOid if it has just been dropped */
-static Oid
-relation_owner(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner;
-
-	if (!HeapTupleIsValid(tuple))
-		return InvalidOid;
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
-	return owner;
-}
-
 static void
 track_tables(void)
 {
@@ -110,7 +104,7 @@ track_tables(void)
 			continue;
 		table = palloc0(sizeof(TrackedTable));
 		table->relid = lfirst_oid(cell);
-		table->payer = arena_payer_for(relation_owner(table->relid));
+		table->payer = payer_for(relation_owner(table->relid));
 		tracked.tables = lappend(tracked.tables, table);
 		relids = lappend_oid(relids, table->relid);
 	}
@@ -129,7 +123,7 @@ track_statements(void)
 		TrackedStatement *added = palloc0(sizeof(TrackedStatement));
 
 		added->declaration = lfirst(cell);
-		added->payer = arena_payer_for(added->declaration->owner);
+		added->payer = payer_for(added->declaration->owner);
 		tracked.statements = lappend(tracked.statements, added);
 		names = lappend(names, makeString(added->declaration->name));
 	}
@@ -208,6 +202,7 @@ pass_run(Pass *pass)
 	if (error != NULL)
 		return;
 
+	turns_begin_pass();
 	pass->tables = tracked.tables;
 	pass->statements = tracked.statements;
 	foreach(cell, tracked.tables)

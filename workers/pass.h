@@ -33,7 +33,7 @@ typedef struct TrackedTable
 {
 	Oid relid;
 	Oid payer;		   /* for its memory */
-	TableEntry *entry; /* NULL while weir.max_tables are in use */
+	TableEntry *entry; /* NULL while there is no place for it */
 	bool verified;	   /* against the catalog, since that last changed */
 	uint64 layout;
 } TrackedTable;
@@ -54,6 +54,9 @@ extern TrackedTable *pass_find_table(const Pass *pass, Oid relid);
 
 /* Returns true if the time has come, or the pass is urgent; else asks for a pass then. */
 extern bool pass_may_start(Pass *pass, TimestampTz not_before);
+
+/* Returns false if the payer has had its turn, and asks for another pass. */
+extern bool pass_has_turn(Pass *pass, Oid payer);
 
 /* The state in which the error leaves a table or a statement.  If pending, it is tried again soon.
  */
@@ -78,6 +81,12 @@ extern uint64 table_identity(const TrackedTable *table);
 
 /* bind_statement.c */
 extern void statement_bind(Pass *pass, TrackedStatement *tracked);
+
+/* Within a step: acts for its owner, on the leash */
+extern void statement_begin_work(TrackedStatement *tracked);
+
+/* Makes it invalid until it is declared again, or weir.worker_timeout is raised */
+extern void statement_note_overrun(void *tracked);
 extern bool statement_pattern_is(StatementEntry *entry, const Query *query);
 
 /* refresh_statement.c */

@@ -163,7 +163,7 @@ advance_statement(void *arg)
 	if (version == NULL)
 		return;
 	advance = gather_advance(message->round, version);
-	worker_act_for(message->statement->declaration->owner);
+	statement_begin_work(message->statement);
 	if (advance.deltas == NIL || (version = version_advance(version, &advance)) == NULL)
 		return;
 	ereport(DEBUG1, errmsg_internal("weir read %lld rows to keep statement \"%s\" current",
@@ -196,7 +196,8 @@ advance_statements(const Round *round)
 		ErrorData *error;
 
 		if (!message.statement->binds || message.statement->outdated ||
-			!is_reached(message.statement, round->deltas))
+			!is_reached(message.statement, round->deltas) ||
+			!pass_has_turn(round->pass, message.statement->payer))
 			continue;
 		error = worker_attempt(advance_statement, &message);
 		if (error != NULL)

@@ -96,13 +96,16 @@ build_version(void *arg)
 	Build *build = arg;
 	StatementEntry *entry = build->statement->entry;
 	Blueprint blueprint = {.statement = {(int) (entry - statement_entry(0)), entry->serial}};
-	Query *query = declaration_analyze(build->statement->declaration);
-	Pattern *pattern = pattern_of_declaration(query);
+	Query *query;
+	Pattern *pattern;
 	Choices *choices = choices_parse(blueprint.plan = declared_plan(build->statement));
 	StatementVersion *version;
 	List *leaves;
 
 	pgstat_report_activity(STATE_RUNNING, psprintf("building %s", NameStr(entry->name)));
+	statement_begin_work(build->statement);
+	query = declaration_analyze(build->statement->declaration);
+	pattern = pattern_of_declaration(query);
 	if (!statement_pattern_is(entry, query))
 		report_changed();
 	blueprint.owner = build->statement->declaration->owner;
@@ -131,7 +134,7 @@ prime_version(void *arg)
 	const StatementVersion *version =
 		published_pin(&build->statement->entry->version, CurrentMemoryContext);
 
-	worker_act_for(build->statement->declaration->owner);
+	statement_begin_work(build->statement);
 	if (version != NULL && version->build->holder == version->build)
 		version_prime(version, build->tables);
 }
@@ -145,11 +148,13 @@ build_synopses(Pass *pass, TrackedStatement *tracked, const char **reason)
 
 	/* Some row may fail an expression that no request would ever evaluate for it. */
 	build.cautiously = true;
-	if (error != NULL && pass_note_error(pass, error) == STATE_INVALID)
+	if (error != NULL && !is_overrun(error) && pass_note_error(pass, error) == STATE_INVALID)
 		error = worker_attempt(build_version, &build);
 
 	if (error == NULL)
 		(void) worker_attempt(prime_version, &build);
+	else if (is_overrun(error))
+		statement_note_overrun(tracked);
 	list_free(build.tables);
 
 	state = error ? pass_note_error(pass, error) : STATE_READY;
@@ -168,7 +173,7 @@ load_tables(Pass *pass, const TrackedStatement *tracked, const char **reason)
 	{
 		TrackedTable *table = pass_find_table(pass, lfirst_oid(cell));
 
-		*reason = table ? "weir.max_tables are in use" : NULL;
+		*reason = table && table->entry == NULL ? tables_shortage(table->payer) : NULL;
 		if (table == NULL || table->entry == NULL)
 			return table ? STATE_NO_MEMORY : STATE_PENDING;
 		if (table_loaded(table) == NULL)
@@ -315,7 +320,7 @@ statement_refresh(Pass *pass, TrackedStatement *tracked)
 			Max(needs.not_before,
 				TimestampTzPlusMilliseconds(entry->behind_since,
 											(int64) (entry->status.build_ms * PAUSE_WHILE_HOT)));
-	if (!pass_may_start(pass, needs.not_before))
+	if (!pass_has_turn(pass, tracked->payer) || !pass_may_start(pass, needs.not_before))
 	{
 		if (entry->status.state == STATE_READY && tracked->outdated)
 			statement_set_status(entry, STATE_PENDING, NULL);

@@ -94,7 +94,8 @@ table_survey(Pass *pass, TrackedTable *table)
 	const TableVersion *version;
 	ErrorData *error = NULL;
 
-	if (table->entry == NULL && (table->entry = table_entry_create(table->relid)) == NULL)
+	if (table->entry == NULL &&
+		(table->entry = table_entry_create(table->relid, table->payer)) == NULL)
 		return;
 	take_temperature(pass, table->entry);
 	version = table_loaded(table);
@@ -134,7 +135,7 @@ void
 table_load(Pass *pass, TrackedTable *table)
 {
 	TableEntry *entry = table->entry;
-	Oid claimant = arena_payer();
+	Oid claimant = arena_charge_to(table->payer);
 	TimestampTz start = GetCurrentTimestamp();
 	ErrorData *error;
 	BuildState state;
@@ -144,7 +145,6 @@ table_load(Pass *pass, TrackedTable *table)
 	entry->status.progress = 0;
 	entry->status.bytes_needed = 0;
 	table_entry_set_status(entry, STATE_BUILDING, NULL);
-	arena_charge_to(table->payer);
 	error = worker_attempt(load_blocks, table);
 	state = error				? pass_note_error(pass, error) :
 			table_loaded(table) ? STATE_READY :

@@ -21,9 +21,6 @@
 
 #define BLOCKED_RETRY_MS 50
 #define IDLE_EXIT_MS (60 * 1000)
-#define WHOLE_AFTER_ERROR_MS (10 * 1000)
-#define RATE_SPAN_US USECS_PER_SEC
-#define WRITING_DECAY 0.95
 
 /* A step that gives way loses its loaded state, so only a long one does. */
 #define GIVE_WAY_AFTER_MS 1000
@@ -120,6 +117,7 @@ follow_catalog(RunQuery *query, const ContinuousQuery *known)
 	query->mask = 0;
 	foreach(cell, list_concat_copy(known->read, query->running.relations))
 		query->mask |= stream_mask(lfirst_oid(cell));
+	query->payer = payer_for(known->owner);
 	query->latency = known->options.latency;
 	query->skips_errors = known->options.skips_errors;
 	query->is_held = known->options.is_paused || !known->is_restored;
@@ -183,122 +181,9 @@ run_step(void *arg)
 		query->running.shuffle = weir_shuffle_plans ? (uint32) segment_next_serial() : 0;
 	}
 	lock_followers(query);
+	leash_start(query->payer, pause_for_overrun, query);
 	step_giving_way(&query->running, known);
 	follow_catalog(query, known);
-}
-
-static void
-set_failure(RunQuery *query, const char *error)
-{
-	if (query->running.failure != NULL)
-		pfree(query->running.failure);
-	query->running.failure = error ? MemoryContextStrdup(TopMemoryContext, error) : NULL;
-}
-
-static void
-note_success(RunQuery *query, uint64 serial, TimestampTz now)
-{
-	Running *running = &query->running;
-	QueryStatus *status = &query->status;
-
-	/* The rows that hold a failing one are halved until it stands alone. */
-	query->suspects = running->failure != NULL || running->rows_in == 0 ?
-						  0 :
-						  Max(query->suspects - running->rows_in, 0);
-	set_failure(query, NULL);
-	query->is_wanted = running->is_behind || running->limit > 0 || !running->has_surveyed;
-	if (running->has_surveyed)
-		query->chasing = serial;
-	if (!running->is_behind && running->limit == 0)
-		query->caught_up = query->chasing;
-	running->limit = (query->suspects + 1) / 2;
-
-	query->rate_rows += running->rows_in;
-	if (now - query->rate_since >= RATE_SPAN_US)
-	{
-		status->rows_per_second =
-			(double) query->rate_rows * USECS_PER_SEC / (double) (now - query->rate_since);
-		query->rate_since = now;
-		query->rate_rows = 0;
-	}
-	build_status_set(&status->failure, STATE_READY, NULL);
-	status->last_step = now;
-	status->watermark = running->log.watermark;
-	status->rows_in += running->rows_in;
-	status->rows_out += running->rows_out;
-	status->state_rows = running->stored_rows;
-	status->memory_bytes = running->memory_bytes;
-	status->workers = shares_count(running);
-	status->leader = running->leader ? running->leader->anchor : InvalidOid;
-	if (running->written > 0)
-	{
-		status->written = status->written * WRITING_DECAY + (double) running->written;
-		status->writing_us = status->writing_us * WRITING_DECAY + running->writing_us;
-	}
-}
-
-/* Is the error one that a row's values can cause? */
-static bool
-may_be_a_row(const ErrorData *error)
-{
-	static const int categories[] = {
-		ERRCODE_DATA_EXCEPTION,		   ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION,
-		ERRCODE_CARDINALITY_VIOLATION, ERRCODE_PLPGSQL_ERROR,
-		ERRCODE_SQL_ROUTINE_EXCEPTION, ERRCODE_EXTERNAL_ROUTINE_EXCEPTION,
-		ERRCODE_SYNTAX_ERROR};
-
-	for (size_t i = 0; i < lengthof(categories); i++)
-	{
-		if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == categories[i] ||
-			error->sqlerrcode == categories[i])
-			return true;
-	}
-	return false;
-}
-
-/* Alone, the runner either succeeds or meets the error that counts. */
-static void
-keep_whole(Running *running, const ErrorData *error)
-{
-	running->whole_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), WHOLE_AFTER_ERROR_MS);
-	ereport(
-		LOG,
-		errmsg(
-			"weir repeats a step of the continuous query whose anchor has OID %u without assistants: %s",
-			running->anchor, error->message));
-}
-
-static void
-note_error(RunQuery *query, const ErrorData *error)
-{
-	Running *running = &query->running;
-
-	query_unload(running);
-	query->is_wanted = true;
-	if (running->used_crew)
-		keep_whole(running, error);
-	if ((running->is_blocked = running->used_crew || worker_error_passes(error)))
-		return;
-
-	/* A step with a limit reads one input, which tells whose rows are to blame. */
-	if (query->skips_errors && may_be_a_row(error) && running->rows_in > 0 &&
-		(running->may_skip || running->limit == 0) && running->failure == NULL)
-	{
-		set_failure(query, running->limit == 1 ? error->message : NULL);
-		query->suspects = running->rows_in;
-		running->limit = (query->suspects + 1) / 2;
-		return;
-	}
-	set_failure(query, NULL);
-	query->suspects = running->limit = 0;
-	query->status.failed_epoch = query->epoch;
-	query->status.state_rows = query->status.memory_bytes = query->status.workers = 0;
-	build_status_set(&query->status.failure, STATE_INVALID, error->message);
-	ereport(LOG, errcode(error->sqlerrcode),
-			errmsg("weir paused the continuous query whose anchor has OID %u: %s", running->anchor,
-				   error->message),
-			error->detail ? errdetail_internal("%s", error->detail) : 0,
-			error->hint ? errhint("%s", error->hint) : 0);
 }
 
 /* When its next step may begin, or 0 if nothing calls for one */
@@ -338,7 +223,7 @@ step_with_followers(RunQuery *query, uint64 serial, TimestampTz now)
 					Max((double) (GetCurrentTimestamp() - now) - query->running.operators_us -
 							query->running.writing_us,
 						1));
-	query_status_set(query->running.anchor, &query->status);
+	query_status_set(query->running.anchor, query->payer, &query->status);
 	foreach(cell, followers)
 	{
 		RunQuery *follower = lfirst(cell);
@@ -348,8 +233,10 @@ step_with_followers(RunQuery *query, uint64 serial, TimestampTz now)
 			follower->is_wanted = true;
 		else if (has_stepped)
 			note_success(follower, serial, now);
-		query_status_set(follower->running.anchor, &follower->status);
+		query_status_set(follower->running.anchor, follower->payer, &follower->status);
 	}
+	foreach(cell, lappend(followers, query))
+		keep_within_share(lfirst(cell), queries);
 }
 
 /* A leader steps when any of its group would. */
@@ -364,17 +251,37 @@ next_group_step(const RunQuery *query, bool is_awaited)
 	return start;
 }
 
-static void
+/* Returns false if it is due, but its owner has had its turn. */
+static bool
 step_if_due(RunQuery *query, const Assignment *pass)
 {
 	TimestampTz now = GetCurrentTimestamp();
 	TimestampTz start = next_group_step(query, pass->is_awaited);
 
-	if (start != 0 && start <= now)
+	if (start == 0 || start > now)
+		return true;
+	if (turn_is_over(query->payer))
+		return false;
+	query->last_start = now;
+	query->blocked_since = query->running.is_blocked ? query->blocked_since : now;
+	step_with_followers(query, pass->serial, now);
+	return true;
+}
+
+static void
+step_all(const Assignment *pass)
+{
+	int put_off = 0;
+
+	turns_begin_pass();
+	form_groups(queries);
+	for (int i = 0; i < list_length(queries); i++)
 	{
-		query->last_start = now;
-		query->blocked_since = query->running.is_blocked ? query->blocked_since : now;
-		step_with_followers(query, pass->serial, now);
+		RunQuery *query = list_nth(queries, i);
+
+		/* Those that are put off come first in the next pass. */
+		if (!step_if_due(query, pass))
+			queries = list_delete_nth_cell(list_insert_nth(queries, put_off++, query), i + 1);
 	}
 }
 
@@ -399,9 +306,7 @@ run_pass(void)
 	foreach(cell, queries)
 		((RunQuery *) lfirst(cell))->is_wanted |=
 			(pass.wanted & ((RunQuery *) lfirst(cell))->mask) != 0;
-	form_groups(queries);
-	foreach(cell, queries)
-		step_if_due(lfirst(cell), &pass);
+	step_all(&pass);
 	foreach(cell, queries)
 	{
 		RunQuery *query = lfirst(cell);

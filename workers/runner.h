@@ -15,12 +15,14 @@ typedef struct RunQuery
 
 	/* From the catalog */
 	uint64 mask; /* of the streams that it may be woken by */
+	Oid payer;
 	int64 latency;
 	uint64 epoch;
 	bool is_held; /* paused, or not restored yet */
 	bool skips_errors;
 
 	bool is_wanted;
+	bool has_grown; /* in memory, by its last step */
 	TimestampTz last_start;
 	TimestampTz alone_until; /* it shares nothing before this */
 	TimestampTz blocked_since;
@@ -41,6 +43,16 @@ query_is_stopped(const RunQuery *query)
 	return query->is_held || (query->status.failure.state == STATE_INVALID &&
 							  query->status.failed_epoch == query->epoch);
 }
+
+/* runner_outcome.c.  "now" is when the step began. */
+extern void note_success(RunQuery *query, uint64 serial, TimestampTz now);
+extern void note_error(RunQuery *query, const ErrorData *error);
+
+/* For leash_start() */
+extern void pause_for_overrun(void *query);
+
+/* Pauses the query if its growth has taken its owner past weir.max_state_per_role */
+extern void keep_within_share(RunQuery *query, const List *queries);
 
 /* runner_groups.c.  Before a pass's steps: lets the queries share what they can. */
 extern void form_groups(const List *queries);

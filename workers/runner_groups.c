@@ -42,10 +42,12 @@ may_share(const RunQuery *query, TimestampTz now)
 static void
 prepare_query(void *arg)
 {
-	Running *running = arg;
+	RunQuery *query = arg;
+	Running *running = &query->running;
 	const ContinuousQuery *known =
 		query_try_lock(running->anchor) ? query_of_anchor(running->anchor) : NULL;
 
+	leash_start(query->payer, pause_for_overrun, query);
 	if (known != NULL && known->options.emitted == NIL)
 		query_prepare(running, known);
 }
@@ -58,12 +60,13 @@ pair_up(void *arg)
 	regrouping->is_pending = sharing_pair_up(regrouping->runnings);
 }
 
-/* An error in loading is left for the query's own step to meet. */
+/* An error in loading, unless it is too slow, is left for the query's own step to meet. */
 static bool
 make_ready(RunQuery *query, TimestampTz now)
 {
 	Running *running = &query->running;
 	bool shares = running->leader != NULL || running->followers != NIL;
+	ErrorData *error = NULL;
 
 	if (!may_share(query, now))
 	{
@@ -72,7 +75,11 @@ make_ready(RunQuery *query, TimestampTz now)
 		return false;
 	}
 	if (running->context == NULL && query->is_wanted && !running->is_blocked &&
-		worker_attempt(prepare_query, running) != NULL)
+		!turn_is_over(query->payer))
+		error = worker_attempt(prepare_query, query);
+	if (is_overrun(error))
+		note_error(query, error);
+	else if (error != NULL)
 		query_unload(running);
 	return running->context != NULL;
 }
@@ -148,7 +155,9 @@ dissolve_group(RunQuery *leader, const List *followers, const ErrorData *error)
 		RunQuery *query = lfirst(cell);
 
 		query_unload(&query->running);
-		query->alone_until = until;
+		query->alone_until = until + (is_overrun(error) ? (int64) weir_worker_timeout_ms * 1000 *
+															  (list_length(followers) + 1) :
+														  0);
 		query->is_wanted = true;
 	}
 }

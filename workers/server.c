@@ -108,9 +108,11 @@ run_batch(Server *server)
 		if (!task_begin(task))
 			continue;
 		server->current = task;
+		leash_start(task->payer, NULL, NULL);
 		served = task->dbid == MyDatabaseId && run_task(task);
 		if (served)
 			pg_atomic_fetch_add_u64(&server->slot->requests, 1);
+		leash_stop(NULL);
 		server->current = NULL;
 		task_end(&server->slot->ring, task, served);
 		MemoryContextReset(CurrentMemoryContext);
@@ -130,8 +132,12 @@ take_batch(void *arg)
 static void
 serve_while_busy(void *arg)
 {
-	for (int i = 0; i < BATCHES_PER_TRANSACTION && spin_until(take_batch, arg); i++)
-		run_batch(arg);
+	Server *server = arg;
+
+	for (int i = 0;
+		 i < BATCHES_PER_TRANSACTION && !server->slot->dismissed && spin_until(take_batch, server);
+		 i++)
+		run_batch(server);
 }
 
 static void

@@ -190,6 +190,7 @@ worker_attempt(void (*step)(void *arg), void *arg)
 		MemoryContextSwitchTo(inner);
 		begin_transaction();
 		step(arg);
+		leash_stop(NULL);
 		end_transaction();
 	}
 	PG_CATCH();
@@ -198,6 +199,7 @@ worker_attempt(void (*step)(void *arg), void *arg)
 		MemoryContextSwitchTo(outer);
 		error = CopyErrorData();
 		FlushErrorState();
+		leash_stop(error);
 		AbortOutOfAnyTransaction();
 		RESUME_INTERRUPTS();
 	}

@@ -8,6 +8,7 @@
 #include "postmaster/bgworker.h"
 
 #include "shmem/registry.h"
+#include "workers/leash.h"
 
 extern void launcher_register(void);
 

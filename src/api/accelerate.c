@@ -104,6 +104,22 @@ begin_change(const char *name, const char *command)
 	return existing;
 }
 
+static void
+require_room_for_declaration(void)
+{
+	List *declarations = declarations_read();
+	int own = 0;
+	ListCell *cell;
+
+	foreach(cell, declarations)
+		own += ((Declaration *) lfirst(cell))->owner == GetUserId();
+	if (list_length(declarations) >= weir_max_statements)
+		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
+				errmsg("cannot accelerate more than %d statements", weir_max_statements),
+				errhint("Raise weir.max_statements, or decelerate another statement."));
+	require_within_share(own, weir_max_statements, "accelerated statements");
+}
+
 WEIR_FUNCTION(weir_accelerate);
 Datum
 weir_accelerate(PG_FUNCTION_ARGS)
@@ -117,11 +133,8 @@ weir_accelerate(PG_FUNCTION_ARGS)
 	Pattern *pattern;
 	List *tables;
 
-	if (begin_change(declaration.name, "weir.accelerate()") == NULL &&
-		list_length(declarations_read()) >= weir_max_statements)
-		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				errmsg("cannot accelerate more than %d statements", weir_max_statements),
-				errhint("Raise weir.max_statements, or decelerate another statement."));
+	if (begin_change(declaration.name, "weir.accelerate()") == NULL)
+		require_room_for_declaration();
 
 	/* Plan it now, so that whatever is refused is refused to the caller. */
 	pattern = pattern_of_declaration(declaration_analyze(&declaration));

@@ -26,6 +26,7 @@
 #include "api/api.h"
 #include "api/query_api.h"
 #include "catalog/label.h"
+#include "shmem/ledger.h"
 #include "shmem/queries.h"
 #include "storage/journal.h"
 #include "stream/consumer.h"
@@ -73,6 +74,21 @@ guard_against_writes(Oid relid, Oid anchor)
 	CommandCounterIncrement();
 }
 
+static void
+require_room_for_query(void)
+{
+	int own = 0;
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+		own += ((ContinuousQuery *) lfirst(cell))->owner == GetUserId();
+	if (list_length(continuous_queries()) >= MAX_QUERIES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a database can have at most %d continuous queries", MAX_QUERIES),
+				errhint("Group by more columns, so that one query does the work of several."));
+	require_within_share(own, MAX_QUERIES, "continuous queries");
+}
+
 /* Any role can write an anchor by hand. */
 static void
 check_parts(const ContinuousQuery *query)
@@ -86,10 +102,7 @@ check_parts(const ContinuousQuery *query)
 	query_check_inputs(query);
 	foreach(cell, query->read)
 		consumer_require_unused(lfirst_oid(cell), query->options.consumer);
-	if (list_length(continuous_queries()) >= MAX_QUERIES)
-		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
-				errmsg("a database can have at most %d continuous queries", MAX_QUERIES),
-				errhint("Group by more columns, so that one query does the work of several."));
+	require_room_for_query();
 	if (get_rel_relkind(query->parts[PART_DEFINITION]) != RELKIND_VIEW ||
 		query_of_result(query->parts[PART_RESULT]) != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),

@@ -59,6 +59,12 @@ state_name(BuildState state, bool current)
 	return state == STATE_READY && !current ? "stale" : state_names[state];
 }
 
+static void
+note_shortage(BuildStatus *status, const char *shortage)
+{
+	build_status_set(status, shortage ? STATE_NO_MEMORY : STATE_PENDING, shortage);
+}
+
 WEIR_FUNCTION(weir_table_status);
 Datum
 weir_table_status(PG_FUNCTION_ARGS)
@@ -74,9 +80,8 @@ weir_table_status(PG_FUNCTION_ARGS)
 
 		if (!relation_is_loadable(lfirst_oid(cell)))
 			continue;
-		if (!table_entry_inspect(lfirst_oid(cell), &status, (const void **) &version) &&
-			tables_are_full())
-			build_status_set(&status, STATE_NO_MEMORY, "weir.max_tables are in use");
+		if (!table_entry_inspect(lfirst_oid(cell), &status, (const void **) &version))
+			note_shortage(&status, tables_shortage(payer_for(relation_owner(lfirst_oid(cell)))));
 		put(&row, ObjectIdGetDatum(lfirst_oid(cell)), true);
 		put_text(&row, state_name(status.state, version && stamp_is_current(&version->stamp)));
 		put_text(&row, status.reason);
@@ -148,15 +153,17 @@ add_statement_row(FunctionCallInfo fcinfo, const Declaration *declaration)
 	StatementEntry entry;
 	ViewRow row = {0};
 	bool visible = may_see_declaration(declaration->owner);
+	bool has_entry = statement_inspect(declaration->name, &entry, (const void **) &version);
 	const char *last_fallback;
 
 	/* The entry may still be that of the declaration that this one replaces. */
-	if (!statement_inspect(declaration->name, &entry, (const void **) &version) ||
-		entry.fingerprint != declaration_fingerprint(declaration))
+	if (!has_entry || entry.fingerprint != declaration_fingerprint(declaration))
 	{
 		memset(&entry, 0, sizeof(entry));
 		version = NULL;
 	}
+	if (!has_entry)
+		note_shortage(&entry.status, statements_shortage(payer_for(declaration->owner)));
 	last_fallback = fallback_reason_text(pg_atomic_read_u32(&entry.last_fallback));
 
 	put_text(&row, declaration->name);

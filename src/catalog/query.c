@@ -27,6 +27,7 @@
 #include "catalog/invalidation.h"
 #include "catalog/label.h"
 #include "catalog/query.h"
+#include "catalog/settings.h"
 #include "catalog/stream_options.h"
 
 #define DEFAULT_LATENCY_US 100000
@@ -336,4 +337,12 @@ query_epoch(const ContinuousQuery *query)
 {
 	return hash_bytes_extended((const unsigned char *) query->options.epoch,
 							   (int) strlen(query->options.epoch), 0);
+}
+
+int64
+query_memory_limit(const QueryOptions *options, Oid owner)
+{
+	return superuser_arg(owner) ?
+			   options->max_memory :
+			   Min(options->max_memory, (int64) weir_max_state_per_role_kb * 1024);
 }

@@ -74,6 +74,9 @@ extern bool query_read_anchor(Oid anchor, ContinuousQuery *query);
 /* Raises an error for a field or a value that is not allowed. */
 extern QueryOptions query_options_parse(const List *fields);
 extern bool query_option_exists(const char *name);
+
+/* Its weir.max_memory, within weir.max_state_per_role */
+extern int64 query_memory_limit(const QueryOptions *options, Oid owner);
 extern ResultClock *result_clock(int column, int64 lag);
 
 /* A stream's own consumers and the queries that read it, as Strings */

@@ -19,6 +19,8 @@ int weir_placement = PLACEMENT_AUTO;
 int weir_max_staleness_ms = 0;
 int weir_memory_kb = 256 * 1024;
 int weir_max_memory_per_role = 90;
+int weir_max_state_per_role_kb = 4 * 1024 * 1024;
+int weir_worker_timeout_ms = 60000;
 int weir_max_workers = 5;
 int weir_max_workers_per_query = 2;
 int weir_min_split_rows = 50000;
@@ -81,9 +83,28 @@ define_tuning_settings(void)
 		&weir_max_models, 128, 0, 10000, PGC_POSTMASTER, 0, NULL, NULL, NULL);
 }
 
+static void
+define_role_limits(void)
+{
+	DefineCustomIntVariable("weir.max_memory_per_role",
+							"Sets the percentage of weir's shared memory that one role can use.",
+							"Superusers have no limit.", &weir_max_memory_per_role, 90, 1, 100,
+							PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable("weir.max_state_per_role",
+							"Sets the memory for one role's continuous queries in a database.",
+							"Superusers have no limit.", &weir_max_state_per_role_kb,
+							4 * 1024 * 1024, 1024, INT_MAX, PGC_SIGHUP, GUC_UNIT_KB, NULL, NULL,
+							NULL);
+	DefineCustomIntVariable(
+		"weir.worker_timeout", "Sets how long a worker spends at a stretch on one role's work.",
+		"Superusers have no limit, nor has anyone at 0.", &weir_worker_timeout_ms, 60000, 0,
+		INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL, NULL, NULL);
+}
+
 void
 settings_define(void)
 {
+	define_role_limits();
 	define_tuning_settings();
 	DefineCustomBoolVariable("weir.enabled", "Answers accelerated statements from memory.",
 							 "When off, the stock planner and executor run everything.",
@@ -109,10 +130,6 @@ settings_define(void)
 	DefineCustomIntVariable("weir.memory", "Sets the shared memory for blocks and synopses.", NULL,
 							&weir_memory_kb, 256 * 1024, 1024, INT_MAX, PGC_POSTMASTER, GUC_UNIT_KB,
 							NULL, NULL, NULL);
-	DefineCustomIntVariable("weir.max_memory_per_role",
-							"Sets the percentage of weir.memory that one owner can use.",
-							"Superusers have no limit.", &weir_max_memory_per_role, 90, 1, 100,
-							PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("weir.max_workers", "Sets the maximum number of weir workers.",
 							"They and the launcher count against max_worker_processes.",
 							&weir_max_workers, 5, 1, 64, PGC_POSTMASTER, 0, NULL, NULL, NULL);

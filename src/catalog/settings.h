@@ -22,6 +22,8 @@ extern int weir_placement;
 extern int weir_max_staleness_ms;
 extern int weir_memory_kb;
 extern int weir_max_memory_per_role; /* percent */
+extern int weir_max_state_per_role_kb;
+extern int weir_worker_timeout_ms;
 extern int weir_max_workers;
 extern int weir_max_workers_per_query;
 extern int weir_min_split_rows;

@@ -194,21 +194,23 @@ earliest_from(Input *input, int64 offset)
 	return input->milestones[input->reached].earliest;
 }
 
-/* Takes whole blocks while they reach back to "horizon", up to a step's worth */
+/* Takes blocks while they reach back to "horizon", up to a step's worth */
 static void
-take_blocks(Input *input, TimestampTz horizon, int64 step_rows)
+take_blocks(Input *input, TimestampTz horizon, int64 step_rows, bool may_cut)
 {
 	FlowInput *step = input->step;
 
 	while (input_is_behind(input) && step->to - step->from < step_rows &&
 		   earliest_from(input, step->to) <= horizon)
 		step->to = input->milestones[input->reached + 1].offset;
+	if (may_cut && !input->plan->is_table)
+		step->to = Min(step->to, step->from + step_rows);
 }
 
 /* The input that is furthest back in time leads, lest a join keep the others' rows waiting for it.
  */
 void
-inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows)
+inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows, bool may_cut)
 {
 	Input *leader = NULL;
 	TimestampTz horizon;
@@ -230,12 +232,12 @@ inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows)
 							   Min(leader->step->from + limit, backlog_end(leader));
 		return;
 	}
-	take_blocks(leader, DT_NOEND, step_rows);
+	take_blocks(leader, DT_NOEND, step_rows, may_cut);
 	horizon = input_is_behind(leader) && leader->plan->is_timed ?
 				  earliest_from(leader, leader->step->to) :
 				  DT_NOEND;
 	for (Input *input = inputs; input < inputs + count; input++)
-		take_blocks(input, horizon == DT_NOBEGIN ? DT_NOEND : horizon, step_rows);
+		take_blocks(input, horizon == DT_NOBEGIN ? DT_NOEND : horizon, step_rows, may_cut);
 }
 
 int64

@@ -73,7 +73,8 @@ extern bool inputs_are_level(const Input *a, const Input *b);
 extern void input_end(Input *input, const char *consumer);
 
 /* Sets how far each goes.  With a limit, only one does, and by no more rows than that. */
-extern void inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows);
+extern void inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows,
+							   bool may_cut);
 
 /* In place of that, takes rows before "emitted_end".  Returns how many are left of them after. */
 extern int64 input_choose_replay(Input *input, int64 step_rows);

@@ -45,13 +45,17 @@ static void
 choose_rows(Running *running, const ContinuousQuery *query)
 {
 	int count = list_length(query->read);
+	int64 step_rows = running->plan->step_rows * shares_count(running);
+	bool is_short = running->max_rows > 0 && running->max_rows < step_rows;
 
 	running->is_replaying = query->options.emitted != NIL && !running->log.has_begun;
 	running->ends_replay = true;
 	for (Input *input = running->inputs;
 		 query->options.emitted != NIL && input < running->inputs + count; input++)
 	{
-		running->ends_replay &= input_choose_replay(input, running->plan->step_rows) == 0;
+		running->ends_replay &=
+			input_choose_replay(input, is_short ? running->max_rows : running->plan->step_rows) ==
+			0;
 		running->is_replaying |= input->step->to > input->step->from;
 	}
 	if (running->is_replaying)
@@ -59,10 +63,10 @@ choose_rows(Running *running, const ContinuousQuery *query)
 
 	/* Another input may have come to lead since the row failed. */
 	if (running->failure != NULL)
-		inputs_choose_rows(running->inputs + running->last_read, 1, running->limit, 1);
+		inputs_choose_rows(running->inputs + running->last_read, 1, running->limit, 1, false);
 	else
 		inputs_choose_rows(running->inputs, count, running->limit,
-						   running->plan->step_rows * shares_count(running));
+						   is_short ? running->max_rows : step_rows, is_short);
 }
 
 static void
@@ -156,7 +160,7 @@ run_operators(Running *running, const ContinuousQuery *query)
 
 	/* Tables must be seen no earlier than the streams were. */
 	PushCopiedSnapshot(GetTransactionSnapshot());
-	executable->memory_limit = query->options.max_memory;
+	executable->memory_limit = query_memory_limit(&query->options, query->owner);
 	executable->flow->operators_us = 0;
 	INSTR_TIME_SET_CURRENT(start);
 	if (!running->is_replaying)

@@ -26,6 +26,8 @@ typedef struct Running
 	int64 limit;   /* of rows in a step, or 0 */
 	char *failure; /* the error with which the next row is to be rejected */
 
+	int64 max_rows; /* that a step takes of a stream, if the caller has found them slow; or 0 */
+
 	/* Of the last step, even one that failed */
 	int last_read;	   /* the last of the inputs that gave it rows */
 	bool is_blocked;   /* by a lock, so it did nothing */

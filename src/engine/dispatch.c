@@ -24,6 +24,10 @@
 #define STARTUP_POLL_MS 10
 #define REQUEST_AGAIN_MS 1000
 
+/* A request that others keep from its worker for so long is run by the backend. */
+#define QUEUE_WAIT_MS 100
+#define PATIENT_QUEUE_WAIT_MS 5000
+
 typedef struct Shares
 {
 	int count;
@@ -123,6 +127,17 @@ all_ended(void *context)
 	return true;
 }
 
+static bool
+all_begun(const Shares *shares)
+{
+	for (int i = 0; i < shares->count; i++)
+	{
+		if (pg_atomic_read_u32(&shares->tasks[i]->state) == TASK_QUEUED)
+			return false;
+	}
+	return true;
+}
+
 static void
 leave_tasks(int code, Datum arg)
 {
@@ -138,9 +153,11 @@ leave_tasks(int code, Datum arg)
 static bool
 submit_tasks(Shares *shares, int nshares, Region *version, const StringInfoData *request)
 {
+	Oid payer = payer_for(GetUserId());
+
 	while (shares->count < nshares)
 	{
-		Task *task = ring_claim(shares->rings[shares->count], version);
+		Task *task = ring_claim(shares->rings[shares->count], version, payer);
 
 		if (task == NULL)
 			return false;
@@ -156,16 +173,20 @@ submit_tasks(Shares *shares, int nshares, Region *version, const StringInfoData 
 }
 
 static bool
-collect_replies(Shares *shares, StringInfo reply)
+collect_replies(Shares *shares, bool patient, StringInfo reply)
 {
 	/* With several shares the workers need the processors more than we do. */
 	if (shares->count == 1)
 		(void) spin_until(all_ended, shares);
 	while (!all_ended(shares))
 	{
-		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_EXIT_ON_PM_DEATH, 0, PG_WAIT_EXTENSION);
+		int events = WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+							   patient ? PATIENT_QUEUE_WAIT_MS : QUEUE_WAIT_MS, PG_WAIT_EXTENSION);
+
 		ResetLatch(MyLatch);
 		CHECK_FOR_INTERRUPTS();
+		if ((events & WL_TIMEOUT) && !all_begun(shares))
+			return false;
 	}
 
 	pg_read_barrier();
@@ -197,7 +218,7 @@ dispatch_request(Region *version, const StringInfoData *request, bool split, boo
 	PG_ENSURE_ERROR_CLEANUP(leave_tasks, PointerGetDatum(&shares));
 	{
 		served = submit_tasks(&shares, split ? nshares : 1, version, request) &&
-				 collect_replies(&shares, reply);
+				 collect_replies(&shares, patient, reply);
 	}
 	PG_END_ENSURE_ERROR_CLEANUP(leave_tasks, PointerGetDatum(&shares));
 	leave_tasks(0, PointerGetDatum(&shares));

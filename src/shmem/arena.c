@@ -24,20 +24,11 @@
 #define CHUNK_BYTES ((Size) 16384)
 #define NO_CHUNK (-1)
 
-/* Past so many roles with memory, the rest have one share between them. */
-#define MAX_ACCOUNTS 256
-
-typedef struct Account
-{
-	Oid role;
-	int64 chunks; /* 0 when unused */
-} Account;
-
 typedef struct ChunkTable
 {
 	int64 used;		   /* chunks that belong to regions */
 	int64 lowest_free; /* no chunk below it is free */
-	Account accounts[MAX_ACCOUNTS];
+	Ledger ledger;
 } ChunkTable;
 
 struct Region
@@ -122,45 +113,18 @@ arena_used_bytes(void)
 }
 
 Oid
-arena_payer_for(Oid owner)
-{
-	return superuser_arg(owner) ? InvalidOid : owner;
-}
-
-void
 arena_charge_to(Oid role)
 {
+	Oid previous = payer;
+
 	payer = role;
+	return previous;
 }
 
 Oid
 arena_payer(void)
 {
 	return payer;
-}
-
-/* The payer's, or one that it can have.  LOCK_ARENA is held. */
-static Account *
-find_account(void)
-{
-	Account *spare = &table->accounts[MAX_ACCOUNTS - 1];
-
-	if (!OidIsValid(payer))
-		return NULL;
-	for (int i = MAX_ACCOUNTS - 1; i >= 0; i--)
-	{
-		if (table->accounts[i].chunks == 0)
-			spare = &table->accounts[i];
-		else if (table->accounts[i].role == payer)
-			return &table->accounts[i];
-	}
-	return spare;
-}
-
-static int64
-chunks_allowed(const Account *account)
-{
-	return account ? Max(nchunks * weir_max_memory_per_role / 100 - account->chunks, 0) : nchunks;
 }
 
 Size
@@ -171,7 +135,7 @@ arena_allowance(void)
 	if (!OidIsValid(payer))
 		return arena_bytes;
 	LWLockAcquire(segment_lock(LOCK_ARENA), LW_SHARED);
-	chunks = chunks_allowed(find_account());
+	chunks = account_allowance(ledger_find(&table->ledger, payer), nchunks);
 	LWLockRelease(segment_lock(LOCK_ARENA));
 	return chunks * CHUNK_BYTES;
 }
@@ -256,8 +220,7 @@ take_run(Region *region, int64 first, int64 count)
 	}
 	table->used += count;
 	region->chunks += count;
-	if (region->account != NULL)
-		region->account->chunks += count;
+	account_charge(region->account, count);
 	region->free_end = chunk_address(first + count);
 }
 
@@ -268,10 +231,9 @@ grow_region(Region *region, Size size)
 	int64 count = chunks_for(size - (region->free_end - region->free_start));
 
 	LWLockAcquire(segment_lock(LOCK_ARENA), LW_EXCLUSIVE);
-	if (region->chunks == 0 && (region->account = find_account()) != NULL &&
-		region->account->chunks == 0)
-		region->account->role = payer;
-	if (chunks_for(size) > chunks_allowed(region->account))
+	if (region->chunks == 0)
+		region->account = ledger_open(&table->ledger, payer);
+	if (chunks_for(size) > account_allowance(region->account, nchunks))
 		first = NO_CHUNK;
 	else if (region->chunks == 0 || count_free(first, count) < count)
 	{
@@ -382,8 +344,7 @@ region_release(Region *region)
 
 	LWLockAcquire(segment_lock(LOCK_ARENA), LW_EXCLUSIVE);
 	table->used -= region->chunks;
-	if (region->account != NULL)
-		region->account->chunks -= region->chunks;
+	account_charge(region->account, -region->chunks);
 	for (int64 chunk = region->newest_chunk; chunk != NO_CHUNK; chunk = older_chunk[chunk])
 	{
 		taken[chunk / 64] &= ~(UINT64CONST(1) << (chunk % 64));

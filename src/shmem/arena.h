@@ -12,6 +12,8 @@
 
 #include "storage/spin.h"
 
+#include "shmem/ledger.h"
+
 typedef struct Region Region;
 
 /* The place where readers find the current version of something */
@@ -29,11 +31,10 @@ extern void arena_shmem_init(void);
 extern Size arena_used_bytes(void);
 
 /*
- * The regions that this process creates count against a role's share, for as long as they last.
- * InvalidOid, the payer for a superuser, has no limit.
+ * The regions that this process creates from now on count against a payer's share, for as long as
+ * they last.  Returns the payer before.
  */
-extern Oid arena_payer_for(Oid owner);
-extern void arena_charge_to(Oid role);
+extern Oid arena_charge_to(Oid role);
 extern Oid arena_payer(void);
 
 /* What is left of the payer's share */

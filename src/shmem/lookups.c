@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "storage/shmem.h"
 
+#include "shmem/ledger.h"
 #include "shmem/lookups.h"
 #include "shmem/registry.h"
 
@@ -26,6 +27,8 @@ static struct SharedLookups
 {
 	uint64 generation;
 	Lookup each[MAX_LOOKUPS];
+	Account *accounts[MAX_LOOKUPS];
+	Ledger ledger;
 } * shared;
 
 Size
@@ -63,6 +66,7 @@ find_place(Oid anchor, int number)
 void
 lookup_declare(Oid anchor, int number, const Declaration *declaration)
 {
+	Oid payer = declaration ? payer_for(declaration->owner) : InvalidOid;
 	Lookup wanted = {0};
 	Lookup *place;
 	bool changes;
@@ -74,6 +78,14 @@ lookup_declare(Oid anchor, int number, const Declaration *declaration)
 	}
 	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_EXCLUSIVE);
 	place = find_place(anchor, number);
+	if (place != NULL)
+	{
+		Account **account = &shared->accounts[place - shared->each];
+
+		account_give_back(account);
+		if (OidIsValid(wanted.dbid) && !ledger_take(&shared->ledger, payer, MAX_LOOKUPS, account))
+			memset(&wanted, 0, sizeof(Lookup));
+	}
 	if ((changes = place != NULL && memcmp(place, &wanted, sizeof(Lookup)) != 0))
 	{
 		*place = wanted;
@@ -96,6 +108,7 @@ lookups_forget(Oid dbid, Oid anchor, int from_number)
 			lookup->number < from_number)
 			continue;
 		memset(lookup, 0, sizeof(Lookup));
+		account_give_back(&shared->accounts[lookup - shared->each]);
 		shared->generation++;
 		changes = true;
 	}

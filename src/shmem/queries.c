@@ -7,16 +7,19 @@
 #include "miscadmin.h"
 #include "storage/shmem.h"
 
+#include "shmem/ledger.h"
 #include "shmem/queries.h"
 
 typedef struct QueryKey
 {
 	Oid dbid; /* InvalidOid when unused */
 	Oid anchor;
+	Account *account;
 } QueryKey;
 
 static struct SharedQueries
 {
+	Ledger ledger;
 	QueryKey keys[MAX_QUERIES];
 	QueryStatus statuses[MAX_QUERIES];
 } * shared;
@@ -34,7 +37,7 @@ queries_shmem_init(void)
 
 	shared = ShmemInitStruct("weir queries", queries_shmem_size(), &found);
 	if (!found)
-		memset(shared->keys, 0, sizeof(shared->keys));
+		memset(shared, 0, offsetof(struct SharedQueries, statuses));
 }
 
 static int
@@ -61,18 +64,27 @@ query_status_get(Oid anchor)
 	return status;
 }
 
+static int
+add_query(Oid anchor, Oid payer)
+{
+	int number = find_query(InvalidOid, InvalidOid);
+	Account *account;
+
+	if (number < 0 || !ledger_take(&shared->ledger, payer, MAX_QUERIES, &account))
+		return -1;
+	shared->keys[number] = (QueryKey){MyDatabaseId, anchor, account};
+	return number;
+}
+
 void
-query_status_set(Oid anchor, const QueryStatus *status)
+query_status_set(Oid anchor, Oid payer, const QueryStatus *status)
 {
 	int number;
 
 	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_EXCLUSIVE);
 	if ((number = find_query(MyDatabaseId, anchor)) >= 0 ||
-		(number = find_query(InvalidOid, InvalidOid)) >= 0)
-	{
-		shared->keys[number] = (QueryKey){MyDatabaseId, anchor};
+		(number = add_query(anchor, payer)) >= 0)
 		shared->statuses[number] = *status;
-	}
 	LWLockRelease(segment_lock(LOCK_STREAMS));
 }
 
@@ -82,9 +94,11 @@ query_status_forget(Oid dbid, Oid anchor)
 	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_EXCLUSIVE);
 	for (int i = 0; i < MAX_QUERIES; i++)
 	{
-		if (shared->keys[i].dbid == dbid &&
-			(shared->keys[i].anchor == anchor || !OidIsValid(anchor)))
-			shared->keys[i] = (QueryKey){InvalidOid, InvalidOid};
+		if (shared->keys[i].dbid != dbid ||
+			(OidIsValid(anchor) && shared->keys[i].anchor != anchor))
+			continue;
+		account_give_back(&shared->keys[i].account);
+		shared->keys[i].dbid = shared->keys[i].anchor = InvalidOid;
 	}
 	LWLockRelease(segment_lock(LOCK_STREAMS));
 }

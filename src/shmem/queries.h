@@ -36,9 +36,9 @@ typedef struct QueryStatus
 extern Size queries_shmem_size(void);
 extern void queries_shmem_init(void);
 
-/* Of a query in this database, by its anchor.  Past MAX_QUERIES in the server, nothing is kept. */
+/* Of a query in this database, by its anchor.  Nothing is kept if there is no place for it. */
 extern QueryStatus query_status_get(Oid anchor);
-extern void query_status_set(Oid anchor, const QueryStatus *status);
+extern void query_status_set(Oid anchor, Oid payer, const QueryStatus *status);
 
 /* InvalidOid stands for all of the database's. */
 extern void query_status_forget(Oid dbid, Oid anchor);

@@ -53,15 +53,22 @@ bool
 task_write(Task *task, const char *message, Size length)
 {
 	drop_overflow(task);
-	if (length > TASK_INLINE_BYTES && (task->overflow = region_try_create(length)) == NULL)
-		return false;
+	if (length > TASK_INLINE_BYTES)
+	{
+		Oid previous = arena_charge_to(task->payer);
+
+		task->overflow = region_try_create(length);
+		arena_charge_to(previous);
+		if (task->overflow == NULL)
+			return false;
+	}
 	memcpy(unconstify(char *, task_message(task)), message, length);
 	task->length = length;
 	return true;
 }
 
 Task *
-ring_claim(Ring *ring, Region *version)
+ring_claim(Ring *ring, Region *version, Oid payer)
 {
 	for (int i = 0; i < RING_TASKS; i++)
 	{
@@ -74,6 +81,7 @@ ring_claim(Ring *ring, Region *version)
 		region_retain(version);
 		task->version = version;
 		task->dbid = MyDatabaseId;
+		task->payer = payer;
 		task->owner = MyLatch;
 		return task;
 	}

@@ -36,6 +36,7 @@ typedef struct Task
 {
 	pg_atomic_uint32 state;
 	Oid dbid;
+	Oid payer; /* the caller's, for "overflow" */
 	int share; /* the worker runs the partitions p with p % nshares == share */
 	int nshares;
 	Latch *owner;
@@ -61,7 +62,7 @@ extern bool task_write(Task *task, const char *message, Size length);
 extern const char *task_message(const Task *task);
 
 /* The backend */
-extern Task *ring_claim(Ring *ring, Region *version);
+extern Task *ring_claim(Ring *ring, Region *version, Oid payer);
 extern void ring_submit(Ring *ring, Task *task);
 extern void ring_leave(Ring *ring, Task *task);
 

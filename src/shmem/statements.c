@@ -15,13 +15,14 @@
 
 #define END_OF_BUCKET (-1)
 
+static Ledger *ledger;
 static StatementEntry *entries;
 static int *buckets; /* as many as there are entries */
 
 Size
 statements_shmem_size(void)
 {
-	return mul_size(weir_max_statements, sizeof(StatementEntry) + sizeof(int));
+	return sizeof(Ledger) + mul_size(weir_max_statements, sizeof(StatementEntry) + sizeof(int));
 }
 
 static void
@@ -42,11 +43,12 @@ statements_shmem_init(void)
 {
 	bool found;
 
-	entries = ShmemInitStruct("weir statements", statements_shmem_size(), &found);
+	ledger = ShmemInitStruct("weir statements", statements_shmem_size(), &found);
+	entries = (StatementEntry *) (ledger + 1);
 	buckets = (int *) (entries + weir_max_statements);
 	if (found)
 		return;
-	memset(entries, 0, statements_shmem_size());
+	memset(ledger, 0, statements_shmem_size());
 	for (int i = 0; i < weir_max_statements; i++)
 	{
 		published_init(&entries[i].pattern);
@@ -165,6 +167,7 @@ reset_entry(StatementEntry *entry)
 {
 	remove_pattern(entry);
 	memset(&entry->status, 0, sizeof(entry->status));
+	entry->overrun_ms = 0;
 	entry->heat = 0;
 	entry->heat_requests = 0;
 	zero_counters(entry, pg_atomic_write_u64);
@@ -186,8 +189,17 @@ statement_withdraw(const char *name)
 	return building;
 }
 
+static void
+free_entry(StatementEntry *entry)
+{
+	reset_entry(entry);
+	account_give_back(&entry->account);
+	entry->dbid = InvalidOid;
+	namestrcpy(&entry->name, "");
+}
+
 StatementEntry *
-statement_entry_create(const char *name, uint64 fingerprint)
+statement_entry_create(const char *name, uint64 fingerprint, Oid payer)
 {
 	StatementEntry *entry;
 
@@ -195,6 +207,13 @@ statement_entry_create(const char *name, uint64 fingerprint)
 	entry = find_entry(MyDatabaseId, name);
 	if (entry == NULL)
 		entry = find_entry(InvalidOid, "");
+	if (entry != NULL)
+		account_give_back(&entry->account);
+	if (entry != NULL && !ledger_take(ledger, payer, weir_max_statements, &entry->account))
+	{
+		free_entry(entry);
+		entry = NULL;
+	}
 	if (entry != NULL && (entry->dbid != MyDatabaseId || entry->fingerprint != fingerprint))
 	{
 		reset_entry(entry);
@@ -204,6 +223,20 @@ statement_entry_create(const char *name, uint64 fingerprint)
 	}
 	LWLockRelease(segment_lock(LOCK_STATEMENTS));
 	return entry;
+}
+
+const char *
+statements_shortage(Oid payer)
+{
+	const char *shortage = NULL;
+
+	LWLockAcquire(segment_lock(LOCK_STATEMENTS), LW_SHARED);
+	if (find_entry(InvalidOid, "") == NULL)
+		shortage = "weir.max_statements are in use";
+	else if (account_allowance(ledger_find(ledger, payer), weir_max_statements) == 0)
+		shortage = "the owner's share of weir.max_statements is in use";
+	LWLockRelease(segment_lock(LOCK_STATEMENTS));
+	return shortage;
 }
 
 void
@@ -251,11 +284,8 @@ statement_entries_forget(Oid dbid, const List *keep)
 	LWLockAcquire(segment_lock(LOCK_STATEMENTS), LW_EXCLUSIVE);
 	for (int i = 0; i < weir_max_statements; i++)
 	{
-		if (entries[i].dbid != dbid || is_named_in(&entries[i], keep))
-			continue;
-		reset_entry(&entries[i]);
-		entries[i].dbid = InvalidOid;
-		namestrcpy(&entries[i].name, "");
+		if (entries[i].dbid == dbid && !is_named_in(&entries[i], keep))
+			free_entry(&entries[i]);
 	}
 	LWLockRelease(segment_lock(LOCK_STATEMENTS));
 }

@@ -45,6 +45,7 @@ typedef struct StatementEntry
 {
 	Oid dbid; /* InvalidOid when unused */
 	NameData name;
+	Account *account;
 	uint64 fingerprint; /* of the declaration */
 	uint32 shape;		/* hash of the pattern */
 	int next_in_bucket;
@@ -57,6 +58,7 @@ typedef struct StatementEntry
 	Size build_bytes;		  /* that the last build took, or would have */
 	TimestampTz not_before;	  /* holds back another build */
 	TimestampTz behind_since; /* when it came to need one; 0 if it does not */
+	int overrun_ms;			  /* the weir.worker_timeout that it has run into, or 0 */
 
 	/* Requests lately, decaying with time; the loader keeps it, to choose what to evict */
 	double heat;
@@ -97,8 +99,11 @@ extern bool statement_inspect(const char *name, StatementEntry *copy, const void
 /* Stops a statement from matching, and resets its counters.  Returns whether it was being built. */
 extern bool statement_withdraw(const char *name);
 
-/* For the loader.  Returns NULL when weir.max_statements are in use. */
-extern StatementEntry *statement_entry_create(const char *name, uint64 fingerprint);
+/* Why there is no place for another of the payer's statements, or NULL */
+extern const char *statements_shortage(Oid payer);
+
+/* For the loader.  Returns NULL if there is no place for it. */
+extern StatementEntry *statement_entry_create(const char *name, uint64 fingerprint, Oid payer);
 extern void statement_set_pattern(StatementEntry *entry, Region *pattern, uint32 shape);
 extern void statement_set_status(StatementEntry *entry, BuildState state, const char *reason);
 

@@ -15,13 +15,17 @@
 
 static HTAB *entries;
 
-/* No unlisted writer has this xid or a later one.  Guarded by LOCK_TABLES. */
-static FullTransactionId *horizon;
+/* Guarded by LOCK_TABLES */
+static struct SharedTables
+{
+	FullTransactionId horizon; /* no unlisted writer has this xid or a later one */
+	Ledger ledger;
+} * shared;
 
 Size
 tables_shmem_size(void)
 {
-	return add_size(hash_estimate_size(weir_max_tables, sizeof(TableEntry)), sizeof(*horizon));
+	return add_size(hash_estimate_size(weir_max_tables, sizeof(TableEntry)), sizeof(*shared));
 }
 
 void
@@ -30,9 +34,9 @@ tables_shmem_init(void)
 	HASHCTL control = {.keysize = sizeof(TableKey), .entrysize = sizeof(TableEntry)};
 	bool found;
 
-	horizon = ShmemInitStruct("weir horizon", sizeof(*horizon), &found);
+	shared = ShmemInitStruct("weir horizon", sizeof(*shared), &found);
 	if (!found)
-		*horizon = InvalidFullTransactionId;
+		memset(shared, 0, sizeof(*shared));
 	entries = ShmemInitHash("weir tables", weir_max_tables, weir_max_tables, &control,
 							HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
 }
@@ -63,23 +67,6 @@ enter_entry(Oid relid)
 	SpinLockInit(&entry->ends_mutex);
 	published_init(&entry->version);
 	return entry;
-}
-
-TableEntry *
-table_entry_create(Oid relid)
-{
-	TableEntry *entry;
-
-	LWLockAcquire(segment_lock(LOCK_TABLES), LW_EXCLUSIVE);
-	entry = enter_entry(relid);
-	LWLockRelease(segment_lock(LOCK_TABLES));
-	return entry;
-}
-
-bool
-tables_are_full(void)
-{
-	return hash_get_num_entries(entries) >= weir_max_tables;
 }
 
 void
@@ -145,6 +132,55 @@ table_epoch_end(TableEntry *entry, uint64 epoch)
 	return end.epoch == epoch ? end.time : 0;
 }
 
+static void
+forget_entry(TableEntry *entry)
+{
+	/* Synopses may still point here.  No epoch is ever used twice. */
+	advance_epoch(entry);
+	published_set(&entry->version, NULL);
+	entry->lost = true;
+	build_status_set(&entry->status, STATE_PENDING, NULL);
+	account_give_back(&entry->account);
+	if (entry->key.dbid != MyDatabaseId || pg_atomic_read_u32(&entry->ncommitters) == 0)
+	{
+		changes_clear(&entry->changes);
+		hash_search(entries, &entry->key, HASH_REMOVE, NULL);
+	}
+}
+
+TableEntry *
+table_entry_create(Oid relid, Oid payer)
+{
+	TableEntry *entry;
+
+	LWLockAcquire(segment_lock(LOCK_TABLES), LW_EXCLUSIVE);
+	if ((entry = enter_entry(relid)) != NULL)
+	{
+		account_give_back(&entry->account);
+		if (!ledger_take(&shared->ledger, payer, weir_max_tables, &entry->account))
+		{
+			forget_entry(entry);
+			entry = NULL;
+		}
+	}
+	LWLockRelease(segment_lock(LOCK_TABLES));
+	return entry;
+}
+
+const char *
+tables_shortage(Oid payer)
+{
+	const char *shortage = NULL;
+
+	LWLockAcquire(segment_lock(LOCK_TABLES), LW_SHARED);
+	if (hash_get_num_entries(entries) >= weir_max_tables)
+		shortage = "weir.max_tables are in use";
+	else if (account_allowance(ledger_find(&shared->ledger, payer), weir_max_tables) == 0)
+		shortage = "the owner's share of weir.max_tables is in use";
+	LWLockRelease(segment_lock(LOCK_TABLES));
+	return shortage;
+}
+
 void
 table_entries_forget(Oid dbid, const List *keep)
 {
@@ -155,19 +191,8 @@ table_entries_forget(Oid dbid, const List *keep)
 	hash_seq_init(&scan, entries);
 	while ((entry = hash_seq_search(&scan)) != NULL)
 	{
-		if (entry->key.dbid != dbid || list_member_oid(keep, entry->key.relid))
-			continue;
-
-		/* Synopses may still point here.  No epoch is ever used twice. */
-		advance_epoch(entry);
-		published_set(&entry->version, NULL);
-		entry->lost = true;
-		build_status_set(&entry->status, STATE_PENDING, NULL);
-		if (dbid != MyDatabaseId || pg_atomic_read_u32(&entry->ncommitters) == 0)
-		{
-			changes_clear(&entry->changes);
-			hash_search(entries, &entry->key, HASH_REMOVE, NULL);
-		}
+		if (entry->key.dbid == dbid && !list_member_oid(keep, entry->key.relid))
+			forget_entry(entry);
 	}
 	LWLockRelease(segment_lock(LOCK_TABLES));
 }
@@ -213,8 +238,8 @@ try_enlist(TableEntry *entry, FullTransactionId xid, const uint64 *tids, int cou
 static void
 raise_horizon(FullTransactionId bound)
 {
-	if (FullTransactionIdPrecedes(*horizon, bound))
-		*horizon = bound;
+	if (FullTransactionIdPrecedes(shared->horizon, bound))
+		shared->horizon = bound;
 }
 
 TableEntry *
@@ -230,8 +255,10 @@ table_enlist_committer(Oid relid, FullTransactionId xid, const uint64 *tids, int
 	if (enlisted)
 		return entry;
 
+	/* A writer does not know whose table it is, so it leaves the last places to the loader. */
 	LWLockAcquire(segment_lock(LOCK_TABLES), LW_EXCLUSIVE);
-	entry = enter_entry(relid);
+	entry = hash_get_num_entries(entries) < role_share(weir_max_tables) ? enter_entry(relid) :
+																		  find_entry(relid);
 	enlisted = try_enlist(entry, xid, tids, count);
 	if (!enlisted)
 	{
@@ -281,7 +308,7 @@ tables_unlisted_horizon(void)
 	FullTransactionId bound;
 
 	LWLockAcquire(segment_lock(LOCK_TABLES), LW_SHARED);
-	bound = *horizon;
+	bound = shared->horizon;
 	LWLockRelease(segment_lock(LOCK_TABLES));
 	return bound;
 }

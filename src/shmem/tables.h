@@ -67,6 +67,7 @@ typedef struct TableEntry
 	EpochEnd ends[2];
 
 	Published version;
+	Account *account;
 	BuildStatus status;
 	uint64 attempted;		/* epoch and layout at the last load that failed */
 	TimestampTz not_before; /* holds back reloads while writes keep coming */
@@ -76,11 +77,12 @@ typedef struct TableEntry
 extern Size tables_shmem_size(void);
 extern void tables_shmem_init(void);
 
-/* For the loader.  Returns NULL when weir.max_tables are in use. */
-extern TableEntry *table_entry_create(Oid relid);
+/* For the loader.  Returns NULL if there is no place for it. */
+extern TableEntry *table_entry_create(Oid relid, Oid payer);
 extern void table_entry_set_status(TableEntry *entry, BuildState state, const char *reason);
 
-extern bool tables_are_full(void);
+/* Why there is no place for another of the payer's tables, or NULL */
+extern const char *tables_shortage(Oid payer);
 
 /* Forgets the database's tables, except those in "keep" and those being written */
 extern void table_entries_forget(Oid dbid, const List *keep);

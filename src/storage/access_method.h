@@ -27,4 +27,7 @@ extern List *relations_using_method(const char *name);
 /* Changes a table's access method in place.  The caller holds AccessExclusiveLock. */
 extern void relation_set_access_method(Relation rel, Oid method);
 
+/* InvalidOid if it has just been dropped */
+extern Oid relation_owner(Oid relid);
+
 #endif

@@ -236,11 +236,9 @@ is_worthwhile(const Advice *advice)
 static Size
 room_for(Oid owner)
 {
-	Oid previous = arena_payer();
-	Size bytes;
+	Oid previous = arena_charge_to(payer_for(owner));
+	Size bytes = arena_free_bytes();
 
-	arena_charge_to(arena_payer_for(owner));
-	bytes = arena_free_bytes();
 	arena_charge_to(previous);
 	return bytes;
 }

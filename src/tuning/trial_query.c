@@ -225,7 +225,7 @@ make_shares(Simulation *simulation)
 
 		executable->flow->is_simulated = true;
 		executable->flow->runner = simulation->shares[0];
-		executable->memory_limit = simulation->options.max_memory;
+		executable->memory_limit = query_memory_limit(&simulation->options, GetUserId());
 		MemoryContextSwitchTo(previous);
 	}
 	simulation->shares[0]->partition_rows = simulation->partition_rows;

@@ -1,4 +1,5 @@
-# The tables and statements of one role that is no superuser leave part of weir.memory to others.
+# The tables and statements of one role that is no superuser leave part of weir.memory, and of the
+# other fixed tables, to others; and its queries have only so much private memory.
 use strict;
 use warnings FATAL => 'all';
 
@@ -62,5 +63,93 @@ $node->sql('DROP TABLE again');
 
 create_table('NONE', 'large', 80_000);
 is(status_of('large'), 'ready|', 'a superuser has no limit');
+
+$node->sql('DROP TABLE large');
+
+sub as_greedy
+{
+	my ($sql) = @_;
+
+	return $node->sql("SET ROLE greedy; $sql");
+}
+
+as_greedy("CREATE TABLE keys USING weir AS SELECT n FROM generate_series(1, 10) n;
+	SELECT weir.accelerate('listed', 'SELECT count(*) FROM keys WHERE n = ANY (\$1)'), weir.sync()");
+my $listed = "SET weir.placement = worker; PREPARE listed(int[]) AS SELECT count(*) FROM keys WHERE n = ANY (\$1);
+	SELECT array_agg(n) AS list FROM generate_series(1, 300000) n \\gset
+	EXECUTE listed(:'list'); SELECT hits, worker_hits FROM weir.statements";
+
+$node->append_conf('postgresql.conf', 'weir.max_memory_per_role = 10');
+$node->restart;
+$node->sync;
+is($node->sql($listed), "10\n1|1", "a superuser's long list of parameters goes to a worker");
+is(as_greedy($listed), "10\n2|1", 'but one that is past the share stays in the backend');
+as_greedy("SELECT weir.decelerate('listed'); DROP TABLE keys");
+
+$node->append_conf('postgresql.conf',
+	"weir.memory = 64MB\nweir.max_memory_per_role = 50\nweir.max_tables = 6\nweir.max_statements = 4");
+$node->restart;
+create_table('greedy', "tiny_$_", 1) for 1 .. 6;
+is( $node->sql('SELECT count(*), state, reason FROM weir.tables GROUP BY 2, 3 ORDER BY 2'),
+	"3|no_memory|the owner's share of weir.max_tables is in use\n3|ready|",
+	'a role has its share of weir.max_tables');
+create_table('modest', 'theirs', 1);
+is(status_of('theirs'), 'ready|', 'and leaves the rest');
+is(as_greedy('UPDATE tiny_6 SET n = 7; SELECT n FROM tiny_6'), 7, 'a table without a place can be written');
+as_greedy('DROP TABLE tiny_1; SELECT weir.sync()');
+is($node->sql("SELECT count(*) FROM weir.tables WHERE state = 'ready'"), 4, 'and takes one that is given up');
+
+my $declare = q{SELECT weir.accelerate('s' || n, 'SELECT n + ' || n || ' FROM tiny_2') FROM generate_series(%d, %d) n};
+
+as_greedy(sprintf $declare, 1, 2);
+like($node->error_of('SET ROLE greedy;' . sprintf $declare, 3, 3),
+	qr/more than 2 accelerated statements\nHINT: .*max_memory_per_role/, 'likewise of weir.max_statements');
+$node->sql('SELECT weir.sync(); CREATE DATABASE second');
+$node->sql(
+	'CREATE EXTENSION weir; GRANT CREATE ON SCHEMA public TO greedy; SET ROLE greedy;
+	 CREATE TABLE tiny_2 AS SELECT 1 AS n;' . sprintf($declare, 3, 3) . '; SELECT weir.sync()', 'second');
+is($node->sql('SELECT reason FROM weir.statements', 'second'),
+	"the owner's share of weir.max_statements is in use", 'in all databases together');
+$node->sql('DROP DATABASE second');
+
+my $grouping = 'CREATE TABLE %s WITH (weir.continuous, weir.max_memory = \'1TB\') AS
+	SELECT n + %d AS n, count(*) FROM event GROUP BY 1; SELECT weir.sync()';
+my $queries = 'SELECT name, state, error FROM weir.queries ORDER BY name::text';
+
+$node->sql('CREATE TABLE event USING weir_stream AS SELECT generate_series(1, 20000) AS n; GRANT SELECT ON event TO PUBLIC');
+as_greedy(sprintf $grouping, 'a', 1);
+as_greedy(sprintf $grouping, 'b', 2);
+$node->sql(sprintf $grouping, 'c', 3);
+$node->restart;
+$node->sync;
+my $one_kb = $node->sql('SELECT max(memory_bytes) / 1024 FROM weir.queries');
+
+sub restart_with_state
+{
+	my ($queries) = @_;
+
+	$node->append_conf('postgresql.conf', 'weir.max_state_per_role = ' . int($one_kb * $queries));
+	$node->restart;
+	$node->sync;
+	return;
+}
+
+restart_with_state(1.5);
+like($node->sql($queries), qr/^a\|running\|\nb\|paused\|.*queries together.*max_state_per_role.*\nc\|running\|$/,
+	"the query that takes a role past weir.max_state_per_role is paused, and no other");
+$node->sql('DROP TABLE a, b');
+restart_with_state(0.5);
+as_greedy(sprintf $grouping, 'a', 1);
+like($node->sql($queries), qr/^a\|paused\|the query needs.*max_state_per_role.*\nc\|running\|$/,
+	"a query's own weir.max_memory does not lift it");
+restart_with_state(8);
+is($node->sql('SELECT sum(count) FROM a'), 20000, 'nothing is lost');
+
+$node->append_conf('postgresql.conf', 'weir.max_memory_per_role = 1');
+$node->restart;
+like(
+	$node->error_of(
+		join ';', 'SET ROLE greedy', map { "CREATE TABLE q$_ WITH (weir.continuous) AS SELECT n FROM event WHERE n = 0" } 2 .. 11),
+	qr/more than 10 continuous queries/, 'a role has its share of the queries');
 
 done_testing();

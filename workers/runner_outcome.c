@@ -1,0 +1,197 @@
+/*
+ * runner_outcome.c
+ *	  What follows from a query's step: its figures, the rows that the next step
+ *	  takes, and whether it is paused.
+ */
+#include "postgres.h"
+
+#include "utils/timestamp.h"
+
+#include "catalog/settings.h"
+#include "workers/runner.h"
+#include "workers/worker.h"
+
+#define WHOLE_AFTER_ERROR_MS (10 * 1000)
+#define RATE_SPAN_US USECS_PER_SEC
+#define WRITING_DECAY 0.95
+
+/* A step that runs out of time is followed by one that is so many times shorter. */
+#define SHORTENING 64
+
+static void
+set_failure(RunQuery *query, const char *error)
+{
+	if (query->running.failure != NULL)
+		pfree(query->running.failure);
+	query->running.failure = error ? MemoryContextStrdup(TopMemoryContext, error) : NULL;
+}
+
+void
+note_success(RunQuery *query, uint64 serial, TimestampTz now)
+{
+	Running *running = &query->running;
+	QueryStatus *status = &query->status;
+
+	/* The rows that hold a failing one are halved until it stands alone. */
+	query->suspects = running->failure != NULL || running->rows_in == 0 ?
+						  0 :
+						  Max(query->suspects - running->rows_in, 0);
+	set_failure(query, NULL);
+	query->is_wanted = running->is_behind || running->limit > 0 || !running->has_surveyed;
+	if (running->has_surveyed)
+		query->chasing = serial;
+	if (!running->is_behind && running->limit == 0)
+		query->caught_up = query->chasing;
+	running->limit = (query->suspects + 1) / 2;
+
+	if (running->max_rows > 0 &&
+		!TimestampDifferenceExceeds(now, GetCurrentTimestamp(), weir_worker_timeout_ms / 4))
+		running->max_rows = Max(running->max_rows, 2 * running->rows_in);
+	if (!OidIsValid(query->payer) || weir_worker_timeout_ms == 0)
+		running->max_rows = 0;
+
+	query->rate_rows += running->rows_in;
+	if (now - query->rate_since >= RATE_SPAN_US)
+	{
+		status->rows_per_second =
+			(double) query->rate_rows * USECS_PER_SEC / (double) (now - query->rate_since);
+		query->rate_since = now;
+		query->rate_rows = 0;
+	}
+	build_status_set(&status->failure, STATE_READY, NULL);
+	status->last_step = now;
+	status->watermark = running->log.watermark;
+	status->rows_in += running->rows_in;
+	status->rows_out += running->rows_out;
+	status->state_rows = running->stored_rows;
+	query->has_grown = running->memory_bytes > status->memory_bytes;
+	status->memory_bytes = running->memory_bytes;
+	status->workers = shares_count(running);
+	status->leader = running->leader ? running->leader->anchor : InvalidOid;
+	if (running->written > 0)
+	{
+		status->written = status->written * WRITING_DECAY + (double) running->written;
+		status->writing_us = status->writing_us * WRITING_DECAY + running->writing_us;
+	}
+}
+
+/* Is the error one that a row's values can cause? */
+static bool
+may_be_a_row(const ErrorData *error)
+{
+	static const int categories[] = {
+		ERRCODE_DATA_EXCEPTION,		   ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION,
+		ERRCODE_CARDINALITY_VIOLATION, ERRCODE_PLPGSQL_ERROR,
+		ERRCODE_SQL_ROUTINE_EXCEPTION, ERRCODE_EXTERNAL_ROUTINE_EXCEPTION,
+		ERRCODE_SYNTAX_ERROR};
+
+	for (size_t i = 0; i < lengthof(categories); i++)
+	{
+		if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == categories[i] ||
+			error->sqlerrcode == categories[i])
+			return true;
+	}
+	return false;
+}
+
+/* Alone, the runner either succeeds or meets the error that counts. */
+static void
+keep_whole(Running *running, const ErrorData *error)
+{
+	running->whole_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), WHOLE_AFTER_ERROR_MS);
+	ereport(
+		LOG,
+		errmsg(
+			"weir repeats a step of the continuous query whose anchor has OID %u without assistants: %s",
+			running->anchor, error->message));
+}
+
+static void
+mark_paused(RunQuery *query, const char *why)
+{
+	query->status.failed_epoch = query->epoch;
+	query->status.state_rows = query->status.memory_bytes = query->status.workers = 0;
+	build_status_set(&query->status.failure, STATE_INVALID, why);
+	query_status_set(query->running.anchor, query->payer, &query->status);
+}
+
+static void
+pause_query(RunQuery *query, const ErrorData *error)
+{
+	Running *running = &query->running;
+
+	set_failure(query, NULL);
+	query->suspects = running->limit = 0;
+	mark_paused(query, error->message);
+	ereport(LOG, errcode(error->sqlerrcode),
+			errmsg("weir paused the continuous query whose anchor has OID %u: %s", running->anchor,
+				   error->message),
+			error->detail ? errdetail_internal("%s", error->detail) : 0,
+			error->hint ? errhint("%s", error->hint) : 0);
+}
+
+void
+pause_for_overrun(void *query)
+{
+	mark_paused(query, leash_message());
+}
+
+static bool
+shorten_steps(Running *running)
+{
+	int64 tried = running->max_rows ? Min(running->max_rows, running->rows_in) : running->rows_in;
+
+	if (running->max_rows == 1)
+		return false;
+	running->max_rows = Max(tried / SHORTENING, 1);
+	return true;
+}
+
+void
+note_error(RunQuery *query, const ErrorData *error)
+{
+	Running *running = &query->running;
+
+	query_unload(running);
+	query->is_wanted = true;
+	if (running->used_crew)
+		keep_whole(running, error);
+	if ((running->is_blocked = (is_overrun(error) && shorten_steps(running)) ||
+							   running->used_crew || worker_error_passes(error)))
+		return;
+
+	/* A step with a limit reads one input, which tells whose rows are to blame. */
+	if (query->skips_errors && may_be_a_row(error) && running->rows_in > 0 &&
+		(running->may_skip || running->limit == 0) && running->failure == NULL)
+	{
+		set_failure(query, running->limit == 1 ? error->message : NULL);
+		query->suspects = running->rows_in;
+		running->limit = (query->suspects + 1) / 2;
+		return;
+	}
+	pause_query(query, error);
+}
+
+void
+keep_within_share(RunQuery *query, const List *queries)
+{
+	int64 bytes = 0;
+	ListCell *cell;
+
+	foreach(cell, query->has_grown && OidIsValid(query->payer) ? queries : NIL)
+	{
+		if (((RunQuery *) lfirst(cell))->payer == query->payer)
+			bytes += ((RunQuery *) lfirst(cell))->status.memory_bytes;
+	}
+	query->has_grown = false;
+	if (bytes <= (int64) weir_max_state_per_role_kb * 1024)
+		return;
+	query_unload(&query->running);
+	pause_query(
+		query,
+		&(ErrorData){
+			.sqlerrcode = ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
+			.message =
+				"the owner's queries together need more memory than weir.max_state_per_role allows",
+			.hint = "Drop a query or raise the setting, and call weir.resume."});
+}
