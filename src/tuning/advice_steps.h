@@ -7,6 +7,7 @@
 
 #include "plan/program.h"
 #include "tuning/advice.h"
+#include "tuning/attempt.h"
 
 /* advice_workload.c */
 
@@ -28,15 +29,6 @@ typedef struct Workload
 } Workload;
 
 extern Workload workload_read(int max_entries);
-
-/* advice_attempt.c */
-
-/* Runs the step in a read-only subtransaction that is then rolled back.  Returns its error. */
-extern ErrorData *attempt_and_undo(void (*step)(void *arg), void *arg);
-
-/* Until the attempt ends */
-extern void attempt_set(const char *setting, const char *value);
-extern void attempt_act_for(Oid role);
 
 /* advice_text.c */
 

@@ -1,23 +1,22 @@
 /*
  * confine.c
- *	  The subtransaction and the timer around simulations.
+ *	  The timer around simulations.
  */
 #include "postgres.h"
 
 #include <time.h>
 
-#include "access/xact.h"
 #include "miscadmin.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/resowner.h"
 #include "utils/timeout.h"
 #include "utils/timestamp.h"
 
 #include "storage/lock_waits.h"
+#include "tuning/attempt.h"
 #include "tuning/confine.h"
 
 #define CHECK_EVERY_MS 20
+#define MAX_TRAPPED_CANCELS 3
 
 /* Work that waits, or gets no turn, may take this many times its allowance by the clock. */
 #define ELAPSED_FACTOR 20
@@ -30,6 +29,15 @@ typedef enum Ending
 	ENDING_GAVE_WAY
 } Ending;
 
+typedef struct Confined
+{
+	Oid owner;
+	void (*work)(void *arg);
+	void *arg;
+	double allowed_us;
+	MemoryContext context;
+} Confined;
+
 const volatile bool *confined_work_ends;
 
 static bool is_confined;
@@ -37,6 +45,7 @@ static double processor_limit;
 static TimestampTz clock_limit;
 static const List *volatile held;
 static volatile sig_atomic_t ending;
+static volatile sig_atomic_t cancels;
 
 double
 processor_us(void)
@@ -59,6 +68,10 @@ check_leash(void)
 		gives_way |= relation_is_awaited(lfirst_oid(cell), AccessExclusiveLock);
 	if (!gives_way && processor_us() < processor_limit && GetCurrentTimestamp() < clock_limit)
 		return;
+
+	/* Users' code can trap the cancel, but must not keep a worker. */
+	if (IsBackgroundWorker && !QueryCancelPending && ++cancels > MAX_TRAPPED_CANCELS)
+		ProcDiePending = true;
 	ending = gives_way ? ENDING_GAVE_WAY : ENDING_SPENT;
 	QueryCancelPending = InterruptPending = true;
 }
@@ -91,65 +104,52 @@ switch_leash(bool on, double allowed_us)
 		QueryCancelPending = false;
 }
 
+/* A cancel that the leash caused is not for the caller. */
 static void
-take_on_owner(Oid owner)
+run_on_leash(void *arg)
 {
-	static const char *const settings[][2] = {{"weir.placement", "fused"}, {"weir.require", "off"}};
+	const Confined *confined = arg;
 
-	SetUserIdAndSecContext(owner, SECURITY_RESTRICTED_OPERATION);
-	XactReadOnly = true;
-	for (size_t i = 0; i < lengthof(settings); i++)
-		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
-								 GUC_ACTION_LOCAL, true, 0, false);
-}
-
-static ErrorData *
-explain_ending(ErrorData *error)
-{
-	if (error == NULL || error->sqlerrcode != ERRCODE_QUERY_CANCELED)
-		return error;
-	if (ending == ENDING_NONE)
-		ReThrowError(error);
-	error->sqlerrcode =
-		ending == ENDING_SPENT ? ERRCODE_INSUFFICIENT_RESOURCES : ERRCODE_LOCK_NOT_AVAILABLE;
-	error->message =
-		pstrdup(ending == ENDING_SPENT ? "the simulation used up its share of weir.tuning_budget" :
-										 "the simulation gave way to other work");
-	return error;
-}
-
-ErrorData *
-run_confined(Oid owner, void (*work)(void *arg), void *arg, double allowed_us)
-{
-	MemoryContext outer = CurrentMemoryContext;
-	MemoryContext inner = AllocSetContextCreate(outer, "weir simulation", ALLOCSET_DEFAULT_SIZES);
-	ResourceOwner resources = CurrentResourceOwner;
-	ErrorData *volatile error = NULL;
-
-	if (is_confined)
-		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE), errmsg("a simulation cannot start another"),
-				errhint("Do not tune plans from a function that they call."));
-	BeginInternalSubTransaction(NULL);
+	attempt_act_for(confined->owner);
+	attempt_set("weir.placement", "fused");
+	attempt_set("weir.require", "off");
+	MemoryContextSwitchTo(confined->context);
 	ending = ENDING_NONE;
+	cancels = 0;
 	PG_TRY();
 	{
-		MemoryContextSwitchTo(inner);
-		take_on_owner(owner);
-		switch_leash(true, allowed_us);
-		work(arg);
+		switch_leash(true, confined->allowed_us);
+		confined->work(confined->arg);
 		switch_leash(false, 0);
 	}
 	PG_CATCH();
 	{
 		switch_leash(false, 0);
-		MemoryContextSwitchTo(outer);
-		error = CopyErrorData();
+		if (ending == ENDING_NONE || geterrcode() != ERRCODE_QUERY_CANCELED)
+			PG_RE_THROW();
+		MemoryContextSwitchTo(confined->context);
 		FlushErrorState();
+		if (ending == ENDING_SPENT)
+			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
+					errmsg("the simulation used up its share of weir.tuning_budget"));
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("the simulation gave way to other work"));
 	}
 	PG_END_TRY();
-	RollbackAndReleaseCurrentSubTransaction();
-	MemoryContextSwitchTo(outer);
-	CurrentResourceOwner = resources;
-	MemoryContextDelete(inner);
-	return explain_ending(error);
+}
+
+ErrorData *
+run_confined(Oid owner, void (*work)(void *arg), void *arg, double allowed_us)
+{
+	Confined confined = {owner, work, arg, allowed_us, NULL};
+	ErrorData *error;
+
+	if (is_confined)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_IN_USE), errmsg("a simulation cannot start another"),
+				errhint("Do not tune plans from a function that they call."));
+	confined.context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir simulation", ALLOCSET_DEFAULT_SIZES);
+	error = attempt_and_undo(run_on_leash, &confined);
+	MemoryContextDelete(confined.context);
+	return error;
 }

@@ -1,5 +1,5 @@
 /*
- * advice_attempt.c
+ * attempt.c
  *	  Tries something out, and leaves no lock, setting or change behind.
  */
 #include "postgres.h"
@@ -9,7 +9,7 @@
 #include "utils/guc.h"
 #include "utils/resowner.h"
 
-#include "tuning/advice_steps.h"
+#include "tuning/attempt.h"
 
 /* A cancel, or a conflict with recovery, is meant for the caller. */
 static bool
