@@ -128,6 +128,7 @@ extern DatabaseEntry *database_enter(Oid dbid);
 extern int workers_count(Oid dbid, WorkerRole role);
 extern void backoff_note_failure(DatabaseEntry *database, WorkerRole role, const char *error);
 extern void launcher_wake(void);
+extern void worker_wake(Oid dbid, WorkerRole role);
 extern void worker_terminate(WorkerSlot *worker);
 
 /* None of these waits or fails, so they may be called during commit. */
@@ -149,6 +150,12 @@ extern bool database_suspend(Oid dbid);
 extern bool database_request_servers(void);
 extern bool database_awaits_servers(void);
 
+/* Keeps the sealer prompt for a while */
+extern void database_expect_rows(void);
+extern void database_set_latency(int64 least_latency);
+
+/* await.c */
+
 /*
  * Waits for a pass of the worker that begins after the call.  A deadline of 0 is
  * none.  "holds_lock" says that a blocked pass may be waiting for the caller.
@@ -164,10 +171,6 @@ extern bool anyone_waits_for_us(void);
 
 /* Raises an error if the worker keeps failing, or cannot be started */
 extern void database_require_worker(WorkerRole role);
-
-/* Keeps the sealer prompt for a while */
-extern void database_expect_rows(void);
-extern void database_set_latency(int64 least_latency);
 
 static inline bool
 role_has_duty(WorkerRole role)
