@@ -2,31 +2,30 @@
 
     watching.py ROUNDS [WORKLOAD...]
 
-A load keeps every processor busy.  Seconds with and without the page take turns.  In a watched
-second this makes the requests that the page makes in one; a browser, which is usually on another
-machine, is not run.
-
-A machine's speed can drift by more than the cost in a second.  So the workloads named *_plan
-measure one part of it finely, in shorter turns: the operators' counting, with no page.
+A load keeps every processor busy.  The machine's speed drifts by more than the cost within a second,
+so the two sides take short turns, and a round is a second of each.  Throughout the watched second the
+operators count, and in it this makes the requests that the page makes in one.  A browser, which is
+usually on another machine, is not run.
 """
 
 import http.client
 import json
 import math
 import os
+import random
 import statistics
 import subprocess
 import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
 MAX_COST_PERCENT = 2
 WARMING_SECONDS = 2
-SHORT_TURNS = 10  # to a second
+TURNS = 10  # to a second
 ALWAYS_POLLED = ["server.sql", "streams.sql", "statements.sql", "queries.sql"]
 
 SPAM = """\\set n random(0, 19999)
@@ -42,7 +41,6 @@ class Workload:
     script: str  # for pgbench
     counter: str
     details: list[str]  # the page's queries about it
-    has_page: bool = True
 
 
 WORKLOADS = {
@@ -55,7 +53,6 @@ WORKLOADS = {
         "SELECT weir.sync();\n",
         "SELECT rows_in FROM weir.queries", ["plan.sql", "query_sql.sql", "rejects.sql"]),
 }
-WORKLOADS |= {f"{title}_plan": replace(w, has_page=False) for title, w in WORKLOADS.items()}
 
 
 class Program:
@@ -100,43 +97,40 @@ class Page:
         return sum(int(file.read_text().split()[0]) for file in files) / 1e6
 
 
-def rate_for_a_turn(workload: Workload, psql: Program, page: Page, watched: bool) -> float:
-    def subscribe(duration: str) -> None:
-        psql.ask(f"SELECT count(*) FROM weir.monitor('{workload.name}', '{duration}')")
+def run_round(workload: Workload, psql: Program, page: Page, number: int) -> dict[bool, float]:
+    """The rate of each side"""
+    counts, seconds = {False: 0, True: 0}, {False: 0.0, True: 0.0}
 
-    if watched and not workload.has_page:
-        subscribe("10 s")
-    first, start = int(psql.ask(workload.counter)), time.monotonic()
-    if watched and workload.has_page:
-        page.refresh(workload)
-    time.sleep(max(0, start + (1 if workload.has_page else 1 / SHORT_TURNS) - time.monotonic()))
-    rate = (int(psql.ask(workload.counter)) - first) / (time.monotonic() - start)
-    if watched:
-        subscribe("0 s")
-    return rate
+    for turn in range(TURNS):
+        for watched in random.sample((False, True), 2):
+            psql.ask(f"SELECT count(*) FROM weir.monitor('{workload.name}', '{10 * watched} s')")
+            first, start = int(psql.ask(workload.counter)), time.monotonic()
+            if watched and turn == number % TURNS:
+                page.refresh(workload)
+            time.sleep(max(0, start + 1 / TURNS - time.monotonic()))
+            counts[watched] += int(psql.ask(workload.counter)) - first
+            seconds[watched] += time.monotonic() - start
+    return {watched: counts[watched] / seconds[watched] for watched in counts}
 
 
 def measure(title: str, rounds: int, psql: Program, page: Page) -> None:
     workload = WORKLOADS[title]
     clients = str(os.cpu_count())
-    rates: dict[bool, list[float]] = {False: [], True: []}
 
     with running("pgbench", "--no-vacuum", "--protocol=prepared", "--file=-", f"--client={clients}",
-                 f"--time={3 * rounds + 60}") as load:
+                 f"--time={4 * rounds + 60}") as load:
         load.input.write(workload.script)
         load.input.close()
         time.sleep(WARMING_SECONDS)
-        rate_for_a_turn(workload, psql, page, True)
+        run_round(workload, psql, page, 0)
         processor_ms = page.processor_ms()
-        for turn in range(rounds if workload.has_page else rounds * SHORT_TURNS):
-            for watched in (turn % 2 == 0, turn % 2 == 1):
-                rates[watched].append(rate_for_a_turn(workload, psql, page, watched))
+        rates = [run_round(workload, psql, page, number) for number in range(rounds)]
         processor_ms = page.processor_ms() - processor_ms
         if load.process.poll() is not None:
             sys.exit("the load has stopped")
 
-    alone, seen = statistics.mean(rates[False]), statistics.mean(rates[True])
-    losses = [100 * (a - b) / alone for a, b in zip(rates[False], rates[True])]
+    alone, seen = (statistics.mean(rate[watched] for rate in rates) for watched in (False, True))
+    losses = [100 * (rate[False] - rate[True]) / alone for rate in rates]
     cost, margin = statistics.mean(losses), 2 * statistics.stdev(losses) / math.sqrt(len(losses))
     verdict = ("met" if cost + margin <= MAX_COST_PERCENT else
                "MISSED" if cost - margin > MAX_COST_PERCENT else "within the noise")
