@@ -38,7 +38,10 @@ REGRESS_OPTS = --load-extension=weir
 ISOLATION := $(basename $(notdir $(call source_files,test/isolation/specs/*.spec)))
 ISOLATION_OPTS = --load-extension=weir --inputdir=$(top)/test/isolation
 PROVE_TESTS := $(call source_files,test/t/*.pl)
-TAP_TESTS := $(if $(PROVE_TESTS),1)
+# The TAP tests start servers, which root cannot.
+is_root := $(filter 0,$(shell id -u))
+TAP_TESTS := $(if $(is_root),,$(if $(PROVE_TESTS),1))
+REGRESS_PREP = ready-for-installcheck
 
 EXTRA_CLEAN = $(OBJS:.o=.d)
 
@@ -73,6 +76,16 @@ weir.control: $(top)/extension.control
 
 weir_shards--0.1.0.sql: $(addprefix $(top)/,$(call source_files,src/shards/*.sql))
 	cat $^ >$@
+
+.PHONY: ready-for-installcheck
+ready-for-installcheck:
+	$(if $(REGRESS)$(ISOLATION),@$(top)/tools/check-server '$(bindir)')
+	$(if $(is_root),$(if $(PROVE_TESTS),@echo 'The TAP tests are skipped: root cannot run them.'))
+ifeq ($(TAP_TESTS) $(enable_tap_tests),1 yes)
+	@perl -MIPC::Run -e1 2>/dev/null || { \
+		echo "The TAP tests need Perl's IPC::Run (libipc-run-perl); PROVE_TESTS= leaves them out." >&2; \
+		exit 1; }
+endif
 
 # For clang-tidy, which must see what the compiler sees.
 .PHONY: print-cppflags

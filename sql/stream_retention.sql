@@ -87,6 +87,7 @@ CREATE TABLE small (id int, k int, word text) USING weir_stream;
 SELECT weir.create_consumer('small', 'c');
 DO $$ BEGIN
     FOR n IN 0..19999 LOOP
+        SET LOCAL synchronous_commit = off; -- the server may have fsync on
         INSERT INTO small VALUES (n, n % 100, 'w' || n % 10);
         COMMIT;
         IF n % 500 = 0 THEN CALL tick(); END IF;

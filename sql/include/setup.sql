@@ -1,6 +1,7 @@
 -- Read by every test: gives it an empty schema, no declarations, and the helpers below.
 \set ECHO none
 SET client_min_messages = warning;
+SET compute_query_id = regress; -- pg_stat_statements may be loaded
 DO $$ BEGIN PERFORM weir.decelerate(name) FROM weir.statements; END $$;
 DROP SCHEMA IF EXISTS scratch, helpers CASCADE;
 CREATE SCHEMA scratch;
