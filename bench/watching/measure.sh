@@ -15,7 +15,7 @@ measure_watching() {
 	createdb "$PGDATABASE"
 	psql --no-psqlrc --quiet --output /dev/null --set ON_ERROR_STOP=on \
 		--file "$top/bench/watching/load.sql"
-	python3 "$top/bench/watching/watching.py" "${ROUNDS:-50}" "${workloads[@]}" || status=$?
+	python3 "$top/bench/watching/watching.py" "${ROUNDS:-150}" "${workloads[@]}" || status=$?
 	dropdb --force "$PGDATABASE"
 	return "$status"
 }

@@ -2,10 +2,10 @@
 
     watching.py ROUNDS [WORKLOAD...]
 
-A load keeps every processor busy.  The machine's speed drifts by more than the cost within a second,
-so the two sides take short turns, and a round is a second of each.  Throughout the watched second the
-operators count, and in it this makes the requests that the page makes in one.  A browser, which is
-usually on another machine, is not run.
+A load keeps every processor busy.  The machine's speed drifts by more than the cost within a
+second, so the two sides take short turns, and a round is a second of each.  Throughout the watched
+second the operators count, and in it this makes the requests that the page makes in one.  A
+browser, which is usually on another machine, is not run.
 """
 
 import http.client
