@@ -3,6 +3,9 @@
 #
 # WEIR_EARLIER names the earlier weir's tarball, from "make dist".  Without it, this build stands in,
 # under an earlier version's number and with an update script that has something to do.
+#
+# WEIR_NEWER_BINDIR names the programs of the PostgreSQL to upgrade to, which has this build of weir.
+# Without it, the version stays the same.
 use strict;
 use warnings FATAL => 'all';
 
@@ -10,6 +13,7 @@ use File::Copy qw(copy);
 use PostgreSQL::Test::Utils;
 use Test::More;
 
+use Continuous::Workload;
 use Installation;
 
 my $installation = Installation->new;
@@ -70,6 +74,11 @@ sub goes_on
 		$node->sql("SELECT * FROM ($select) a WHERE upper(w) <= weir.watermark('event') ORDER BY k, w"),
 		"$when: the open window closes with all its rows, once");
 	isnt($next, $expected, "$when: there was one to close");
+
+	my $workload = Continuous::Workload->in($node, 'every_kind');
+
+	$workload->sql('CALL write(200)');
+	is($workload->faults, '', "$when: queries with every kind of state follow new rows");
 	return $next;
 }
 
@@ -86,7 +95,9 @@ else
 }
 
 my $old = $installation->cluster('old');
+my $workers = "weir.max_workers = 12\nmax_worker_processes = 16";
 
+$old->append_conf('postgresql.conf', $workers);
 $old->start;
 $old->sql(
 	qq{CREATE EXTENSION weir $earlier_version;
@@ -100,6 +111,15 @@ add_events($old, 0);
 $old->sql("SELECT count(*) FROM weir.read(NULL::event, 'reader', 25)");
 my $expected = add_events($old, 1);
 
+# Every kind of state, and no input left to make it from again
+$old->sql('CREATE DATABASE every_kind');
+$old->sql("CREATE EXTENSION weir $earlier_version", 'every_kind');
+my $workload = Continuous::Workload->new($old, 'every_kind', q{weir.retention = '1 ms'});
+
+$workload->create_queries;
+$workload->sql('CALL write(300)');
+$old->wait_until('SELECT NOT EXISTS (TABLE click UNION ALL TABLE sale)', 'every_kind');
+
 $old->stop;
 install_this_build() if $ENV{WEIR_EARLIER};
 $old->start;
@@ -107,20 +127,34 @@ $old->sql('CREATE DATABASE fresh');
 $old->sql('CREATE EXTENSION weir', 'fresh');
 isnt($old->sql($catalog), $old->sql($catalog, 'fresh'), 'the comparison sees what the stand-in lacks')
   if !$ENV{WEIR_EARLIER};
-$old->sql('ALTER EXTENSION weir UPDATE');
+$old->sql('ALTER EXTENSION weir UPDATE', $_) for qw(postgres every_kind);
 is($old->sql($catalog), $old->sql($catalog, 'fresh'), 'an update equals a fresh install');
 $expected = goes_on($old, $expected, 2, 'after the update');
+
+my $old_programs = $installation->path_of('bindir');
+my $new_programs = $ENV{WEIR_NEWER_BINDIR} // $old_programs;
+
+# PostgreSQL 15.20 gives every column an option that stops pg_upgrade to a release of an earlier date,
+# such as 18.6, with or without weir.
+if (slurp_file("$new_programs/pg_dump") !~ /pg_attver/)
+{
+	$old->sql(q{UPDATE pg_attribute SET attoptions = NULL WHERE attoptions::text ~ '^\{pg_attver=\d+\}$'}, $_)
+	  for qw(postgres fresh every_kind);
+}
 $old->stop;
 
-my $new = $installation->cluster('new');
-my $programs = $installation->path_of('bindir');
+my $new = Installation::cluster_of_programs($new_programs, 'new');
+my $upgraded = 'after pg_upgrade from ' . $old->pg_version . ' to ' . $new->pg_version;
 
+$new->append_conf('postgresql.conf', $workers);
 Installation::run_in(
-	$new->basedir, "$programs/pg_upgrade", '--no-sync', '--socketdir', $new->host,
-	'--old-bindir', $programs, '--old-datadir', $old->data_dir, '--old-port', $old->port,
-	'--new-bindir', $programs, '--new-datadir', $new->data_dir, '--new-port', $new->port);
+	$new->basedir, "$new_programs/pg_upgrade", '--no-sync', '--socketdir', $new->host,
+	'--old-bindir', $old_programs, '--old-datadir', $old->data_dir, '--old-port', $old->port,
+	'--new-bindir', $new_programs, '--new-datadir', $new->data_dir, '--new-port', $new->port);
 $new->start;
-goes_on($new, $expected, 3, 'after pg_upgrade');
-is($new->sql($catalog), $new->sql($catalog, 'fresh'), 'which keeps the extension too');
+goes_on($new, $expected, 3, $upgraded);
+$new->sql('CREATE DATABASE fresher');
+$new->sql('CREATE EXTENSION weir', 'fresher');
+is($new->sql($catalog), $new->sql($catalog, 'fresher'), "$upgraded: the extension equals a fresh install");
 
 done_testing();

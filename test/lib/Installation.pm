@@ -72,15 +72,23 @@ sub make_install
 	return;
 }
 
-# A cluster that preloads weir, and is not started yet
+# A cluster that preloads weir, and is not started yet.  pg_upgrade needs two clusters to agree on
+# checksums, whose default depends on the version.
+sub cluster_of_programs
+{
+	my ($bindir, $name) = @_;
+	my $node = WeirTest->new($name, install_path => "$bindir/..");
+
+	$node->init(extra => ['--data-checksums']);
+	$node->append_conf('postgresql.conf', "shared_preload_libraries = 'weir'\nweir.memory = 32MB");
+	return $node;
+}
+
 sub cluster
 {
 	my ($self, $name) = @_;
-	my $node = WeirTest->new($name, install_path => $self->path_of('bindir') . '/..');
 
-	$node->init;
-	$node->append_conf('postgresql.conf', "shared_preload_libraries = 'weir'\nweir.memory = 32MB");
-	return $node;
+	return cluster_of_programs($self->path_of('bindir'), $name);
 }
 
 1;

@@ -86,7 +86,7 @@ sub in
 {
 	my ($self, $node, $database) = @_;
 
-	return bless { node => $node, database => $database }, ref $self;
+	return bless { node => $node, database => $database }, ref $self || $self;
 }
 
 sub sql
