@@ -4,12 +4,9 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_type.h"
 #include "utils/datum.h"
-#include "utils/lsyscache.h"
 
 #include "column/vector.h"
-#include "shmem/arena.h"
 
 const bool no_nulls[BATCH_ROWS] = {false};
 RowIndex every_row[BATCH_ROWS];
@@ -19,16 +16,6 @@ vectors_init(void)
 {
 	for (int i = 0; i < BATCH_ROWS; i++)
 		every_row[i] = (RowIndex) i;
-}
-
-ValueType
-value_type(Oid type)
-{
-	ValueType result;
-
-	get_typlenbyvalalign(type, &result.length, &result.by_value, &result.align);
-	result.packable = result.length == -1 && get_typstorage(type) != TYPSTORAGE_PLAIN;
-	return result;
 }
 
 static Vector *
@@ -144,19 +131,4 @@ vector_allow_nulls(Vector *vector, int count)
 		memset(vector->null_buffer, 0, count);
 	vector->nulls = vector->null_buffer;
 	return vector->null_buffer;
-}
-
-Datum
-value_retain(Datum value, ValueType type)
-{
-	if (type.by_value || arena_contains(DatumGetPointer(value)))
-		return value;
-	if (type.length == -1)
-	{
-		Datum flat = PointerGetDatum(varlena_flat(value));
-
-		if (flat != value)
-			return flat;
-	}
-	return datumCopy(value, false, type.length);
 }

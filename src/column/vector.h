@@ -5,9 +5,7 @@
 #ifndef WEIR_VECTOR_H
 #define WEIR_VECTOR_H
 
-#include "fmgr.h"
-
-#include "compat/compat.h"
+#include "column/value.h"
 
 #define BATCH_ROWS 512
 
@@ -19,14 +17,6 @@ typedef struct Selection
 	int count;
 	const RowIndex *rows;
 } Selection;
-
-typedef struct ValueType
-{
-	int16 length;
-	bool by_value;
-	char align;
-	bool packable; /* a varlena that may have a one-byte header */
-} ValueType;
 
 /* The values that a vector's rows are drawn from, so that work can be done once for each */
 typedef struct VectorDictionary
@@ -57,7 +47,6 @@ extern const bool no_nulls[BATCH_ROWS];
 extern RowIndex every_row[BATCH_ROWS];
 
 extern void vectors_init(void);
-extern ValueType value_type(Oid type);
 extern Vector *vector_create(ValueType type);
 extern Vector *vector_create_scalar(ValueType type);
 
@@ -75,9 +64,6 @@ extern Selection rows_present(const bool *nulls, Selection selection, RowIndex *
 
 /* Makes null_buffer the vector's nulls, keeping what the first "count" rows say */
 extern bool *vector_allow_nulls(Vector *vector, int count);
-
-/* A flat copy in the current memory context, unless the value is in the arena */
-extern Datum value_retain(Datum value, ValueType type);
 
 static inline Selection
 first_rows(int count)
@@ -118,42 +104,21 @@ vector_rows_present(const Vector *vector, Selection selection, RowIndex *buffer)
 	return rows_present(vector->nulls, selection, buffer);
 }
 
+/* For a vector whose rows are all put, in any order */
+static inline void
+vector_put(Vector *vector, int row, Datum value, bool is_null)
+{
+	vector->values[row] = value;
+	vector->null_buffer[row] = is_null;
+	vector->nulls = vector->null_buffer;
+}
+
 static inline void
 vector_set_scalar(Vector *vector, Datum value, bool is_null)
 {
 	vector->values[0] = value;
 	vector->null_buffer[0] = is_null;
 	vector->nulls = is_null ? vector->null_buffer : no_nulls;
-}
-
-/* A varlena whose bytes can be read.  Those in blocks always can. */
-static inline const struct varlena *
-varlena_flat(Datum value)
-{
-	struct varlena *pointer = (struct varlena *) DatumGetPointer(value);
-
-	if (unlikely(VARATT_IS_EXTERNAL(pointer) || VARATT_IS_COMPRESSED(pointer)))
-		return pg_detoast_datum_packed(pointer);
-	return pointer;
-}
-
-/*
- * A by-value Datum as a signed integer.  The bits above a narrow type's width
- * depend on who made the Datum, so they are not trusted.
- */
-static inline int64
-datum_word(Datum value, int length)
-{
-	int unused = 64 - 8 * length;
-
-	return (int64) ((uint64) value << unused) >> unused;
-}
-
-/* A value from outside, as kernels expect it in a vector */
-static inline Datum
-datum_normalized(Datum value, ValueType type)
-{
-	return type.by_value ? (Datum) datum_word(value, type.length) : value;
 }
 
 #endif

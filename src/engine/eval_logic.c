@@ -19,17 +19,9 @@ typedef struct TruthTable
 } TruthTable;
 
 static void
-set_result(Vector *result, int row, Datum value, bool is_null)
-{
-	result->values[row] = value;
-	result->null_buffer[row] = is_null;
-	result->nulls = result->null_buffer;
-}
-
-static void
 copy_result(Vector *result, const Vector *source, int row)
 {
-	set_result(result, row, vector_value(source, row), vector_is_null(source, row));
+	vector_put(result, row, vector_value(source, row), vector_is_null(source, row));
 }
 
 /* "decisive" is the operand value that settles the result: false for AND, true for OR. */
@@ -40,7 +32,7 @@ evaluate_connective(Evaluator *self, Selection open, bool decisive)
 
 	check_stack_depth();
 	for (int k = 0; k < open.count; k++)
-		set_result(self->result, open.rows[k], BoolGetDatum(!decisive), false);
+		vector_put(self->result, open.rows[k], BoolGetDatum(!decisive), false);
 	for (int i = 0; i < self->nargs && open.count > 0; i++)
 	{
 		const Vector *operand = evaluate(self->args[i], open);
@@ -91,7 +83,7 @@ evaluate_truth_table(Evaluator *self, Selection selection)
 		int row = selection.rows[k];
 		bool is_null = vector_is_null(operand, row);
 
-		set_result(
+		vector_put(
 			self->result, row,
 			BoolGetDatum(table->answers[is_null ? 2 : DatumGetBool(vector_value(operand, row))]),
 			is_null && table->keeps_null);

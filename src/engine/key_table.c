@@ -86,19 +86,6 @@ key_codec_init_for_images(KeyCodec *codec, Vector *const *like, int count)
 	}
 }
 
-static inline const char *
-value_bytes(Datum value, ValueType type, Size *length)
-{
-	const struct varlena *flat;
-
-	*length = type.length;
-	if (type.length > 0)
-		return DatumGetPointer(value);
-	flat = varlena_flat(value);
-	*length = VARSIZE_ANY_EXHDR(flat);
-	return VARDATA_ANY(flat);
-}
-
 static uint64
 value_word(KeyColumn *column, const Vector *vector, int row)
 {

@@ -311,8 +311,6 @@ partial_read(Partial *partial, uint32 first, int count, Vector *result)
 	{
 		NullableDatum state = group_state(partial, first + row);
 
-		result->values[row] = state.value;
-		result->null_buffer[row] = state.isnull;
+		vector_put(result, row, state.value, state.isnull);
 	}
-	result->nulls = result->null_buffer;
 }

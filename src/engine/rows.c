@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "utils/datum.h"
 
 #include "engine/rows.h"
 
@@ -152,58 +151,4 @@ rows_store_column(const BufferedColumn *column, const uint32 *order, uint32 nrow
 	}
 	pfree(values);
 	pfree(nulls);
-}
-
-void
-value_save(StringInfo bytes, NullableDatum value, ValueType type)
-{
-	int length = (int) datumEstimateSpace(value.value, value.isnull, type.by_value, type.length);
-	char *end;
-
-	enlargeStringInfo(bytes, length);
-	end = bytes->data + bytes->len;
-	datumSerialize(value.value, value.isnull, type.by_value, type.length, &end);
-	bytes->len += length;
-}
-
-NullableDatum
-value_restore(char **cursor)
-{
-	NullableDatum value;
-
-	value.value = datumRestore(cursor, &value.isnull);
-	return value;
-}
-
-static const char *
-image_of(Datum value, ValueType type, Size *length)
-{
-	const struct varlena *flat;
-
-	if (type.length != -1)
-	{
-		*length = datumGetSize(value, false, type.length);
-		return DatumGetPointer(value);
-	}
-	flat = varlena_flat(value);
-	*length = VARSIZE_ANY_EXHDR(flat);
-	return VARDATA_ANY(flat);
-}
-
-int
-compare_images(Datum a, Datum b, ValueType type)
-{
-	const char *left;
-	const char *right;
-	Size left_length;
-	Size right_length;
-
-	if (type.by_value)
-		return (datum_word(a, type.length) > datum_word(b, type.length)) -
-			   (datum_word(a, type.length) < datum_word(b, type.length));
-	left = image_of(a, type, &left_length);
-	right = image_of(b, type, &right_length);
-	if (left_length != right_length)
-		return left_length < right_length ? -1 : 1;
-	return memcmp(left, right, left_length);
 }

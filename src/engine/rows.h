@@ -5,8 +5,6 @@
 #ifndef WEIR_ROWS_H
 #define WEIR_ROWS_H
 
-#include "lib/stringinfo.h"
-
 #include "column/block.h"
 
 typedef struct BufferedColumn
@@ -47,13 +45,6 @@ extern int rows_next_batch(const RowBuffer *buffer, const uint32 *order, uint32 
 /* Encodes the column's first rows, or those that "order" lists, as blocks in the region */
 extern void rows_store_column(const BufferedColumn *column, const uint32 *order, uint32 nrows,
 							  StoredColumn *stored, Region *region);
-
-/* A value as bytes that hold no pointer.  Restoring it makes a copy, and moves the cursor on. */
-extern void value_save(StringInfo bytes, NullableDatum value, ValueType type);
-extern NullableDatum value_restore(char **cursor);
-
-/* An order in which only identical values are equal */
-extern int compare_images(Datum a, Datum b, ValueType type);
 
 static inline bool
 buffered_is_null(const BufferedColumn *column, uint32 row)

@@ -24,33 +24,28 @@ mark_next(Op *self)
 	Store *store = mark->values;
 	const Vector *signs = op_vector(self->input, self->executable->flow->sign);
 	Partition *partitions[BATCH_ROWS];
-	RowIndex rows[BATCH_ROWS] = {0};
+	RowIndex rows[BATCH_ROWS];
 	int count = op_next(self->input);
-	int nvalues = 0;
+	Selection present = vector_rows_present(mark->value, first_rows(count), rows);
 
-	for (int row = 0; row < count; row++)
-	{
-		rows[nvalues] = (RowIndex) row;
-		nvalues += !vector_is_null(mark->value, row);
-	}
 	memset(mark->marks->values, 0, sizeof(Datum) * count);
 	mark->marks->nulls = no_nulls;
-	if (nvalues == 0)
+	if (present.count == 0)
 		return count;
 	for (int i = 0; i < store->ncolumns; i++)
 	{
-		vector_gather(store->vectors[i], mark->sources[i], rows, nvalues);
-		if (memchr(store->vectors[i]->nulls, true, nvalues) == NULL)
+		vector_gather(store->vectors[i], mark->sources[i], present.rows, present.count);
+		if (memchr(store->vectors[i]->nulls, true, present.count) == NULL)
 			store->vectors[i]->nulls = no_nulls;
 	}
-	store_enter(store, store->key_vectors, nvalues, partitions);
-	for (int k = 0; k < nvalues; k++)
+	store_enter(store, store->key_vectors, present.count, partitions);
+	for (int k = 0; k < present.count; k++)
 	{
-		int sign = sign_at(signs, rows[k]);
+		int sign = sign_at(signs, present.rows[k]);
 
 		if (mark->only_adds && partitions[k]->root != NULL)
 			continue;
-		mark->marks->values[rows[k]] =
+		mark->marks->values[present.rows[k]] =
 			BoolGetDatum(stateful_change(store, partitions[k], k, sign)->count == (sign > 0));
 	}
 	return count;

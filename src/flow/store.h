@@ -176,14 +176,6 @@ extern int store_share(const Store *store, const Executable *executable);
 /* Applies what was logged, from row 0 of the store's vectors */
 extern void store_restore(Store *store, int64 count, int64 extra);
 
-static inline void
-vector_put(Vector *vector, int row, Datum value, bool is_null)
-{
-	vector->values[row] = value;
-	vector->null_buffer[row] = is_null;
-	vector->nulls = vector->null_buffer;
-}
-
 static inline bool *
 row_nulls(const Store *store, const Row *row)
 {

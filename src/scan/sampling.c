@@ -6,7 +6,6 @@
 
 #include "common/pg_prng.h"
 #include "miscadmin.h"
-#include "utils/datum.h"
 
 #include "plan/safety.h"
 #include "scan/sampling.h"
@@ -19,14 +18,9 @@
 void
 sample_write_value(StringInfo row, Datum value, bool is_null, ValueType type)
 {
-	char *end;
-
 	if (!is_null && type.length == -1)
 		value = PointerGetDatum(varlena_flat(value));
-	enlargeStringInfo(row, (int) datumEstimateSpace(value, is_null, type.by_value, type.length));
-	end = row->data + row->len;
-	datumSerialize(value, is_null, type.by_value, type.length, &end);
-	row->len = (int) (end - row->data);
+	value_save(row, (NullableDatum){value, is_null}, type);
 }
 
 /* All are taken at first.  Later, a stride that varies does not fall in with any cycle of theirs.
