@@ -6,6 +6,7 @@
 
 #include "port/pg_bitutils.h"
 
+#include "catalog/settings.h"
 #include "column/packed.h"
 
 #define BATCH_WORDS (BATCH_ROWS / 64)
@@ -51,6 +52,12 @@ read_codes(const BlockColumn *block, int first, int count, uint16 *codes)
 }
 
 const PackedKernels portable_kernels = {test_range, test_set, read_words, read_codes};
+
+const PackedKernels *
+chosen_kernels(void)
+{
+	return weir_enable_simd ? fastest_kernels() : &portable_kernels;
+}
 
 void
 mask_fill(uint64 *mask, int nrows)

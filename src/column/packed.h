@@ -39,6 +39,9 @@ extern const PackedKernels portable_kernels;
 /* packed_avx2.c.  The portable ones, unless this CPU can run better. */
 extern const PackedKernels *fastest_kernels(void);
 
+/* Those that weir.enable_simd asks for */
+extern const PackedKernels *chosen_kernels(void);
+
 /* Some rows of a block, ascending: "count" from "first" on, or with "rows" those listed.  None is
  * before "first", which is a multiple of 64. */
 typedef struct BlockRows

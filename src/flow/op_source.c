@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "column/packed.h"
 #include "flow/flow.h"
 
 /* In place of an attribute number */
@@ -85,18 +86,24 @@ choose_rows(SourceOp *source, RowIndex *rows)
 }
 
 static void
-read_column(const StreamReader *reader, int attribute, const RowIndex *rows, int count,
-			Vector *vector)
+read_columns(const SourceOp *source, const RowIndex *rows, int count)
 {
-	const BlockColumn *block = attribute > 0 ? &reader->open.columns[attribute - 1] : NULL;
+	const StreamReader *reader = source->reader;
+	const PackedKernels *kernels = chosen_kernels();
+	int first = rows[0] / 64 * 64;
+	BlockRows chosen = {count, first, rows[count - 1] + 1 - first == count ? NULL : rows};
 
-	vector->nulls = block && block->nulls ? vector->null_buffer : no_nulls;
-	for (int k = 0; block == NULL && k < count; k++)
-		vector->values[k] = attribute == SIGN_COLUMN ? 1 : reader->start + rows[k];
-	for (int k = 0; block != NULL && k < count; k++)
-		vector->values[k] = block_value(block, rows[k]);
-	for (int k = 0; block != NULL && block->nulls != NULL && k < count; k++)
-		vector->null_buffer[k] = block_is_null(block, rows[k]);
+	for (int i = 0; i < source->op.ncolumns; i++)
+	{
+		Vector *vector = source->op.vectors[i];
+		int attribute = source->attributes[i];
+
+		vector->nulls = no_nulls;
+		if (attribute > 0)
+			block_read(kernels, &reader->open.columns[attribute - 1], chosen, vector);
+		for (int k = 0; attribute <= 0 && k < count; k++)
+			vector->values[k] = attribute == SIGN_COLUMN ? 1 : reader->start + rows[k];
+	}
 }
 
 /* A query that feeds another sends a sign of 0 in place of rows that the other may not read. */
@@ -165,8 +172,8 @@ source_next(Op *self)
 		reader_end(source->reader);
 		source->reader = NULL;
 	}
-	for (int i = 0; count > 0 && i < self->ncolumns; i++)
-		read_column(source->reader, source->attributes[i], rows, count, self->vectors[i]);
+	if (count > 0)
+		read_columns(source, rows, count);
 	if (((const SourcePlan *) self->plan)->is_signed)
 		check_signs(source, count);
 	return count;
@@ -203,9 +210,9 @@ source_create(Executable *executable, const Physical *plan, const Bitmapset *nee
 		if (!bms_is_member(lfirst_int(cell), needed))
 			continue;
 		source->attributes[source->op.ncolumns] = source_attribute(plan, lfirst_int(cell));
-		op_add_column(&source->op, lfirst_int(cell));
+		(void) vector_allow_codes(op_add_column(&source->op, lfirst_int(cell)));
 	}
 	source->attributes[source->op.ncolumns] = details->is_signed ? 1 : SIGN_COLUMN;
-	op_add_column(&source->op, executable->flow->sign);
+	(void) vector_allow_codes(op_add_column(&source->op, executable->flow->sign));
 	return &source->op;
 }

@@ -8,7 +8,6 @@
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
 
-#include "catalog/settings.h"
 #include "column/bitmap.h"
 #include "engine/call.h"
 #include "scan/block_filter.h"
@@ -296,12 +295,6 @@ add_condition(BlockFilter *filter, AttrNumber column, List *conditions)
 		evaluator_compile(executable, filter->columns, make_ands_explicit(conditions));
 }
 
-const PackedKernels *
-scan_kernels(void)
-{
-	return weir_enable_simd ? fastest_kernels() : &portable_kernels;
-}
-
 BlockFilter *
 block_filter_create(BatchNode *node)
 {
@@ -310,7 +303,7 @@ block_filter_create(BatchNode *node)
 	List **by_column = palloc0(sizeof(List *) * (natts + 1));
 	ListCell *cell;
 
-	filter->kernels = scan_kernels();
+	filter->kernels = chosen_kernels();
 	filter->columns = op_make(sizeof(Op), node->executable, NULL);
 	foreach(cell, node->quals)
 	{

@@ -13,8 +13,6 @@
 
 typedef struct BlockFilter BlockFilter;
 
-extern const PackedKernels *scan_kernels(void);
-
 /* Removes from node->quals what it takes. */
 extern BlockFilter *block_filter_create(BatchNode *node);
 extern void block_filter_add_keys(BlockFilter *filter, AttrNumber column, const JoinTable *table);

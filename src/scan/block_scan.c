@@ -162,7 +162,7 @@ static int
 read_batch(Op *self)
 {
 	BlockScan *scan = ((BlockScanOp *) self)->scan;
-	const PackedKernels *kernels = scan_kernels();
+	const PackedKernels *kernels = chosen_kernels();
 	uint16 buffer[ROW_BUFFER];
 	BlockRows rows = {0};
 
