@@ -92,7 +92,7 @@ run_share(Running *running, const ContinuousQuery *query, const CrewRequest *req
 	query_end_inputs(running, query, false);
 }
 
-/* The runner holds the query's locks, and has checked its owner's privileges. */
+/* The runner holds the query's locks. */
 static void
 serve(void *arg)
 {

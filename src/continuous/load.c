@@ -172,16 +172,9 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 	running->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
 }
 
-void
-query_load(Running *running, const ContinuousQuery *query, int share, int nshares)
-{
-	load_definition(running, query, definition_analyze(query->parts[PART_DEFINITION], query->owner),
-					share, nshares);
-}
-
 /* Most changes to the catalogs are of no concern, and loading reads all the state. */
-void
-query_follow_catalogs(Running *running, const ContinuousQuery *query)
+static void
+load_if_changed(Running *running, const ContinuousQuery *query, int share, int nshares)
 {
 	uint64 generation = catalog_generation;
 	Query *definition;
@@ -197,11 +190,24 @@ query_follow_catalogs(Running *running, const ContinuousQuery *query)
 		!equal(event_times(query), running->event_times) ||
 		!equal(step_conditions(query), running->conditions) ||
 		strcmp(query->options.plan, running->plan_name) != 0)
-		load_definition(running, query, definition, 0, 1);
+		load_definition(running, query, definition, share, nshares);
 	check_inputs(running->plan, query);
 	previous = MemoryContextSwitchTo(running->context);
 	list_free(running->relations);
 	running->relations = list_copy(relations);
 	MemoryContextSwitchTo(previous);
 	running->checked_generation = generation;
+}
+
+void
+query_load(Running *running, const ContinuousQuery *query, int share, int nshares)
+{
+	query_unload(running);
+	load_if_changed(running, query, share, nshares);
+}
+
+void
+query_follow_catalogs(Running *running, const ContinuousQuery *query)
+{
+	load_if_changed(running, query, 0, 1);
 }

@@ -224,7 +224,6 @@ load_and_begin(Running *running, const ContinuousQuery *query)
 	query_end_inputs(running, query, false);
 	query_load(running, query, 0, crew_size() + 1);
 	running->crew = crew;
-	query_follow_catalogs(running, query);
 	begin_inputs(running, query);
 }
 

@@ -146,22 +146,6 @@ signed_rows(const List *deltas, int sign)
 	return inputs;
 }
 
-static List *
-whole_tables(const List *tables)
-{
-	List *inputs = NIL;
-	ListCell *cell;
-
-	foreach(cell, tables)
-	{
-		ScanInput *input = palloc0(sizeof(ScanInput));
-
-		input->table = lfirst(cell);
-		inputs = lappend(inputs, input);
-	}
-	return inputs;
-}
-
 static bool
 is_reached(const Keeper *keeper, const List *deltas)
 {
@@ -197,7 +181,7 @@ apply_all(Upkeeper *upkeeper, StatementBuild *build, Advance *advance)
 {
 	const List *deltas = advance->deltas;
 	SignedInputs inputs = {signed_rows(deltas, -1), signed_rows(deltas, 1),
-						   whole_tables(advance->tables)};
+						   whole_table_inputs(advance->tables)};
 
 	for (int i = 0; i < upkeeper->nkeepers; i++)
 	{
@@ -298,7 +282,7 @@ void
 version_prime(const StatementVersion *version, const List *tables)
 {
 	Upkeeper *upkeeper = acquire_upkeeper(version->build);
-	SignedInputs sample = {.whole = whole_tables(tables)};
+	SignedInputs sample = {.whole = whole_table_inputs(tables)};
 	pg_prng_state random;
 	ListCell *cell;
 

@@ -35,8 +35,8 @@ choose_method(const Aggref *call, const char *name, Retraction retraction)
 	return METHOD_FUNCTIONS;
 }
 
-static FunctionCallInfo
-make_call(const Aggregator *aggregator, Expr *expr, Oid collation)
+FunctionCallInfo
+aggregate_support_call(MemoryContext context, Expr *expr, Oid collation)
 {
 	int nargs = list_length(castNode(FuncExpr, expr)->args);
 	FunctionCallInfo call = palloc0(SizeForFunctionCallInfo(nargs));
@@ -45,7 +45,7 @@ make_call(const Aggregator *aggregator, Expr *expr, Oid collation)
 	/* AggCheckCallContext() asks of a window's state only where the groups' memory is. */
 	WindowAggState *caller = makeNode(WindowAggState);
 
-	caller->curaggcontext = aggregator->context;
+	caller->curaggcontext = context;
 	fmgr_info(castNode(FuncExpr, expr)->funcid, function);
 	fmgr_info_set_expr((Node *) expr, function);
 	InitFunctionCallInfoData(*call, function, (short) nargs, collation, (Node *) caller, NULL);
@@ -74,12 +74,12 @@ load_serialization(Aggregator *aggregator, const FormData_pg_aggregate *form)
 	Expr *expr;
 
 	build_aggregate_serialfn_expr(form->aggserialfn, &expr);
-	aggregator->serialize = make_call(aggregator, expr, InvalidOid);
+	aggregator->serialize = aggregate_support_call(aggregator->context, expr, InvalidOid);
 	build_aggregate_deserialfn_expr(form->aggdeserialfn, &expr);
-	aggregator->deserialize = make_call(aggregator, expr, InvalidOid);
+	aggregator->deserialize = aggregate_support_call(aggregator->context, expr, InvalidOid);
 	build_aggregate_transfn_expr(&state_type, 1, 0, false, state_type, InvalidOid,
 								 form->aggcombinefn, InvalidOid, &expr, NULL);
-	aggregator->combine = make_call(aggregator, expr, InvalidOid);
+	aggregator->combine = aggregate_support_call(aggregator->context, expr, InvalidOid);
 }
 
 static void
@@ -105,9 +105,10 @@ load_functions(Aggregator *aggregator, Aggref *call)
 	build_aggregate_transfn_expr(types, ntypes, 0, call->aggvariadic, state_type, call->inputcollid,
 								 moving ? form->aggmtransfn : form->aggtransfn,
 								 moving ? form->aggminvtransfn : InvalidOid, &expr, &inverse);
-	aggregator->transition = make_call(aggregator, expr, call->inputcollid);
+	aggregator->transition = aggregate_support_call(aggregator->context, expr, call->inputcollid);
 	if (moving)
-		aggregator->inverse = make_call(aggregator, inverse, call->inputcollid);
+		aggregator->inverse =
+			aggregate_support_call(aggregator->context, inverse, call->inputcollid);
 	if (moving && state_type == INTERNALOID)
 		load_serialization(aggregator, form);
 
@@ -118,7 +119,7 @@ load_functions(Aggregator *aggregator, Aggref *call)
 
 		build_aggregate_finalfn_expr(types, extra ? ntypes + 1 : 1, state_type, call->aggtype,
 									 call->inputcollid, final, &expr);
-		aggregator->final = make_call(aggregator, expr, call->inputcollid);
+		aggregator->final = aggregate_support_call(aggregator->context, expr, call->inputcollid);
 	}
 	load_initial(aggregator, tuple,
 				 moving ? Anum_pg_aggregate_aggminitval : Anum_pg_aggregate_agginitval, state_type);

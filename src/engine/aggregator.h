@@ -34,6 +34,9 @@ extern void aggregator_finish(Aggregator *aggregator);
 /* Reads groups first + 1 to first + count */
 extern void aggregator_read(Aggregator *aggregator, uint32 first, int count, Vector *result);
 
+/* Prepares a call of one of an aggregate's functions, whose states live in "context" */
+extern FunctionCallInfo aggregate_support_call(MemoryContext context, Expr *expr, Oid collation);
+
 /* For a call that aggregate_retraction() allows */
 extern Aggregator *aggregator_create_retracting(Executable *executable, const Op *input,
 												Aggref *call, MemoryContext context);

@@ -23,6 +23,9 @@ typedef struct ScanInput
 	int count;
 } ScanInput;
 
+/* op_scan.c.  One for each TableVersion. */
+extern List *whole_table_inputs(const List *tables);
+
 struct Compiler;
 
 typedef struct Executable

@@ -95,3 +95,19 @@ scan_create(Executable *executable, const Physical *plan, const Bitmapset *neede
 		op_add_column(&scan->op, lfirst_int(cell));
 	return &scan->op;
 }
+
+List *
+whole_table_inputs(const List *tables)
+{
+	List *inputs = NIL;
+	ListCell *cell;
+
+	foreach(cell, tables)
+	{
+		ScanInput *input = palloc0(sizeof(ScanInput));
+
+		input->table = lfirst(cell);
+		inputs = lappend(inputs, input);
+	}
+	return inputs;
+}

@@ -82,19 +82,6 @@ kind_of(Oid transition)
 	}
 }
 
-static FunctionCallInfo
-make_serializer(Oid function, MemoryContext context)
-{
-	FunctionCallInfo call = palloc0(SizeForFunctionCallInfo(1));
-	FmgrInfo *info = palloc(sizeof(FmgrInfo));
-	WindowAggState *caller = makeNode(WindowAggState);
-
-	caller->curaggcontext = context;
-	fmgr_info(function, info);
-	InitFunctionCallInfoData(*call, info, 1, InvalidOid, (Node *) caller, NULL);
-	return call;
-}
-
 Partial *
 partial_create(Executable *executable, const Op *input, Aggref *call, MemoryContext context,
 			   DecodedColumns *shared)
@@ -113,7 +100,13 @@ partial_create(Executable *executable, const Op *input, Aggref *call, MemoryCont
 	if (partial->kind == PARTIAL_OTHER)
 	{
 		partial->aggregator = aggregator_create(executable, input, call, context);
-		partial->serialize = OidIsValid(serialize) ? make_serializer(serialize, context) : NULL;
+		if (OidIsValid(serialize))
+		{
+			Expr *expr;
+
+			build_aggregate_serialfn_expr(serialize, &expr);
+			partial->serialize = aggregate_support_call(context, expr, InvalidOid);
+		}
 		return partial;
 	}
 	partial->filter = evaluator_compile(executable, input, call->aggfilter);

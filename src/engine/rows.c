@@ -152,3 +152,12 @@ rows_store_column(const BufferedColumn *column, const uint32 *order, uint32 nrow
 	pfree(values);
 	pfree(nulls);
 }
+
+void *
+grow_zeroed(MemoryContext context, void *array, Size size, uint32 from, uint32 to)
+{
+	array =
+		from == 0 ? MemoryContextAllocHuge(context, size * to) : repalloc_huge(array, size * to);
+	memset((char *) array + size * from, 0, size * (to - from));
+	return array;
+}

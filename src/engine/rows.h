@@ -46,6 +46,9 @@ extern int rows_next_batch(const RowBuffer *buffer, const uint32 *order, uint32 
 extern void rows_store_column(const BufferedColumn *column, const uint32 *order, uint32 nrows,
 							  StoredColumn *stored, Region *region);
 
+/* Lengthens an array with zeros.  With no elements so far, it is a new one. */
+extern void *grow_zeroed(MemoryContext context, void *array, Size size, uint32 from, uint32 to);
+
 static inline bool
 buffered_is_null(const BufferedColumn *column, uint32 row)
 {

@@ -35,15 +35,6 @@ struct Totals
 	int scale; /* of all units; while there are no rests, also that of every input */
 };
 
-void *
-grow_zeroed(MemoryContext context, void *array, Size size, uint32 from, uint32 to)
-{
-	array =
-		from == 0 ? MemoryContextAllocHuge(context, size * to) : repalloc_huge(array, size * to);
-	memset((char *) array + size * from, 0, size * (to - from));
-	return array;
-}
-
 Totals *
 totals_create(MemoryContext context)
 {

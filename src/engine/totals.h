@@ -32,9 +32,6 @@ extern int64 totals_count(const Totals *totals, uint32 index);
 extern int64 totals_integer(const Totals *totals, uint32 index);
 extern Datum totals_numeric(const Totals *totals, uint32 index);
 
-/* Lengthens an array with zeros.  With no elements so far, it is a new one. */
-extern void *grow_zeroed(MemoryContext context, void *array, Size size, uint32 from, uint32 to);
-
 static inline uint32
 group_index(const Code *groups, int row)
 {

@@ -65,20 +65,13 @@ StatementVersion *
 version_build(const Blueprint *blueprint, Size *bytes_needed)
 {
 	StatementBuild *build = begin_build(blueprint);
-	List *inputs = NIL;
 	List *stamps = NIL;
 	ListCell *cell;
 
 	foreach(cell, blueprint->tables)
-	{
-		TableVersion *table = lfirst(cell);
-		ScanInput *input = palloc0(sizeof(ScanInput));
-
-		input->table = table;
-		inputs = lappend(inputs, input);
-		stamps = lappend(stamps, &table->stamp);
-	}
-	contents_build(&build->contents, blueprint->program, inputs, region_of_root(build));
+		stamps = lappend(stamps, &((TableVersion *) lfirst(cell))->stamp);
+	contents_build(&build->contents, blueprint->program, whole_table_inputs(blueprint->tables),
+				   region_of_root(build));
 	if ((*bytes_needed = region_end_trial(region_of_root(build))) > 0)
 		arena_report_full();
 	return version_make(build, 0, stamps);

@@ -92,10 +92,7 @@ asof_advance(StatefulOp *self)
 static void
 drop_older(Store *store, Row *settled)
 {
-	Row *older;
-
-	while ((older = row_step(settled, AFTER)) != NULL)
-		store_drop(store, older);
+	store_drop_beyond(store, settled, AFTER);
 }
 
 Op *

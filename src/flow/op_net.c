@@ -50,8 +50,8 @@ count_input(NetOp *net)
 		if (net->rows.ncodes > net->capacity)
 		{
 			executable_check_memory(net->op.executable, net->op.executable->context);
-			net->counts = repalloc_huge(net->counts, sizeof(int64) * net->capacity * 2);
-			memset(net->counts + net->capacity, 0, sizeof(int64) * net->capacity);
+			net->counts = grow_zeroed(net->state, net->counts, sizeof(int64), net->capacity,
+									  net->capacity * 2);
 			net->capacity *= 2;
 		}
 		for (int row = 0; row < count; row++)

@@ -219,10 +219,7 @@ running_advance(StatefulOp *self)
 static void
 drop_earlier(Store *store, Row *settled)
 {
-	Row *earlier;
-
-	while ((earlier = row_step(settled, BEFORE)) != NULL)
-		store_drop(store, earlier);
+	store_drop_beyond(store, settled, BEFORE);
 }
 
 static void

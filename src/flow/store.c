@@ -116,8 +116,8 @@ enter_codes(Store *store, Vector *const *keys, int count, Code *codes)
 	if (store->keys.ncodes < capacity)
 		return;
 	store->capacity = Max(capacity * 2, store->keys.ncodes + 1);
-	store->partitions = repalloc_huge(store->partitions, sizeof(Partition *) * store->capacity);
-	memset(store->partitions + capacity, 0, sizeof(Partition *) * (store->capacity - capacity));
+	store->partitions = grow_zeroed(store->context, store->partitions, sizeof(Partition *),
+									capacity, store->capacity);
 }
 
 void
@@ -486,6 +486,15 @@ store_drop(Store *store, Row *row)
 	unlink_row(store, row);
 	if (!row->is_changed)
 		pfree(row);
+}
+
+void
+store_drop_beyond(Store *store, const Row *row, Side side)
+{
+	Row *next;
+
+	while ((next = row_step(row, side)) != NULL)
+		store_drop(store, next);
 }
 
 static void

@@ -150,8 +150,9 @@ extern Row *store_seek_before_input(const Store *store, const Partition *partiti
 extern Row *store_take_settled(Store *store, TimestampTz watermark);
 extern TimestampTz store_next_settling(Store *store);
 
-/* Only for a row that no operator points at, as in on_settle */
+/* Only for rows that no operator points at, as in on_settle */
 extern void store_drop(Store *store, Row *row);
+extern void store_drop_beyond(Store *store, const Row *row, Side side);
 
 /* Drops what has settled, and passes what else has changed to "log".  A count of 0 means gone. */
 typedef void (*RowVisitor)(const Store *store, const Row *row, void *arg);
