@@ -13,6 +13,7 @@
 #include "catalog/invalidation.h"
 #include "catalog/settings.h"
 #include "continuous/probe.h"
+#include "plan/make_expr.h"
 #include "scan/admission.h"
 #include "scan/arguments.h"
 #include "scan/matcher.h"
@@ -259,7 +260,6 @@ Op *
 table_probe_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
 	ProbeOp *probe = op_make(sizeof(ProbeOp), executable, plan);
-	ListCell *cell;
 
 	probe->op.rewind = probe_rewind;
 	probe->op.next = probe_next;
@@ -273,10 +273,7 @@ table_probe_create(Executable *executable, const Physical *plan, const Bitmapset
 	probe->qual = plan->quals ?
 					  evaluator_compile(executable, probe->pairs, make_ands_explicit(plan->quals)) :
 					  NULL;
-	probe->parameters = makeParamList(list_length(plan->keys));
-	foreach(cell, plan->keys)
-		probe->parameters->params[foreach_current_index(cell)] =
-			(ParamExternData){.ptype = exprType(lfirst(cell))};
+	probe->parameters = parameters_for(plan->keys, 0);
 	probe->call_context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir lookup", ALLOCSET_SMALL_SIZES);
 	return &probe->op;

@@ -18,6 +18,8 @@
 #include "utils/typcache.h"
 
 #include "continuous/stage.h"
+#include "plan/make_expr.h"
+#include "plan/safety.h"
 
 bool
 is_weir_function(Oid function, const char *name)
@@ -52,23 +54,10 @@ reads_clock(const void *expr, bool or_watermark)
 }
 
 /* The settings that built-in functions depend on are fixed when a query is made. */
-static bool
-may_read_tables(Oid function, void *context)
-{
-	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
-}
-
-static bool
-find_table_reader(Node *node, void *context)
-{
-	return node != NULL && (check_functions_in_node(node, may_read_tables, NULL) ||
-							expression_tree_walker(node, find_table_reader, NULL));
-}
-
 bool
 is_timeless(const void *expr)
 {
-	return !reads_clock(expr, true) && !find_table_reader((Node *) expr, NULL);
+	return !reads_clock(expr, true) && !calls_mutable_user_function(expr);
 }
 
 static NullableDatum
@@ -99,13 +88,6 @@ call_windows(const FuncExpr *call, bool hops)
 						constant_value(list_nth(call->args, 2 + hops)),
 						constant_value(list_nth(call->args, 3 + hops)));
 	return spec;
-}
-
-static Expr *
-bigint_constant(int64 value)
-{
-	return (Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64), Int64GetDatum(value), false,
-							  true);
 }
 
 Oid

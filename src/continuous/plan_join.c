@@ -92,11 +92,8 @@ default_counts(Stage *stage, const Logical *aggregate)
 				"a user-defined or hypothetical-set aggregate in a correlated subquery over a stream");
 		if (call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY ||
 			call->aggfnoid == F_REGR_COUNT)
-			stage_substitute(
-				stage, result,
-				(Expr *) stage_column(
-					stage, value_or(result, (Expr *) makeConst(INT8OID, -1, InvalidOid,
-															   sizeof(int64), 0, false, true))));
+			stage_substitute(stage, result,
+							 (Expr *) stage_column(stage, value_or(result, bigint_constant(0))));
 	}
 }
 

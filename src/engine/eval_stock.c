@@ -14,6 +14,7 @@
 #include "utils/lsyscache.h"
 
 #include "engine/evaluator.h"
+#include "plan/safety.h"
 
 typedef struct StockEvaluator
 {
@@ -88,20 +89,6 @@ to_slot_columns(Node *node, void *inputs)
 	return expression_tree_mutator(node, to_slot_columns, inputs);
 }
 
-/* Such a function may keep what holds only for one query in fn_extra. */
-static bool
-expects_one_query(Oid function, void *context)
-{
-	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
-}
-
-static bool
-find_one_query_state(Node *node, void *context)
-{
-	return node != NULL && (check_functions_in_node(node, expects_one_query, NULL) ||
-							expression_tree_walker(node, find_one_query_state, context));
-}
-
 Evaluator *
 compile_stock(Compiler *compiler, Expr *expr)
 {
@@ -127,7 +114,9 @@ compile_stock(Compiler *compiler, Expr *expr)
 						 CreateStandaloneExprContext();
 	stock->context->ecxt_scantuple = ExecStoreVirtualTuple(
 		MakeSingleTupleTableSlot(ExecTypeFromExprList(inputs), &TTSOpsVirtual));
-	if (find_one_query_state(over_slot, NULL))
+
+	/* Such a function may keep what holds only for one query in fn_extra. */
+	if (calls_mutable_user_function(over_slot))
 		compiler->executable->reusable = false;
 	return &stock->evaluator;
 }

@@ -15,6 +15,7 @@
 
 #include "catalog/invalidation.h"
 #include "engine/op.h"
+#include "plan/make_expr.h"
 
 typedef struct StockInput
 {
@@ -235,10 +236,7 @@ stock_create(Executable *executable, const Physical *plan, const Bitmapset *need
 		op_add_column(&stock->op, lfirst_int(cell));
 
 	stock->arguments = evaluators_compile(executable, NULL, plan->arguments);
-	stock->parameters = makeParamList(list_length(plan->arguments));
-	foreach(cell, plan->arguments)
-		stock->parameters->params[foreach_current_index(cell)] =
-			(ParamExternData){.ptype = exprType(lfirst(cell))};
+	stock->parameters = parameters_for(plan->arguments, 0);
 
 	stock->plan_context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir stock plan", ALLOCSET_SMALL_SIZES);

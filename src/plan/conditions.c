@@ -59,72 +59,6 @@ comparison_key(const Comparison *comparison, KeySpec *key)
 }
 
 Expr *
-make_comparison(Oid opno, Expr *left, Expr *right, Oid collation)
-{
-	Expr *comparison = make_opclause(opno, BOOLOID, false, left, right, InvalidOid, collation);
-
-	set_opfuncid((OpExpr *) comparison);
-	return comparison;
-}
-
-Node *
-make_parameter(int number, Oid type, int32 typmod, Oid collation)
-{
-	Param *parameter = makeNode(Param);
-
-	parameter->paramkind = PARAM_EXTERN;
-	parameter->paramid = number;
-	parameter->paramtype = type;
-	parameter->paramtypmod = typmod;
-	parameter->paramcollid = collation;
-	parameter->location = -1;
-	return (Node *) parameter;
-}
-
-Expr *
-integer_constant(int32 value)
-{
-	return (Expr *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(value), false,
-							  true);
-}
-
-Expr *
-case_when(Expr *condition, Expr *result, Expr *otherwise)
-{
-	CaseExpr *choice = makeNode(CaseExpr);
-	CaseWhen *when = makeNode(CaseWhen);
-
-	when->expr = condition;
-	when->result = result;
-	when->location = choice->location = -1;
-	choice->casetype = exprType((Node *) result);
-	choice->casecollid = exprCollation((Node *) result);
-	choice->args = list_make1(when);
-	choice->defresult = otherwise;
-	return (Expr *) choice;
-}
-
-Expr *
-with_collation(Expr *expr, Oid collation)
-{
-	if (exprCollation((Node *) expr) == collation)
-		return expr;
-	return (Expr *) makeRelabelType(expr, exprType((Node *) expr), -1, collation,
-									COERCE_IMPLICIT_CAST);
-}
-
-Expr *
-value_or(Expr *value, Expr *otherwise)
-{
-	CoalesceExpr *either = makeNode(CoalesceExpr);
-
-	either->coalescetype = exprType((Node *) value);
-	either->args = list_make2(value, otherwise);
-	either->location = -1;
-	return (Expr *) either;
-}
-
-Expr *
 key_digest(Expr *key, const SortGroupClause *clause)
 {
 	RegProcedure hash;
@@ -243,8 +177,7 @@ implied_by_containment(Expr *network, Expr *address)
 {
 	Oid at_most =
 		get_opfamily_member(NETWORK_BTREE_FAM_OID, INETOID, INETOID, BTLessEqualStrategyNumber);
-	Expr *whole =
-		(Expr *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32), Int32GetDatum(-1), false, true);
+	Expr *whole = integer_constant(-1);
 	Expr *first = inet_call(F_NETWORK, list_make1(network));
 	Expr *last = inet_call(F_SET_MASKLEN_INET_INT4,
 						   list_make2(inet_call(F_BROADCAST, list_make1(network)), whole));

@@ -7,6 +7,7 @@
 
 #include "plan/algebra.h"
 #include "plan/keys.h"
+#include "plan/make_expr.h"
 
 /* stored opno value, or stored opno ANY (value) */
 typedef struct Comparison
@@ -25,15 +26,6 @@ extern bool comparison_key(const Comparison *comparison, KeySpec *key);
 
 /* Weaker quals that a sorted synopsis can use where it cannot use this one */
 extern List *implied_quals(Expr *qual);
-
-extern Expr *make_comparison(Oid opno, Expr *left, Expr *right, Oid collation);
-extern Expr *case_when(Expr *condition, Expr *result, Expr *otherwise);
-extern Expr *with_collation(Expr *expr, Oid collation);
-extern Node *make_parameter(int number, Oid type, int32 typmod, Oid collation);
-extern Expr *integer_constant(int32 value);
-
-/* COALESCE, for a type that has no collation */
-extern Expr *value_or(Expr *value, Expr *otherwise);
 
 /* An integer, never null, that all keys of one group share; NULL if the key cannot be hashed */
 extern Expr *key_digest(Expr *key, const SortGroupClause *clause);

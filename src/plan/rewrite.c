@@ -408,8 +408,7 @@ with_empty_defaults(const Logical *aggregate, Logical *lifted, List *probes)
 			return NULL;
 		if (call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY ||
 			call->aggfnoid == F_REGR_COUNT)
-			result = value_or(result, (Expr *) makeConst(INT8OID, -1, InvalidOid, sizeof(int64),
-														 Int64GetDatum(0), false, true));
+			result = value_or(result, bigint_constant(0));
 		project->exprs = lappend(project->exprs, result);
 	}
 	return project;

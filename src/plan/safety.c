@@ -292,3 +292,22 @@ logical_is_safe_at_time_zero(const Logical *rel)
 	}
 	return true;
 }
+
+static bool
+is_mutable_user_function(Oid function, void *context)
+{
+	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
+}
+
+static bool
+find_mutable_user_function(Node *node, void *context)
+{
+	return node != NULL && (check_functions_in_node(node, is_mutable_user_function, NULL) ||
+							expression_tree_walker(node, find_mutable_user_function, NULL));
+}
+
+bool
+calls_mutable_user_function(const void *expr)
+{
+	return find_mutable_user_function((Node *) expr, NULL);
+}

@@ -16,6 +16,9 @@ extern bool plan_cautiously;
 
 extern bool function_is_in_sql(Oid function);
 
+/* One that is neither built in nor IMMUTABLE, and so may read tables */
+extern bool calls_mutable_user_function(const void *expr);
+
 /* Does this one node, its operands aside, give the same result in any session? */
 extern bool node_is_portable(Node *node);
 extern bool type_is_portable(Oid type);

@@ -9,6 +9,7 @@
 #include "optimizer/optimizer.h"
 #include "utils/ruleutils.h"
 
+#include "plan/algebra.h"
 #include "scan/batch_node.h"
 
 static bool
@@ -65,9 +66,9 @@ is_vectorizable(const void *expr)
 AttrNumber
 plain_column(const void *expr)
 {
-	while (IsA(expr, RelabelType))
-		expr = ((const RelabelType *) expr)->arg;
-	return IsA(expr, Var) ? Max(((const Var *) expr)->varattno, 0) : 0;
+	int column = expr_as_column((Expr *) expr);
+
+	return (AttrNumber) Max(column, 0);
 }
 
 void *
@@ -123,22 +124,11 @@ check_functions(BatchNode *node, List *exprs)
 	}
 }
 
-static bool
-find_columns(Node *node, void *found)
-{
-	if (node != NULL && IsA(node, Var))
-		*(Bitmapset **) found = bms_add_member(*(Bitmapset **) found, ((Var *) node)->varattno);
-	return expression_tree_walker(node, find_columns, found);
-}
-
 static Bitmapset *
 needed_columns(const BatchNode *node)
 {
-	Bitmapset *found = NULL;
-
-	(void) find_columns((Node *) list_make2(node->base.ss.ps.plan->targetlist, node->quals),
-						&found);
-	return found;
+	return vectors_used(node->executable->program,
+						list_make2(node->base.ss.ps.plan->targetlist, node->quals));
 }
 
 void

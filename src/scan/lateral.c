@@ -100,8 +100,7 @@ static void
 swap_for_function(RangeTblEntry *rte, Oid placeholder, int call_number, List *values)
 {
 	RangeTblFunction *function = makeNode(RangeTblFunction);
-	Node *number = (Node *) makeConst(INT4OID, -1, InvalidOid, sizeof(int32),
-									  Int32GetDatum(call_number), false, true);
+	Node *number = (Node *) integer_constant(call_number);
 	FuncExpr *call = makeFuncExpr(placeholder, RECORDOID, lcons(number, values), InvalidOid,
 								  InvalidOid, COERCE_SQL_SYNTAX);
 	ListCell *cell;

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "scan/batch_node.h"
 #include "scan/skipping.h"
 
 typedef enum TestKind
@@ -52,15 +53,14 @@ static BlockTest *test_for(Node *condition, PlanState *scan);
 static BlockTest *
 column_test(TestKind kind, Node *operand)
 {
+	AttrNumber column = plain_column(operand);
 	BlockTest *test;
 
-	while (IsA(operand, RelabelType))
-		operand = (Node *) ((RelabelType *) operand)->arg;
-	if (!IsA(operand, Var) || ((Var *) operand)->varattno <= 0)
+	if (column == 0)
 		return NULL;
 	test = palloc0(sizeof(BlockTest));
 	test->kind = kind;
-	test->column = ((Var *) operand)->varattno;
+	test->column = column;
 	return test;
 }
 

@@ -14,6 +14,7 @@
 #include "utils/memutils.h"
 
 #include "engine/placement.h"
+#include "plan/make_expr.h"
 #include "scan/admission.h"
 #include "scan/arguments.h"
 #include "scan/fallback.h"
@@ -63,13 +64,8 @@ is_lateral(const StatementScan *scan)
 static void
 begin_lateral(StatementScan *scan, EState *estate, List *exprs)
 {
-	ListCell *cell;
-
 	scan->outer_values = ExecInitExprList(exprs, &scan->state.ss.ps);
-	scan->parameters = makeParamList(list_length(exprs));
-	foreach(cell, exprs)
-		scan->parameters->params[foreach_current_index(cell)] =
-			(ParamExternData){.pflags = PARAM_FLAG_CONST, .ptype = exprType(lfirst(cell))};
+	scan->parameters = parameters_for(exprs, PARAM_FLAG_CONST);
 	scan->request_context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir request", ALLOCSET_DEFAULT_SIZES);
 	scan->admission = admit(scan->call, estate->es_snapshot);
