@@ -158,7 +158,7 @@ is_guarded(const Guard *guard)
 	return false;
 }
 
-void
+static void
 clock_rely(const Clock *clock)
 {
 	ListCell *cell;

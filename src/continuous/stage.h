@@ -5,7 +5,7 @@
  * A clock is what lets state go.  It is an expression, a time or a window's
  * range, with a promise: after a step, every later change of the stage has
  * "time + lag > watermark".  The promise holds because late rows are rejected,
- * so whoever relies on a clock must say so, with clock_rely().
+ * so whoever relies on a clock must say so, with shape_set_clock().
  */
 #ifndef WEIR_STAGE_H
 #define WEIR_STAGE_H
@@ -101,7 +101,6 @@ extern Clock *clock_for(const Stage *stage, Expr *expr);
 extern Clock *clock_make(const Clock *from, Expr *expr, int64 lag);
 extern Clock *clock_of_window(const Clock *time, Expr *expr, const WindowSpec *spec, bool is_start);
 extern bool same_windows(const WindowSpec *a, const WindowSpec *b);
-extern void clock_rely(const Clock *clock);
 extern bool clock_is_relied_on(const Clock *clock);
 extern void shape_set_clock(Stage *stage, Shape *shape, Expr *expr, const Clock *clock, int64 lag);
 

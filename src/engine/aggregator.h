@@ -12,7 +12,7 @@
  * for the rows that it holds: null without inputs, and with numeric's scale.
  * It can cease to be exact when its extreme goes, or the last of its numerics
  * of the greatest scale.  It then still takes rows, which may make it exact
- * again; otherwise the caller clears it and adds all its rows once more.
+ * again; otherwise the caller resets, and adds all the rows once more.
  */
 #ifndef WEIR_AGGREGATOR_H
 #define WEIR_AGGREGATOR_H
@@ -45,7 +45,6 @@ extern Aggregator *aggregator_create_retracting(Executable *executable, const Op
 extern void aggregator_change(Aggregator *aggregator, const Code *groups, const int8 *signs,
 							  int count);
 extern bool aggregator_is_exact(const Aggregator *aggregator, Code group);
-extern void aggregator_clear(Aggregator *aggregator, Code group);
 
 /* A state as a value of aggregate_state_type(), and for a retracting one its count of inputs */
 extern NullableDatum aggregator_export(const Aggregator *aggregator, Code group, int64 *inputs);

@@ -15,12 +15,12 @@
 #include "utils/lsyscache.h"
 
 #include "column/like.h"
-#include "engine/call.h"
+#include "engine/eval_call.h"
 #include "engine/eval_decimal.h"
 #include "plan/sites.h"
 
 static void
-call_each_row(Call *call, Selection selection)
+call_each_row(CallEvaluator *call, Selection selection)
 {
 	const Evaluator *self = &call->evaluator;
 	FunctionCallInfo info = call->info;
@@ -58,7 +58,7 @@ arguments_present(const Evaluator *self, Selection selection, RowIndex *buffer)
 
 /* Apart, so that its buffer is not on the stack for each level of an expression */
 static pg_noinline bool
-run_kernel(Call *call, Selection selection)
+run_kernel(CallEvaluator *call, Selection selection)
 {
 	Vector *result = call->evaluator.result;
 	RowIndex buffer[BATCH_ROWS];
@@ -75,7 +75,7 @@ run_kernel(Call *call, Selection selection)
 static void
 evaluate_call(Evaluator *self, Selection selection)
 {
-	Call *call = (Call *) self;
+	CallEvaluator *call = (CallEvaluator *) self;
 
 	check_stack_depth();
 	evaluate_all(self->args, self->nargs, selection);
@@ -86,8 +86,9 @@ evaluate_call(Evaluator *self, Selection selection)
 Oid
 evaluator_function(const Evaluator *evaluator)
 {
-	return evaluator->evaluate == evaluate_call ? ((const Call *) evaluator)->function.fn_oid :
-												  InvalidOid;
+	return evaluator->evaluate == evaluate_call ?
+			   ((const CallEvaluator *) evaluator)->function.fn_oid :
+			   InvalidOid;
 }
 
 /* Evaluates both operands, and returns the rows in which neither is null. */
@@ -109,7 +110,7 @@ float_at(const Vector *vector, int row)
 static int
 filter_floats(Evaluator *self, Selection selection, RowIndex *passed)
 {
-	int accepted = ((Call *) self)->accepted;
+	int accepted = ((CallEvaluator *) self)->accepted;
 	int count = 0;
 
 	selection = operands_present(self, selection, passed);
@@ -128,7 +129,7 @@ filter_floats(Evaluator *self, Selection selection, RowIndex *passed)
 static int
 filter_decimals(Evaluator *self, Selection selection, RowIndex *passed)
 {
-	const Call *call = (Call *) self;
+	const CallEvaluator *call = (CallEvaluator *) self;
 	Decimal *left = call->decimals[0];
 	Decimal *right = call->decimals[1];
 	int64 buffer[BATCH_ROWS];
@@ -159,7 +160,7 @@ filter_words(Evaluator *self, Selection selection, RowIndex *passed)
 {
 	const Vector *left = self->args[0]->result;
 	const Vector *right = self->args[1]->result;
-	int accepted = ((Call *) self)->accepted;
+	int accepted = ((CallEvaluator *) self)->accepted;
 	int count = 0;
 
 	selection = operands_present(self, selection, passed);
@@ -178,7 +179,7 @@ filter_words(Evaluator *self, Selection selection, RowIndex *passed)
 static int
 filter_bytes(Evaluator *self, Selection selection, RowIndex *passed)
 {
-	bool wants_equal = ((Call *) self)->accepted == EQUAL;
+	bool wants_equal = ((CallEvaluator *) self)->accepted == EQUAL;
 	int count = 0;
 
 	selection = operands_present(self, selection, passed);
@@ -199,7 +200,7 @@ filter_bytes(Evaluator *self, Selection selection, RowIndex *passed)
 static int
 filter_like(Evaluator *self, Selection selection, RowIndex *passed)
 {
-	bool wants_match = ((Call *) self)->accepted == EQUAL;
+	bool wants_match = ((CallEvaluator *) self)->accepted == EQUAL;
 	const struct varlena *text;
 	LikePattern pattern;
 	bool compiled;
@@ -211,7 +212,7 @@ filter_like(Evaluator *self, Selection selection, RowIndex *passed)
 	text = varlena_flat(vector_value(self->args[1]->result, 0));
 	compiled = like_compile(&pattern, VARDATA_ANY(text), (int) VARSIZE_ANY_EXHDR(text));
 	if (!compiled)
-		call_each_row((Call *) self, selection);
+		call_each_row((CallEvaluator *) self, selection);
 
 	for (int k = 0; k < selection.count; k++)
 	{
@@ -251,7 +252,7 @@ comparison_outcomes(Oid opno, Oid *lefttype, Oid *righttype)
 }
 
 static bool
-choose_comparison(Call *call, const OpExpr *call_expr)
+choose_comparison(CallEvaluator *call, const OpExpr *call_expr)
 {
 	Evaluator *self = &call->evaluator;
 	Oid left;
@@ -273,7 +274,7 @@ choose_comparison(Call *call, const OpExpr *call_expr)
 }
 
 static void
-choose_filter(Call *call, const OpExpr *call_expr)
+choose_filter(CallEvaluator *call, const OpExpr *call_expr)
 {
 	Evaluator *self = &call->evaluator;
 	Oid function = call_expr->opfuncid;
@@ -295,7 +296,7 @@ compile_call(Compiler *compiler, Expr *expr)
 {
 	Oid function;
 	List *args;
-	Call *call;
+	CallEvaluator *call;
 
 	if (IsA(expr, OpExpr))
 	{
@@ -314,7 +315,7 @@ compile_call(Compiler *compiler, Expr *expr)
 	if (function >= FirstGenbkiObjectId)
 		return NULL;
 
-	call = evaluator_make(compiler, sizeof(Call), exprType((Node *) expr), args);
+	call = evaluator_make(compiler, sizeof(CallEvaluator), exprType((Node *) expr), args);
 	call->evaluator.evaluate = evaluate_call;
 	fmgr_info(function, &call->function);
 	fmgr_info_set_expr((Node *) expr, &call->function);

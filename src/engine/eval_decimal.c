@@ -9,7 +9,7 @@
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
 
-#include "engine/call.h"
+#include "engine/eval_call.h"
 #include "engine/eval_decimal.h"
 
 /* After declining a batch, so many more are declined untried. */

@@ -11,7 +11,7 @@
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 
-#include "engine/call.h"
+#include "engine/eval_call.h"
 
 /* Computes one row, and returns true if that needs the function itself */
 typedef bool (*RowKernel)(int64 a, int64 b, int64 *result);

@@ -29,6 +29,17 @@ change_extreme(const Aggregator *aggregator, Accumulator *state, Census *census,
 }
 
 static void
+clear_group(Aggregator *aggregator, Code group)
+{
+	Accumulator *state = &aggregator->states[group - 1];
+
+	if (!aggregator->state_type.by_value && !state->is_null)
+		pfree(DatumGetPointer(state->value));
+	accumulator_start(aggregator, state);
+	aggregator->censuses[group - 1] = (Census){0};
+}
+
+static void
 change_group(Aggregator *aggregator, Code group, int row, int sign)
 {
 	Accumulator *state = &aggregator->states[group - 1];
@@ -40,7 +51,7 @@ change_group(Aggregator *aggregator, Code group, int row, int sign)
 
 	/* An internal state cannot be freed, so it is kept, and empties itself. */
 	if (census->inputs == 0 && (aggregator->serialize == NULL || census->lost))
-		aggregator_clear(aggregator, group);
+		clear_group(aggregator, group);
 	else if (aggregator->method == METHOD_COUNT)
 		state->value = Int64GetDatum(census->inputs);
 	else if (aggregator->method == METHOD_SUM)
@@ -82,17 +93,6 @@ aggregator_is_exact(const Aggregator *aggregator, Code group)
 	if (aggregator->retraction == RETRACTION_EXTREME)
 		return census->inputs == 0 || census->witnesses > 0;
 	return !census->lost;
-}
-
-void
-aggregator_clear(Aggregator *aggregator, Code group)
-{
-	Accumulator *state = &aggregator->states[group - 1];
-
-	if (!aggregator->state_type.by_value && !state->is_null)
-		pfree(DatumGetPointer(state->value));
-	accumulator_start(aggregator, state);
-	aggregator->censuses[group - 1] = (Census){0};
 }
 
 static Datum

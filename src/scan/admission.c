@@ -150,6 +150,17 @@ remind_loader(void)
 	database_request_pass(MyDatabaseId);
 }
 
+/* The error for a statement that matches nothing */
+static void
+report_unmatched(Oid relid)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("statement cannot be served from memory: it matches no declaration"),
+			OidIsValid(relid) ? errdetail("It reads the weir table \"%s\".", get_rel_name(relid)) :
+								0,
+			errhint("Ask weir.match why, or turn weir.require off."));
+}
+
 void
 note_fallback(const Call *call, FallbackReason reason)
 {
@@ -175,17 +186,6 @@ note_fallback(const Call *call, FallbackReason reason)
 				errmsg("statement \"%s\" cannot be served from memory: %s", NameStr(name),
 					   fallback_reason_text(reason)),
 				errhint("See the view weir.statements, call weir.sync, or turn weir.require off."));
-}
-
-void
-report_unmatched(Oid relid)
-{
-	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-			errmsg("statement cannot be served from memory: it matches no declaration"),
-			OidIsValid(relid) ? errdetail("It reads the weir table \"%s\".", get_rel_name(relid)) :
-								0,
-			errhint("Ask weir.match why, or turn weir.require off."));
-	pg_unreachable();
 }
 
 bool

@@ -22,9 +22,6 @@ extern Admission *admit(Call *call, Snapshot snapshot);
 /* Counts a fallback, or raises the error that weir.require asks for */
 extern void note_fallback(const Call *call, FallbackReason reason);
 
-/* The error for a statement that matches nothing */
-extern void report_unmatched(Oid relid) __attribute__((noreturn));
-
 /* Does weir.require apply to this query? */
 extern bool memory_is_required(const EState *executor);
 

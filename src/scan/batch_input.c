@@ -12,12 +12,12 @@
 
 #define GATHERED_BYTES ((Size) 1024 * 1024)
 
-typedef struct InputPlan
+typedef struct BatchInputPlan
 {
 	Physical physical;
 	PlanState *child;
 	int first;
-} InputPlan;
+} BatchInputPlan;
 
 struct BatchInput
 {
@@ -136,8 +136,8 @@ input_create(Executable *executable, const Physical *plan, const Bitmapset *need
 
 	input->op.next = input_next;
 	input->op.rewind = input_rewind;
-	input->child = ((const InputPlan *) plan)->child;
-	input->first = ((const InputPlan *) plan)->first;
+	input->child = ((const BatchInputPlan *) plan)->child;
+	input->first = ((const BatchInputPlan *) plan)->first;
 	ntargets = list_length(input->child->plan->targetlist);
 	input->own = palloc(sizeof(Vector) * ntargets);
 	for (int id = input->first; id < input->first + ntargets; id++)
@@ -154,7 +154,7 @@ input_create(Executable *executable, const Physical *plan, const Bitmapset *need
 Physical *
 batch_input_plan(BatchNode *node, int child, int first)
 {
-	InputPlan *plan = palloc0(sizeof(InputPlan));
+	BatchInputPlan *plan = palloc0(sizeof(BatchInputPlan));
 
 	plan->physical.create = input_create;
 	plan->child = list_nth(node->base.custom_ps, child);

@@ -9,7 +9,7 @@
 #include "nodes/makefuncs.h"
 
 #include "column/bitmap.h"
-#include "engine/call.h"
+#include "engine/eval_call.h"
 #include "scan/block_filter.h"
 #include "scan/harmless.h"
 
@@ -23,7 +23,7 @@
 
 typedef struct BoundValue
 {
-	Comparison comparison;
+	WordComparison comparison;
 	ExprState *value;
 	ValueType type;
 } BoundValue;
@@ -260,7 +260,7 @@ add_step(BlockFilter *filter, StepTest test, AttrNumber column)
 }
 
 static void
-add_comparison(BlockFilter *filter, const Comparison *comparison, PlanState *scan)
+add_comparison(BlockFilter *filter, const WordComparison *comparison, PlanState *scan)
 {
 	BoundValue *bound = palloc(sizeof(BoundValue));
 	bool excludes = comparison->accepted == (LESS | GREATER);
@@ -307,7 +307,7 @@ block_filter_create(BatchNode *node)
 	filter->columns = op_make(sizeof(Op), node->executable, NULL);
 	foreach(cell, node->quals)
 	{
-		Comparison comparison;
+		WordComparison comparison;
 
 		if (comparison_of(lfirst(cell), &comparison))
 			add_comparison(filter, &comparison, &node->base.ss.ps);

@@ -11,7 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "column/like.h"
-#include "engine/call.h"
+#include "engine/eval_call.h"
 #include "plan/sites.h"
 #include "scan/batch_node.h"
 #include "scan/harmless.h"
@@ -36,7 +36,7 @@ column_side(List *args)
 }
 
 bool
-comparison_of(const Node *condition, Comparison *comparison)
+comparison_of(const Node *condition, WordComparison *comparison)
 {
 	const OpExpr *call = (const OpExpr *) condition;
 	int side = IsA(condition, OpExpr) ? column_side(call->args) : -1;
@@ -48,15 +48,15 @@ comparison_of(const Node *condition, Comparison *comparison)
 	if (side == 1)
 		accepted =
 			(accepted & EQUAL) | (accepted & LESS ? GREATER : 0) | (accepted & GREATER ? LESS : 0);
-	*comparison = (Comparison){plain_column(list_nth(call->args, side)), accepted,
-							   list_nth(call->args, 1 - side),
-							   types[side] == DATEOID && types[1 - side] == TIMESTAMPOID};
+	*comparison = (WordComparison){plain_column(list_nth(call->args, side)), accepted,
+								   list_nth(call->args, 1 - side),
+								   types[side] == DATEOID && types[1 - side] == TIMESTAMPOID};
 	return comparison->date_to_timestamp ||
 		   (type_is_word(types[0]) && (types[0] == types[1] || is_integer_type(types[0])));
 }
 
 WordRange
-comparison_range(const Comparison *comparison, int64 value)
+comparison_range(const WordComparison *comparison, int64 value)
 {
 	int accepted = comparison->accepted == (LESS | GREATER) ? EQUAL : comparison->accepted;
 	int128 below = value; /* the greatest word that is not above the value */

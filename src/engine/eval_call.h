@@ -1,9 +1,9 @@
 /*
- * call.h
+ * eval_call.h
  *	  The inside of a call of a built-in function, for its kernels.
  */
-#ifndef WEIR_CALL_H
-#define WEIR_CALL_H
+#ifndef WEIR_EVAL_CALL_H
+#define WEIR_EVAL_CALL_H
 
 #include "engine/evaluator.h"
 
@@ -18,7 +18,7 @@
  */
 typedef bool (*Kernel)(Evaluator *self, Selection selection);
 
-typedef struct Call
+typedef struct CallEvaluator
 {
 	Evaluator evaluator;
 	FmgrInfo function;
@@ -26,7 +26,7 @@ typedef struct Call
 	Kernel kernel;
 	int accepted; /* for a comparison: the outcomes that make it true */
 	struct Decimal *decimals[2];
-} Call;
+} CallEvaluator;
 
 /* eval_kernels.c.  NULL if the function has none. */
 extern Kernel kernel_for(Oid function);
@@ -34,7 +34,7 @@ extern Kernel kernel_for(Oid function);
 /* The outcomes for which a built-in comparison is true, or 0 if the operator is not one */
 extern int comparison_outcomes(Oid opno, Oid *lefttype, Oid *righttype);
 
-/* InvalidOid unless the evaluator is a Call */
+/* InvalidOid unless the evaluator is a CallEvaluator */
 extern Oid evaluator_function(const Evaluator *evaluator);
 
 #endif
