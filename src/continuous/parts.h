@@ -10,7 +10,7 @@
 #ifndef WEIR_PARTS_H
 #define WEIR_PARTS_H
 
-#include "flow/flow.h"
+#include "flow/nodes.h"
 
 typedef struct Part
 {

@@ -10,7 +10,7 @@
 #define WEIR_CONTINUOUS_PLAN_H
 
 #include "catalog/query.h"
-#include "flow/flow.h"
+#include "flow/nodes.h"
 #include "plan/choices.h"
 
 typedef struct InputPlan

@@ -9,7 +9,7 @@
 #ifndef WEIR_CONTINUOUS_PROBE_H
 #define WEIR_CONTINUOUS_PROBE_H
 
-#include "flow/flow.h"
+#include "flow/nodes.h"
 
 /* "physical.keys" are the stream's values, and "physical.quals" the join's other conditions. */
 typedef struct ProbePlan

@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "continuous/result_rows.h"
+#include "flow/window.h"
 
 enum
 {

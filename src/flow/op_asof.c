@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "flow/flow.h"
+#include "flow/stateful.h"
 
 static const Row *
 partner_of(const StatefulOp *self, const Row *left, const Partition *rights)

@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "flow/flow.h"
+#include "flow/stateful.h"
 
 typedef struct FrameOp
 {

@@ -7,7 +7,7 @@
 
 #include "access/xact.h"
 
-#include "flow/flow.h"
+#include "flow/stateful.h"
 
 /* A bound need not move evenly with the clock, so it is looked at this often. */
 #define LONGEST_WAIT_US USECS_PER_SEC

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "engine/message.h"
-#include "flow/flow.h"
+#include "flow/nodes.h"
 #include "shmem/crew.h"
 
 typedef struct GatherOp

@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "flow/flow.h"
+#include "flow/stored_call.h"
 
 typedef struct GroupOp
 {

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "flow/flow.h"
+#include "flow/nodes.h"
 
 typedef struct HopOp
 {

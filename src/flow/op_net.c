@@ -5,7 +5,7 @@
  */
 #include "postgres.h"
 
-#include "flow/flow.h"
+#include "flow/nodes.h"
 
 typedef struct NetOp
 {

@@ -12,7 +12,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 
-#include "flow/flow.h"
+#include "flow/stateful.h"
 
 typedef struct Candidate
 {

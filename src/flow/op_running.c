@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "flow/flow.h"
+#include "flow/stored_call.h"
 
 typedef struct RunningOp
 {

@@ -5,7 +5,7 @@
  */
 #include "postgres.h"
 
-#include "flow/flow.h"
+#include "flow/stateful.h"
 
 static int64
 copies_shown(const StatefulOp *self, int64 all, int64 right)

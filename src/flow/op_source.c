@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "column/packed.h"
-#include "flow/flow.h"
+#include "flow/nodes.h"
 
 /* In place of an attribute number */
 #define OFFSET_COLUMN 0

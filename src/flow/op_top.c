@@ -5,7 +5,7 @@
  */
 #include "postgres.h"
 
-#include "flow/flow.h"
+#include "flow/stateful.h"
 
 /* The numbering of one version of a partition */
 typedef struct Numbering

@@ -4,7 +4,7 @@
  */
 #include "postgres.h"
 
-#include "flow/flow.h"
+#include "flow/stateful.h"
 
 #define SIDE_SIGN (-1)
 #define SIDE_NUMBER (-2)

@@ -1,6 +1,6 @@
 /*
  * store.c
- *	  Keeps rows by key, in order, and by when they settle.
+ *	  Keeps a store's rows in order, and by when they settle.
  */
 #include "postgres.h"
 
@@ -8,9 +8,6 @@
 
 #include "flow/store.h"
 #include "flow/window.h"
-
-/* A key table cannot forget, so it is made again when most of its keys have no rows. */
-#define LEAST_VACANT_KEYS 4096
 
 Bitmapset *
 shape_columns(const Shape *shape)
@@ -41,17 +38,6 @@ settles_sooner(const pairingheap_node *a, const pairingheap_node *b, void *arg)
 	TimestampTz right = pairingheap_const_container(Row, queue_node, b)->settles;
 
 	return (left < right) - (left > right);
-}
-
-static void
-start_keys(Store *store)
-{
-	store->capacity = 2;
-	store->partitions =
-		MemoryContextAllocZero(store->context, sizeof(Partition *) * store->capacity);
-	if (store->nkeys > 0)
-		key_table_init(&store->keys, &store->codec,
-					   AllocSetContextCreate(store->context, "weir keys", ALLOCSET_DEFAULT_SIZES));
 }
 
 Store *
@@ -97,66 +83,8 @@ store_create(const Op *source, const Bitmapset *columns, const Shape *shape)
 	store->step = 1;
 	store->context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir store", ALLOCSET_DEFAULT_SIZES);
-	start_keys(store);
+	store_start_keys(store);
 	return store;
-}
-
-static void
-enter_codes(Store *store, Vector *const *keys, int count, Code *codes)
-{
-	Code capacity = store->capacity;
-
-	if (store->nkeys == 0)
-	{
-		for (int row = 0; row < count; row++)
-			codes[row] = 1;
-		return;
-	}
-	key_table_insert(&store->keys, &store->codec, keys, count, codes);
-	if (store->keys.ncodes < capacity)
-		return;
-	store->capacity = Max(capacity * 2, store->keys.ncodes + 1);
-	store->partitions = grow_zeroed(store->context, store->partitions, sizeof(Partition *),
-									capacity, store->capacity);
-}
-
-void
-store_enter(Store *store, Vector *const *keys, int count, Partition **partitions)
-{
-	Code codes[BATCH_ROWS];
-
-	enter_codes(store, keys, count, codes);
-	for (int row = 0; row < count; row++)
-	{
-		if (store->partitions[codes[row]] == NULL)
-			store->partitions[codes[row]] =
-				MemoryContextAllocZero(store->context, sizeof(Partition));
-		partitions[row] = store->partitions[codes[row]];
-		__builtin_prefetch(partitions[row]);
-	}
-}
-
-Partition *
-store_enter_like(Store *store, const Store *other, const Row *row)
-{
-	Partition *partition;
-
-	for (int k = 0; k < store->nkeys; k++)
-		vector_put(store->key_vectors[k], 0, row->values[other->key_columns[k]],
-				   row_nulls(other, row)[other->key_columns[k]]);
-	store_enter(store, store->key_vectors, 1, &partition);
-	return partition;
-}
-
-void
-store_find(const Store *store, Vector *const *keys, int count, Partition **partitions)
-{
-	Code codes[BATCH_ROWS];
-
-	if (store->nkeys > 0)
-		key_table_lookup(&store->keys, &store->codec, keys, count, codes);
-	for (int row = 0; row < count; row++)
-		partitions[row] = store->partitions[store->nkeys > 0 ? codes[row] : 1];
 }
 
 static List *
@@ -498,55 +426,6 @@ store_drop_beyond(Store *store, const Row *row, Side side)
 }
 
 static void
-load_keys(Store *store, Partition *const *partitions, int count)
-{
-	for (int k = 0; k < store->nkeys; k++)
-	{
-		Vector *vector = store->key_vectors[k];
-
-		for (int i = 0; i < count; i++)
-		{
-			const Row *row = (const Row *) partitions[i]->root;
-
-			vector->values[i] = row->values[store->key_columns[k]];
-			vector->null_buffer[i] = row_nulls(store, row)[store->key_columns[k]];
-		}
-		vector->nulls = vector->null_buffer;
-	}
-}
-
-static void
-forget_vacant_keys(Store *store)
-{
-	Partition **old = store->partitions;
-	MemoryContext old_keys = store->keys.context;
-	Code ncodes = store->keys.ncodes;
-	Code kept = 0;
-
-	for (Code code = 1; code <= ncodes; code++)
-	{
-		if (old[code]->root != NULL)
-			old[kept++] = old[code];
-		else
-			pfree(old[code]);
-	}
-	MemoryContextDelete(old_keys);
-	start_keys(store);
-	for (Code first = 0; first < kept; first += BATCH_ROWS)
-	{
-		int count = (int) Min(kept - first, BATCH_ROWS);
-		Code codes[BATCH_ROWS];
-
-		CHECK_FOR_INTERRUPTS();
-		load_keys(store, old + first, count);
-		enter_codes(store, store->key_vectors, count, codes);
-		for (int i = 0; i < count; i++)
-			store->partitions[codes[i]] = old[first + i];
-	}
-	pfree(old);
-}
-
-static void
 settle(Store *store, TimestampTz watermark)
 {
 	ListCell *cell;
@@ -605,8 +484,7 @@ store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg
 	list_free(store->touched);
 	store->changed = store->touched = NIL;
 	store->step++;
-	if (store->keys.ncodes > 2 * store->occupied + LEAST_VACANT_KEYS)
-		forget_vacant_keys(store);
+	store_forget_vacant_keys(store);
 }
 
 void
@@ -668,17 +546,6 @@ store_discard(Store *store)
 	MemoryContextReset(store->context);
 	store->partitions = NULL;
 	store->nrows = store->capacity = 0;
-}
-
-int
-store_share(const Store *store, const Executable *executable)
-{
-	uint64 word;
-
-	if (executable->nshares == 1 || store->split.ncolumns == 0)
-		return 0;
-	key_words(&store->split, store->split_vectors, 1, &word);
-	return share_of_partition(executable, partition_of_word(word));
 }
 
 void

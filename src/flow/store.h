@@ -177,6 +177,10 @@ extern int store_share(const Store *store, const Executable *executable);
 /* Applies what was logged, from row 0 of the store's vectors */
 extern void store_restore(Store *store, int64 count, int64 extra);
 
+/* store_keys.c, for store.c */
+extern void store_start_keys(Store *store);
+extern void store_forget_vacant_keys(Store *store);
+
 static inline bool *
 row_nulls(const Store *store, const Row *row)
 {

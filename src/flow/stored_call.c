@@ -1,12 +1,12 @@
 /*
  * stored_call.c
- *	  An aggregate call whose state, or whose sorted inputs, are stored rows.
+ *	  Moves aggregates' states between aggregators and stores.
  */
 #include "postgres.h"
 
 #include <math.h>
 
-#include "flow/flow.h"
+#include "flow/stored_call.h"
 
 static int
 add_column(Op *layout, int id, Bitmapset **columns)

@@ -1,0 +1,174 @@
+/*
+ * nodes.h
+ *	  The plan nodes of continuous queries, and what makes each one's operator.
+ */
+#ifndef WEIR_NODES_H
+#define WEIR_NODES_H
+
+#include "flow/flow.h"
+#include "flow/window.h"
+
+/* Each kind of plan node begins with this.  physical.create makes its operator. */
+typedef struct FlowPlan
+{
+	Physical physical;
+	const char *name; /* for weir.explain */
+	Shape shapes[2];  /* one for each input */
+	Physical *inner;  /* run over stored rows, which a replay gives it */
+	int number;		  /* a column that the operator computes, or 0 */
+	int places[2];	  /* in a chain of joins, where each input's stores come in the log; else 0 */
+} FlowPlan;
+
+/* Reads a stream.  "physical.columns" are its offset, then its attributes. */
+typedef struct SourcePlan
+{
+	FlowPlan flow;
+	int input;
+	bool is_signed;	 /* it is a queue of another query's changes */
+	bool is_divided; /* each worker reads a stretch of the step's rows */
+} SourcePlan;
+
+/* Repeats each row for the fixed windows that hold its time, with their starts as "number" */
+typedef struct HopPlan
+{
+	FlowPlan flow;
+	Var *time;
+	WindowSpec spec;
+} HopPlan;
+
+typedef struct MarkPlan
+{
+	FlowPlan flow;
+	bool only_adds;
+} MarkPlan;
+
+typedef enum CallMode
+{
+	CALL_ADDS,	   /* its state is stored; no row ever goes, or the sign is an argument */
+	CALL_RETRACTS, /* likewise, with an exact inverse */
+	CALL_SORTS,	 /* min, its kin and percentiles: read off its inputs, which are stored in order */
+	CALL_REPEATS /* computed again from the group's rows, by the inner plan */
+} CallMode;
+
+typedef struct GroupCall
+{
+	CallMode mode;
+	Aggref *call;
+	int result; /* columns; the last two are 0 where they are not needed */
+	int state;
+	int inputs;
+
+	/* For CALL_SORTS */
+	Shape shape;
+	double fraction;
+	bool interpolates;
+} GroupCall;
+
+/* The inner plan reads "repeated", with each group's place among those touched as "number". */
+typedef struct GroupPlan
+{
+	FlowPlan flow;
+	List *calls;
+	Bitmapset *repeated;
+	bool only_adds; /* its input does */
+	bool is_final;	/* a group is given only once, when it settles */
+} GroupPlan;
+
+/* The other side's rows that can match have times from or to a column of ours, plus an offset. */
+typedef struct Band
+{
+	Var *time; /* NULL for no bound */
+	int64 offset;
+} Band;
+
+/* Joins on the shapes' keys and "physical.quals", as "physical.join_type" says */
+typedef struct PairPlan
+{
+	FlowPlan flow;
+	Band bands[2][2];  /* by the side that probes, then by BEFORE or AFTER */
+	bool is_strict;	   /* of an as-of join: the times may not be equal */
+	bool derives_left; /* the left store is not logged, but made again by the join below */
+} PairPlan;
+
+typedef enum Ranking
+{
+	RANKING_ROW_NUMBER,
+	RANKING_RANK,
+	RANKING_DENSE_RANK,
+	RANKINGS
+} Ranking;
+
+typedef struct TopPlan
+{
+	FlowPlan flow;
+	Ranking ranking;
+	int64 skipped;
+	int64 limit; /* the last number that is kept */
+	bool only_adds;
+} TopPlan;
+
+/* How far a row's window functions can see, in both directions together */
+typedef struct FramePlan
+{
+	FlowPlan flow;
+	bool is_unbounded;
+	int64 rows;
+	int64 span; /* microseconds, or -1 */
+	int64 gap;	/* of a session, or 0 */
+	bool trims; /* the clock is the first sort column, not a key */
+} FramePlan;
+
+/* Window functions that depend only on the rows before, and on their peers */
+typedef struct RunningPlan
+{
+	FlowPlan flow;
+	List *calls;			  /* of GroupCall, whose states can be stored */
+	List *rankings[RANKINGS]; /* the columns that show each */
+	bool by_rows;			  /* the frame ends at the row, not at its last peer */
+	int rows_before;		  /* columns of a checkpoint */
+	int groups_before;
+} RunningPlan;
+
+/*
+ * Its input and its output are both stretches of a key's time, with partial aggregates.  The inner
+ * plan combines those that have the same "number".
+ */
+typedef struct SessionPlan
+{
+	FlowPlan flow;
+	int64 gap;
+	List *partials; /* columns: the first time, the last, and the calls' results */
+	bool is_final;
+} SessionPlan;
+
+/* Rows are due when "bound", or without one the watermark, settles them. */
+typedef struct GatePlan
+{
+	FlowPlan flow;
+	Expr *bound;
+	bool expires; /* rows pass at once and go when due; else they come when due */
+	bool follows_clock;
+	bool input_is_net; /* no row of it comes and goes within a step */
+} GatePlan;
+
+extern Op *replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *source_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *hop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *net_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *mark_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *group_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *pair_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *asof_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *top_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *frame_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *running_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *session_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *setop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *gate_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *gather_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+
+/* The attribute of its stream that a source shows as that column, or 0 */
+extern int source_attribute(const Physical *source, int id);
+
+#endif
