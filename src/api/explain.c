@@ -17,6 +17,7 @@
 #include "catalog/settings.h"
 #include "plan/lower.h"
 #include "scan/admission.h"
+#include "scan/dependencies.h"
 #include "scan/matcher.h"
 
 /* The plan in memory, or else the one that would be built now */

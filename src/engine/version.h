@@ -78,9 +78,9 @@ extern bool version_is_current(const StatementVersion *version);
 extern bool version_fits_catalog(const StatementVersion *version);
 
 /*
- * Returns an executable for the whole program, or for one merge's input, that
- * belongs to the current memory context until it is released.  The caller
- * keeps the version pinned meanwhile.
+ * version_executable.c.  Returns an executable for the whole program, or for one
+ * merge's input, that belongs to the current memory context until it is released.
+ * The caller keeps the version pinned meanwhile.
  */
 extern Executable *version_acquire(const StatementVersion *version);
 extern Executable *version_acquire_share(const StatementVersion *version, int merge_id,

@@ -36,9 +36,9 @@ extern List *pattern_parameter_types(const Pattern *pattern);
 extern List *pattern_parameter_labels(const Pattern *pattern);
 
 /*
- * On a match, sets *arguments to a list for each parameter of the expressions
- * that give its value, which must agree when there are several.  An integer
- * among them may be narrower than the parameter.
+ * pattern_match.c.  On a match, sets *arguments to a list for each parameter of the
+ * expressions that give its value, which must agree when there are several.  An
+ * integer among them may be narrower than the parameter.
  */
 extern bool pattern_match(const Pattern *declared, const Pattern *statement, List **arguments);
 

@@ -19,6 +19,7 @@
 #include "scan/arguments.h"
 #include "scan/batch_path.h"
 #include "scan/block_scan.h"
+#include "scan/dependencies.h"
 #include "scan/fallback.h"
 #include "scan/hooks.h"
 #include "scan/lateral.h"

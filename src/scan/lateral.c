@@ -23,6 +23,7 @@
 #include "compat/compat.h"
 
 #include "plan/conditions.h"
+#include "scan/dependencies.h"
 #include "scan/feed.h"
 #include "scan/hooks.h"
 #include "scan/lateral.h"

@@ -14,6 +14,7 @@
 
 #include "engine/version.h"
 #include "plan/lower.h"
+#include "scan/dependencies.h"
 #include "scan/matcher.h"
 #include "storage/table_version.h"
 #include "tuning/confine.h"
