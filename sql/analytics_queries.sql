@@ -104,6 +104,8 @@ SELECT agrees(q, 'WeirJoin'), shown(q, 'Parts on Disk')::int >= 32 FROM unnest(A
     'SELECT count(*), count(b.note) FROM sale a LEFT JOIN underrated b ON a.item = b.id + 9',
     'SELECT count(*) FROM sale a WHERE NOT EXISTS (SELECT FROM underrated b WHERE b.note = md5(a.item::text))',
     'SELECT count(*), max(b.note) FROM sale a JOIN underrated b ON a.id = b.id / 30000 + 1',
+    'SELECT sum(x), sum(y), max(note) FROM (SELECT id, item FROM sale UNION ALL SELECT id, id FROM flow) a (x, y)'
+    ' JOIN underrated b ON b.id = x',
     'SELECT sum((SELECT count(b.note) + n FROM sale a JOIN underrated b USING (id) WHERE a.shop > n)) FROM generate_series(1, 2) n']) q;
 SELECT agrees('SELECT note, sum(amount), count(*) FROM underrated GROUP BY note UNION ALL SELECT card::text, sum(amount), 0'
               ' FROM underrated GROUP BY card', 'WeirAggregate.*WeirAggregate');

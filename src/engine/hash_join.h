@@ -37,6 +37,7 @@ extern int64 hash_join_parts(const Op *join);
 typedef struct JoinSide
 {
 	Op *input;
+	Vector *own_vectors; /* the input's, as they were made */
 	Evaluator **keys;
 	Vector **key_vectors;
 	const uint64 *words; /* of the batch's keys */

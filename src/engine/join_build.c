@@ -15,6 +15,15 @@
 #define TABLE_BYTES_PER_ROW 24
 #define MIN_BUILD_BYTES ((Size) 256 * 1024)
 
+/* An input may be showing a child's buffers, and one of those as two of its columns. */
+static Vector **
+vectors_to_fill(const JoinSide *side)
+{
+	for (int i = 0; i < side->input->ncolumns; i++)
+		*side->input->vectors[i] = side->own_vectors[i];
+	return side->input->vectors;
+}
+
 int
 join_side_next(JoinBuild *join, JoinSide *side, Selection *keyed, RowIndex *buffer)
 {
@@ -30,7 +39,7 @@ join_side_next(JoinBuild *join, JoinSide *side, Selection *keyed, RowIndex *buff
 		CHECK_FOR_INTERRUPTS();
 		context_empty(input->scratch);
 		count = spill_read(side == &join->probe ? &join->part->probe : &join->part->build,
-						   input->vectors, input->ncolumns);
+						   vectors_to_fill(side), input->ncolumns);
 		MemoryContextSwitchTo(previous);
 	}
 	*keyed = first_rows(count);
@@ -59,7 +68,7 @@ static void
 split_buffered(JoinBuild *join, JoinPart **parts)
 {
 	int ncolumns = join->build.input->ncolumns;
-	Vector **vectors = join->build.input->vectors;
+	Vector **vectors = vectors_to_fill(&join->build);
 	uint32 done = 0;
 	int count;
 

@@ -266,6 +266,9 @@ create_side(JoinSide *side, Executable *executable, const Physical *plan, List *
 {
 	side->input =
 		op_create(executable, plan, bms_union(needed, vectors_used(executable->program, keys)));
+	side->own_vectors = palloc(sizeof(Vector) * side->input->ncolumns);
+	for (int i = 0; i < side->input->ncolumns; i++)
+		side->own_vectors[i] = *side->input->vectors[i];
 	side->keys = evaluators_compile(executable, side->input, keys);
 	side->key_vectors = evaluator_results(side->keys, list_length(keys));
 }
