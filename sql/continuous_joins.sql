@@ -77,3 +77,12 @@ UPDATE rate SET rate = 5;
 INSERT INTO rate VALUES ('nok', 1);
 INSERT INTO payment VALUES ('eur', 1), ('nok', 1);
 SELECT result('valued');
+
+-- A band may reach past the last timestamp.
+CREATE TABLE lease (k int, ends timestamptz) USING weir_stream;
+CREATE TABLE permit (k int, ends timestamptz) USING weir_stream;
+CREATE TABLE covered WITH (weir.continuous) AS
+  SELECT k FROM lease l JOIN permit p USING (k) WHERE p.ends - interval '2400 h' <= l.ends AND l.ends <= p.ends;
+INSERT INTO permit VALUES (1, '294276-12-02'), (2, '294276-12-02');
+INSERT INTO lease VALUES (1, '294276-12-01'), (2, '294276-01-01');
+SELECT result('covered');

@@ -13,7 +13,7 @@
 #include "compat/compat.h"
 #include "flow/window.h"
 
-/* Keeps all sums of a timestamp and a length within 64 bits */
+/* Keeps the sum of an event time and a length within 64 bits */
 #define LONGEST_YEARS 100
 
 #define MEAN_MONTH_US (USECS_PER_DAY * 146097 / 4800)

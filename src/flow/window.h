@@ -6,6 +6,7 @@
 #ifndef WEIR_WINDOW_H
 #define WEIR_WINDOW_H
 
+#include "common/int.h"
 #include "datatype/timestamp.h"
 
 /* Windows that one row can be in */
@@ -50,11 +51,17 @@ floor_quotient(int64 dividend, int64 divisor)
 	return dividend / divisor - (dividend % divisor < 0);
 }
 
-/* Infinities stay as they are. */
+/* Infinities stay as they are, and a sum that does not fit becomes one. */
 static inline TimestampTz
 time_plus(TimestampTz time, int64 microseconds)
 {
-	return TIMESTAMP_NOT_FINITE(time) ? time : time + microseconds;
+	TimestampTz sum;
+
+	if (TIMESTAMP_NOT_FINITE(time))
+		return time;
+	if (unlikely(pg_add_s64_overflow(time, microseconds, &sum)))
+		return microseconds > 0 ? DT_NOEND : DT_NOBEGIN;
+	return sum;
 }
 
 #endif
