@@ -1,6 +1,7 @@
 /*
  * removals.c
- *	  A list of rows sorted by their hashes.
+ *	  A list of rows sorted by their hashes.  Of those with one hash, the ones that
+ *	  are done come first, so that a search passes over them all at once.
  */
 #include "postgres.h"
 
@@ -81,19 +82,21 @@ removals_take(Removals *removals, const RowBuffer *rows, uint32 row)
 	{
 		const Removal *middle = &removals->each[low + (high - low) / 2];
 
-		if (middle->hash < hash)
+		if (middle->hash < hash || (middle->hash == hash && middle->done))
 			low = (uint32) (middle - removals->each) + 1;
 		else
 			high = (uint32) (middle - removals->each);
 	}
-	for (; removals->left > 0 && low < removals->count && removals->each[low].hash == hash; low++)
+	for (uint32 k = low;
+		 removals->left > 0 && k < removals->count && removals->each[k].hash == hash; k++)
 	{
-		Removal *removal = &removals->each[low];
+		uint32 taken = removals->each[k].row;
 
-		if (removal->done || !rows_are_identical(removals->rows, removal->row, rows, row,
-												 removals->ncolumns, removals->ignored))
+		if (!rows_are_identical(removals->rows, taken, rows, row, removals->ncolumns,
+								removals->ignored))
 			continue;
-		removal->done = true;
+		removals->each[k] = removals->each[low];
+		removals->each[low] = (Removal){hash, taken, true};
 		removals->left--;
 		return true;
 	}

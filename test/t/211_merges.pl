@@ -66,4 +66,9 @@ ok($node->poll_query_until('postgres', "SELECT used_bytes < $pinned FROM weir.ar
 	'and its version is freed when it closes');
 $session->quit;
 
+note 'of many identical rows, as many go as were deleted';
+$node->sql('CREATE TABLE u AS SELECT n AS id, n / 5000 AS k, n % 2 AS v FROM generate_series(0, 99999) n');
+Stress::Watch->new($node, alike => [ 'SELECT v FROM u WHERE k = $1', 0, 1 ])
+  ->patched('DELETE FROM u WHERE id < 3000 OR id BETWEEN 5000 AND 5100', 'alike');
+
 done_testing();
