@@ -38,6 +38,7 @@ DROP FOREIGN DATA WRAPPER nowhere;
 SELECT refusal('SELECT FROM ' || string_agg('t t' || n, ', ')) FROM generate_series(1, 300) n;
 SELECT refusal(repeat('SELECT * FROM (', 200) || 'SELECT * FROM t' || repeat(') s', 200));
 SELECT refusal('SELECT FROM t WHERE ' || string_agg('id <> $' || n, ' AND ')) FROM generate_series(1, 3000) n;
+SELECT refusal('SELECT id FROM t WHERE id = $1' || repeat(' UNION SELECT $1', 300));
 
 -- Mistakes
 SELECT refusal('SELECT FROM WHERE');

@@ -22,6 +22,7 @@
 #define MAX_STATEMENT_PARAMETERS 1000
 #define MAX_STATEMENT_DEPTH 16
 #define MAX_STATEMENT_COLUMNS 30000
+#define MAX_STATEMENT_SET_OPERATIONS 256
 
 typedef enum LogicalKind
 {
@@ -108,6 +109,7 @@ typedef struct Statement
 	Logical *root;
 	List *outputs;
 	int nparameters;
+	int nset_operations;
 	List *columns; /* of LogicalColumn; column n is element n - 1 */
 	List *tables;  /* every LOGICAL_TABLE */
 } Statement;

@@ -124,6 +124,9 @@ translate_set_operation(Scope *scope, Node *tree)
 		return translate_query(rte->subquery, scope);
 	}
 
+	/* A chain of them nests as deep as it is long, and takes far longer to plan. */
+	if (++statement->nset_operations > MAX_STATEMENT_SET_OPERATIONS)
+		refuse_past_limit("set operations", MAX_STATEMENT_SET_OPERATIONS);
 	left = translate_set_operation(scope, operation->larg);
 	right = translate_set_operation(scope, operation->rarg);
 	result.rel = logical_make(
