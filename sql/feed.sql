@@ -30,3 +30,15 @@ SET weir.placement = worker;
 SELECT rows_of(:'query') = answer FROM stock;
 SELECT requests() - :before BETWEEN 1 AND 100;
 SELECT hits, worker_hits, fallbacks FROM weir.statements;
+
+-- INSERT ... SELECT is served too, and does not see the rows that it adds.
+SET weir.placement = fused;
+CREATE TABLE copied (who int, id int);
+EXPLAIN (COSTS OFF) INSERT INTO copied :query;
+SELECT hits() AS before \gset
+INSERT INTO copied :query;
+SELECT rows_of('TABLE copied') = answer, hits() - :before FROM stock;
+SELECT hits() AS before \gset
+INSERT INTO t SELECT id, who FROM unnest('{7, 7, 7}'::int[]) who, LATERAL (SELECT id FROM t WHERE owner = who) s;
+RESET weir.require;
+SELECT count(id), hits() - :before FROM t WHERE owner = 7;

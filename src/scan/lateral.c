@@ -11,6 +11,7 @@
 #include "catalog/namespace.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "optimizer/pathnode.h"
@@ -166,13 +167,15 @@ uses_whole_row(Node *node, void *context)
 	return found;
 }
 
-/* Row locks would recheck the scan, and it has no whole row to show. */
+/* Row locks, UPDATE, DELETE and MERGE would recheck the scan, and it has no whole row to show. */
 static void
 find_calls(Query *query, Planning *found)
 {
 	ListCell *cell;
 
-	if (query->commandType != CMD_SELECT || query->rowMarks != NIL)
+	check_stack_depth();
+	if ((query->commandType != CMD_SELECT && query->commandType != CMD_INSERT) ||
+		query->rowMarks != NIL)
 		return;
 	foreach(cell, query->rtable)
 	{
