@@ -12,6 +12,7 @@
 #include "port/pg_bitutils.h"
 
 #include "column/like.h"
+#include "column/value.h"
 
 #define NOT_FOUND (-1)
 
@@ -40,6 +41,16 @@ like_compile(LikePattern *pattern, const char *text, int length)
 	}
 	pattern->ends[pattern->nsegments++] = (uint8) used;
 	return true;
+}
+
+/* An escape at a pattern's end, or a pattern that recurses deeply, fails for some texts only. */
+bool
+like_cannot_fail(Datum pattern)
+{
+	const struct varlena *text = varlena_flat(pattern);
+
+	return VARSIZE_ANY_EXHDR(text) <= LIKE_MAX_BYTES &&
+		   memchr(VARDATA_ANY(text), '\\', VARSIZE_ANY_EXHDR(text)) == NULL;
 }
 
 int

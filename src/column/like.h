@@ -24,6 +24,9 @@ extern bool encoding_is_bytewise(void);
 extern bool like_compile(LikePattern *pattern, const char *text, int length);
 extern bool like_matches(const LikePattern *pattern, const char *text, int length);
 
+/* In PostgreSQL's own matcher, whatever the text */
+extern bool like_cannot_fail(Datum pattern);
+
 /* Copies what every match must start with, and returns its length, at most "length" */
 extern int like_fixed_prefix(const char *text, int length, char *prefix);
 

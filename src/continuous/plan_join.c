@@ -12,9 +12,9 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
-#include "utils/fmgroids.h"
 
 #include "continuous/stage.h"
+#include "plan/aggregates.h"
 #include "plan/conditions.h"
 #include "plan/rewrite.h"
 
@@ -90,8 +90,7 @@ default_counts(Stage *stage, const Logical *aggregate)
 		if (call->aggfnoid >= FirstGenbkiObjectId || call->aggkind == AGGKIND_HYPOTHETICAL)
 			refuse(
 				"a user-defined or hypothetical-set aggregate in a correlated subquery over a stream");
-		if (call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY ||
-			call->aggfnoid == F_REGR_COUNT)
+		if (aggregate_is_count(call))
 			stage_substitute(stage, result,
 							 (Expr *) stage_column(stage, value_or(result, bigint_constant(0))));
 	}

@@ -11,6 +11,7 @@
 
 #include "continuous/result_rows.h"
 #include "flow/window.h"
+#include "storage/table_version.h"
 
 enum
 {
@@ -86,8 +87,7 @@ result_rows_add(ResultRows *rows, int row, const ItemPointerData *tid)
 		time ? settling(rows->clock, vector_value(time, row), vector_is_null(time, row),
 						!time->type.by_value) :
 			   0;
-	rows->store->vectors[COLUMN_TID]->values[row] =
-		(Datum) ItemPointerGetBlockNumber(tid) << 16 | ItemPointerGetOffsetNumber(tid);
+	rows->store->vectors[COLUMN_TID]->values[row] = tid_to_word(tid);
 	(void) store_change(rows->store, rows->partitions[row], row, 1);
 }
 
@@ -113,11 +113,9 @@ result_rows_take(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
 	for (Row *known = partition_end(rows->partitions[row], BEFORE); known != NULL;
 		 known = row_step(known, AFTER))
 	{
-		ItemPointerData tid;
+		ItemPointerData tid = tid_from_word(known->values[COLUMN_TID]);
 
 		CHECK_FOR_INTERRUPTS();
-		ItemPointerSet(&tid, (BlockNumber) (known->values[COLUMN_TID] >> 16),
-					   (OffsetNumber) known->values[COLUMN_TID]);
 		if (table_tuple_fetch_row_version(rel, &tid, GetActiveSnapshot(), slot) &&
 			is_identical(rows, row, slot))
 		{

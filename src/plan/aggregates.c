@@ -145,3 +145,10 @@ aggregate_combining(const Aggref *call, Var *partial)
 	combining->aggsplit = AGGSPLIT_FINAL_DESERIAL;
 	return combining;
 }
+
+bool
+aggregate_is_count(const Aggref *call)
+{
+	return call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY ||
+		   call->aggfnoid == F_REGR_COUNT;
+}

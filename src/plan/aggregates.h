@@ -17,6 +17,9 @@ typedef enum Retraction
 
 extern Aggref *aggregate_make(Oid function, Oid type, List *arguments);
 
+/* Does it give 0 for no rows, and not null? */
+extern bool aggregate_is_count(const Aggref *call);
+
 /* None also for a state that cannot be written out */
 extern Retraction aggregate_retraction(const Aggref *call);
 

@@ -9,10 +9,10 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "compat/compat.h"
+#include "plan/aggregates.h"
 #include "plan/conditions.h"
 #include "plan/precompute.h"
 #include "plan/rewrite.h"
@@ -406,8 +406,7 @@ with_empty_defaults(const Logical *aggregate, Logical *lifted, List *probes)
 
 		if (call->aggkind == AGGKIND_HYPOTHETICAL)
 			return NULL;
-		if (call->aggfnoid == F_COUNT_ || call->aggfnoid == F_COUNT_ANY ||
-			call->aggfnoid == F_REGR_COUNT)
+		if (aggregate_is_count(call))
 			result = value_or(result, bigint_constant(0));
 		project->exprs = lappend(project->exprs, result);
 	}

@@ -216,7 +216,6 @@ has_harmless_operand(const OpExpr *call)
 {
 	const Const *constant = list_length(call->args) == 2 ? lsecond(call->args) : NULL;
 	Oid function = get_opcode(call->opno);
-	const char *pattern;
 
 	if (constant == NULL || !IsA(constant, Const) || constant->constisnull)
 		return false;
@@ -225,9 +224,8 @@ has_harmless_operand(const OpExpr *call)
 	if (function != F_TEXTLIKE && function != F_TEXTNLIKE && function != F_TEXTICLIKE &&
 		function != F_TEXTICNLIKE)
 		return false;
-	pattern = TextDatumGetCString(constant->constvalue);
 	return OidIsValid(call->inputcollid) && collation_is_bytewise(call->inputcollid) &&
-		   strlen(pattern) <= LIKE_MAX_BYTES && strchr(pattern, '\\') == NULL;
+		   like_cannot_fail(constant->constvalue);
 }
 
 static bool

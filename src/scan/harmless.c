@@ -105,22 +105,18 @@ always_compares(Oid opno, Oid collation)
 	}
 }
 
-/* An escape at a pattern's end, or a pattern that recurses deeply, fails for some texts only. */
 static bool
 always_matches(const OpExpr *call)
 {
 	Oid function = get_opcode(call->opno);
 	const Const *pattern = lsecond(call->args);
-	const struct varlena *text;
 
 	if ((function != F_TEXTLIKE && function != F_TEXTNLIKE && function != F_BPCHARLIKE &&
 		 function != F_BPCHARNLIKE) ||
 		!IsA(pattern, Const) || pattern->constisnull || !OidIsValid(call->inputcollid) ||
 		!collation_is_bytewise(call->inputcollid))
 		return false;
-	text = varlena_flat(pattern->constvalue);
-	return VARSIZE_ANY_EXHDR(text) <= LIKE_MAX_BYTES &&
-		   memchr(VARDATA_ANY(text), '\\', VARSIZE_ANY_EXHDR(text)) == NULL;
+	return like_cannot_fail(pattern->constvalue);
 }
 
 static AttrNumber
