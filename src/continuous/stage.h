@@ -171,9 +171,18 @@ extern GroupCall *plan_stored_call(Aggref *call, int result);
 /* plan_session.c.  Returns false unless the keys are those of the stage's sessions. */
 extern bool plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls);
 
-/* plan_order.c.  plan_ranking() returns NULL unless it takes a bound on the rank from the quals. */
+/* plan_top.c.  plan_ranking() returns NULL unless it takes a bound on the rank from the quals. */
 extern Stage *plan_first_rows(Logical *rel, const Bitmapset *needed);
 extern Stage *plan_ranking(Logical *window, List **quals, const Bitmapset *needed);
+
+/* Keys that are clocks are all that is known of the output's times. */
+extern Shape ordered_shape(Stage *stage, const Logical *keyed, const Logical *sorted, List **clocks,
+						   const Bitmapset *needed);
+
+/* A node with those of the window node's keys that the clauses name */
+extern Logical *keys_named(const Logical *window, List *clauses);
+
+/* plan_frame.c */
 extern Stage *plan_windows(Logical *window, const Bitmapset *needed);
 
 /* plan_running.c.  NULL unless all the functions, which share the clause, only look back. */
@@ -181,6 +190,9 @@ extern RunningPlan *plan_running(const Logical *window, const WindowClause *clau
 
 /* RANKINGS for any other function */
 extern Ranking ranking_of(Oid function);
+
+/* Larger counts are as good as none, and sums of these cannot overflow. */
+#define MAX_COUNT (PG_INT64_MAX / 4)
 
 /* The value of a LIMIT or an OFFSET, or -1 if it has none that is constant */
 extern int64 constant_count(const Node *expr);
