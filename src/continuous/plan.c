@@ -224,7 +224,7 @@ share_clocks(Stage *stage, Stage *const *branches)
 }
 
 static Stage *
-plan_union(const Logical *both, const Bitmapset *needed)
+plan_union(const Logical *both)
 {
 	Stage *stage = palloc0(sizeof(Stage));
 	Var *sign = column_at(planner_state->result->sign)->var;
@@ -261,7 +261,7 @@ plan_union(const Logical *both, const Bitmapset *needed)
 
 /* The sides are united, with a column that tells them apart. */
 static Stage *
-plan_setop(const Logical *rel, const Bitmapset *needed)
+plan_setop(const Logical *rel)
 {
 	const SetOperationStmt *operation = (SetOperationStmt *) rel->detail;
 	Logical *both = logical_copy(rel);
@@ -275,7 +275,7 @@ plan_setop(const Logical *rel, const Bitmapset *needed)
 	both->columns = lappend_int(list_copy(rel->columns), side->varattno);
 	both->exprs = list_make2(lappend(list_copy(linitial(rel->exprs)), integer_constant(LEFT)),
 							 lappend(list_copy(lsecond(rel->exprs)), integer_constant(RIGHT)));
-	stage = plan_union(both, needed);
+	stage = plan_union(both);
 	foreach(cell, rel->columns)
 		shape_add_key(stage, &shape, (Expr *) column_at(lfirst_int(cell))->var,
 					  list_nth(operation->groupClauses, foreach_current_index(cell)), &clocks);
@@ -310,9 +310,9 @@ plan_node(Logical *rel, const Bitmapset *needed)
 		case LOGICAL_LIMIT:
 			return plan_first_rows(rel, needed);
 		case LOGICAL_UNION:
-			return plan_union(rel, needed);
+			return plan_union(rel);
 		case LOGICAL_SETOP:
-			return plan_setop(rel, needed);
+			return plan_setop(rel);
 		default:
 			refuse("a table or a function that is not joined to a stream");
 	}
