@@ -1,6 +1,6 @@
 # Installed from the tarball, from a clone and from the Debian package, weir accelerates a statement
 # and runs a continuous query.  The tarball is compiled whole.  The others have the same sources, so
-# they take its objects but one, and do the rest by their own rules.
+# they take its objects but one, and do the rest by their own rules.  weirctl has a package of its own.
 use strict;
 use warnings FATAL => 'all';
 
@@ -16,7 +16,7 @@ use Installation;
 
 sub works
 {
-	my ($installation, $name, $version) = @_;
+	my ($installation, $name, $version, $weirctl) = @_;
 	my $node = $installation->cluster($name);
 
 	$node->start;
@@ -36,6 +36,9 @@ sub works
 	my $library = $installation->path_of('pkglibdir') . '/weir.so';
 
 	like(slurp_file("/proc/$pid/maps"), qr/ \Q$library\E$/m, "$name: from the library that it installed");
+	is(run_in('/', $weirctl, qw(tail event --rows=2 --no-follow --dbname), $node->connstr('postgres')),
+		"n\n9\n10", "$name: weirctl reads the stream")
+	  if $weirctl;
 	$node->stop;
 	return;
 }
@@ -63,8 +66,11 @@ my $meta = decode_json(slurp_file("$unpacked/META.json"));
 my $version = $meta->{version};
 
 is($tarball, "weir-$version.tar.gz", 'META.json has the version of the tarball');
-is($meta->{provides}{weir}{version}, $version, 'as does what it provides');
-ok(-f "$unpacked/$meta->{provides}{weir}{$_}", "and its $_ exists") for qw(file docfile);
+for my $extension (qw(weir weir_shards))
+{
+	is($meta->{provides}{$extension}{version}, $version, "as does $extension");
+	ok(-f "$unpacked/$meta->{provides}{$extension}{$_}", "and its $_ exists") for qw(file docfile);
+}
 
 my $clone = Installation::scratch_directory();
 my $for_debian = Installation::unpack_tarball("$repository/$tarball");
@@ -87,18 +93,26 @@ SKIP:
 	my ($major) = Installation::configured('bindir') =~ m{^/usr/lib/postgresql/(\d+)/bin$};
 
 	skip "the package is for Debian's PostgreSQL", 1 if !$major;
-	skip 'debhelper is not installed', 1 if !find_program('dh') && !$ENV{WEIR_REQUIRE_CLIENTS};
+	skip 'debhelper, help2man or npm is not installed', 1
+	  if !$ENV{WEIR_REQUIRE_CLIENTS} && grep { !find_program($_) } qw(dh help2man npm);
 	local $ENV{PG_SUPPORTED_VERSIONS} = $major;
+	my @build = qw(dpkg-buildpackage --build=binary --no-sign --no-pre-clean --check-builddeps);
 
 	lend_objects($unpacked, "$for_debian/build-$major");
 	run_in($for_debian, qw(pg_buildext updatecontrol));
-	run_in($for_debian, qw(dpkg-buildpackage --build=binary --no-sign --no-pre-clean --check-builddeps));
+	run_in($for_debian, @build);
+	is_deeply([ grep { -e } glob "$for_debian/{build-weirctl,../weirctl_*}" ], [], 'weirctl is built only on request');
 
 	my ($package) = glob "$for_debian/../postgresql-$major-weir_$version-*.deb";
 
 	like(run_in('/', qw(dpkg-deb --field), $package, 'Depends'), qr/\bpostgresql-$major\b/, 'the package needs its server');
 	run_in('/', qw(dpkg-deb --extract), $package, $from_package->{root});
-	works($from_package, 'package', $version);
+
+	run_in($for_debian, 'dh_clean');
+	run_in($for_debian, @build, '--build-profiles=pkg.weir.weirctl');
+	run_in('/', qw(dpkg-deb --extract), glob("$for_debian/../weirctl_$version-*.deb"), $from_package->{root});
+	like(run_in($from_package->{root}, qw(zcat usr/share/man/man1/weirctl.1.gz)), qr/consumer/, 'weirctl has a manual page');
+	works($from_package, 'package', $version, "$from_package->{root}/usr/bin/weirctl");
 }
 
 done_testing();

@@ -24,6 +24,9 @@ missing_clients() {
 		packages)
 			have dh || echo debhelper
 			have git || echo git
+			have help2man || echo help2man
+			have npm || echo npm
+			[[ -f /usr/include/microhttpd.h ]] || echo libmicrohttpd-dev
 			;;
 		*_sqlsmith) have sqlsmith || echo sqlsmith ;;
 	esac
