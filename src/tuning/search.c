@@ -25,6 +25,9 @@
 #define CANDIDATE_SHARE (1.0 / 3)
 #define SEARCH_SHARE (2.0 / 3)
 
+/* Kept from the last candidate, since a gain that there is no time to confirm is lost */
+#define CONFIRMATION_SHARE (1.0 / 6)
+
 #define FIRST_ROWS 16
 #define MAX_ROWS_TRIED (1 << 20)
 
@@ -44,6 +47,7 @@ typedef struct Search
 	Trial trial;
 	double budget_us;
 	double start_us;
+	double reserved_us;
 	List *candidates;
 	List *names; /* of String: all that were planned */
 	Candidate *best;
@@ -54,7 +58,7 @@ static double
 allowance(const Search *search)
 {
 	return Min(search->budget_us * CANDIDATE_SHARE,
-			   search->start_us + search->budget_us - processor_us());
+			   search->start_us + search->budget_us - search->reserved_us - processor_us());
 }
 
 /* Returns its rows a second, or 0 after an error. */
@@ -267,7 +271,9 @@ search_plans(const Subject *subject, bool is_requested)
 	if (running->error == NULL)
 		calibrate(&search);
 	rows_for_running = search.trial.max_rows;
+	search.reserved_us = search.budget_us * CONFIRMATION_SHARE;
 	climb(&search);
+	search.reserved_us = 0;
 	search.trial.max_rows = rows_for_running;
 	if (search.best != running &&
 		least_gain(&search, search.best, running, CONFIRMATIONS) >= CLEAR_GAIN)
