@@ -77,6 +77,10 @@ weir.control: $(top)/extension.control
 weir_shards--0.1.0.sql: $(addprefix $(top)/,$(call source_files,src/shards/*.sql))
 	cat $^ >$@
 
+# The TAP tests' clusters take their encoding and locale from the environment.
+installcheck: export LANG = C.UTF-8
+unexport LC_COLLATE LC_CTYPE LC_MONETARY LC_NUMERIC LC_TIME
+
 .PHONY: ready-for-installcheck
 ready-for-installcheck:
 	$(if $(REGRESS)$(ISOLATION),@$(top)/tools/check-server '$(bindir)')

@@ -35,11 +35,12 @@ $node->append_conf('postgresql.conf', "shared_preload_libraries = 'weir'\nweir.e
 $node->restart;
 my $output = installcheck();
 
-like($output, qr/\Afailed: .*^max_prepared_transactions = 2$/ms, 'then for prepared transactions');
+like($output, qr/\Afailed: .*^max_prepared_transactions = 2\nmax_worker_processes = 9$/ms,
+	'then for prepared transactions and processes');
 like($output, qr/^weir.enable_scan = 'on'$/m, "and for weir's defaults");
 is($node->sql(q{SELECT count(*) FROM pg_database WHERE datname ~ 'regression'}), 0, 'before it starts any test');
 
-$node->append_conf('postgresql.conf', "max_prepared_transactions = 2\nweir.enable_scan = on");
+$node->append_conf('postgresql.conf', "max_prepared_transactions = 2\nmax_worker_processes = 9\nweir.enable_scan = on");
 $node->restart;
 $node->sql('CREATE ROLE clerk; CREATE DATABASE shop OWNER clerk');
 $node->sql(
@@ -48,10 +49,10 @@ $node->sql(
 	  CREATE TABLE total WITH (weir.continuous) AS SELECT sum(n) FROM sale;
 	  INSERT INTO sale VALUES (1);
 	  SELECT weir.sync()}, 'shop');
-like(installcheck(), qr/\Afailed: .*^weir.max_workers = 8\nmax_worker_processes = 11$/ms,
+like(installcheck(), qr/\Afailed: .*^weir.max_workers = 8\nmax_worker_processes = 12$/ms,
 	'and for room beside the workers of another database');
 
-$node->append_conf('postgresql.conf', "weir.max_workers = 8\nmax_worker_processes = 11");
+$node->append_conf('postgresql.conf', "weir.max_workers = 8\nmax_worker_processes = 12");
 $node->restart;
 $node->sql('INSERT INTO sale VALUES (2); SELECT weir.sync()', 'shop');
 my $before = $node->sql($others, 'shop');
