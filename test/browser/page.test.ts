@@ -8,6 +8,7 @@ import {
   controlServer,
   holds,
   launch,
+  lock,
   open,
   panel,
   reads,
@@ -183,6 +184,18 @@ test("an error appears, and the lag grows", async () => {
   await reads(cell(queries, QUERY, "Lag, rows"), "3");
   await page.getByRole("link", { name: "Show all" }).click();
   await reads(cell(queries, "by_time", "Watermark"), /s ago$/);
+});
+
+test("a stream that is locked is said to be", async () => {
+  const unlock = lock(STREAM);
+
+  try {
+    await show(page, "Streams");
+    await reads(cell(panel(page, "Streams"), STREAM, "Stream"), /locked by another session/);
+    await reads(cell(panel(page, "Consumers"), "<img src=consumer>", "State"), "locked");
+  } finally {
+    unlock();
+  }
 });
 
 test("a role without rights gets words in place of figures", async () => {

@@ -1,7 +1,7 @@
 // The browser and the server that test/integration/monitor_page.pl names in the environment.
 
 import assert from "node:assert/strict";
-import { execFileSync } from "node:child_process";
+import { execFileSync, spawn } from "node:child_process";
 import { setTimeout as pause } from "node:timers/promises";
 import { type Browser, chromium, type Locator, type Page } from "playwright-core";
 
@@ -15,6 +15,14 @@ export function sql(script: string): string {
   const options = ["--no-psqlrc", "--quiet", "-At", "--set=ON_ERROR_STOP=on"];
 
   return execFileSync("psql", options, { input: script, encoding: "utf8" }).trim();
+}
+
+/** Returns what ends the session that takes the lock. */
+export function lock(relation: string): () => void {
+  const { stdin } = spawn("psql", ["--no-psqlrc"], { stdio: ["pipe", "ignore", "inherit"] });
+
+  stdin.write(`BEGIN; LOCK TABLE ${relation};\n`);
+  return () => void stdin.end();
 }
 
 export function controlServer(action: "start" | "stop"): void {

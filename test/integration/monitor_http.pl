@@ -89,7 +89,9 @@ like(column($admin->ask(query_sql => 'public.secret_total')), qr/sum/, 'which it
 
 my $locker = $node->session;
 $locker->query('BEGIN; LOCK TABLE public_events');
-is($admin->ask('streams')->{error}{sqlstate}, '55P03', 'it does not queue behind a lock');
+is($admin->ask(result => 'public.public_events', '', 'false')->{error}{sqlstate},
+	'55P03', 'it does not queue behind a lock');
+like(column($admin->ask('streams')), qr/public_events/, 'and still lists a stream that is locked');
 $locker->quit;
 
 undef $guest;

@@ -55,6 +55,15 @@ is(rows_of('date'), numbers(10 .. 19), 'the last ten rows, even before their tic
 is(rows_of('-n', 0, 'date'), numbers(), 'none');
 is(rows_of('--from=17', 'date'), numbers(17 .. 19), 'from an offset');
 
+my $locker = $node->session;
+$locker->query('BEGIN; LOCK TABLE public.date');
+my $blocked = Weirctl->start($node, qw(tail date --no-follow -n 2));
+$node->wait_until(
+	q{SELECT count(*) = 1 FROM pg_stat_activity
+	   WHERE wait_event_type = 'Lock' AND query ~ 'weirctl' AND query_start < now() - interval '300 ms'});
+$locker->quit;
+is($blocked->finish->{stdout}, numbers(18, 19), 'it waits for a lock, and then starts in the right place');
+
 $node->sql(q{SELECT weir.create_consumer('date', 'it''s')});
 is(rows_of("--consumer=it's", 'date'), numbers(0 .. 19), 'a consumer gets all');
 $node->sql('INSERT INTO date VALUES (20)');

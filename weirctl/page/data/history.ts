@@ -40,12 +40,14 @@ export function useHistory<Row extends Named>(query: string): History<Row> {
   return { ...polled, samples: samples.current };
 }
 
-/** A counter that has gone back was reset, and has no rate. */
-export function rateOf<Row>(counter: (row: Row) => number): Measure<Row> {
-  return (now, before, seconds) =>
-    seconds > 0 && counter(now) >= counter(before)
-      ? (counter(now) - counter(before)) / seconds
-      : null;
+/** A counter that has gone back was reset, and has no rate.  Nor has one that is unknown. */
+export function rateOf<Row>(counter: (row: Row) => number | null): Measure<Row> {
+  return (now, before, seconds) => {
+    const [last, first] = [counter(now), counter(before)];
+
+    if (last === null || first === null || last < first || seconds <= 0) return null;
+    return (last - first) / seconds;
+  };
 }
 
 function measureAt<Row>(

@@ -11,13 +11,14 @@ export interface Server {
   used_bytes: number;
 }
 
+/** While another session has locked a stream, its counts are null, as are its readers'. */
 export interface Stream {
   name: string;
-  rows: number;
-  pending_rows: number;
-  arrived: number;
+  rows: number | null;
+  pending_rows: number | null;
+  arrived: number | null;
   watermark_age: number | null;
-  bytes: number;
+  bytes: number | null;
   memory_bytes: number;
   retention_ms: number | null;
   error: string | null;
@@ -41,7 +42,7 @@ export interface Query {
   name: string;
   state: string;
   error: string | null;
-  lag: number;
+  lag: number | null;
   watermark_age: number | null;
   rows_in: number;
   rows_out: number;
@@ -52,9 +53,9 @@ export interface Query {
 export interface Consumer {
   stream: string;
   name: string;
-  state: string;
-  position: number;
-  lag: number;
+  state: string | null;
+  position: number | null;
+  lag: number | null;
 }
 
 export interface Table {

@@ -45,7 +45,7 @@ function Tiles({ status }: { status: Status }): JSX.Element {
   const calls = sum(statements.rows, ({ name }) => latest(statements, name, callRate));
   const hits = sum(statements.rows, ({ name }) => latest(statements, name, hitsRate));
   const running = queries.rows.filter((query) => query.state === "running");
-  const lag = queries.rows.reduce((most, query) => Math.max(most, query.lag), 0);
+  const lag = queries.rows.reduce((most, query) => Math.max(most, query.lag ?? 0), 0);
   const { used_bytes = 0, total_bytes = 0 } = server.rows[0] ?? {};
 
   return (

@@ -17,9 +17,10 @@ export function streamFields(status: Status): Field<Stream>[] {
   return [
     {
       title: "Stream",
-      cell: ({ name, error }) => (
+      cell: ({ name, rows, error }) => (
         <>
           <a href={hrefWith({ view: "results", name })}>{name}</a>
+          {rows === null && <span class="why">locked by another session</span>}
           {error && <span class="why bad">{error}</span>}
         </>
       ),
@@ -64,7 +65,7 @@ function Consumers(): JSX.Element {
         fields={[
           { title: "Consumer", cell: (row) => row.name },
           { title: "Stream", isText: true, cell: (row) => <span class="long">{row.stream}</span> },
-          { title: "State", isText: true, cell: (row) => <State state={row.state} /> },
+          { title: "State", isText: true, cell: (row) => <State state={row.state ?? "locked"} /> },
           { title: "Next offset", cell: (row) => count(row.position) },
           { title: "Rows unread", cell: (row) => count(row.lag) },
         ]}
