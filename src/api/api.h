@@ -45,8 +45,4 @@ extern void ddl_install_hook(void);
 extern Oid succession_before(const Node *command);
 extern void succession_after(const Node *command, Oid renamed);
 
-/* views.c */
-extern void add_result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
-extern Datum text_array(const List *strings);
-
 #endif

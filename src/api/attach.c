@@ -137,8 +137,12 @@ detach_table(Oid relid, bool check_owner)
 		journal_note_ddl();
 	}
 	relation_close(rel, NoLock);
-	if (relation_is_stream(relid))
-		stream_detach(relid);
+	if (!relation_is_stream(relid))
+		return;
+
+	/* The lock keeps the name its own. */
+	run_command(psprintf("ALTER TABLE ONLY %s SET ACCESS METHOD heap", qualified_name(relid)));
+	stream_clear_labels(relid);
 }
 
 void

@@ -1,36 +1,49 @@
 /*
  * explain.c
- *	  weir.explain and weir.match.
+ *	  Finds and describes the plan of a statement or a query, for weir.explain and others.
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "funcapi.h"
 #include "miscadmin.h"
-#include "tcop/tcopprot.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/snapmgr.h"
+#include "utils/guc.h"
+#include "utils/varlena.h"
 
 #include "api/api.h"
-#include "api/query_api.h"
 #include "api/tuning_api.h"
+#include "api/view_row.h"
 #include "catalog/declaration.h"
+#include "catalog/owner.h"
 #include "catalog/settings.h"
+#include "continuous/definition.h"
+#include "continuous/plan.h"
 #include "plan/lower.h"
-#include "scan/admission.h"
-#include "scan/dependencies.h"
-#include "scan/matcher.h"
+#include "stream/stream_am.h"
+
+const StatementBuild *
+build_in_memory(const Declaration *declaration)
+{
+	const StatementVersion *version = NULL;
+	StatementEntry entry;
+
+	if (!statement_inspect(declaration->name, &entry, (const void **) &version) ||
+		version == NULL || entry.fingerprint != declaration_fingerprint(declaration))
+		return NULL;
+	return version->build;
+}
 
 /* The plan in memory, or else the one that would be built now */
 static const char *
 describe_declaration(const Declaration *declaration)
 {
-	const StatementVersion *version = NULL;
-	StatementEntry entry;
+	const StatementBuild *build = build_in_memory(declaration);
 	Pattern *pattern;
 
-	if (statement_inspect(declaration->name, &entry, (const void **) &version) && version != NULL &&
-		entry.fingerprint == declaration_fingerprint(declaration))
-		return version->build->description;
+	if (build != NULL)
+		return build->description;
 	if (!has_privs_of_role(GetUserId(), declaration->owner))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("statement \"%s\" has no plan in memory", declaration->name),
@@ -38,6 +51,37 @@ describe_declaration(const Declaration *declaration)
 	pattern = pattern_of_declaration(declaration_analyze(declaration));
 	return program_describe(plan_statement(pattern, choices_parse(declaration->plan), false),
 							pattern_parameter_labels(pattern));
+}
+
+/* NULL if no query has a result of that name that the role may see */
+static const ContinuousQuery *
+query_named(const char *name)
+{
+	List *parts;
+	Oid relid = SplitIdentifierString(pstrdup(name), '.', &parts) && list_length(parts) >= 1 &&
+						list_length(parts) <= 2 ?
+					RangeVarGetRelid(
+						makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name))),
+						AccessShareLock, true) :
+					InvalidOid;
+	const ContinuousQuery *query = query_of_result(relid);
+
+	return query != NULL && may_see_declaration(query->owner) ? query : NULL;
+}
+
+/* Planning runs the functions that the definition calls with constants. */
+char *
+query_explain(const ContinuousQuery *query)
+{
+	int level = definition_apply_settings(&query->options);
+	Caller caller = act_as_owner(query->owner, namespace_search_path);
+	QueryPlan *plan = plan_continuous(
+		definition_analyze(query->parts[PART_DEFINITION], query->owner), &query->options,
+		choices_parse(query->options.plan), relation_is_stream(query->parts[PART_RESULT]));
+
+	return_to_caller(caller);
+	AtEOXact_GUC(false, level);
+	return query_plan_describe(plan);
 }
 
 NamedPlan
@@ -73,54 +117,5 @@ weir_explain(PG_FUNCTION_ARGS)
 
 		add_result_row(fcinfo, &value, &is_null);
 	}
-	return (Datum) 0;
-}
-
-static Query *
-analyze_as_caller(const char *sql)
-{
-	List *statements = pg_parse_query(sql);
-	Oid *types = NULL;
-	int ntypes = 0;
-
-	if (list_length(statements) != 1)
-		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("weir.match needs one statement"),
-				errhint("Pass the statement as the application sends it."));
-	if (!IsA(linitial_node(RawStmt, statements)->stmt, SelectStmt))
-		return NULL;
-	return linitial(
-		pg_analyze_and_rewrite_varparams(linitial(statements), sql, &types, &ntypes, NULL));
-}
-
-WEIR_FUNCTION(weir_match);
-Datum
-weir_match(PG_FUNCTION_ARGS)
-{
-	Query *query;
-	PlannedStmt *privileges = makeNode(PlannedStmt);
-	Call *call = NULL;
-	const char *reason = "only a SELECT can match";
-	Datum values[2] = {0};
-	bool nulls[2];
-
-	require_preload();
-	query = analyze_as_caller(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-	if (query != NULL && query->commandType == CMD_SELECT)
-	{
-		/* Like EXPLAIN, this tells nothing to one who could not run the statement. */
-		planned_add_query(privileges, query);
-		planned_check_permissions(privileges);
-		call = match_query(query);
-		reason = call ? fallback_reason_text(admit(call, GetActiveSnapshot())->refusal) :
-						explain_mismatch(query);
-	}
-
-	InitMaterializedSRF(fcinfo, 0);
-	if (!(nulls[0] = call == NULL))
-		values[0] = CStringGetTextDatum(NameStr(statement_entry(call->statement.number)->name));
-	if (!(nulls[1] = reason == NULL))
-		values[1] = CStringGetTextDatum(reason);
-	add_result_row(fcinfo, values, nulls);
 	return (Datum) 0;
 }

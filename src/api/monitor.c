@@ -7,7 +7,6 @@
 #include "funcapi.h"
 
 #include "api/api.h"
-#include "api/query_api.h"
 #include "api/tuning_api.h"
 #include "api/view_row.h"
 #include "catalog/stream_options.h"
@@ -84,20 +83,6 @@ add_line(FunctionCallInfo fcinfo, const Line *line, int number, Watch *watch)
 	add_result_row(fcinfo, row.values, row.nulls);
 }
 
-static const StatementBuild *
-build_in_memory(const Declaration *declaration)
-{
-	const StatementVersion *version = NULL;
-	StatementEntry entry;
-
-	if (!statement_inspect(declaration->name, &entry, (const void **) &version) ||
-		version == NULL || entry.fingerprint != declaration_fingerprint(declaration))
-		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("statement \"%s\" has no plan in memory", declaration->name),
-				errhint("The view weir.statements says why."));
-	return version->build;
-}
-
 WEIR_FUNCTION(weir_monitor);
 Datum
 weir_monitor(PG_FUNCTION_ARGS)
@@ -105,11 +90,16 @@ weir_monitor(PG_FUNCTION_ARGS)
 	NamedPlan plan = find_named_plan(text_to_cstring(PG_GETARG_TEXT_PP(0)));
 	int64 lease = interval_microseconds(PG_GETARG_DATUM(1));
 	const StatementBuild *build = plan.query ? NULL : build_in_memory(plan.declaration);
-	const char *text = build ? build->description : query_explain(plan.query);
+	const char *text;
 	Line *lines = palloc(sizeof(Line) * MAX_WATCHED_LINES);
 	Watch *watch;
 	int count;
 
+	if (plan.query == NULL && build == NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("statement \"%s\" has no plan in memory", plan.declaration->name),
+				errhint("The view weir.statements says why."));
+	text = build ? build->description : query_explain(plan.query);
 	if (lease < 0 || lease > LONGEST_LEASE_US)
 		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
 				errmsg("a subscription lasts from 0 to 1 hour"),

@@ -29,10 +29,6 @@ extern List *query_take_options(Oid result, List *options, List **fields);
 extern List *query_set_options(Oid result, List *options);
 extern void query_end_restore(const RangeVar *anchor);
 
-/* NULL if no query has a result of that name that the role may see */
-extern const ContinuousQuery *query_named(const char *name);
-extern char *query_explain(const ContinuousQuery *query);
-
 /* Has this transaction held up any query? */
 extern bool queries_locked(void);
 

@@ -113,8 +113,9 @@ refuse_transient(Query *definition)
 static Oid
 make_view(Oid result, Query *definition)
 {
-	int level = NewGUCNestLevel();
 	StringInfoData names;
+	char *sql;
+	int level;
 	Oid view;
 	ListCell *cell;
 
@@ -129,14 +130,10 @@ make_view(Oid result, Query *definition)
 			appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "(", quote_identifier(name));
 	}
 
-	/* Its constants must read back exactly. */
-	(void) set_config_option("DateStyle", "ISO", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-							 0, false);
-	(void) set_config_option("extra_float_digits", "3", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-							 true, 0, false);
-	view = make_companion(result, name_companion(result, "weir_query"), "VIEW",
-						  psprintf("%s%s AS %s", names.data, names.len > 0 ? ")" : "",
-								   pg_get_querydef(definition, false)));
+	level = use_exact_settings();
+	sql = psprintf("%s%s AS %s", names.data, names.len > 0 ? ")" : "",
+				   pg_get_querydef(definition, false));
+	view = make_companion(result, name_companion(result, "weir_query"), "VIEW", sql);
 	AtEOXact_GUC(false, level);
 	return view;
 }
@@ -179,7 +176,7 @@ place_query(Oid relid, const char *consumer)
 	(void) stream_lock(rel, STREAM_LOCK_RETENTION, 0, ShareLock, true);
 	snapshot = snapshot_of_now(&directory);
 	reader = reader_begin(rel, snapshot);
-	end = reader->state.base + reader->state.next_offset + reader_count_pending(reader, true);
+	end = reader->state.base + reader_end_offset(reader);
 	consumer_move(&directory, consumer, reader->state.first_offset);
 	reader_end(reader);
 	UnregisterSnapshot(snapshot);

@@ -1,27 +1,25 @@
 /*
  * query_functions.c
- *	  The options of continuous queries, weir.pause, weir.resume, and their plans
- *	  for weir.explain.
+ *	  Changes what a continuous query's label says: its options, and whether it runs.
  */
 #include "postgres.h"
 
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
-#include "utils/varlena.h"
+#include "utils/snapmgr.h"
 
 #include "api/api.h"
 #include "api/query_api.h"
-#include "catalog/owner.h"
+#include "catalog/label.h"
 #include "catalog/settings.h"
-#include "continuous/definition.h"
-#include "continuous/plan.h"
 #include "storage/journal.h"
+#include "stream/reader.h"
 #include "stream/stream_am.h"
 
 /* The start of the last transaction that held up a query */
@@ -141,7 +139,7 @@ stream_end(Oid relid)
 	Relation rel = table_open(relid, AccessShareLock);
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	StreamReader *reader = reader_begin(rel, snapshot);
-	int64 end = reader->state.base + reader->state.next_offset + reader_count_pending(reader, true);
+	int64 end = reader->state.base + reader_end_offset(reader);
 
 	reader_end(reader);
 	UnregisterSnapshot(snapshot);
@@ -173,34 +171,4 @@ query_end_restore(const RangeVar *anchor)
 	if (relation_is_stream(query->parts[PART_RESULT]) && stream_end(query->parts[PART_RESULT]) == 0)
 		fields = fields_with(fields, "emitted", NULL);
 	store_fields(query, fields);
-}
-
-const ContinuousQuery *
-query_named(const char *name)
-{
-	List *parts;
-	Oid relid = SplitIdentifierString(pstrdup(name), '.', &parts) && list_length(parts) >= 1 &&
-						list_length(parts) <= 2 ?
-					RangeVarGetRelid(
-						makeRangeVarFromNameList(textToQualifiedNameList(cstring_to_text(name))),
-						AccessShareLock, true) :
-					InvalidOid;
-	const ContinuousQuery *query = query_of_result(relid);
-
-	return query != NULL && may_see_declaration(query->owner) ? query : NULL;
-}
-
-/* Planning runs the functions that the definition calls with constants. */
-char *
-query_explain(const ContinuousQuery *query)
-{
-	int level = definition_apply_settings(&query->options);
-	Caller caller = act_as_owner(query->owner, namespace_search_path);
-	QueryPlan *plan = plan_continuous(
-		definition_analyze(query->parts[PART_DEFINITION], query->owner), &query->options,
-		choices_parse(query->options.plan), relation_is_stream(query->parts[PART_RESULT]));
-
-	return_to_caller(caller);
-	AtEOXact_GUC(false, level);
-	return query_plan_describe(plan);
 }

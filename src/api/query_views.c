@@ -34,7 +34,7 @@ put_lag(ViewRow *row, const ContinuousQuery *query, int *patience_ms)
 			is_known = false;
 		else
 			rows +=
-				reader->state.next_offset + reader_count_pending(reader, true) -
+				reader_end_offset(reader) -
 				consumer_position(&reader->directory, reader->snapshot, query->options.consumer);
 		glance_end(reader);
 	}

@@ -10,7 +10,7 @@
 
 #include "stream/reader.h"
 
-/* stream_functions.c */
+/* stream_open.c */
 extern Relation open_stream(Oid relid, LOCKMODE mode);
 
 /* These check privileges before they lock. */
@@ -20,7 +20,6 @@ extern bool may_read_stream(Oid relid);
 
 /* For functions that take rows from blocks as they are, without the rewriter */
 extern void require_plain_rows(Relation rel, const char *function);
-extern void stream_detach(Oid relid);
 
 /* stream_consumers.c */
 extern void require_consumer(Relation rel, const char *name);

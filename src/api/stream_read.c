@@ -94,8 +94,7 @@ check_position(const Read *read, StreamReader *reader, int64 position)
 						  " were removed before it had read them.",
 						  state->base + state->first_offset),
 				errhint("weir.seek starts it again at the oldest row."));
-	if (position > state->next_offset &&
-		position > state->next_offset + reader_count_pending(reader, true))
+	if (position > state->next_offset && position > reader_end_offset(reader))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("consumer \"%s\" is past the end of stream \"%s\"", read->consumer, stream),
 				errdetail("Its position was restored without the stream's rows."),

@@ -114,8 +114,7 @@ describe_consumers(FunctionCallInfo fcinfo, Oid relid, StreamReader *reader)
 	List *consumers = stream_label_read(relid).consumers;
 	bool is_known = reader != NULL;
 	StreamState state = is_known ? reader->state : (StreamState){0};
-	int64 end =
-		state.next_offset + (is_known && consumers ? reader_count_pending(reader, true) : 0);
+	int64 end = is_known && consumers ? reader_end_offset(reader) : 0;
 	ListCell *cell;
 
 	foreach(cell, consumers)

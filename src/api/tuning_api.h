@@ -9,6 +9,7 @@
 
 #include "catalog/declaration.h"
 #include "catalog/query.h"
+#include "engine/version.h"
 
 /* One or the other.  A statement goes first, if both have the name. */
 typedef struct NamedPlan
@@ -20,6 +21,10 @@ typedef struct NamedPlan
 
 /* explain.c.  Raises an error unless the role may see it. */
 extern NamedPlan find_named_plan(const char *name);
+extern char *query_explain(const ContinuousQuery *query);
+
+/* NULL if there is none, or it is still that of a declaration that this one has replaced */
+extern const StatementBuild *build_in_memory(const Declaration *declaration);
 
 /* tuning_views.c */
 extern void add_decision_rows(FunctionCallInfo fcinfo, const List *rows);

@@ -17,6 +17,11 @@ typedef struct ViewRow
 	bool nulls[MAX_VIEW_COLUMNS];
 } ViewRow;
 
+/* After InitMaterializedSRF() */
+extern void add_result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls);
+
+extern Datum text_array(const List *strings);
+
 static inline void
 put(ViewRow *row, Datum value, bool present)
 {

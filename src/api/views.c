@@ -29,15 +29,6 @@ static const char *const state_names[] = {[STATE_PENDING] = "pending",
 										  [STATE_NO_MEMORY] = "no_memory",
 										  [STATE_INVALID] = "invalid"};
 
-void
-add_result_row(FunctionCallInfo fcinfo, Datum *values, bool *nulls)
-{
-	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-
-	CHECK_FOR_INTERRUPTS();
-	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-}
-
 static void
 put_bytes(ViewRow *row, Size held, const BuildStatus *status)
 {
@@ -93,18 +84,6 @@ weir_table_status(PG_FUNCTION_ARGS)
 		add_result_row(fcinfo, row.values, row.nulls);
 	}
 	return (Datum) 0;
-}
-
-Datum
-text_array(const List *strings)
-{
-	ArrayBuildState *array = initArrayResult(TEXTOID, CurrentMemoryContext, false);
-	ListCell *cell;
-
-	foreach(cell, strings)
-		accumArrayResult(array, CStringGetTextDatum(lfirst(cell)), false, TEXTOID,
-						 CurrentMemoryContext);
-	return makeArrayResult(array, CurrentMemoryContext);
 }
 
 static void

@@ -54,8 +54,10 @@ definition_apply_settings(const QueryOptions *options)
 int
 use_exact_settings(void)
 {
-	static const char *const exact[][2] = {
-		{"search_path", "pg_catalog"}, {"DateStyle", "ISO"}, {"extra_float_digits", "3"}};
+	static const char *const exact[][2] = {{"search_path", "pg_catalog"},
+										   {"DateStyle", "ISO"},
+										   {"IntervalStyle", "postgres"},
+										   {"extra_float_digits", "3"}};
 	int level = NewGUCNestLevel();
 
 	for (size_t i = 0; i < lengthof(exact); i++)

@@ -18,6 +18,7 @@
 #include "api/api.h"
 #include "catalog/declaration.h"
 #include "compat/compat.h"
+#include "continuous/definition.h"
 
 typedef struct Survey
 {
@@ -79,18 +80,9 @@ count_reads(const Survey *survey, Oid relid)
 static char *
 qualified_definition(Query *query)
 {
-	int level = NewGUCNestLevel();
-	char *definition;
+	int level = use_exact_settings();
+	char *definition = pg_get_querydef(query, false);
 
-	(void) set_config_option("search_path", "pg_catalog", PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
-	(void) set_config_option("datestyle", "ISO", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE, true,
-							 0, false);
-	(void) set_config_option("intervalstyle", "postgres", PGC_USERSET, PGC_S_SESSION,
-							 GUC_ACTION_SAVE, true, 0, false);
-	(void) set_config_option("extra_float_digits", "3", PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-							 true, 0, false);
-	definition = pg_get_querydef(query, false);
 	AtEOXact_GUC(false, level);
 	return definition;
 }

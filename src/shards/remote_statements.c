@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 
 #include "api/api.h"
+#include "api/view_row.h"
 #include "catalog/declaration.h"
 #include "catalog/owner.h"
 #include "compat/compat.h"

@@ -7,19 +7,10 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
-#include "access/table.h"
 #include "access/xact.h"
-#include "access/xlog.h"
-#include "catalog/dependency.h"
-#include "catalog/indexing.h"
 #include "catalog/pg_am.h"
-#include "catalog/pg_depend.h"
 #include "commands/defrem.h"
-#include "utils/fmgroids.h"
 #include "utils/inval.h"
-#include "utils/syscache.h"
 
 #include "compat/compat.h"
 #include "storage/access_method.h"
@@ -190,130 +181,4 @@ access_method_routine(void)
 	routine.index_build_range_scan = weir_index_build_range_scan;
 	routine.index_validate_scan = weir_index_validate_scan;
 	return &routine;
-}
-
-static Oid
-method_named(const char *name)
-{
-	return GetSysCacheOid1(AMNAME, Anum_pg_am_oid, CStringGetDatum(name));
-}
-
-Oid
-access_method_oid(void)
-{
-	return method_named("weir");
-}
-
-bool
-relation_uses_method(Oid relid, const char *name)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid method;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
-	ReleaseSysCache(tuple);
-	return OidIsValid(method) && method != HEAP_TABLE_AM_OID && method == method_named(name);
-}
-
-bool
-relation_is_attached(Oid relid)
-{
-	return relation_uses_method(relid, "weir");
-}
-
-bool
-relation_is_loadable(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	char persistence;
-	bool loadable;
-
-	if (!HeapTupleIsValid(tuple))
-		return false;
-	persistence = ((Form_pg_class) GETSTRUCT(tuple))->relpersistence;
-	loadable = ((Form_pg_class) GETSTRUCT(tuple))->relkind != RELKIND_PARTITIONED_TABLE &&
-			   (persistence == RELPERSISTENCE_PERMANENT ||
-				(persistence == RELPERSISTENCE_UNLOGGED && !RecoveryInProgress()));
-	ReleaseSysCache(tuple);
-	return loadable;
-}
-
-List *
-relations_using_method(const char *name)
-{
-	Oid method = method_named(name);
-	Relation catalog;
-	ScanKeyData keys[2];
-	SysScanDesc scan;
-	HeapTuple tuple;
-	List *relids = NIL;
-
-	if (!OidIsValid(method))
-		return NIL;
-
-	/* pg_depend has an index for this, and pg_class does not. */
-	ScanKeyInit(&keys[0], Anum_pg_depend_refclassid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(AccessMethodRelationId));
-	ScanKeyInit(&keys[1], Anum_pg_depend_refobjid, BTEqualStrategyNumber, F_OIDEQ,
-				ObjectIdGetDatum(method));
-	catalog = table_open(DependRelationId, AccessShareLock);
-	scan = systable_beginscan(catalog, DependReferenceIndexId, true, NULL, lengthof(keys), keys);
-	while ((tuple = systable_getnext(scan)) != NULL)
-	{
-		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
-
-		if (dependency->classid == RelationRelationId)
-			relids = lappend_oid(relids, dependency->objid);
-	}
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	list_sort(relids, list_oid_cmp);
-	return relids;
-}
-
-List *
-attached_relations(void)
-{
-	return relations_using_method("weir");
-}
-
-void
-relation_set_access_method(Relation rel, Oid method)
-{
-	Oid relid = RelationGetRelid(rel);
-	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-	ObjectAddress table = {RelationRelationId, relid, 0};
-	ObjectAddress referenced = {AccessMethodRelationId, method, 0};
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	((Form_pg_class) GETSTRUCT(tuple))->relam = method;
-	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
-	table_close(catalog, RowExclusiveLock);
-
-	deleteDependencyRecordsForClass(RelationRelationId, relid, AccessMethodRelationId,
-									DEPENDENCY_NORMAL);
-	if (OidIsValid(method))
-		recordDependencyOn(&table, &referenced, DEPENDENCY_NORMAL);
-	InvokeObjectPostAlterHook(RelationRelationId, relid, 0);
-
-	/* Writes go unnoted while the table is heap, so no version may outlive the change. */
-	journal_note_untracked_write(rel);
-	CommandCounterIncrement();
-}
-
-Oid
-relation_owner(Oid relid)
-{
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid owner;
-
-	if (!HeapTupleIsValid(tuple))
-		return InvalidOid;
-	owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner;
-	ReleaseSysCache(tuple);
-	return owner;
 }

@@ -9,7 +9,7 @@
 
 extern const TableAmRoutine *access_method_routine(void);
 
-/* InvalidOid if the extension is not installed in this database */
+/* The rest is in attachment.c.  InvalidOid if the extension is not installed in this database */
 extern Oid access_method_oid(void);
 
 extern bool relation_is_attached(Oid relid);

@@ -234,6 +234,12 @@ reader_count_pending(StreamReader *reader, bool with_erased)
 	return rows;
 }
 
+int64
+reader_end_offset(StreamReader *reader)
+{
+	return reader->state.next_offset + reader_count_pending(reader, true);
+}
+
 ItemPointerData
 reader_tid_of(const StreamReader *reader, int64 offset)
 {

@@ -70,6 +70,9 @@ extern void reader_open_next_batch(StreamReader *reader);
 /* Counts the rows that no tick has taken, less the erased ones unless "with_erased" */
 extern int64 reader_count_pending(StreamReader *reader, bool with_erased);
 
+/* The offset that follows those.  Like the count, it moves the reader. */
+extern int64 reader_end_offset(StreamReader *reader);
+
 extern ItemPointerData reader_tid_of(const StreamReader *reader, int64 offset);
 extern void reader_set_tid(const StreamReader *reader, TupleTableSlot *slot);
 extern int64 reader_offset_of(const StreamReader *reader, const ItemPointerData *tid);

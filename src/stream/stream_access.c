@@ -150,8 +150,7 @@ analyze_next_block(TableScanDesc base, SAMPLED_BLOCK_PARAMETERS)
 		return false;
 	if (scan->rows_per_page == 0)
 	{
-		int64 rows = reader->state.next_offset - reader->state.first_offset +
-					 reader_count_pending(reader, true);
+		int64 rows = reader_end_offset(reader) - reader->state.first_offset;
 
 		/* The half keeps rounding from losing the last row. */
 		scan->rows_per_page = ((double) rows + 0.5) / RelationGetNumberOfBlocks(base->rs_rd);

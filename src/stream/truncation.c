@@ -35,7 +35,7 @@ emptied_state(const Directory *directory, Snapshot snapshot)
 	StreamState state = watermark_foresee(directory, snapshot);
 	StreamReader *reader = reader_begin(directory->stream, snapshot);
 
-	state.next_offset += reader_count_pending(reader, true);
+	state.next_offset = reader_end_offset(reader);
 	reader_end(reader);
 	state.first_offset = state.open_offset = state.next_offset;
 	state.erased = state.bytes = state.inbox_start = 0;
