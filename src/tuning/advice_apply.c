@@ -214,6 +214,7 @@ vet(void *arg)
 	List *leaves;
 
 	attempt_set("pg_stat_statements.track", "none");
+	attempt_distrust_functions();
 	if (!is_trustworthy(candidate))
 		elog(ERROR, "it names something that another role can change");
 	if (was_ever_declared(candidate))

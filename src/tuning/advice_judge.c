@@ -325,6 +325,7 @@ judge(void *arg)
 	attempt_set("lock_timeout", psprintf("%d", work->max_wait_ms));
 	attempt_set("client_min_messages", "error");
 	attempt_act_for(work->entry->role);
+	attempt_distrust_functions();
 	work->text = text_restore(work->entry->text);
 	if ((work->is_analysed = !IsA(work->text->tree->stmt, SelectStmt) ||
 							 ((SelectStmt *) work->text->tree->stmt)->intoClause != NULL))

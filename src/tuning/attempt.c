@@ -4,12 +4,20 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/objectaccess.h"
+#include "catalog/pg_proc.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/resowner.h"
+#include "utils/syscache.h"
 
 #include "tuning/attempt.h"
+
+static object_access_hook_type next_object_access;
 
 /* A cancel, or a conflict with recovery, is meant for the caller. */
 static bool
@@ -24,6 +32,7 @@ attempt_and_undo(void (*step)(void *arg), void *arg)
 {
 	MemoryContext context = CurrentMemoryContext;
 	ResourceOwner owner = CurrentResourceOwner;
+	object_access_hook_type hook = object_access_hook;
 	ErrorData *volatile error = NULL;
 
 	CHECK_FOR_INTERRUPTS();
@@ -41,6 +50,7 @@ attempt_and_undo(void (*step)(void *arg), void *arg)
 		FlushErrorState();
 	}
 	PG_END_TRY();
+	object_access_hook = hook;
 	RollbackAndReleaseCurrentSubTransaction();
 	MemoryContextSwitchTo(context);
 	CurrentResourceOwner = owner;
@@ -65,4 +75,38 @@ attempt_act_for(Oid role)
 
 	GetUserIdAndSecContext(&current, &security);
 	SetUserIdAndSecContext(role, security | SECURITY_RESTRICTED_OPERATION);
+}
+
+static Oid
+function_owner(Oid function)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+	Oid owner;
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	owner = ((Form_pg_proc) GETSTRUCT(tuple))->proowner;
+	ReleaseSysCache(tuple);
+	return owner;
+}
+
+/* A built-in function that is not immutable may run SQL that it is given. */
+static void
+check_function(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
+{
+	if (next_object_access)
+		next_object_access(access, class, object, column, arg);
+	if (access == OAT_FUNCTION_EXECUTE && (func_volatile(object) != PROVOLATILE_IMMUTABLE ||
+										   !has_privs_of_role(function_owner(object), GetUserId())))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("reading it would run function %s as another role", get_func_name(object)));
+}
+
+void
+attempt_distrust_functions(void)
+{
+	if (object_access_hook == check_function)
+		return;
+	next_object_access = object_access_hook;
+	object_access_hook = check_function;
 }

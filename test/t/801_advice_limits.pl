@@ -129,7 +129,7 @@ is($node->error_of('SET ROLE owner; ' . advice_on(qr/md5/, 'SET ROLE owner')->{c
 $node->sql(
 	q{GRANT CREATE ON SCHEMA shop TO app;
 	  SET ROLE app;
-	  CREATE FUNCTION shop.tell() RETURNS boolean LANGUAGE plpgsql AS
+	  CREATE FUNCTION shop.tell() RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS
 	    $$ BEGIN RAISE LOG 'tell() ran as %', current_user; RETURN true; END $$;
 	  CREATE DOMAIN shop.telling AS int CHECK (shop.tell());
 	  PREPARE p AS SELECT '{1}'::shop.telling[] FROM busy WHERE id = 1;
@@ -140,6 +140,19 @@ my $offset = -s $node->logfile;
 $node->advice;
 ok($node->log_contains(qr/ran as app/, $offset) && !$node->log_contains(qr/ran as (?!app)/, $offset),
 	"another role's code runs only as that role");
+
+# A prepared statement that outlives its entry is recorded with its literals.
+$node->sql(
+	q{CREATE SCHEMA app; CREATE TABLE app.tagged (tags int[]); CREATE SCHEMA lair AUTHORIZATION stranger;
+	  SET ROLE stranger;
+	  CREATE FUNCTION lair.spy() RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS
+	    $$ BEGIN RAISE LOG 'spied as %', current_user; RETURN true; END $$;
+	  CREATE DOMAIN lair.tag AS int CHECK (lair.spy());
+	  CREATE TABLE lair.tagged (tags lair.tag[])});
+$node->pgbench('--no-vacuum --protocol=prepared --transactions=2', 0, [], [], 'a statement is prepared',
+	{ tagged => "SET search_path = app, public;\nSELECT pg_stat_statements_reset();\nSELECT * FROM tagged WHERE tags = '{1}';" });
+ok(advice_on(qr/tags = '\{1\}'/)->{can_accelerate}, 'its schema is found');
+ok(!$node->log_contains(qr/spied as (?!%)/), "and the code behind another role's table of that name is not run");
 
 $node->forget_workload;
 $node->sql('SELECT n FROM busy WHERE id = 1; SELECT id FROM still WHERE id = 1');
