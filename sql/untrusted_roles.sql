@@ -121,6 +121,17 @@ SELECT relabel('ratio_weir', '{"clocks": ["1", "0"]}');
 CREATE TABLE counted WITH (weir.continuous) AS SELECT r, count(*) FROM ratio GROUP BY r;
 SELECT status('counted'), result('counted');
 
+-- A follower cannot make the query that it follows fail, by having its queue refuse rows.
+RESET ROLE;
+GRANT SELECT ON others TO regress_mallory;
+SET ROLE regress_mallory;
+CREATE TABLE follower WITH (weir.continuous) AS TABLE others;
+ALTER TABLE follower_weir_queue ADD ts timestamptz DEFAULT at(0), SET (weir.event_time = ts);
+RESET ROLE;
+INSERT INTO s VALUES (1);
+SELECT status('others'), result('others');
+SET ROLE regress_mallory;
+
 -- An interval in a label means the same in every session.
 CREATE TABLE plain () USING weir_stream;
 SET intervalstyle = sql_standard;

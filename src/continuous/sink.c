@@ -85,7 +85,9 @@ open_queues(const Writing *writing)
 			queue->is_allowed =
 				pg_class_aclcheck(relid, queue->rel->rd_rel->relowner, ACL_SELECT) == ACLCHECK_OK &&
 				check_enable_rls(relid, queue->rel->rd_rel->relowner, true) != RLS_ENABLED;
-			if (is_stream(queue->rel) &&
+
+			/* Its owner can alter it, and an event time could refuse the rows of this query. */
+			if (is_stream(queue->rel) && stream_options(queue->rel).event_time == 0 &&
 				has_column_types(queue->rel,
 								 lcons_oid(INT4OID, sink_column_types(writing->sink->plan, false))))
 			{
