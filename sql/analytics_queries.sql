@@ -180,7 +180,9 @@ SELECT error_of(format('SELECT sum(%s id %s) FROM sale WHERE shop = 1', repeat(s
   FROM (VALUES (ARRAY['coalesce(NULLIF(item, item), ', ')']), (ARRAY['', ' + id']), (ARRAY['', ' - amount'])) s (shape);
 
 -- A row past the limit raises no error.
+SET enable_indexonlyscan = off;
 SELECT agrees('SELECT * FROM (SELECT 10 / (id - 9) FROM sale WHERE 10 / (id - 8) < 99 LIMIT 3) limited', 'WeirScan');
+RESET enable_indexonlyscan;
 
 -- Privileges and row security
 CREATE ROLE regress_analyst;

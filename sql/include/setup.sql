@@ -1,7 +1,10 @@
 -- Read by every test: gives it an empty schema, no declarations, and the helpers below.
 \set ECHO none
 SET client_min_messages = warning;
-SET compute_query_id = regress; -- pg_stat_statements may be loaded
+-- A user's server may have pg_stat_statements, and its own costs.
+SET compute_query_id = regress;
+SET random_page_cost = 4;
+SET effective_cache_size = '4GB';
 DO $$ BEGIN PERFORM weir.decelerate(name) FROM weir.statements; END $$;
 DROP SCHEMA IF EXISTS scratch, helpers CASCADE;
 CREATE SCHEMA scratch;
