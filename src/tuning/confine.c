@@ -70,7 +70,7 @@ check_leash(void)
 		return;
 
 	/* Users' code can trap the cancel, but must not keep a worker. */
-	if (IsBackgroundWorker && !QueryCancelPending && ++cancels > MAX_TRAPPED_CANCELS)
+	if (MyBackendType == B_BG_WORKER && !QueryCancelPending && ++cancels > MAX_TRAPPED_CANCELS)
 		ProcDiePending = true;
 	ending = gives_way ? ENDING_GAVE_WAY : ENDING_SPENT;
 	QueryCancelPending = InterruptPending = true;
