@@ -19,7 +19,8 @@ my $by_kind = 'SELECT count(*), sum(n) FROM item WHERE kind = ';
 my $totals = 'SELECT kind, count(*) FROM event JOIN item ON id = item GROUP BY 1';
 
 $node->sql(
-	qq{CREATE TABLE kind AS SELECT n AS id, 'kind ' || n AS name FROM generate_series(0, 49) n;
+	qq{CREATE ROLE app LOGIN; GRANT CREATE ON SCHEMA public TO app; SET ROLE app;
+	   CREATE TABLE kind AS SELECT n AS id, 'kind ' || n AS name FROM generate_series(0, 49) n;
 	   CREATE TABLE item AS SELECT n AS id, n % 50 AS kind, 0 AS n FROM generate_series(1, 5000) n;
 	   ALTER TABLE item ADD PRIMARY KEY (id);
 	   SELECT weir.accelerate('by_key', '$by_key \$1'), weir.accelerate('by_kind', '$by_kind \$1');
@@ -69,7 +70,7 @@ sub sample
 	return \%bytes;
 }
 
-my $load = IPC::Run::start([ @command, $node->connstr('postgres') . ' application_name=soak' ], '>&', \my $report);
+my $load = IPC::Run::start([ @command, $node->connstr('postgres') . ' application_name=soak user=app' ], '>&', \my $report);
 my $pace = $node->session;
 my @samples;
 
