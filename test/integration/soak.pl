@@ -71,15 +71,13 @@ sub sample
 }
 
 my $load = IPC::Run::start([ @command, $node->connstr('postgres') . ' application_name=soak user=app' ], '>&', \my $report);
-my $pace = $node->session;
 my @samples;
 
 for (; $load->pumpable; $load->pump_nb)
 {
 	push @samples, sample();
-	$pace->query_safe('SELECT pg_sleep(' . min($seconds / 40, 10) . ')');
+	$node->sql('SELECT pg_sleep(' . min($seconds / 40, 10) . ')');
 }
-$pace->quit;
 ok($load->finish, 'every command succeeds') or diag $report;
 
 my @early = @samples[ @samples / 4 .. @samples / 2 ];
