@@ -56,6 +56,13 @@ SELECT count(DISTINCT dense) BETWEEN 16000 AND 20000, count(DISTINCT sparse) BET
 SELECT abs(1 / avg(gap) / 5000 - 1) < 0.05, abs(stddev(gap) / avg(gap) - 1) < 0.2
   FROM (SELECT extract(epoch FROM ts - lag(ts) OVER (ORDER BY ts)) AS gap FROM made) g;
 
+-- The gaps between transactions count as well as those within them.
+CREATE TABLE pairs (ts timestamptz) USING weir_stream WITH (weir.event_time = ts);
+SELECT format('INSERT INTO pairs VALUES (at(%1$s)), (at(%1$s + 0.001))', n), 'SELECT FROM weir.sync()'
+  FROM generate_series(1, 3) n \gexec
+SELECT round(x::numeric, 3), round(y::numeric, 1) FROM points WHERE source = 'pairs' AND model = 'gaps' AND y > 0;
+DROP TABLE pairs;
+
 -- Drift shows in the column that moved.  A serial number always moves.
 INSERT INTO s (flat, bell, dense, serial, ts)
 SELECT 10 * random(), 200 + 15 * normal(), 1 + floor(random() * 20000), 50000 + n, at(250 + n / 200.0) FROM generate_series(1, 12000) n;

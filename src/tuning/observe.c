@@ -37,6 +37,7 @@ typedef struct Observation
 	int ngaps;
 	TimestampTz earliest;
 	TimestampTz latest;
+	TimestampTz before; /* the newest time ahead of the open block, or DT_NOBEGIN */
 	double hour_rows[HOURS];
 } Observation;
 
@@ -103,6 +104,9 @@ take_gaps(Observation *seen, int first, int end)
 	}
 	qsort(times, count, sizeof(int64), compare_times);
 	margin = count == GAP_STRETCH ? count / 4 : 0;
+	if (margin == 0 && count > 0 && seen->before != DT_NOBEGIN && times[0] >= seen->before &&
+		seen->ngaps < SAMPLE_GAPS)
+		seen->gaps[seen->ngaps++] = times[0] - seen->before;
 	for (int i = margin + 1; i < count - margin && seen->ngaps < SAMPLE_GAPS; i++)
 		seen->gaps[seen->ngaps++] = times[i] - times[i - 1];
 }
@@ -155,6 +159,7 @@ survey_blocks(Observation *seen)
 		bool takes = due > 0 && (due >= seen->wanted / MAX_OPENED_BLOCKS || due == end - first ||
 								 reader->end == end_offset);
 
+		seen->before = Max(seen->before, seen->latest);
 		if (seen->event_time != 0)
 			count_times(seen, first, end, &is_open);
 		if (takes)
@@ -232,6 +237,7 @@ observe(StreamReader *reader, bool is_tuned)
 	seen.from = Max(Max(sample->seen, reader->state.first_offset),
 					reader->state.next_offset - MAX_SURVEYED_ROWS);
 	seen.rows = reader->state.next_offset - seen.from;
+	seen.before = seen.from == sample->seen ? sample->arrivals.newest : DT_NOBEGIN;
 	seen.wanted = rows_wanted(sample, seen.rows, RelationGetNumberOfAttributes(rel));
 	sample_close(sample, false);
 	if (seen.rows <= 0)
