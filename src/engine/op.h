@@ -101,6 +101,7 @@ op_next(Op *op)
 	int count;
 
 	CHECK_FOR_INTERRUPTS();
+	check_stack_depth();
 	context_empty(op->scratch);
 	count = unlikely(op->is_metered) ? monitor_next(op) : op->next(op);
 	MemoryContextSwitchTo(previous);
