@@ -103,6 +103,7 @@ take_known(List **known, Oid anchor)
 	query = MemoryContextAllocZero(TopMemoryContext, sizeof(RunQuery));
 	query->running.anchor = anchor;
 	query->status = query_status_get(anchor);
+	query->rate_since = GetCurrentTimestamp();
 	query->is_held = true;
 	return query;
 }
