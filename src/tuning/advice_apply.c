@@ -205,6 +205,12 @@ was_ever_declared(Candidate *candidate)
 	return false;
 }
 
+static void
+decline(const char *why)
+{
+	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE), errmsg_internal("%s", why));
+}
+
 /* Raises an error unless the statement may be declared for the tables' owner */
 static void
 vet(void *arg)
@@ -216,11 +222,11 @@ vet(void *arg)
 	attempt_set("pg_stat_statements.track", "none");
 	attempt_distrust_functions();
 	if (!is_trustworthy(candidate))
-		elog(ERROR, "it names something that another role can change");
+		decline("it names something that another role can change");
 	if (was_ever_declared(candidate))
-		elog(ERROR, "it has been declared before");
+		decline("it has been declared before");
 	if (!has_candidates_shape(candidate, &candidate->declaration))
-		elog(ERROR, "it means something else to the tables' owner");
+		decline("it means something else to the tables' owner");
 	attempt_act_for(candidate->declaration.owner);
 	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
 	(void) statement_families(candidate->declaration.owner, &leaves);
