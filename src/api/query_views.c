@@ -5,6 +5,8 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "utils/builtins.h"
+#include "utils/jsonb.h"
 #include "utils/rls.h"
 
 #include "api/api.h"
@@ -15,6 +17,7 @@
 #include "continuous/step.h"
 #include "shmem/queries.h"
 #include "stream/consumer.h"
+#include "tuning/attempt.h"
 
 /* A rate older than this is no longer true. */
 #define FRESH_RATE_US (3 * USECS_PER_SEC)
@@ -96,20 +99,50 @@ weir_query_status(PG_FUNCTION_ARGS)
 }
 
 static void
+parse_json(void *arg)
+{
+	Datum *value = arg;
+
+	*value = DirectFunctionCall1(jsonb_in, CStringGetDatum(TextDatumGetCString(*value)));
+}
+
+/* A row may have been rejected for the very json that jsonb refuses.  It is shown as a string. */
+static Datum
+rejected_row(Datum json)
+{
+	JsonbValue string = {.type = jbvString};
+
+	if (attempt_and_undo(parse_json, &json) == NULL)
+		return json;
+	string.val.string.val = TextDatumGetCString(json);
+	string.val.string.len = (int) strlen(string.val.string.val);
+	return JsonbPGetDatum(JsonbValueToJsonb(&string));
+}
+
+static void
 add_rejects(FunctionCallInfo fcinfo, const ContinuousQuery *query, StreamReader *reader)
 {
 	TupleTableSlot *slot =
 		MakeSingleTupleTableSlot(RelationGetDescr(reader->directory.stream), &TTSOpsVirtual);
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir reject", ALLOCSET_DEFAULT_SIZES);
 
 	while (reader_next(reader, ForwardScanDirection, slot))
 	{
+		MemoryContext previous = MemoryContextSwitchTo(context);
 		ViewRow row = {0};
 
 		put(&row, ObjectIdGetDatum(query->parts[PART_RESULT]), true);
 		for (int i = 0; i < REJECT_COLUMNS; i++)
-			put(&row, slot->tts_values[i], !slot->tts_isnull[i]);
+			put(&row,
+				i == REJECT_ROW && !slot->tts_isnull[i] ? rejected_row(slot->tts_values[i]) :
+														  slot->tts_values[i],
+				!slot->tts_isnull[i]);
 		add_result_row(fcinfo, row.values, row.nulls);
+		MemoryContextSwitchTo(previous);
+		MemoryContextReset(context);
 	}
+	MemoryContextDelete(context);
 	ExecDropSingleTupleTableSlot(slot);
 }
 

@@ -302,12 +302,10 @@ CREATE FUNCTION weir.query_status()
 CREATE VIEW weir.queries AS SELECT * FROM weir.query_status();
 
 CREATE FUNCTION weir.rejected_rows()
-  RETURNS TABLE (query regclass, stream text, "offset" bigint, reason text, error text, "row" json,
+  RETURNS TABLE (query regclass, stream text, "offset" bigint, reason text, error text, "row" jsonb,
                  rejected_at timestamptz)
   AS 'MODULE_PATHNAME', 'weir_rejected_rows' LANGUAGE C STABLE;
-CREATE VIEW weir.rejects AS
-  SELECT query, stream, "offset", reason, error, "row"::jsonb AS "row", rejected_at
-    FROM weir.rejected_rows();
+CREATE VIEW weir.rejects AS SELECT * FROM weir.rejected_rows();
 
 CREATE FUNCTION weir.worker_status()
   RETURNS TABLE (pid integer, role text, datid oid, requests bigint, batches bigint,
