@@ -39,6 +39,7 @@ SELECT method_of('made'), count(*) FROM made;
 
 -- Nor does a drop that reaches the extension through its schema take the tables.
 CREATE EXTENSION weir;
+ALTER SCHEMA weir RENAME TO dam;
 SELECT weir.attach('made');
 SET client_min_messages = warning;
 DROP SCHEMA weir CASCADE;

@@ -109,6 +109,19 @@ may_change_tables(Node *command)
 		   GetCommandLogLevel(command) == LOGSTMT_DDL;
 }
 
+/* The library finds its tables and functions by the schema's name. */
+static void
+refuse_renaming_schema(const Node *command)
+{
+	const RenameStmt *rename = (const RenameStmt *) command;
+
+	if (IsA(command, RenameStmt) && rename->renameType == OBJECT_SCHEMA &&
+		strcmp(rename->subname, "weir") == 0)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot rename the schema of extension \"weir\""),
+				errhint("Drop the extension to free the name."));
+}
+
 static void
 weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree,
 					 ProcessUtilityContext context, ParamListInfo parameters,
@@ -123,7 +136,10 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 	StreamCommand stream_command = {0};
 
 	if (was_installed)
+	{
+		refuse_renaming_schema(command);
 		planned = stream_before_command(planned, &stream_command);
+	}
 	else if (IsA(command, TransactionStmt) &&
 			 ((TransactionStmt *) command)->kind == TRANS_STMT_SAVEPOINT)
 		writer_flush();
