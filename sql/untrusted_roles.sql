@@ -151,6 +151,16 @@ SELECT weir.detach('counted_weir_state');
 SELECT weir.replace('counted', 'SELECT r, count(*) FROM ratio GROUP BY r');
 SELECT status('counted'), result('counted');
 
+-- It leaves no lock in the runner, and its rejects do not spoil the view for others.
+CREATE TABLE documents (j json) USING weir_stream;
+CREATE FUNCTION locking(j json) RETURNS jsonb LANGUAGE plpgsql IMMUTABLE AS
+  'BEGIN PERFORM pg_advisory_lock(904); RETURN j::jsonb; END';
+CREATE TABLE parsed WITH (weir.continuous, weir.on_error = skip) AS SELECT locking(j) FROM documents;
+INSERT INTO documents VALUES ('"\u0000"'), ('1');
+SELECT weir.sync();
+SELECT result('parsed'), pg_try_advisory_xact_lock(904);
+SELECT reason, "row" FROM weir.rejects WHERE query = 'parsed'::regclass;
+
 -- Functions that are called in a way that they were not made for
 INSERT INTO plain DEFAULT VALUES;
 CREATE OPERATOR <#> (leftarg = timestamptz, rightarg = interval, function = weir.session);

@@ -9,6 +9,7 @@
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
+#include "storage/lock.h"
 #include "tcop/tcopprot.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
@@ -206,6 +207,9 @@ worker_attempt(void (*step)(void *arg), void *arg)
 	PG_END_TRY();
 	MemoryContextSwitchTo(outer);
 	MemoryContextDelete(inner);
+
+	/* A user's function may have taken a session's advisory lock, which no one could let go. */
+	LockReleaseSession(USER_LOCKMETHOD);
 	return error;
 }
 
