@@ -79,7 +79,7 @@ entry_at(Page page, Size offset)
 	return header;
 }
 
-/* It is found by the access method's handler, since the schema can be renamed. */
+/* It is found by the access method's handler, lest a schema of that name be another's. */
 Relation
 announcements_open(void)
 {
