@@ -79,7 +79,7 @@ entry_at(Page page, Size offset)
 	return header;
 }
 
-/* It is found by the access method's handler, lest a schema of that name be another's. */
+/* It is found by the access method's handler, since a server without weir can rename the schema. */
 Relation
 announcements_open(void)
 {

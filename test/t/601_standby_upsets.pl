@@ -94,7 +94,8 @@ replay('ALTER SEQUENCE weir.hidden RENAME TO announcements');
 $standby->sync;
 is($standby->from_memory($call), 10, 'memory is loaded again when it is back');
 
-replay('ALTER SCHEMA weir RENAME TO aside');
+# ALTER SCHEMA would be refused.
+replay(q{UPDATE pg_namespace SET nspname = 'aside' WHERE nspname = 'weir'});
 $standby->wait_until(q{SELECT count(*) = 0 FROM aside.workers WHERE role = 'loader'});
 replay('INSERT INTO t VALUES (1, 10000)');
 like(join('', ($standby->psql('postgres', "SET weir.require = on; $call"))[ 1, 2 ]),
