@@ -79,7 +79,8 @@ my $listed = "SET weir.placement = worker; PREPARE listed(int[]) AS SELECT count
 	SELECT array_agg(n) AS list FROM generate_series(1, 300000) n \\gset
 	EXECUTE listed(:'list'); SELECT hits, worker_hits FROM weir.statements";
 
-$node->append_conf('postgresql.conf', 'weir.max_memory_per_role = 10');
+# Each server gets a copy.
+$node->append_conf('postgresql.conf', "weir.max_memory_per_role = 10\nweir.max_workers = 3");
 $node->restart;
 $node->sync;
 is($node->sql($listed), "10\n1|1", "a superuser's long list of parameters goes to a worker");
@@ -87,7 +88,7 @@ is(as_greedy($listed), "10\n2|1", 'but one that is past the share stays in the b
 as_greedy("SELECT weir.decelerate('listed'); DROP TABLE keys");
 
 $node->append_conf('postgresql.conf',
-	"weir.memory = 64MB\nweir.max_memory_per_role = 50\nweir.max_tables = 6\nweir.max_statements = 4");
+	"weir.max_workers = 5\nweir.memory = 64MB\nweir.max_memory_per_role = 50\nweir.max_tables = 6\nweir.max_statements = 4");
 $node->restart;
 create_table('greedy', "tiny_$_", 1) for 1 .. 6;
 is( $node->sql('SELECT count(*), state, reason FROM weir.tables GROUP BY 2, 3 ORDER BY 2'),

@@ -43,7 +43,7 @@ sub state_of
 }
 
 my $endless = 'LOOP END LOOP';
-my $trapping = 'LOOP BEGIN PERFORM pg_sleep(60); EXCEPTION WHEN query_canceled THEN END; END LOOP';
+my $trapping = "LOOP BEGIN $endless; EXCEPTION WHEN query_canceled THEN END; END LOOP";
 
 $node->sql(
 	'CREATE ROLE greedy; GRANT CREATE ON SCHEMA public TO greedy;
@@ -144,7 +144,7 @@ $holder->quit;
 
 misbehave("IF current_setting('transaction_read_only')::bool THEN $trapping; END IF");
 configure(max_workers_per_query => 1);
-configure(tuning_budget => '10ms');
+configure(tuning_budget => '3s');
 configure(tuning_interval => '100ms');
 $node->sql('SELECT weir.decelerate(name) FROM weir.statements; DROP TABLE theirs');
 as_greedy('CREATE TABLE mine WITH (weir.continuous) AS SELECT misbehave(n) AS n FROM ping');
