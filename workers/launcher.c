@@ -202,10 +202,13 @@ provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 	if (now >= backoff->retry_at && start_worker(database, role))
 		return true;
 
-	/* A tuner displaces only a server, which backends can do without.  It will be called again. */
+	/* A tuner displaces only a server, which backends can do without.  Else it tries later. */
 	if (role == ROLE_TUNER && !dismiss_one(ROLE_SERVER, InvalidOid, 0))
 	{
 		pg_atomic_write_u64(&duty->wanted, 0);
+		if (weir_tuning_interval_ms > 0)
+			duty->due = TimestampTzPlusMilliseconds(now, weir_tuning_interval_ms);
+		postponed |= duty->due != 0;
 		return false;
 	}
 	postponed = true;
