@@ -80,8 +80,9 @@ for my $victim (qw(backend loader server postmaster))
 	$victim eq 'postmaster' ? $node->kill9 : kill('KILL', $pids{$victim});
 	kill 'CONT', $pids{loader};
 
-	# A busy backend does not notice that the postmaster is gone.
-	kill 'QUIT', $pids{backend} if $victim eq 'postmaster';
+	# A busy backend does not notice that the postmaster is gone.  After SIGQUIT it could leave a lock
+	# held, and no one would end those that wait for it.
+	kill 'TERM', $pids{backend} if $victim eq 'postmaster';
 	$writer->finish;
 
 	$node->start_after(@processes) if $victim eq 'postmaster';
