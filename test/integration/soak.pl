@@ -11,7 +11,7 @@ use Test::More;
 use WeirTest;
 
 my $seconds = $ENV{WEIR_SECONDS} // 20;
-my $slack_bytes = 2 * 1024 * 1024;
+my $slack_bytes = ($seconds < 600 ? 2048 : 256) * 1024;    # caches are still filling in a short run
 my $node = WeirTest->launch('main', 'log_statement = none', 'client_min_messages = warning', 'weir.max_workers = 6');
 my $empty = $node->used_bytes;
 my $by_key = 'SELECT i.n, k.name FROM item i JOIN kind k ON k.id = i.kind WHERE i.id = ';
@@ -39,19 +39,28 @@ my %scripts = (
 	'write@10' => 'UPDATE item SET n = n + 1 WHERE id = :id;',
 	'ingest@20' => 'INSERT INTO event SELECT generate_series(:id, :id + 9);',
 	'consume@3' => q{SELECT count(*) FROM weir.read(NULL::event, 'reader');},
-	'views@1' => 'TABLE weir.statements; TABLE weir.queries; TABLE weir.streams;',
+	'views@1' => 'TABLE weir.statements; TABLE weir.queries; TABLE weir.streams;');
+my %ddl_scripts = (
 	'table_ddl@1' => q{CREATE TABLE t:client_id USING weir AS TABLE kind;
 		SELECT weir.accelerate('s:client_id', 'SELECT name FROM t:client_id WHERE id = $1'); SELECT weir.sync();
 		SELECT name FROM t:client_id WHERE id = 1; SELECT weir.decelerate('s:client_id'); DROP TABLE t:client_id;},
 	'query_ddl@1' => q{CREATE TABLE q:client_id WITH (weir.continuous) AS SELECT item, count(*) FROM event GROUP BY 1;
 		SELECT weir.sync(); DROP TABLE q:client_id;});
 my $directory = PostgreSQL::Test::Utils::tempdir();
-my @command = (qw(pgbench --no-vacuum --client 4 --rate 400 --latency-limit 2000 --time), $seconds);
 
-for my $script (sort keys %scripts)
+sub start_load
 {
-	append_to_file("$directory/" . $script =~ s/\@.*//r, "\\set id random(1, 4991)\n$scripts{$script}\n");
-	push @command, '--file', "$directory/$script";
+	my ($name, $scripts, $report, @options) = @_;
+
+	for my $script (sort keys %$scripts)
+	{
+		append_to_file("$directory/" . $script =~ s/\@.*//r, "\\set id random(1, 4991)\n$scripts->{$script}\n");
+		push @options, '--file', "$directory/$script";
+	}
+	return IPC::Run::start(
+		[   qw(pgbench --no-vacuum --latency-limit 2000 --time), $seconds, @options,
+			$node->connstr('postgres') . " application_name=$name user=app"
+		], '>&', $report);
 }
 
 # Bytes by process, and of the arena
@@ -70,7 +79,11 @@ sub sample
 	return \%bytes;
 }
 
-my $load = IPC::Run::start([ @command, $node->connstr('postgres') . ' application_name=soak user=app' ], '>&', \my $report);
+my $load = start_load('soak', \%scripts, \my $report, qw(--client 4 --rate 400));
+
+# PostgreSQL's own caches keep about 1 kB in a session for each table that it has made and dropped, so
+# these sessions do not last.
+my $ddl = start_load('ddl', \%ddl_scripts, \my $ddl_report, qw(--client 2 --rate 10 --connect));
 my @samples;
 
 for (; $load->pumpable; $load->pump_nb)
@@ -79,6 +92,9 @@ for (; $load->pumpable; $load->pump_nb)
 	$node->sql('SELECT pg_sleep(' . min($seconds / 40, 10) . ')');
 }
 ok($load->finish, 'every command succeeds') or diag $report;
+ok($ddl->finish, 'the DDL too') or diag $ddl_report;
+like($ddl_report, qr/actually processed: [1-9]/, 'which ran');
+note $report, $ddl_report;
 
 my @early = @samples[ @samples / 4 .. @samples / 2 ];
 my @late = @samples[ @samples * 3 / 4 .. $#samples ];
