@@ -86,3 +86,19 @@ CREATE TABLE covered WITH (weir.continuous) AS
 INSERT INTO permit VALUES (1, '294276-12-02'), (2, '294276-12-02');
 INSERT INTO lease VALUES (1, '294276-12-01'), (2, '294276-01-01');
 SELECT result('covered');
+
+-- After loading, a join of four still has the rows that await its last input but not its third.
+CREATE TABLE relay (k int, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '0');
+CREATE TABLE relayed WITH (weir.continuous) AS
+  SELECT z.k FROM relay t, relay u, relay y, relay z
+   WHERE u.k = t.k + 1 AND u.ts BETWEEN t.ts AND t.ts + interval '8 s'
+     AND y.k = t.k + 2 AND y.ts BETWEEN t.ts - interval '9 s' AND t.ts
+     AND z.k = u.k + 2 AND z.ts BETWEEN u.ts AND u.ts + interval '6 s';
+INSERT INTO relay VALUES (1, at(10)), (2, at(15)), (3, at(5));
+SELECT weir.sync();
+SELECT count(pg_terminate_backend(pid, 60000)) FROM weir.workers
+ WHERE role = 'runner' AND database = current_database() AND pid > 0;
+INSERT INTO relay VALUES (4, at(20));
+SELECT weir.sync();
+TABLE relayed;
+DROP TABLE relayed, relay;

@@ -236,9 +236,13 @@ pairs_derive(const Flow *flow)
 		store_visit(pair->base.stores[LEFT], derive_from_row, &derivation);
 		if (derivation.nrows > 0)
 			derive_batch(&derivation);
-		store_finish_step(derivation.target, flow->watermark, NULL, NULL);
+		store_finish_step(derivation.target, DT_NOBEGIN, NULL, NULL);
 		MemoryContextSwitchTo(previous);
 	}
+
+	/* Only now, since a row that one join is done with may be part of one that the next awaits. */
+	foreach(cell, flow->deriving)
+		store_finish_step(((StatefulOp *) lfirst(cell))->stores[LEFT], flow->watermark, NULL, NULL);
 }
 
 /* Puts the stores from "first" on in the order of the chain's inputs, which is the log's. */
