@@ -16,8 +16,8 @@ OBJS := $(patsubst %.c,%.o,$(call source_files,src/*/*.c workers/*.c))
 
 # EXTENSION is left unset because it would look for weir.control among the sources.
 MODULEDIR = extension
-DATA := $(call source_files,src/api/weir--*.sql src/shards/*.control)
-DATA_built = weir.control weir_shards--0.1.0.sql
+DATA := $(call source_files,src/api/weir--*.sql src/shards/weir_shards*)
+DATA_built = weir.control
 
 # Before PostgreSQL 16, PGDLLEXPORT is empty unless we define it.
 PG_CPPFLAGS = -I$(top)/src -I$(top) -DPGDLLEXPORT='__attribute__((visibility("default")))'
@@ -73,9 +73,6 @@ $(KERNELS:%=src/%.o): CFLAGS += $(CFLAGS_UNROLL_LOOPS) $(CFLAGS_VECTORIZE)
 
 weir.control: $(top)/extension.control
 	cp $< $@
-
-weir_shards--0.1.0.sql: $(addprefix $(top)/,$(call source_files,src/shards/*.sql))
-	cat $^ >$@
 
 # The TAP tests' clusters take their encoding and locale from the environment.
 installcheck: export LANG = C.UTF-8

@@ -1,0 +1,1 @@
+\echo Use "ALTER EXTENSION weir UPDATE" to load this file. \quit
