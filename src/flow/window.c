@@ -86,6 +86,33 @@ window_spec(Datum size, Datum slide, NullableDatum origin, NullableDatum zone)
 	return spec;
 }
 
+/*
+ * The instant from which the local clock stays at or past a time.  Around a change of clocks,
+ * PostgreSQL's own conversion can be later: it takes the second of two midnights, for one.
+ */
+static TimestampTz
+local_time_reached(text *zone, Timestamp local)
+{
+	TimestampTz late = convert(timestamp_zone, zone, local);
+	TimestampTz early;
+
+	if (zone == NULL || !IS_VALID_TIMESTAMP(late - 2 * USECS_PER_DAY))
+		return late;
+
+	/* The clock was already this far past the time, so it got there at most that long before. */
+	early = late - 2 - (convert(timestamptz_zone, zone, late - 1) - local);
+	while (late - early > 1)
+	{
+		TimestampTz middle = early + (late - early) / 2;
+
+		if (convert(timestamptz_zone, zone, middle) >= local)
+			late = middle;
+		else
+			early = middle;
+	}
+	return late;
+}
+
 static TimestampTz
 after_origin(const WindowSpec *spec, int64 length)
 {
@@ -96,7 +123,7 @@ after_origin(const WindowSpec *spec, int64 length)
 															   IntervalPGetDatum(&months))) :
 						 spec->origin + length;
 
-	return convert(timestamp_zone, spec->zone, time);
+	return local_time_reached(spec->zone, time);
 }
 
 TimestampTz
