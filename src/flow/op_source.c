@@ -90,6 +90,7 @@ read_columns(const SourceOp *source, const RowIndex *rows, int count)
 {
 	const StreamReader *reader = source->reader;
 	const PackedKernels *kernels = chosen_kernels();
+	bool is_signed = ((const SourcePlan *) source->op.plan)->is_signed;
 	int first = rows[0] / 64 * 64;
 	BlockRows chosen = {count, first, rows[count - 1] + 1 - first == count ? NULL : rows};
 
@@ -101,8 +102,10 @@ read_columns(const SourceOp *source, const RowIndex *rows, int count)
 		vector->nulls = no_nulls;
 		if (attribute > 0)
 			block_read(kernels, &reader->open.columns[attribute - 1], chosen, vector);
+
+		/* A row that goes must equal the one that came, and its offset in the queue would not. */
 		for (int k = 0; attribute <= 0 && k < count; k++)
-			vector->values[k] = attribute == SIGN_COLUMN ? 1 : reader->start + rows[k];
+			vector->values[k] = attribute == SIGN_COLUMN || is_signed ? 1 : reader->start + rows[k];
 	}
 }
 
