@@ -52,6 +52,7 @@ extern Query *select_opaque_sublink(const SubLink *link);
 /* translate_expr.c */
 extern Expr *translate_expr(Scope *scope, const void *expr);
 extern List *translate_quals(Scope *scope, Node *qual);
+extern void refuse_storage_function(Node *node);
 
 /* Like translate_quals(), but EXISTS and IN become items of the join */
 extern void translate_where(Scope *scope, Node *qual, Logical *join);

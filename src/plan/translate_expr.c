@@ -17,6 +17,7 @@
 #include "compat/compat.h"
 #include "plan/conditions.h"
 #include "plan/safety.h"
+#include "plan/storage_functions.h"
 #include "plan/translate.h"
 
 static Node *translate_node(Node *node, void *context);
@@ -93,15 +94,18 @@ translate_var(Scope *scope, const Var *var)
 static bool
 check_function(Oid function, void *context)
 {
-	const char *name = get_func_name(function);
-
 	if (func_volatile(function) == PROVOLATILE_VOLATILE)
-		refuse(psprintf("the volatile function %s", name));
-
-	/* Blocks hold values detoasted. */
-	if (function < FirstGenbkiObjectId && strncmp(name, "pg_column_", strlen("pg_column_")) == 0)
-		refuse(psprintf("%s, which shows how a value is stored", name));
+		refuse(psprintf("the volatile function %s", get_func_name(function)));
 	return false;
+}
+
+void
+refuse_storage_function(Node *node)
+{
+	Oid function = storage_function_called(node);
+
+	if (OidIsValid(function))
+		refuse(psprintf("%s, which shows how a value is stored", get_func_name(function)));
 }
 
 /* Puts named arguments in order and adds defaults, as the stock planner would. */
@@ -285,6 +289,7 @@ translate_from_function(Scope *scope, const RangeTblFunction *original)
 	if (!IsA(call, FuncExpr))
 		refuse("an expression in place of a function in FROM");
 	(void) check_functions_in_node(call, check_function, NULL);
+	refuse_storage_function(call);
 	function->funcexpr =
 		expression_tree_mutator(with_complete_arguments(call), translate_node, scope);
 	return (Node *) function;
@@ -319,12 +324,14 @@ translate_node(Node *node, void *context)
 											COERCE_IMPLICIT_CAST);
 		}
 		case T_GroupingFunc:
-			refuse("GROUPING");
+			/* Grouping sets are refused, and without them no key is ever left out. */
+			return (Node *) integer_constant(0);
 		default:
 			break;
 	}
 
 	(void) check_functions_in_node(node, check_function, NULL);
+	refuse_storage_function(node);
 	node = expression_tree_mutator(with_complete_arguments(node), translate_node, scope);
 	if (IsA(node, Aggref))
 	{

@@ -70,8 +70,18 @@ outer_values_to_parameters(Node *node, void *context)
 		return (Node *) make_parameter(list_length(opaque->generator->exprs), exprType(node),
 									   exprTypmod(node), exprCollation(node));
 	}
+	if (IsA(node, GroupingFunc) && (int) ((GroupingFunc *) node)->agglevelsup >= opaque->depth)
+		return (Node *) translate_expr(opaque->parent, node);
 	if (!IsA(node, Query))
-		return expression_tree_mutator(node, outer_values_to_parameters, context);
+	{
+		int nparameters = list_length(opaque->generator->exprs);
+
+		/* A table's own values are stored as ever, but the outer row's come from blocks. */
+		node = expression_tree_mutator(node, outer_values_to_parameters, context);
+		if (list_length(opaque->generator->exprs) > nparameters)
+			refuse_storage_function(node);
+		return node;
+	}
 	if (((Query *) node)->hasModifyingCTE || ((Query *) node)->rowMarks != NIL)
 		refuse("a data-modifying WITH query, FOR UPDATE or FOR SHARE");
 	opaque->depth++;

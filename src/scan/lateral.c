@@ -24,6 +24,7 @@
 #include "compat/compat.h"
 
 #include "plan/conditions.h"
+#include "plan/storage_functions.h"
 #include "scan/dependencies.h"
 #include "scan/feed.h"
 #include "scan/hooks.h"
@@ -48,6 +49,7 @@ typedef struct Planning
 {
 	List *calls;
 	Oid function;
+	Query *query;
 } Planning;
 
 static set_rel_pathlist_hook_type next_pathlist_hook;
@@ -140,6 +142,7 @@ try_subquery(RangeTblEntry *rte, Planning *found)
 		list_length(extraction.values) >= FUNC_MAX_ARGS || rte->subquery->targetList == NIL ||
 		linitial_node(TargetEntry, rte->subquery->targetList)->resjunk ||
 		statement_entry(call->statement.number)->status.state != STATE_READY ||
+		contains_storage_function((Node *) found->query) ||
 		!OidIsValid(found->function = placeholder_function()))
 		return;
 	call->is_generic = true;
@@ -266,7 +269,7 @@ offer_lateral_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntr
 PlannedStmt *
 plan_with_lateral_calls(Query *query, const char *text, int options, ParamListInfo parameters)
 {
-	Planning found = {NIL, InvalidOid};
+	Planning found = {NIL, InvalidOid, query};
 	Planning *outer = planning;
 	PlannedStmt *volatile planned = NULL;
 	bool may_read_ahead;

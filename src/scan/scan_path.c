@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/settings.h"
+#include "plan/storage_functions.h"
 #include "scan/batch_node.h"
 #include "scan/batch_path.h"
 #include "scan/block_scan.h"
@@ -216,13 +217,44 @@ offer_for_table(PlannerInfo *root, RelOptInfo *rel, const RangeTblEntry *rte)
 	add_scan_paths(root, rel, false);
 }
 
+/*
+ * A scanned value can reach a call at any level above.  The subqueries in those levels'
+ * expressions may have been planned already, and are then no longer part of their trees.
+ */
+static bool
+may_see_storage(const PlannerInfo *root)
+{
+	ListCell *cell;
+
+	foreach(cell, root->glob->subroots)
+	{
+		if (contains_storage_function((Node *) lfirst_node(PlannerInfo, cell)->parse))
+			return true;
+	}
+	for (; root != NULL; root = root->parent_root)
+	{
+		if (contains_storage_function((Node *) root->parse))
+			return true;
+	}
+	return false;
+}
+
 void
 offer_scan_paths(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntry *rte)
 {
+	bool is_stream;
+
 	if (rte->rtekind != RTE_RELATION || rte->inh || IS_DUMMY_REL(rel))
 		return;
-	if (relation_is_stream(rte->relid))
+	is_stream = relation_is_stream(rte->relid);
+	if (!is_stream && !(may_use_batches(root) && relation_is_attached(rte->relid)))
+		return;
+
+	/* This holds for the rest of the statement, as a batch join detoasts a heap's values too. */
+	if (may_use_batches(root) && may_see_storage(root))
+		batch_paths_wanted = false;
+	if (is_stream)
 		offer_for_stream(root, rel, index, rte);
-	else if (may_use_batches(root) && relation_is_attached(rte->relid))
+	else if (may_use_batches(root))
 		offer_for_table(root, rel, rte);
 }
