@@ -279,6 +279,7 @@ query_create(Oid result, Query *definition, List *fields, bool is_new)
 	ListCell *cell;
 
 	fields = fields_with(fields, "id", (Node *) makeString(random_name()));
+	fields = fields_with(fields, "format", number_text(QUERY_FORMAT));
 	fields = fields_with(fields, "settings", (Node *) definition_capture_settings());
 	options = query_options_parse(fields);
 	definition = definition_analyze(view, GetUserId());

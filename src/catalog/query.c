@@ -86,6 +86,31 @@ parse_clocks(const List *numbers)
 	return clocks;
 }
 
+static List *
+parse_numbers(const List *strings)
+{
+	List *numbers = NIL;
+	ListCell *cell;
+
+	foreach(cell, strings)
+		numbers = lappend_int(numbers, pg_strtoint32(strVal(lfirst(cell))));
+	return numbers;
+}
+
+static int
+parse_format(const DefElem *field)
+{
+	int format = pg_strtoint32(field_string(field));
+
+	if (format < QUERY_FORMAT_0_1 || format > QUERY_FORMAT)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("unsupported format %d of a continuous query", format),
+				errdetail("This version of weir reads formats %d to %d.", QUERY_FORMAT_0_1,
+						  QUERY_FORMAT),
+				errhint("Install the version of weir that made the query, or a later one."));
+	return format;
+}
+
 static void
 parse_field(QueryOptions *options, const DefElem *field)
 {
@@ -119,6 +144,10 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->emitted = field_strings(field);
 	else if (strcmp(name, "clocks") == 0)
 		options->clocks = parse_clocks(field_strings(field));
+	else if (strcmp(name, "untimed") == 0)
+		options->untimed = parse_numbers(field_strings(field));
+	else if (strcmp(name, "format") == 0)
+		options->format = parse_format(field);
 	else
 		ereport(
 			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
@@ -133,6 +162,7 @@ query_options_parse(const List *fields)
 	QueryOptions options = {.latency = DEFAULT_LATENCY_US,
 							.retention = OPTION_UNSET,
 							.max_memory = DEFAULT_MAX_MEMORY,
+							.format = QUERY_FORMAT_0_1,
 							.epoch = "",
 							.plan = "",
 							.consumer = QUERY_CONSUMER_PREFIX};

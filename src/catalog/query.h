@@ -25,6 +25,13 @@ typedef enum QueryPart
 /* A query's consumers have names that begin with this. */
 #define QUERY_CONSUMER_PREFIX "weir:"
 
+/*
+ * A query's format says by which rules it is planned, and so how its saved state is laid out.  It
+ * keeps its format until weir.replace makes its state again.  A label without one is from 0.1.0.
+ */
+#define QUERY_FORMAT_0_1 1
+#define QUERY_FORMAT 2
+
 /* No later change of the result has this column, plus the lag, at or before the watermark. */
 typedef struct ResultClock
 {
@@ -42,6 +49,7 @@ typedef struct QueryOptions
 	bool skips_errors;
 
 	/* Not set by users directly */
+	int format;
 	bool is_paused;
 	char *epoch; /* changes when it is resumed */
 	char *consumer;
@@ -49,6 +57,7 @@ typedef struct QueryOptions
 	List *settings; /* of String: a name, then its value */
 	List *backfill; /* of String: for each input, the offset before which no row is late */
 	List *clocks;	/* of ResultClock */
+	List *untimed;	/* the numbers of the inputs, from 0, whose event time it does not use */
 	List *emitted; /* of String: the watermark, then the offsets, up to which a stream has output */
 } QueryOptions;
 
