@@ -11,6 +11,7 @@
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
+#include "continuous/named_rows.h"
 #include "continuous/spread.h"
 #include "continuous/stage.h"
 #include "plan/conditions.h"
@@ -99,7 +100,13 @@ plan_source(const Logical *table)
 	source->is_signed = input->is_table;
 	source->flow.physical.columns = table->columns;
 	stage->only_adds = !input->is_table;
-	if (!input->is_table && stream_options(rel).event_time != 0)
+	for (int i = 0; input->is_table && i < RelationGetNumberOfAttributes(rel); i++)
+	{
+		if (TupleDescAttr(RelationGetDescr(rel), i)->attisdropped)
+			source->dropped = bms_add_member(source->dropped, i + 1);
+	}
+	if (!input->is_table && stream_options(rel).event_time != 0 &&
+		!list_member_int(planner_state->options->untimed, source->input))
 		add_source_clock(stage, input, table->first_column + stream_options(rel).event_time, 1);
 	foreach(cell, input->is_table ? query_of_result(table->relid)->options.clocks : NIL)
 	{
@@ -285,6 +292,7 @@ plan_setop(const Logical *rel)
 	setop->physical.join_type = operation->op == SETOP_EXCEPT ? JOIN_ANTI : JOIN_SEMI;
 	setop->physical.exprs = list_make1(side);
 	stage->only_adds &= operation->op == SETOP_INTERSECT;
+	setop->spelled = stage->only_adds ? NULL : keys_with_spellings(&shape);
 	stage->clocks = clocks;
 	stage_make_net(stage);
 	return stage;
@@ -389,14 +397,16 @@ plan_root(void)
 QueryPlan *
 plan_continuous(Query *query, const QueryOptions *options, Choices *choices, bool result_is_stream)
 {
-	Planner planner = {options, palloc0(sizeof(QueryPlan))};
+	Planner planner = {options, palloc0(sizeof(QueryPlan)), NIL};
 
 	PG_TRY();
 	{
 		planner_state = &planner;
 		continuous_input = is_input;
-		translate_statement(copyObject(query), NIL);
+		translate_statement(named_rows_from_subqueries(copyObject(query)), NIL);
 		rewrite_statement();
+		if (options->format > QUERY_FORMAT_0_1)
+			plan_inner_orders();
 		plan_choices = choices;
 		planner.result->step_rows =
 			(int64) BLOCK_ROWS * choose_number(RULES_BATCH, 0,

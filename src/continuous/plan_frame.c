@@ -140,6 +140,34 @@ add_running(Stage *stage, RunningPlan *running, Shape shape, const Clock *clock,
 	stage_make_net(stage);
 }
 
+/*
+ * Sorts the stored rows further by the order that the input came in, if the functions can tell.
+ * Returns false if one of them would then mistake rows that are peers for rows that are not.
+ */
+static bool
+break_ties(Stage *stage, Shape *shape, const Logical *ties, const Logical *part,
+		   const WindowClause *clause, const Bitmapset *needed)
+{
+	bool sees_order = false;
+	bool sees_peers = false;
+	ListCell *cell;
+
+	foreach(cell, part->exprs)
+	{
+		const WindowFunc *call = lfirst(cell);
+
+		sees_order |= window_function_sees_order(call, clause);
+		sees_peers |= call->winagg ? !(clause->frameOptions & FRAMEOPTION_ROWS) :
+									 ranking_of(call->winfnoid) != RANKING_ROW_NUMBER;
+	}
+	if (ties == NULL || !sees_order)
+		return true;
+	foreach(cell, (List *) stage_repeatable(stage, ties->keys, needed))
+		shape_add_order(stage, shape, lfirst(cell),
+						list_nth(ties->clauses, foreach_current_index(cell)));
+	return !sees_peers;
+}
+
 /* "part" has the functions of one window clause, in the stage's terms. */
 static void
 add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clause,
@@ -171,7 +199,8 @@ add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clau
 		(void) ordering_op_family(linitial_node(SortGroupClause, sorted->clauses)->sortop,
 								  &descends);
 	clock = descends ? NULL : clock_for(stage, time);
-	if ((running = plan_running(part, clause)) != NULL)
+	if (break_ties(stage, &shape, sort_below(window), part, clause, needed) &&
+		(running = plan_running(part, clause)) != NULL)
 	{
 		add_running(stage, running, shape, clock, clocks);
 		return;
@@ -204,11 +233,13 @@ Stage *
 plan_windows(Logical *window, const Bitmapset *needed)
 {
 	Stage *stage = plan_rel(linitial(window->inputs), needed);
+	List *ties = sort_below(window) ? sort_below(window)->keys : NIL;
 	ListCell *each;
 	ListCell *cell;
 
 	/* What a later window reads must pass through the earlier ones. */
-	(void) stage_expr(stage, list_make2(window->exprs, window->keys), needed);
+	needed = bms_union(needed, expr_columns(ties));
+	(void) stage_expr(stage, list_make3(window->exprs, window->keys, ties), needed);
 	foreach(each, (List *) window->detail)
 	{
 		WindowClause *clause = copyObject(lfirst_node(WindowClause, each));

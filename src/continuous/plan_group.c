@@ -331,6 +331,20 @@ slice_by_worker(Stage *stage, const Shape *shape, List *plans)
 		((GroupCall *) list_nth(plans, foreach_current_index(cell)))->call = lfirst(cell);
 }
 
+Bitmapset *
+keys_with_spellings(const Shape *shape)
+{
+	Bitmapset *columns = NULL;
+	ListCell *cell;
+
+	foreach(cell, shape->keys)
+	{
+		if (!equal_means_identical(lfirst(cell)))
+			columns = bms_add_member(columns, lfirst_node(Var, cell)->varattno);
+	}
+	return columns;
+}
+
 Stage *
 plan_group(Logical *aggregate, const Bitmapset *needed)
 {
@@ -361,6 +375,9 @@ plan_group(Logical *aggregate, const Bitmapset *needed)
 	group = stage_add(stage, sizeof(GroupPlan), "Group", group_create);
 	group->flow.shapes[0] = shape;
 	group->only_adds = stage->only_adds;
+	if (!stage->only_adds)
+		group->flow.spelled =
+			bms_union(keys_with_spellings(&shape), aggregate->by_primary_key ? needed : NULL);
 	add_calls(group, plans);
 	/* If only final rows are wanted in the end, nothing above need follow a window while it is
 	 * open. */

@@ -64,16 +64,14 @@ Stage *
 plan_first_rows(Logical *rel, const Bitmapset *needed)
 {
 	Logical *input = linitial(rel->inputs);
-	const Logical *sort = input->kind == LOGICAL_SORT || input->keeps_order ? input : NULL;
+
+	/* DISTINCT ON takes over its query's ORDER BY. */
+	const Logical *sort = sort_below(input->keeps_order ? input : rel);
 	Stage *stage = plan_rel(input, needed);
 	int64 skipped;
 	int64 count;
 	TopPlan *top;
 
-	/* DISTINCT ON takes over its query's ORDER BY. */
-	if (sort != NULL && sort->keeps_order)
-		sort = ((Logical *) linitial(sort->inputs))->kind == LOGICAL_SORT ? linitial(sort->inputs) :
-																			NULL;
 	if (rel->kind == LOGICAL_AGGREGATE)
 	{
 		(void) add_top(stage, rel, sort, 1, needed);
@@ -83,7 +81,7 @@ plan_first_rows(Logical *rel, const Bitmapset *needed)
 	count = constant_count(lsecond(rel->exprs));
 	if (skipped < 0 || count < 0 || (rel->keys != NIL && skipped > 0))
 		refuse("OFFSET without LIMIT or with ties, or a LIMIT that is not a constant");
-	top = add_top(stage, NULL, sort, skipped + count, needed);
+	top = add_top(stage, NULL, rel->keys != NIL ? rel : sort, skipped + count, needed);
 	top->skipped = skipped;
 	top->ranking = rel->keys != NIL ? RANKING_RANK : RANKING_ROW_NUMBER;
 	return stage;
@@ -126,8 +124,8 @@ rank_limit(Expr *qual, int column, bool *is_all)
 	return strategy > BTEqualStrategyNumber ? -1 : bound - (strategy == BTLessStrategyNumber);
 }
 
-static const WindowClause *
-clause_of(const Logical *window, const WindowFunc *call)
+const WindowClause *
+window_clause_of(const Logical *window, const WindowFunc *call)
 {
 	ListCell *cell;
 
@@ -149,9 +147,11 @@ plan_ranking(Logical *window, List **quals, const Bitmapset *needed)
 
 	foreach(cell, call != NULL && ranking != RANKINGS ? *quals : NIL)
 	{
-		const WindowClause *clause = clause_of(window, call);
+		const WindowClause *clause = window_clause_of(window, call);
 		bool is_all = false;
 		int64 limit = rank_limit(lfirst(cell), linitial_int(window->columns), &is_all);
+		Logical *sorted = keys_named(window, clause->orderClause);
+		const Logical *ties = sort_below(window);
 		Stage *stage;
 		TopPlan *top;
 
@@ -159,10 +159,14 @@ plan_ranking(Logical *window, List **quals, const Bitmapset *needed)
 			continue;
 		if (is_all)
 			*quals = list_delete_cell(*quals, cell);
-		needed = bms_union(needed, expr_columns(window->keys));
+		if (ties != NULL)
+		{
+			sorted->keys = list_concat_copy(sorted->keys, ties->keys);
+			sorted->clauses = list_concat_copy(sorted->clauses, ties->clauses);
+		}
+		needed = bms_union(needed, expr_columns(list_make2(window->keys, sorted->keys)));
 		stage = plan_rel(linitial(window->inputs), needed);
-		top = add_top(stage, keys_named(window, clause->partitionClause),
-					  keys_named(window, clause->orderClause), limit, needed);
+		top = add_top(stage, keys_named(window, clause->partitionClause), sorted, limit, needed);
 		top->ranking = ranking;
 		top->flow.number = linitial_int(window->columns);
 		stage->defined = bms_add_member(stage->defined, top->flow.number);

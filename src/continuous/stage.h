@@ -51,6 +51,7 @@ typedef struct Planner
 {
 	const QueryOptions *options;
 	QueryPlan *result;
+	List *ordered_subqueries; /* those that plan_order.c has been through */
 } Planner;
 
 extern Planner *planner_state;
@@ -165,11 +166,23 @@ extern bool state_stays_in_runner(void);
 /* plan_group.c */
 extern Stage *plan_group(Logical *aggregate, const Bitmapset *needed);
 
+/* The shape's keys whose equal values can be written differently */
+extern Bitmapset *keys_with_spellings(const Shape *shape);
+
 /* For an aggregate over rows that only come.  NULL unless its state can be stored. */
 extern GroupCall *plan_stored_call(Aggref *call, int result);
 
 /* plan_session.c.  Returns false unless the keys are those of the stage's sessions. */
 extern bool plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls);
+
+/* plan_order.c.  Gives the statement's nodes the orders that they take from their inputs. */
+extern void plan_inner_orders(void);
+
+/* The node's input if that is a sort, or else NULL */
+extern Logical *sort_below(const Logical *rel);
+
+/* Does its result depend on the order of rows that are peers in its window? */
+extern bool window_function_sees_order(const WindowFunc *call, const WindowClause *clause);
 
 /* plan_top.c.  plan_ranking() returns NULL unless it takes a bound on the rank from the quals. */
 extern Stage *plan_first_rows(Logical *rel, const Bitmapset *needed);
@@ -181,6 +194,7 @@ extern Shape ordered_shape(Stage *stage, const Logical *keyed, const Logical *so
 
 /* A node with those of the window node's keys that the clauses name */
 extern Logical *keys_named(const Logical *window, List *clauses);
+extern const WindowClause *window_clause_of(const Logical *window, const WindowFunc *call);
 
 /* plan_frame.c */
 extern Stage *plan_windows(Logical *window, const Bitmapset *needed);

@@ -15,7 +15,10 @@
 
 #define LEAST_COMPACTED 10000
 
-/* Stores count from 1.  An entry for this one has the watermark as its count. */
+/*
+ * Stores count from 1, and an annex has the negative of its store's number.  An entry for this one
+ * has the watermark as its count.
+ */
 #define WATERMARK_STORE 0
 
 enum
@@ -26,11 +29,17 @@ enum
 	LOG_VALUES
 };
 
+typedef struct LogPlace
+{
+	int store;
+	int first_column;
+	int end_column;
+} LogPlace;
+
 typedef struct Appender
 {
 	Outlet outlet;
-	int store;
-	int first_column;
+	LogPlace place;
 } Appender;
 
 List *
@@ -44,7 +53,7 @@ state_log_types(const Executable *executable)
 	{
 		const Store *store = lfirst(cell);
 
-		for (int i = 0; i < store->ncolumns; i++)
+		for (int i = 0; !store->is_annex && i < store->ncolumns; i++)
 			types = lappend_oid(
 				types, getBaseType(program_column(executable->program, store->ids[i])->type));
 	}
@@ -64,27 +73,42 @@ flow_stored_rows(const Flow *flow)
 	return rows;
 }
 
+/* Moves from the number and the first column of one store in the log to those of the next */
+static void
+next_place(LogPlace *place, const Store *store)
+{
+	if (store->is_annex)
+	{
+		place->store = -place->store;
+		return;
+	}
+	place->store = abs(place->store) + 1;
+	place->first_column = place->end_column;
+	place->end_column += store->ncolumns;
+}
+
 static void
 replay_entry(StateLog *log, const Executable *executable, const TupleTableSlot *entry)
 {
 	const Flow *flow = executable->flow;
 	int number = DatumGetInt32(entry->tts_values[LOG_STORE]);
-	int first = LOG_VALUES;
-	Store *store;
+	LogPlace place = {WATERMARK_STORE, LOG_VALUES, LOG_VALUES};
+	Store *store = NULL;
 
 	log->length++;
-	if (number < 1 || number > list_length(flow->stores))
+	for (int i = 0; place.store != number && i < list_length(flow->stores); i++)
+		next_place(&place, store = list_nth(flow->stores, i));
+	if (place.store != number)
+		return;
+	if (store == NULL)
 	{
 		log->has_begun = true;
 		log->watermark = DatumGetInt64(entry->tts_values[LOG_COUNT]);
 		return;
 	}
-	for (int i = 0; i < number - 1; i++)
-		first += ((Store *) list_nth(flow->stores, i))->ncolumns;
-	store = list_nth(flow->stores, number - 1);
 	for (int i = 0; i < store->ncolumns; i++)
-		vector_put(store->vectors[i], 0, entry->tts_values[first + i],
-				   entry->tts_isnull[first + i]);
+		vector_put(store->vectors[i], 0, entry->tts_values[place.first_column + i],
+				   entry->tts_isnull[place.first_column + i]);
 	if (store_share(store, executable) == executable->share)
 		store_restore(store, DatumGetInt64(entry->tts_values[LOG_COUNT]),
 					  DatumGetInt64(entry->tts_values[LOG_EXTRA]));
@@ -130,7 +154,7 @@ static void
 append_entry(Appender *appender, int64 count, int64 extra)
 {
 	static const bool nulls[LOG_VALUES] = {0};
-	Datum values[LOG_VALUES] = {Int32GetDatum(appender->store), Int64GetDatum(count),
+	Datum values[LOG_VALUES] = {Int32GetDatum(appender->place.store), Int64GetDatum(count),
 								Int64GetDatum(extra)};
 	Builder *builder = appender->outlet.builder;
 
@@ -145,7 +169,7 @@ append_row(const Store *store, const Row *row, void *arg)
 {
 	Appender *appender = arg;
 
-	builder_set(appender->outlet.builder, appender->first_column, row->values,
+	builder_set(appender->outlet.builder, appender->place.first_column, row->values,
 				row_nulls(store, row), store->ncolumns);
 	append_entry(appender, row->count, row->extra);
 }
@@ -159,13 +183,12 @@ append_stores(Appender *appender, const Flow *flow, bool whole)
 	{
 		Store *store = lfirst(cell);
 
-		appender->store++;
+		next_place(&appender->place, store);
 		if (whole)
 			store_visit(store, append_row, appender);
 		else
 			(store->is_shared ? store_log_step : store_finish_step)(store, flow->watermark,
 																	append_row, appender);
-		appender->first_column += store->ncolumns;
 	}
 	foreach(cell, whole ? NIL : flow->derived)
 		store_finish_step(lfirst(cell), flow->watermark, NULL, NULL);
@@ -175,7 +198,8 @@ void
 state_log_append(StateLog *log, const Executable *executable, Relation rel, bool whole)
 {
 	const Flow *flow = executable->flow;
-	Appender appender = {outlet_begin(rel, executable, REPLY_STATE), WATERMARK_STORE, LOG_VALUES};
+	Appender appender = {outlet_begin(rel, executable, REPLY_STATE),
+						 {WATERMARK_STORE, LOG_VALUES, LOG_VALUES}};
 
 	appender.outlet.copies = log->keeps_blocks && !whole ? &log->blocks : NULL;
 	if (log->original != NULL && !whole)

@@ -12,11 +12,12 @@
 typedef struct FlowPlan
 {
 	Physical physical;
-	const char *name; /* for weir.explain */
-	Shape shapes[2];  /* one for each input */
-	Physical *inner;  /* run over stored rows, which a replay gives it */
-	int number;		  /* a column that the operator computes, or 0 */
-	int places[2];	  /* in a chain of joins, where each input's stores come in the log; else 0 */
+	const char *name;	/* for weir.explain */
+	Shape shapes[2];	/* one for each input */
+	Physical *inner;	/* run over stored rows, which a replay gives it */
+	int number;			/* a column that the operator computes, or 0 */
+	int places[2];		/* in a chain of joins, where each input's stores come in the log; else 0 */
+	Bitmapset *spelled; /* columns that it shows once for rows that can differ: see spellings.h */
 } FlowPlan;
 
 /* Reads a stream.  "physical.columns" are its offset, then its attributes. */
@@ -24,8 +25,9 @@ typedef struct SourcePlan
 {
 	FlowPlan flow;
 	int input;
-	bool is_signed;	 /* it is a queue of another query's changes */
-	bool is_divided; /* each worker reads a stretch of the step's rows */
+	bool is_signed;		/* it is a queue of another query's changes */
+	bool is_divided;	/* each worker reads a stretch of the step's rows */
+	Bitmapset *dropped; /* the table's dropped attributes, for which a queue has no columns */
 } SourcePlan;
 
 /* Repeats each row for the fixed windows that hold its time, with their starts as "number" */

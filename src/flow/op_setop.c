@@ -5,7 +5,13 @@
  */
 #include "postgres.h"
 
-#include "flow/stateful.h"
+#include "flow/spellings.h"
+
+typedef struct SetOperator
+{
+	StatefulOp base;
+	Spellings *spellings; /* of the left side's rows, which are the ones that it gives; or NULL */
+} SetOperator;
 
 static int64
 copies_shown(const StatefulOp *self, int64 all, int64 right)
@@ -14,9 +20,29 @@ copies_shown(const StatefulOp *self, int64 all, int64 right)
 												   Max(all - 2 * right, 0);
 }
 
+/* Replaces the stored row if no row of the left side is written like it.  Overwrites "row". */
+static Row *
+follow_spelling(Spellings *spellings, Store *store, Row *stored, int row, int sign)
+{
+	Row *respelled;
+
+	spellings_show_row(spellings, store, stored);
+	spellings_count(spellings, store->vectors, row, sign);
+	if (!spellings_choose(spellings, stored->count - stored->extra))
+		return stored;
+	for (int i = 0; i < store->ncolumns; i++)
+		vector_put(store->vectors[i], row, spellings->shown[i].value, spellings->shown[i].isnull);
+	respelled = store_replace(store, stored->partition, row);
+	store_set_count(store, respelled, stored->count);
+	respelled->before = stored->before;
+	respelled->extra = stored->extra;
+	return respelled;
+}
+
 static bool
 setop_advance(StatefulOp *self)
 {
+	Spellings *spellings = ((SetOperator *) self)->spellings;
 	Store *store = self->stores[0];
 	const Vector *signs = op_vector(self->op.input, self->flow->sign);
 	const Vector *sides =
@@ -32,8 +58,16 @@ setop_advance(StatefulOp *self)
 		int sign = sign_at(signs, row);
 		Row *stored = stateful_change(store, partitions[row], row, sign);
 		int64 before = copies_shown(self, stored->count - sign, stored->extra);
+		int side = DatumGetInt32(sides->values[row]);
+		Row *old = stored;
 
-		stored->extra += sign * DatumGetInt32(sides->values[row]);
+		stored->extra += sign * side;
+		if (spellings != NULL && side == LEFT &&
+			(stored = follow_spelling(spellings, store, old, row, sign)) != old)
+		{
+			stateful_emit(self, old, NULL, -before, 0);
+			before = 0;
+		}
 		stateful_emit(self, stored, NULL, copies_shown(self, stored->count, stored->extra) - before,
 					  0);
 	}
@@ -43,11 +77,13 @@ setop_advance(StatefulOp *self)
 Op *
 setop_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
-	StatefulOp *self = stateful_make(sizeof(StatefulOp), executable, plan, needed, false);
+	StatefulOp *self = stateful_make(sizeof(SetOperator), executable, plan, needed, false);
 
 	self->advance = setop_advance;
 	self->stores[0] = flow_add_store(self->flow, self->op.input, needed, &self->plan->shapes[0]);
 	self->stores[0]->one_per_key = true;
+	((SetOperator *) self)->spellings =
+		spellings_create(self, self->stores[0], self->stores[0]->ncolumns);
 	stateful_show(self, needed);
 	return &self->op;
 }

@@ -51,6 +51,11 @@ open_reader(SourceOp *source)
 	source->reader->wanted = palloc0(natts);
 	for (int i = 0; i < source->op.ncolumns; i++)
 	{
+		if (source->attributes[i] > natts)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("\"%s\" lacks a column that the continuous query reads",
+						   RelationGetRelationName(source->input->rel)),
+					errhint("Start the query afresh with weir.replace."));
 		if (source->attributes[i] > 0)
 			source->reader->wanted[source->attributes[i] - 1] = true;
 	}
@@ -186,12 +191,15 @@ source_next(Op *self)
 int
 source_attribute(const Physical *source, int id)
 {
+	const SourcePlan *plan = (const SourcePlan *) source;
+	int attribute = plan->is_signed;
 	ListCell *cell;
 
 	for_each_from(cell, source->columns, 1)
 	{
+		attribute += !bms_is_member(foreach_current_index(cell), plan->dropped);
 		if (lfirst_int(cell) == id)
-			return foreach_current_index(cell) + ((const SourcePlan *) source)->is_signed;
+			return attribute;
 	}
 	return OFFSET_COLUMN;
 }

@@ -66,8 +66,9 @@ typedef struct Store Store;
 struct Store
 {
 	/* The operator may set these after making it. */
-	bool one_per_key;	/* a key's rows count as one, whatever their other columns */
-	bool is_weighed;	/* a row weighs its count in its tree */
+	bool one_per_key; /* a key's rows count as one, whatever their other columns */
+	bool is_weighed;  /* a row weighs its count in its tree */
+	bool is_annex; /* its columns are the first of the store before it, and are logged as those */
 	bool keeps_settled; /* the operator takes them itself, with store_take_settled() */
 	void (*on_settle)(Store *store, Row *row); /* in place of dropping it */
 	const void *owner;

@@ -54,8 +54,10 @@ typedef struct Logical
 	/* Keys for grouping, sorting, windows or ties, each with its SortGroupClause */
 	List *keys;
 	List *clauses;
-	bool keeps_order; /* DISTINCT ON: the input's order picks the rows, and is the output's */
-	bool tallied;	  /* an aggregate that signed rows keep current: no qual may go below it */
+	bool keeps_order;	 /* DISTINCT ON: the input's order picks the rows, and is the output's */
+	bool tallied;		 /* an aggregate that signed rows keep current: no qual may go below it */
+	bool by_primary_key; /* an aggregate grouped so, whose query may select the table's other
+							columns */
 
 	/* A join with no items is one row. */
 	List *items;

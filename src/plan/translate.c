@@ -178,6 +178,7 @@ translate_select(Scope *scope)
 
 	scope->join = result.rel;
 	scope->aggregate = logical_make(LOGICAL_AGGREGATE, result.rel);
+	scope->aggregate->by_primary_key = query->constraintDeps != NIL;
 	scope->window = logical_make(LOGICAL_WINDOW, NULL);
 	translate_from(scope, (Node *) query->jointree, result.rel);
 	foreach(cell, query->targetList)

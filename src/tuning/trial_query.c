@@ -122,7 +122,8 @@ map_attributes(SimulatedInput *input, const InputPlan *plan, const Sample *sampl
 			continue;
 		if (getBaseType(attribute->atttypid) != sample->columns[column].type)
 			report_other_columns();
-		input->columns[i + plan->is_table] = column++;
+		input->columns[plan->is_table ? column : i] = column;
+		column++;
 	}
 	input->lateness = plan->is_table ? 0 : Max(stream_options(rel).values[OPTION_LATENESS], 0);
 	input->step.values = palloc0(sizeof(Datum *) * input->natts);
