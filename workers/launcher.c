@@ -330,12 +330,9 @@ weir_launcher_main(Datum arg)
 	if (IsBinaryUpgrade)
 		proc_exit(0);
 	worker_handle_signals();
-	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+	worker_connect(InvalidOid);
 	MemoryContextSwitchTo(TopMemoryContext);
 	handles = palloc0(sizeof(BackgroundWorkerHandle *) * weir_max_workers);
-
-	/* A standby refuses to run a serializable transaction. */
-	SetConfigOption("default_transaction_isolation", "read committed", PGC_SUSET, PGC_S_OVERRIDE);
 
 	/* On a primary, this covers the transactions that were prepared before the server started. */
 	if ((in_recovery = RecoveryInProgress()))

@@ -6,6 +6,8 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_authid.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "postmaster/interrupt.h"
 #include "storage/ipc.h"
@@ -19,17 +21,24 @@
 #include "catalog/owner.h"
 #include "workers/worker.h"
 
-/* A worker must not take on what ALTER DATABASE or ALTER ROLE meant for sessions. */
+/*
+ * A worker must not take on what the server's, a database's or a role's defaults meant for
+ * sessions.  Limits on resources, and what says how a value is read or written, still apply.
+ */
 static const char *const fixed_settings[][2] = {{"default_transaction_isolation", "read committed"},
+												{"default_transaction_read_only", "off"},
+												{"default_transaction_deferrable", "off"},
+												{"session_replication_role", "origin"},
 												{"search_path", "pg_catalog"},
 												{"row_security", "on"},
+												{"restrict_nonsystem_relation_kind", ""},
 												{"exit_on_error", "off"},
 												{"jit", "off"},
 												{"weir.placement", "fused"},
 												{"weir.require", "off"},
 												{"weir.max_staleness", "0"},
-												{"transaction_timeout", "0"},
-												{"lock_timeout", "10ms"}};
+												{"statement_timeout", "0"},
+												{"transaction_timeout", "0"}};
 
 static emit_log_hook_type next_emit_log;
 static BuildStatus last_error;
@@ -105,6 +114,30 @@ leave_slot(int code, Datum arg)
 	ConditionVariableBroadcast(&registry->progress);
 }
 
+/* Not every version has every setting. */
+static void
+fix_setting(const char *name, const char *value)
+{
+	if (GetConfigOption(name, true, false) != NULL)
+		SetConfigOption(name, value, PGC_SUSET, PGC_S_OVERRIDE);
+}
+
+void
+worker_connect(Oid dbid)
+{
+	/* First, since connecting runs a transaction, which a timeout could end. */
+	for (size_t i = 0; i < lengthof(fixed_settings); i++)
+		fix_setting(fixed_settings[i][0], fixed_settings[i][1]);
+	BackgroundWorkerInitializeConnectionByOid(dbid, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
+
+	/* A database's owner can make any role of its own the default. */
+	SetSessionAuthorization(BOOTSTRAP_SUPERUSERID, true);
+	fix_setting("role", "none");
+
+	/* Types' send functions convert text to it, and aggregates' states are saved with those. */
+	fix_setting("client_encoding", GetDatabaseEncodingName());
+}
+
 WorkerSlot *
 worker_attach(Datum arg)
 {
@@ -130,12 +163,8 @@ worker_attach(Datum arg)
 		proc_exit(0);
 
 	worker_handle_signals();
-	BackgroundWorkerInitializeConnectionByOid(slot->dbid, InvalidOid, BGWORKER_BYPASS_ALLOWCONN);
-	for (size_t i = 0; i < lengthof(fixed_settings); i++)
-	{
-		if (GetConfigOption(fixed_settings[i][0], true, false) != NULL)
-			SetConfigOption(fixed_settings[i][0], fixed_settings[i][1], PGC_SUSET, PGC_S_OVERRIDE);
-	}
+	worker_connect(slot->dbid);
+	fix_setting("lock_timeout", "10ms");
 	return slot;
 }
 

@@ -25,6 +25,9 @@ extern void worker_describe(BackgroundWorker *worker, const char *role);
 extern void worker_handle_signals(void);
 extern void worker_handle_interrupts(void);
 
+/* Connects as a superuser, to no database if that is InvalidOid, whatever the defaults say */
+extern void worker_connect(Oid dbid);
+
 /* Takes the slot that the launcher reserved, and connects to its database */
 extern WorkerSlot *worker_attach(Datum arg);
 
