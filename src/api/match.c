@@ -12,6 +12,7 @@
 #include "api/api.h"
 #include "api/view_row.h"
 #include "catalog/settings.h"
+#include "compat/permissions.h"
 #include "scan/admission.h"
 #include "scan/dependencies.h"
 #include "scan/matcher.h"

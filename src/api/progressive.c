@@ -15,11 +15,13 @@
 #include "tcop/tcopprot.h"
 #include "utils/builtins.h"
 #include "utils/fmgrprotos.h"
+#include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
 #include "api/api.h"
 #include "catalog/settings.h"
 #include "compat/compat.h"
+#include "compat/permissions.h"
 #include "scan/block_scan.h"
 
 #define FIRST_FRACTION (1.0 / 256)
@@ -29,6 +31,7 @@ typedef struct Progress
 {
 	char *text;
 	double fraction; /* of the next run; above 1 after the last */
+	List *relations; /* that the last run read */
 } Progress;
 
 typedef struct JsonReceiver
@@ -119,10 +122,23 @@ run_once(Progress *progress)
 										 progress->fraction < 1 ? 0 : CURSOR_OPT_PARALLEL_OK, NULL);
 	QueryDesc *run = CreateQueryDesc(planned, progress->text, GetActiveSnapshot(), InvalidSnapshot,
 									 &json.receiver, NULL, NULL, 0);
+	List *relations;
 
 	initStringInfo(&json.rows);
 	json.scratch = AllocSetContextCreate(CurrentMemoryContext, "weir row", ALLOCSET_DEFAULT_SIZES);
-	ExecutorStart(run, 0);
+
+	/* To an auditor the runs are one read, unless DDL has changed what they read. */
+	relations = planned_checked_relations(planned);
+	if (progress->fraction > FIRST_FRACTION && equal(relations, progress->relations))
+		start_without_permission_hook(run, 0, ExecutorStart);
+	else
+	{
+		MemoryContext previous = MemoryContextSwitchTo(GetMemoryChunkContext(progress));
+
+		progress->relations = list_copy(relations);
+		MemoryContextSwitchTo(previous);
+		ExecutorStart(run, 0);
+	}
 	if (!limit_driving_scans(run->planstate, progress->fraction))
 		progress->fraction = 1;
 	executor_run_once(run);
@@ -137,7 +153,7 @@ begin_progress(FunctionCallInfo fcinfo)
 {
 	FuncCallContext *calls = SRF_FIRSTCALL_INIT();
 	MemoryContext previous = MemoryContextSwitchTo(calls->multi_call_memory_ctx);
-	Progress *progress = palloc(sizeof(Progress));
+	Progress *progress = palloc0(sizeof(Progress));
 
 	require_preload();
 	if (get_call_result_type(fcinfo, NULL, &calls->tuple_desc) != TYPEFUNC_COMPOSITE)

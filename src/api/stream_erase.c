@@ -7,7 +7,6 @@
 #include "access/relation.h"
 #include "access/sysattr.h"
 #include "access/xact.h"
-#include "executor/executor.h"
 #include "funcapi.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
@@ -19,9 +18,9 @@
 #include "utils/lsyscache.h"
 
 #include "api/api.h"
+#include "api/erase_statement.h"
 #include "api/stream_api.h"
 #include "catalog/declaration.h"
-#include "stream/erase.h"
 
 /* Puts the value of a later argument in place of $n, as a literal would be there. */
 static Node *
@@ -97,7 +96,7 @@ analyze_condition(Relation rel, char *text, FunctionCallInfo fcinfo)
 
 /* An erasure within the condition would replace blocks that the outer one has in hand. */
 static int64
-erase_alone(Relation rel, ExprState *condition, ExprContext *context)
+erase_alone(Relation rel, Node *condition, const char *text)
 {
 	static bool is_erasing;
 	volatile int64 erased = 0;
@@ -109,7 +108,7 @@ erase_alone(Relation rel, ExprState *condition, ExprContext *context)
 	is_erasing = true;
 	PG_TRY();
 	{
-		erased = stream_erase(rel, condition, context);
+		erased = run_erase_statement(rel, condition, text);
 	}
 	PG_FINALLY();
 	{
@@ -124,9 +123,7 @@ Datum
 weir_erase(PG_FUNCTION_ARGS)
 {
 	Relation rel;
-	EState *executor = CreateExecutorState();
-	ExprContext *context = GetPerTupleExprContext(executor);
-	Node *condition;
+	char *condition;
 	int64 erased;
 
 	require_arguments(fcinfo, 2, "the stream and the condition");
@@ -139,11 +136,8 @@ weir_erase(PG_FUNCTION_ARGS)
 		ereport(ERROR, errcode(ERRCODE_ACTIVE_SQL_TRANSACTION),
 				errmsg("weir.erase needs the isolation level READ COMMITTED"),
 				errhint("Call it after BEGIN ISOLATION LEVEL READ COMMITTED."));
-	condition = analyze_condition(rel, text_to_cstring(PG_GETARG_TEXT_PP(1)), fcinfo);
-	context->ecxt_scantuple = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual);
-	erased = erase_alone(rel, ExecPrepareQual(list_make1(condition), executor), context);
-	ExecDropSingleTupleTableSlot(context->ecxt_scantuple);
-	FreeExecutorState(executor);
+	condition = text_to_cstring(PG_GETARG_TEXT_PP(1));
+	erased = erase_alone(rel, analyze_condition(rel, condition, fcinfo), condition);
 	relation_close(rel, NoLock);
 	PG_RETURN_INT64(erased);
 }

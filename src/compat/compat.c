@@ -326,16 +326,6 @@ planned_add_relation(PlannedStmt *planned, const Query *query, const RangeTblEnt
 }
 
 void
-planned_check_permissions(const PlannedStmt *planned)
-{
-#if PG_VERSION_NUM >= 160000
-	(void) ExecCheckPermissions(planned->rtable, planned->permInfos, true);
-#else
-	(void) ExecCheckRTPerms(planned->rtable, true);
-#endif
-}
-
-void
 query_forget_permissions(Query *query)
 {
 	ListCell *cell;

@@ -138,8 +138,6 @@ extern bool rte_names_relation(const RangeTblEntry *rte);
 extern void planned_add_relation(PlannedStmt *planned, const Query *query,
 								 const RangeTblEntry *rte);
 
-extern void planned_check_permissions(const PlannedStmt *planned);
-
 /* Runs a started query forward to its end, in parallel if it is so planned */
 extern void executor_run_once(QueryDesc *query);
 

@@ -11,16 +11,14 @@
 #include "compat/copy.h"
 
 void
-check_insert_privilege(ParseState *parse, ParseNamespaceItem *target, Bitmapset *columns)
+require_insert_privilege(ParseNamespaceItem *target, Bitmapset *columns)
 {
 #if PG_VERSION_NUM >= 160000
 	target->p_perminfo->requiredPerms = ACL_INSERT;
 	target->p_perminfo->insertedCols = columns;
-	ExecCheckPermissions(parse->p_rtable, parse->p_rteperminfos, true);
 #else
 	target->p_rte->requiredPerms = ACL_INSERT;
 	target->p_rte->insertedCols = columns;
-	ExecCheckRTPerms(parse->p_rtable, true);
 #endif
 }
 

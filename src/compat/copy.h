@@ -18,9 +18,8 @@ extern int pq_peekbyte(void);
 extern int pq_getbyte(void);
 extern int pq_getmessage(StringInfo s, int maxlen);
 
-/* Raises the executor's error unless we may insert into those columns of the only entry. */
-extern void check_insert_privilege(ParseState *parse, ParseNamespaceItem *target,
-								   Bitmapset *columns);
+/* Makes the entry need the privilege to insert into those columns */
+extern void require_insert_privilege(ParseNamespaceItem *target, Bitmapset *columns);
 
 extern void copy_init_range_table(EState *estate, CopyFromState state);
 

@@ -5,12 +5,12 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "optimizer/planner.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/declaration.h"
+#include "catalog/inner_query.h"
 #include "continuous/definition.h"
 
 /* A row that goes must give what it gave when it came, whatever the server's settings are by then.
@@ -101,13 +101,12 @@ definition_analyze(Oid view, Oid owner)
 List *
 definition_check_privileges(const Query *query)
 {
-	PlannedStmt *planned = standard_planner(copyObjectImpl(query), "", 0, NULL);
+	const char *text = inner_query_text();
+	PlannedStmt *planned = inner_query_plan(copyObjectImpl(query), text);
 	QueryDesc *run =
-		CreateQueryDesc(planned, "", GetActiveSnapshot(), NULL, None_Receiver, NULL, NULL, 0);
+		CreateQueryDesc(planned, text, GetActiveSnapshot(), NULL, None_Receiver, NULL, NULL, 0);
 
-	planned->jitFlags = 0;
-	standard_ExecutorStart(run, EXEC_FLAG_EXPLAIN_ONLY);
-	standard_ExecutorEnd(run);
-	FreeQueryDesc(run);
+	inner_query_start(run, EXEC_FLAG_EXPLAIN_ONLY, NULL);
+	inner_query_end(run);
 	return planned->relationOids;
 }

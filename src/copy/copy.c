@@ -20,6 +20,7 @@
 
 #include "catalog/settings.h"
 #include "compat/copy.h"
+#include "compat/permissions.h"
 #include "copy/copy.h"
 #include "copy/handover.h"
 #include "copy/load.h"
@@ -52,9 +53,9 @@ will_be_refused(Relation rel)
 		   check_enable_rls(RelationGetRelid(rel), InvalidOid, true) == RLS_ENABLED;
 }
 
-/* Also makes the range table that the load will use. */
+/* It says which privileges the load needs. */
 static void
-check_privileges(ParseState *parse, const CopyStmt *command, Relation rel)
+make_range_table(ParseState *parse, const CopyStmt *command, Relation rel)
 {
 	List *attnums = CopyGetAttnums(RelationGetDescr(rel), rel, command->attlist);
 	Bitmapset *columns = NULL;
@@ -62,9 +63,8 @@ check_privileges(ParseState *parse, const CopyStmt *command, Relation rel)
 
 	foreach(cell, attnums)
 		columns = bms_add_member(columns, lfirst_int(cell) - FirstLowInvalidHeapAttributeNumber);
-	check_insert_privilege(
-		parse, addRangeTableEntryForRelation(parse, rel, RowExclusiveLock, NULL, false, false),
-		columns);
+	require_insert_privilege(
+		addRangeTableEntryForRelation(parse, rel, RowExclusiveLock, NULL, false, false), columns);
 }
 
 static void
@@ -76,7 +76,8 @@ report_handover(ParseState *parse, const CopyStmt *command, Relation rel, const 
 										RelationGetRelationName(rel), reason));
 		return;
 	}
-	check_privileges(parse, command, rel);
+	make_range_table(parse, command, rel);
+	parse_check_permissions(parse);
 	ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 			errmsg("COPY into stream \"%s\" cannot take the fast path: %s",
 				   RelationGetRelationName(rel), reason),
@@ -89,7 +90,8 @@ run_copy(ParseState *parse, const CopyStmt *command, Relation rel, QueryCompleti
 	CopyFromState stock;
 	uint64 rows;
 
-	check_privileges(parse, command, rel);
+	make_range_table(parse, command, rel);
+	parse_report_permissions(parse);
 	stock = BeginCopyFrom(parse, rel, NULL, command->filename, command->is_program, NULL,
 						  command->attlist, command->options);
 	rows = load_stream(stock);

@@ -37,15 +37,13 @@ may_execute_functions(Call *call)
 	uint64 generation = code_generation;
 	ListCell *cell;
 
-	if (call->checked_generation == generation && call->checked_role == GetUserId() &&
-		object_access_hook == own_object_access_hook)
+	if (call->checked_generation == generation && call->checked_role == GetUserId())
 		return true;
 	foreach(cell, call->functions)
 	{
 		if (object_aclcheck(ProcedureRelationId, lfirst_oid(cell), GetUserId(), ACL_EXECUTE) !=
 			ACLCHECK_OK)
 			return false;
-		InvokeFunctionExecuteHook(lfirst_oid(cell));
 	}
 	call->checked_generation = generation;
 	call->checked_role = GetUserId();
@@ -123,8 +121,27 @@ find_refusal(Call *call, const StatementVersion *version, Snapshot snapshot)
 	return may_execute_functions(call) ? FALLBACK_NONE : FALLBACK_PRIVILEGE;
 }
 
+void
+report_functions(const Call *call)
+{
+	ListCell *cell;
+
+	foreach(cell, object_access_hook != own_object_access_hook ? call->functions : NIL)
+		InvokeFunctionExecuteHook(lfirst_oid(cell));
+}
+
 Admission *
 admit(Call *call, Snapshot snapshot)
+{
+	Admission *admission = admit_before_start(call, snapshot);
+
+	if (admission->refusal == FALLBACK_NONE)
+		report_functions(call);
+	return admission;
+}
+
+Admission *
+admit_before_start(Call *call, Snapshot snapshot)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir call", ALLOCSET_DEFAULT_SIZES);

@@ -19,6 +19,13 @@ typedef struct Admission
 /* The new context is a child of the current one. */
 extern Admission *admit(Call *call, Snapshot snapshot);
 
+/*
+ * The same in two steps.  Other extensions must see a statement start before they are told of the
+ * functions that it calls.
+ */
+extern Admission *admit_before_start(Call *call, Snapshot snapshot);
+extern void report_functions(const Call *call);
+
 /* Counts a fallback, or raises the error that weir.require asks for */
 extern void note_fallback(const Call *call, FallbackReason reason);
 

@@ -14,7 +14,9 @@
 #include "optimizer/planner.h"
 #include "utils/guc.h"
 
+#include "catalog/inner_query.h"
 #include "catalog/settings.h"
+#include "compat/permissions.h"
 #include "scan/admission.h"
 #include "scan/arguments.h"
 #include "scan/batch_path.h"
@@ -24,6 +26,7 @@
 #include "scan/hooks.h"
 #include "scan/lateral.h"
 #include "scan/matcher.h"
+#include "scan/row_type_lock.h"
 #include "scan/statement_scan.h"
 #include "storage/access_method.h"
 #include "storage/replay.h"
@@ -89,9 +92,12 @@ static PlannedStmt *
 plan_with_paths(bool batches, Query *query, const char *text, int options, ParamListInfo parameters)
 {
 	bool outer_wanted = batch_paths_wanted;
+	List **outer_streams = called_streams;
+	List *streams = NIL;
 	PlannedStmt *volatile planned = NULL;
 
 	batch_paths_wanted = batches;
+	called_streams = &streams;
 	PG_TRY();
 	{
 		planned =
@@ -100,8 +106,10 @@ plan_with_paths(bool batches, Query *query, const char *text, int options, Param
 	PG_FINALLY();
 	{
 		batch_paths_wanted = outer_wanted;
+		called_streams = outer_streams;
 	}
 	PG_END_TRY();
+	planned_add_stream_reads(planned, streams);
 	return planned;
 }
 
@@ -196,6 +204,8 @@ weir_planner(Query *query, const char *text, int options, ParamListInfo paramete
 	bool for_fdw = is_for_postgres_fdw(text, options);
 	Call *call;
 
+	if (options & CURSOR_OPT_INNER_QUERY)
+		return plan_with_paths(false, query, text, options, parameters);
 	if (RecoveryInProgress())
 		replay_summon_loader();
 	if (!weir_enabled || (!weir_require && may_be_updated_through(query, options) && !for_fdw))
@@ -239,7 +249,7 @@ swap_in_stock_plan(QueryDesc *query, int flags, Call *call, Admission *refused)
 static void
 start_call(QueryDesc *query, int flags, Call *call)
 {
-	Admission *admission = admit(call, query->snapshot);
+	Admission *admission = admit_before_start(call, query->snapshot);
 	MemoryContext context = admission->context;
 	MemoryContext previous = MemoryContextSwitchTo(context);
 
@@ -267,7 +277,7 @@ weir_executor_start(QueryDesc *query, int flags)
 		return;
 	}
 	start_executor(query, flags);
-	if (weir_require && !(flags & EXEC_FLAG_EXPLAIN_ONLY))
+	if (weir_require && !(flags & (EXEC_FLAG_EXPLAIN_ONLY | EXEC_FLAG_INNER_QUERY)))
 		require_block_scans(query);
 }
 

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "catalog/inner_query.h"
 #include "engine/placement.h"
 #include "plan/make_expr.h"
 #include "scan/admission.h"
@@ -85,6 +86,8 @@ begin_scan(CustomScanState *node, EState *estate, int flags)
 		begin_lateral(scan, estate, plan->custom_exprs);
 	else if ((scan->admission = scan->call->admission) == NULL)
 		elog(ERROR, "an accelerated statement was started without weir's executor hook");
+	else
+		report_functions(scan->call);
 	scan->call->admission = NULL;
 	scan->last_fallback = scan->admission->refusal;
 }
@@ -122,7 +125,7 @@ start_stock(StatementScan *scan, FallbackReason reason)
 	scan->stock = CreateQueryDesc(
 		fallback_plan(scan->call, estate->es_sourceText, parameters, false), estate->es_sourceText,
 		estate->es_snapshot, NULL, None_Receiver, parameters, NULL, 0);
-	standard_ExecutorStart(scan->stock, EXEC_FLAG_SKIP_TRIGGERS);
+	inner_query_start(scan->stock, EXEC_FLAG_SKIP_TRIGGERS, estate->es_plannedstmt);
 	MemoryContextSwitchTo(previous);
 }
 
@@ -131,9 +134,7 @@ end_stock(StatementScan *scan)
 {
 	if (scan->stock == NULL)
 		return;
-	standard_ExecutorFinish(scan->stock);
-	standard_ExecutorEnd(scan->stock);
-	FreeQueryDesc(scan->stock);
+	inner_query_end(scan->stock);
 	scan->stock = NULL;
 }
 
