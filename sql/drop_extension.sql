@@ -45,3 +45,43 @@ SET client_min_messages = warning;
 DROP SCHEMA weir CASCADE;
 SELECT method_of('made'), count(*) FROM made;
 CREATE EXTENSION weir;
+
+-- Nor does retiring the schema's owner, if that is not the extension's, even with the event trigger off.
+DROP EXTENSION weir;
+DROP SCHEMA weir;
+CREATE ROLE regress_weir_former SUPERUSER;
+CREATE SCHEMA weir AUTHORIZATION regress_weir_former;
+CREATE EXTENSION weir;
+SELECT weir.attach('made');
+CREATE TABLE events USING weir_stream AS SELECT 1 AS id;
+ALTER EVENT TRIGGER weir_before_drop DISABLE;
+SELECT error_of('DROP OWNED BY regress_weir_former CASCADE');
+
+-- Whatever else cascades to an access method is refused while it has a table.
+CREATE FUNCTION cascade_of(setup text, command text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    EXECUTE setup;
+    RAISE '%', split_part(error_of(command), E'\n', 1);
+EXCEPTION WHEN raise_exception THEN
+    RETURN SQLERRM;
+END $$;
+SELECT weir.detach('events');
+SELECT command, cascade_of(setup, command) FROM (VALUES
+    ('CREATE SCHEMA aside; ALTER FUNCTION weir.handler SET SCHEMA aside', 'DROP SCHEMA aside CASCADE'),
+    ('CREATE SCHEMA aside; CREATE TABLE aside.member (); ALTER EXTENSION weir ADD TABLE aside.member', 'DROP SCHEMA aside CASCADE'),
+    ('CREATE LANGUAGE other HANDLER plpgsql_call_handler; CREATE FUNCTION member() RETURNS void LANGUAGE other AS $$BEGIN END$$;
+      ALTER EXTENSION weir ADD FUNCTION member', 'DROP LANGUAGE other CASCADE'),
+    ('ALTER EXTENSION weir DROP FUNCTION weir.handler', 'DROP FUNCTION weir.handler CASCADE'),
+    ('ALTER EXTENSION weir DROP ACCESS METHOD weir', 'DROP ACCESS METHOD weir CASCADE'),
+    ('ALTER EXTENSION weir DROP ACCESS METHOD weir_stream; ALTER TABLE events SET ACCESS METHOD weir_stream',
+     'DROP ACCESS METHOD weir_stream CASCADE'),
+    ('ALTER EXTENSION weir DROP ACCESS METHOD weir_stream; ALTER TABLE events SET ACCESS METHOD weir_stream; DROP TABLE events',
+     'DROP ACCESS METHOD weir_stream')) cases (setup, command);
+
+-- The role's own tables go, attached or not.
+CREATE TABLE own () USING weir;
+ALTER TABLE own OWNER TO regress_weir_former;
+DROP OWNED BY regress_weir_former CASCADE;
+SELECT method_of('made'), count(*), to_regclass('events'), to_regclass('own') FROM made;
+DROP ROLE regress_weir_former;
+CREATE EXTENSION weir;

@@ -38,6 +38,11 @@ extern void attach_with_notice(const List *relids);
 extern void attach_where_possible(const List *relids);
 extern void detach_all_tables(bool check_owner);
 
+/* drop_extension.c.  The first goes before any command, and the second before a method is dropped.
+ */
+extern void keep_tables_if_dropping(const Node *command);
+extern void check_dropped_method(Oid method);
+
 /* ddl.c */
 extern void ddl_install_hook(void);
 

@@ -19,6 +19,7 @@
 #include "catalog/declaration.h"
 #include "compat/compat.h"
 #include "copy/copy.h"
+#include "shmem/registry.h"
 #include "storage/journal.h"
 #include "stream/writer.h"
 
@@ -93,7 +94,13 @@ vacate_database(const Node *command)
 	ReleaseSysCache(tuple);
 	if (object_ownercheck(DatabaseRelationId, dbid, GetUserId()) ||
 		(is_template && IsA(command, CreatedbStmt) && may_create_databases()))
+	{
 		journal_suspend_database(dbid);
+
+		/* FORCE fails on any process that the caller may not signal, even one that is exiting. */
+		if (IsA(command, DropdbStmt))
+			database_await_vacancy(dbid);
+	}
 	return dbid;
 }
 
@@ -138,6 +145,7 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 	if (was_installed)
 	{
 		refuse_renaming_schema(command);
+		keep_tables_if_dropping(command);
 		planned = stream_before_command(planned, &stream_command);
 	}
 	else if (IsA(command, TransactionStmt) &&

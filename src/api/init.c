@@ -30,6 +30,7 @@ void
 _PG_init(void)
 {
 	journal_init();
+	stream_guards_init();
 	if (!process_shared_preload_libraries_in_progress)
 		return;
 	weir_preloaded = true;
@@ -41,7 +42,6 @@ _PG_init(void)
 	writer_init();
 	scan_install_hooks();
 	ddl_install_hook();
-	stream_guards_init();
 	stream_labels_init();
 	launcher_register();
 }

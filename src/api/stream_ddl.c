@@ -19,6 +19,7 @@
 
 #include "api/query_api.h"
 #include "api/stream_api.h"
+#include "compat/inplace.h"
 #include "shmem/registry.h"
 #include "stream/stream_am.h"
 #include "stream/truncation.h"
@@ -258,6 +259,8 @@ after_table_command(const StreamCommand *state)
 		stream_clear_labels(relid);
 	if (!state->was_stream && relation_is_stream(relid))
 	{
+		/* A rewrite records a horizon for freezing, whatever the access method. */
+		relation_clear_frozen_xids(relid);
 		writer_note_change(relid);
 		warn_if_published(list_make1_oid(relid), NULL);
 	}

@@ -11,6 +11,7 @@
 #include "access/htup_details.h"
 #include "access/relation.h"
 #include "catalog/namespace.h"
+#include "catalog/pg_am.h"
 #include "catalog/pg_trigger.h"
 #include "commands/trigger.h"
 #include "miscadmin.h"
@@ -18,6 +19,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "api/api.h"
 #include "api/query_api.h"
 #include "api/stream_api.h"
 #include "catalog/settings.h"
@@ -60,12 +62,35 @@ check_new_trigger(Oid trigger)
 	relation_close(catalog, AccessShareLock);
 }
 
+/* The query's position was lost when its stream became a table, so it would read every row again.
+ */
+static void
+refuse_if_followed(Relation rel)
+{
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		if (list_member_oid(query->read, RelationGetRelid(rel)) ||
+			query->parts[PART_STATE] == RelationGetRelid(rel))
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot make \"%s\" a stream again while continuous query \"%s\" reads it",
+					   RelationGetRelationName(rel), get_rel_name(query->parts[PART_RESULT])),
+				errdetail("The query's position was lost when the stream was detached."),
+				errhint("Drop the query first, and create it again afterwards."));
+	}
+}
+
 /* The table's rows are about to be copied into a new stream. */
 static void
 check_rewritten(Relation old)
 {
 	if (is_stream(old))
 		stream_refuse(RelationGetRelationName(old), REFUSE_REWRITE);
+	refuse_if_followed(old);
 	for (int i = 0; old->trigdesc != NULL && i < old->trigdesc->numtriggers; i++)
 		check_trigger(RelationGetRelid(old), old->trigdesc->triggers[i].tgtype,
 					  old->trigdesc->triggers[i].tgfoid);
@@ -116,6 +141,10 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 {
 	if (next_object_access)
 		next_object_access(access, class, object, column, arg);
+	if (access == OAT_DROP && class == AccessMethodRelationId)
+		check_dropped_method(object);
+	if (!weir_preloaded)
+		return;
 	if (access == OAT_POST_CREATE && class == TriggerRelationId)
 		check_new_trigger(object);
 	else if (access == OAT_POST_CREATE && class == RelationRelationId && column == 0)

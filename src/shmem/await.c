@@ -9,11 +9,15 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "catalog/settings.h"
 #include "shmem/registry.h"
 
 /* weir.sync() gives up on a worker that has failed this often in a row. */
 #define HOPELESS_FAILURES 5
 #define RECHECK_MS 1000
+
+/* As long as PostgreSQL waits for the other processes in a database */
+#define VACANCY_MS 5000
 
 /* A backend's wait for a pass */
 typedef struct Ticket
@@ -208,4 +212,30 @@ database_require_worker(WorkerRole role)
 		ticket.backoff = database->backoffs[role];
 	LWLockRelease(segment_lock(LOCK_WORKERS));
 	check_pass_can_end(&ticket, false);
+}
+
+/* A worker gives up its slot after it has left the database.  One without a pid will not enter. */
+static bool
+has_running_workers(Oid dbid)
+{
+	bool found = false;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
+	for (int i = 0; i < weir_max_workers; i++)
+		found |= registry->workers[i].dbid == dbid && registry->workers[i].pid != 0;
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	return found;
+}
+
+void
+database_await_vacancy(Oid dbid)
+{
+	TimestampTz deadline = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), VACANCY_MS);
+	long left_ms;
+
+	ConditionVariablePrepareToSleep(&registry->progress);
+	while (has_running_workers(dbid) &&
+		   (left_ms = TimestampDifferenceMilliseconds(GetCurrentTimestamp(), deadline)) > 0)
+		(void) ConditionVariableTimedSleep(&registry->progress, left_ms, PG_WAIT_EXTENSION);
+	ConditionVariableCancelSleep();
 }

@@ -166,6 +166,9 @@ extern void database_await_pass(WorkerRole role, TimestampTz deadline, bool hold
  * if that was a lock. */
 extern bool database_hurry_tick(uint64 streams, TimestampTz deadline);
 
+/* Gives the workers of a suspended database a few seconds to exit. */
+extern void database_await_vacancy(Oid dbid);
+
 /* For a lock of this session's.  It reads the whole lock table. */
 extern bool anyone_waits_for_us(void);
 

@@ -92,7 +92,9 @@ relations_using_method(const char *name)
 	{
 		Form_pg_depend dependency = (Form_pg_depend) GETSTRUCT(tuple);
 
-		if (dependency->classid == RelationRelationId)
+		/* PostgreSQL 15 keeps the dependency when a rule turns a table into a view. */
+		if (dependency->classid == RelationRelationId &&
+			relation_uses_method(dependency->objid, name))
 			relids = lappend_oid(relids, dependency->objid);
 	}
 	systable_endscan(scan);

@@ -143,6 +143,7 @@ void
 batch_open(OpenBatch *open, Relation rel, const Batch *batch, BufferAccessStrategy strategy)
 {
 	*open = (OpenBatch){.rel = rel,
+						.desc = RelationGetDescr(rel),
 						.batch = batch,
 						.strategy = strategy,
 						.image = batch->nruns == 0 ? batch_prefix(batch) : NULL};
@@ -229,7 +230,7 @@ open_added_column(TupleDesc desc, int number, BlockColumn *block)
 void
 batch_open_columns(OpenBatch *open, const bool *wanted)
 {
-	TupleDesc desc = RelationGetDescr(open->rel);
+	TupleDesc desc = open->desc;
 	int stored = stored_attributes(open->batch);
 
 	open->columns = palloc(sizeof(BlockColumn) * desc->natts);

@@ -47,6 +47,7 @@ typedef struct Batch
 typedef struct OpenBatch
 {
 	Relation rel;
+	TupleDesc desc; /* by which its columns are decoded; the relation's, unless it is changed */
 	const Batch *batch;
 	BufferAccessStrategy strategy;
 	const BlockImage *image; /* NULL until more than the prefix is needed */

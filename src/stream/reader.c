@@ -138,6 +138,8 @@ reader_next_batch(StreamReader *reader)
 	reader->open.batch = NULL;
 	if (batch != NULL)
 		batch_open(&reader->open, reader->directory.stream, batch, reader->strategy);
+	if (reader->desc != NULL)
+		reader->open.desc = reader->desc;
 	MemoryContextSwitchTo(previous);
 	return batch != NULL;
 }

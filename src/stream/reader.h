@@ -22,7 +22,8 @@ typedef bool (*BatchFilter)(StreamReader *reader, void *arg);
 struct StreamReader
 {
 	/* The caller may set these before the first row. */
-	bool *wanted; /* by attribute, or NULL for all */
+	TupleDesc desc; /* of the rows as they are stored, if ALTER TABLE has changed the relation's */
+	bool *wanted;	/* by attribute, or NULL for all */
 	BatchFilter filter;
 	void *filter_arg;
 	pg_atomic_uint64 *claims; /* shared by processes that split the batches among them */

@@ -85,11 +85,16 @@ restart_scan(TableScanDesc base, struct ScanKeyData *keys, bool set_options, boo
 	reader_seek(((StreamScan *) base)->reader, 0);
 }
 
+/*
+ * When ALTER TABLE copies the rows out, the relation has its new columns
+ * already.  Only the slot still describes the old ones, with their defaults.
+ */
 static bool
 next_row(TableScanDesc base, ScanDirection direction, TupleTableSlot *slot)
 {
 	StreamReader *reader = ((StreamScan *) base)->reader;
 
+	reader->desc = slot->tts_tupleDescriptor;
 	if (!reader_next(reader, direction, slot))
 		return false;
 	reader_set_tid(reader, slot);

@@ -14,6 +14,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat/inplace.h"
 #include "storage/access_method.h"
 #include "stream/reader.h"
 #include "stream/refusals.h"
@@ -164,6 +165,11 @@ vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrateg
 	Snapshot snapshot;
 	StreamReader *reader;
 	int64 rows;
+
+	/* A stream that was converted without our hook, or by weir 0.1.0, holds back freezing. */
+	if (TransactionIdIsValid(rel->rd_rel->relfrozenxid) ||
+		MultiXactIdIsValid(rel->rd_rel->relminmxid))
+		relation_clear_frozen_xids(RelationGetRelid(rel));
 
 	(void) sweep_pages(rel, true, strategy);
 	if (parameters->truncate == VACOPTVALUE_ENABLED)

@@ -52,6 +52,10 @@ is($node->from_memory($total), 40, 'the declaration works again once the library
 
 # In a new session, nothing has loaded the library yet.
 restart_preloading('');
+like(
+	$node->error_of('BEGIN; ALTER EVENT TRIGGER weir_before_drop DISABLE; DROP EXTENSION weir CASCADE'),
+	qr/table "t" would go with it/,
+	'with the event trigger off too, a drop takes no table');
 $node->sql('DROP EXTENSION weir CASCADE');
 is(methods(), 'heap heap', 'DROP EXTENSION CASCADE detaches');
 is($node->sql($total), 40, 'and leaves the rows');

@@ -51,6 +51,16 @@ is($node->from_workers($call, 'renamed'), 'copy', 'and does not keep workers awa
 occupy('renamed');
 is($node->error_of('DROP DATABASE renamed'), '', 'DROP DATABASE during a build');
 
+# The owner may not signal the workers, so they must be gone before FORCE looks.
+$node->sql('CREATE ROLE owner CREATEDB');
+for my $round (1 .. 3)
+{
+	$node->sql('CREATE DATABASE forced TEMPLATE app OWNER owner');
+	$node->sql('CREATE TABLE s USING weir_stream AS SELECT 1 AS id', 'forced');
+	$node->sync('forced');
+	is($node->error_of('SET ROLE owner; DROP DATABASE forced WITH (FORCE)'), '', "FORCE by the owner, round $round");
+}
+
 occupy('app');
 ok($node->stop('fast', fail_ok => 1), 'a fast shutdown during a build');
 $node->start;
