@@ -28,6 +28,7 @@ missing_clients() {
 			have npm || echo npm
 			[[ -f /usr/include/microhttpd.h ]] || echo libmicrohttpd-dev
 			;;
+		upgrade) have git || echo git ;;
 		*_sqlsmith) have sqlsmith || echo sqlsmith ;;
 	esac
 }

@@ -52,6 +52,12 @@ my @queries = pairs(
 		unjudged => 'rate'
 	});
 
+# Pairs of a result's name and its query.  A subclass may have others.
+sub queries
+{
+	return @queries;
+}
+
 # Makes the streams, with more options if any are given.
 sub new
 {
@@ -108,7 +114,7 @@ sub create_queries
 			"CREATE TABLE $name" . ($name =~ /_log$/ ? ' USING weir_stream' : '')
 			  . " WITH (weir.continuous, weir.latency = '5 ms'" . ($query->{final} ? ', weir.emit = final' : '')
 			  . ($query->{options} // '') . ") AS $query->{sql}"
-		} @queries);
+		} $self->queries);
 }
 
 # Commits transactions of up to $size rows a stream until it is stopped, and counts them aloud.
@@ -198,7 +204,7 @@ sub faults
 		q{SET jit = off; SET work_mem = '64MB'},
 		q{SELECT name, state, error FROM weir.queries WHERE state <> 'running'},
 		q{SELECT query, 'rejected twice', "row" FROM weir.rejects GROUP BY query, stream, "row" HAVING count(*) > 1 LIMIT 3},
-		map { judgement(@$_) } @queries);
+		map { judgement(@$_) } $self->queries);
 }
 
 1;
