@@ -94,6 +94,8 @@ SELECT (ARRAY['NaN', 'infinity', 1e308, -1e308, i]::float8[])[1 + least(i % 50, 
 SELECT weir.sync();
 SELECT count(DISTINCT attribute), max(rows) FROM weir.models WHERE source = 'odd';
 SELECT count(*), bool_and(e % 2 = 0), count(DISTINCT j) > 900 FROM weir.generate(NULL::odd, 5000);
+SELECT rate, (SELECT count(*) FROM weir.generate(NULL::days, 1000, rate))
+  FROM unnest('{1e-305, 5e-324, 1e308, Infinity}'::float8[]) rate;
 SELECT error_of($$ SELECT weir.generate(NULL::odd, 1, 0) $$);
 SELECT error_of($$ SELECT weir.generate(1, 1) $$);
 SELECT error_of($$ SELECT weir.generate(NULL::made, 1) $$);

@@ -8,6 +8,7 @@
 
 #include "access/relation.h"
 #include "funcapi.h"
+#include "miscadmin.h"
 #include "utils/lsyscache.h"
 
 #include "api/api.h"
@@ -81,8 +82,11 @@ weir_generate(PG_FUNCTION_ARGS)
 		pg_prng_uint64(&pg_global_prng_state));
 	InitMaterializedSRF(fcinfo, 0);
 	for (int64 left = PG_GETARG_INT64(1); left > 0; left -= BATCH_ROWS)
+	{
+		CHECK_FOR_INTERRUPTS();
 		add_generated(fcinfo, rel, generator,
 					  generator_fill(generator, INFINITY, (int) Min(left, BATCH_ROWS)));
+	}
 	relation_close(rel, NoLock);
 	return (Datum) 0;
 }

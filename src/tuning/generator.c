@@ -172,7 +172,9 @@ add_row(Generator *generator, int place)
 								column->nulls[place]	? 0 :
 														  draw_value(generator, i, row, time);
 	}
-	generator->next_us += draw_gap_us(generator);
+
+	/* At a tiny rate the gap may be infinite, or not a number. */
+	generator->next_us = fmin(generator->next_us + draw_gap_us(generator), MAX_SPAN_US);
 }
 
 int
