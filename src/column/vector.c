@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "utils/datum.h"
 
 #include "column/vector.h"
@@ -104,6 +105,8 @@ vector_store(Vector *vector, int row, Datum value, bool is_null)
 		return 0;
 	}
 	vector->values[row] = datumCopy(value, false, vector->type.length);
+	if (vector->type.length == -1)
+		return toast_raw_datum_size(vector->values[row]);
 	return datumGetSize(vector->values[row], false, vector->type.length);
 }
 

@@ -56,7 +56,7 @@ extern VectorDictionary dictionary_of(const Datum *entries, int count);
 /* target[k] = source[rows[k]].  With ascending rows the two may be one vector. */
 extern void vector_gather(Vector *target, const Vector *source, const RowIndex *rows, int count);
 
-/* Copies a value into a row of a batch that is filled in order.  Returns the bytes that it took. */
+/* Copies a value into a row of a batch that is filled in order.  Returns its size, detoasted. */
 extern Size vector_store(Vector *vector, int row, Datum value, bool is_null);
 
 /* The selected rows that are not null.  "buffer" may be the selection's own list. */
@@ -76,6 +76,14 @@ static inline bool
 selection_is_whole(Selection selection)
 {
 	return selection.rows == every_row;
+}
+
+static inline Selection
+selection_before(Selection selection, int end)
+{
+	while (selection.count > 0 && unlikely(selection.rows[selection.count - 1] >= end))
+		selection.count--;
+	return selection;
 }
 
 static inline Datum

@@ -31,7 +31,8 @@ typedef struct Remembering
 	Vector *texts; /* the selected ones, end to end */
 	MemoryContext context;
 	KeyTable known;
-	RowBuffer results; /* by code */
+	RowBuffer results;	/* by code */
+	bool lacks_results; /* the portion ended before the call came to some texts */
 	int64 lookups;
 	int64 resting; /* rows */
 } Remembering;
@@ -85,6 +86,7 @@ forget_results(Remembering *self)
 	if (self->known.ncodes > (1 - LEAST_HIT_SHARE) * (double) self->lookups)
 		self->resting = self->lookups * REST_FACTOR;
 	self->lookups = 0;
+	self->lacks_results = false;
 	MemoryContextReset(self->context);
 	key_table_init(&self->known, &self->codec, self->context);
 	rows_init(&self->results, self->context, &self->call->result, 1);
@@ -100,8 +102,12 @@ evaluate_remembering(Evaluator *evaluator, Selection selection)
 	RowIndex unknown[BATCH_ROWS];
 	int nunknown;
 
-	if (MemoryContextMemAllocated(self->context, false) > MAX_REMEMBERED_BYTES)
+	if (self->lacks_results ||
+		MemoryContextMemAllocated(self->context, false) > MAX_REMEMBERED_BYTES)
 		forget_results(self);
+	selection = rows_in_portion(evaluator, selection);
+	if (selection.count == 0)
+		return;
 	if (self->resting > 0)
 	{
 		const Vector *results = evaluate(self->call, selection);
@@ -122,6 +128,7 @@ evaluate_remembering(Evaluator *evaluator, Selection selection)
 	{
 		(void) evaluate(self->call, (Selection){nunknown, unknown});
 		rows_append(&self->results, &self->call->result, (Selection){nunknown, unknown});
+		self->lacks_results = unknown[nunknown - 1] >= evaluator->portion->end;
 	}
 	for (int k = 0; k < selection.count; k++)
 	{
@@ -177,7 +184,8 @@ compile_remembering(Compiler *compiler, Expr *expr, List *arguments)
 	linitial(IsA(call, OpExpr) ? ((OpExpr *) call)->args : ((FuncExpr *) call)->args) = tested;
 	self->call = compile_call(&(Compiler){.executable = compiler->executable,
 										  .input = compiler->input,
-										  .case_value = self->evaluator.args[0]->result},
+										  .case_value = self->evaluator.args[0]->result,
+										  .portion = compiler->portion},
 							  call);
 	self->evaluator.evaluate = evaluate_remembering;
 	self->texts = vector_create(value_type(TEXTOID));

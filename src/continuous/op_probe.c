@@ -27,6 +27,7 @@ typedef struct ProbeOp
 	Evaluator **keys;
 	Vector **key_vectors;
 	ParamListInfo parameters;
+	MemoryContext batch_context; /* of the keys and arguments of the input's batch */
 
 	/* Rows of the input beside rows of the table, or beside nulls once its last has come */
 	Op *pairs;
@@ -94,7 +95,6 @@ begin_step(ProbeOp *probe)
 	op_rewind(probe->statement ? probe->rows : probe->op.input, ALL_ROWS);
 }
 
-/* What is made for a batch lasts as long as the batch, in the input's memory. */
 static bool
 feed_batch(ProbeOp *probe)
 {
@@ -106,9 +106,10 @@ feed_batch(ProbeOp *probe)
 	probe->row = 0;
 	if ((probe->count = op_next(probe->rows)) == 0)
 		return false;
-	previous = MemoryContextSwitchTo(probe->rows->scratch);
+	context_empty(probe->batch_context);
+	previous = MemoryContextSwitchTo(probe->batch_context);
+	probe->count = op_evaluate(probe->rows, probe->keys, nkeys, probe->count);
 	batch = palloc(sizeof(NullableDatum) * width * probe->count);
-	evaluate_all(probe->keys, nkeys, first_rows(probe->count));
 	for (int row = 0; row < probe->count; row++)
 	{
 		for (int k = 0; k < nkeys; k++)
@@ -274,6 +275,8 @@ table_probe_create(Executable *executable, const Physical *plan, const Bitmapset
 					  evaluator_compile(executable, probe->pairs, make_ands_explicit(plan->quals)) :
 					  NULL;
 	probe->parameters = parameters_for(plan->keys, 0);
+	probe->batch_context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir lookup keys", ALLOCSET_DEFAULT_SIZES);
 	probe->call_context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir lookup", ALLOCSET_SMALL_SIZES);
 	return &probe->op;

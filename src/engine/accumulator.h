@@ -43,6 +43,12 @@ struct Aggregator
 	Evaluator **inputs;
 	Vector **vectors; /* the inputs' results, then the groups */
 
+	/* The rows of the batch that pass the filter, and its buffer for them */
+	Selection selected;
+	RowIndex *passed;
+
+	Portion *leftovers; /* its context serves a transition function that has filled the caller's */
+
 	Accumulator initial;
 	Accumulator *states;
 	uint32 ngroups;
@@ -65,9 +71,6 @@ struct Aggregator
 	FunctionCallInfo deserialize;
 	FunctionCallInfo combine;
 };
-
-/* Computes the inputs of the rows that pass the filter, which it may list in "rows" */
-extern Selection aggregator_select(const Aggregator *aggregator, int count, RowIndex *rows);
 
 /* Calls the transition function, or its inverse, with a row of the inputs */
 extern void accumulator_advance(const Aggregator *aggregator, Accumulator *state,

@@ -165,6 +165,8 @@ make_aggregator(Executable *executable, const Op *input, Aggref *call, MemoryCon
 	aggregator->state_type = value_type(INT8OID);
 	aggregator->context = context;
 	aggregator->filter = evaluator_compile(executable, input, call->aggfilter);
+	aggregator->passed = aggregator->filter ? palloc(sizeof(RowIndex) * BATCH_ROWS) : NULL;
+	aggregator->leftovers = portion_create();
 	aggregator->ninputs = list_length(exprs);
 	aggregator->inputs = evaluators_compile(executable, input, exprs);
 	aggregator->vectors = repalloc(evaluator_results(aggregator->inputs, aggregator->ninputs),
@@ -283,9 +285,13 @@ accumulator_advance(const Aggregator *aggregator, Accumulator *state, FunctionCa
 	*state = (Accumulator){value, call->isnull, false};
 }
 
+/* A transition function may leave a copy of the whole state behind for each row. */
 static void
 add_by_functions(const Aggregator *aggregator, const Code *groups, Selection selection)
 {
+	MemoryContext previous = CurrentMemoryContext;
+	MemoryGauge gauge = gauge_start();
+
 	for (int k = 0; k < selection.count; k++)
 	{
 		int row = selection.rows[k];
@@ -293,7 +299,15 @@ add_by_functions(const Aggregator *aggregator, const Code *groups, Selection sel
 		CHECK_FOR_INTERRUPTS();
 		accumulator_advance(aggregator, &aggregator->states[groups ? groups[row] - 1 : 0],
 							aggregator->transition, row);
+		if (gauge_is_full(&gauge))
+		{
+			MemoryContextSwitchTo(portion_context(aggregator->leftovers));
+			context_empty(CurrentMemoryContext);
+			gauge = gauge_start();
+		}
 	}
+	if (CurrentMemoryContext != previous)
+		context_empty(MemoryContextSwitchTo(previous));
 }
 
 static pg_attribute_always_inline void
@@ -333,23 +347,24 @@ add_rows(const Aggregator *aggregator, const Code *groups, Selection selection)
 		add_words(aggregator, groups, selection, aggregator->method);
 }
 
-Selection
-aggregator_select(const Aggregator *aggregator, int count, RowIndex *rows)
+int
+aggregator_evaluate(Aggregator *aggregator, int count)
 {
 	Selection selection = first_rows(count);
+	RowIndex *rows = aggregator->passed;
+	int end;
 
 	if (aggregator->filter != NULL)
 		selection = (Selection){evaluator_filter(aggregator->filter, selection, rows), rows};
-	if (selection.count > 0)
-		evaluate_all(aggregator->inputs, aggregator->ninputs, selection);
-	return selection;
+	aggregator->selected = selection;
+	end = evaluate_some(aggregator->inputs, aggregator->ninputs, selection);
+	return Min(count, end);
 }
 
 void
 aggregator_add(Aggregator *aggregator, const Code *groups, int count)
 {
-	RowIndex rows[BATCH_ROWS];
-	Selection selection = aggregator_select(aggregator, count, rows);
+	Selection selection = selection_before(aggregator->selected, count);
 
 	if (selection.count == 0)
 		return;

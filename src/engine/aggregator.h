@@ -3,8 +3,9 @@
  *	  One aggregate function, with a state for each group.  Groups are numbered
  *	  from 1, and a NULL list of groups puts every row in the first.
  *
- * Call aggregator_reset(), then aggregator_grow() and aggregator_add() for each
- * batch, then aggregator_finish(), and aggregator_read() once for each group.
+ * Call aggregator_reset(); for each batch aggregator_evaluate(), aggregator_grow()
+ * and aggregator_add(); then aggregator_finish(), and aggregator_read() once for
+ * each group.
  *
  * A retracting aggregator takes signed rows instead, by aggregator_change(), and
  * can be read between any two batches.  A row may be taken only from a group
@@ -28,6 +29,12 @@ extern Aggregator *aggregator_create(Executable *executable, const Op *input, Ag
 									 MemoryContext context);
 extern void aggregator_reset(Aggregator *aggregator);
 extern void aggregator_grow(Aggregator *aggregator, uint32 ngroups);
+
+/*
+ * Computes the inputs, and returns for how many of the rows it has, which is one at least.  No more
+ * than those may then be added or changed.
+ */
+extern int aggregator_evaluate(Aggregator *aggregator, int count);
 extern void aggregator_add(Aggregator *aggregator, const Code *groups, int count);
 extern void aggregator_finish(Aggregator *aggregator);
 

@@ -22,14 +22,16 @@
 static void
 call_each_row(CallEvaluator *call, Selection selection)
 {
-	const Evaluator *self = &call->evaluator;
+	Evaluator *self = &call->evaluator;
 	FunctionCallInfo info = call->info;
 	Vector *result = self->result;
+	Selection within = selection_before(selection, self->portion->end);
+	MemoryGauge gauge = gauge_start();
 	bool any_null = false;
 
-	for (int k = 0; k < selection.count; k++)
+	for (int k = 0; k < within.count; k++)
 	{
-		int row = selection.rows[k];
+		int row = within.rows[k];
 		bool has_null = false;
 		Datum value = 0;
 
@@ -44,8 +46,11 @@ call_each_row(CallEvaluator *call, Selection selection)
 			value = datum_normalized(FunctionCallInvoke(info), result->type);
 		result->values[row] = MakeExpandedObjectReadOnly(value, info->isnull, result->type.length);
 		any_null |= result->null_buffer[row] = info->isnull;
+		if (portion_ends_at(self, &gauge, row))
+			break;
 	}
 	result->nulls = any_null ? result->null_buffer : no_nulls;
+	(void) rows_in_portion(self, selection);
 }
 
 static Selection

@@ -38,6 +38,7 @@ evaluate_connective(Evaluator *self, Selection open, bool decisive)
 		const Vector *operand = evaluate(self->args[i], open);
 		int count = 0;
 
+		open = rows_in_portion(self, open);
 		for (int k = 0; k < open.count; k++)
 		{
 			RowIndex row = open.rows[k];
@@ -68,7 +69,10 @@ static int
 filter_and(Evaluator *self, Selection selection, RowIndex *passed)
 {
 	for (int i = 0; i < self->nargs && selection.count > 0; i++)
-		selection = (Selection){evaluator_filter(self->args[i], selection, passed), passed};
+	{
+		selection = (Selection){filter_operand(self->args[i], selection, passed), passed};
+		selection = selection_before(selection, self->portion->end);
+	}
 	return selection.count;
 }
 
@@ -113,6 +117,7 @@ evaluate_coalesce(Evaluator *self, Selection open)
 		const Vector *operand = evaluate(self->args[i], open);
 		int count = 0;
 
+		open = rows_in_portion(self, open);
 		for (int k = 0; k < open.count; k++)
 		{
 			RowIndex row = open.rows[k];
@@ -128,8 +133,10 @@ evaluate_coalesce(Evaluator *self, Selection open)
 static void
 take_branch(Evaluator *self, Evaluator *branch, Selection selection)
 {
-	const Vector *values = selection.count > 0 ? evaluate(branch, selection) : NULL;
+	const Vector *values;
 
+	selection = rows_in_portion(self, selection);
+	values = selection.count > 0 ? evaluate(branch, selection) : NULL;
 	for (int k = 0; k < selection.count; k++)
 		copy_result(self->result, values, selection.rows[k]);
 }
@@ -144,9 +151,10 @@ evaluate_case(Evaluator *self, Selection open)
 
 	if (first > 0)
 		(void) evaluate(self->args[0], open);
+	open = rows_in_portion(self, open);
 	for (int i = first; i + 1 < self->nargs && open.count > 0; i += 2)
 	{
-		int nchosen = evaluator_filter(self->args[i], open, chosen);
+		int nchosen = filter_operand(self->args[i], open, chosen);
 		int count = 0;
 
 		take_branch(self, self->args[i + 1], (Selection){nchosen, chosen});
@@ -157,7 +165,7 @@ evaluate_case(Evaluator *self, Selection open)
 			else
 				rows[count++] = open.rows[k];
 		}
-		open = (Selection){count, rows};
+		open = rows_in_portion(self, (Selection){count, rows});
 	}
 	take_branch(self, self->args[self->nargs - 1], open);
 }

@@ -31,11 +31,15 @@ evaluate_stock(Evaluator *self, Selection selection)
 	TupleTableSlot *slot = stock->context->ecxt_scantuple;
 	Vector *result = self->result;
 	bool any_null = false;
+	Selection within;
+	MemoryGauge gauge;
 
 	evaluate_all(self->args, self->nargs, selection);
-	for (int k = 0; k < selection.count; k++)
+	within = selection_before(selection, self->portion->end);
+	gauge = gauge_start();
+	for (int k = 0; k < within.count; k++)
 	{
-		int row = selection.rows[k];
+		int row = within.rows[k];
 		Datum value;
 
 		CHECK_FOR_INTERRUPTS();
@@ -54,8 +58,11 @@ evaluate_stock(Evaluator *self, Selection selection)
 		value = datum_normalized(value, result->type);
 		result->values[row] =
 			MakeExpandedObjectReadOnly(value, result->null_buffer[row], result->type.length);
+		if (portion_ends_at(self, &gauge, row))
+			break;
 	}
 	result->nulls = any_null ? result->null_buffer : no_nulls;
+	(void) rows_in_portion(self, selection);
 }
 
 static Node *
@@ -108,6 +115,7 @@ compile_stock(Compiler *compiler, Expr *expr)
 	stock = evaluator_make(compiler, sizeof(StockEvaluator), exprType((Node *) expr), inputs);
 	stock->evaluator.evaluate = evaluate_stock;
 	stock->case_value = compiler->case_value;
+	compiler->portion->allocates = true;
 	stock->state = ExecInitExpr((Expr *) over_slot, NULL);
 	stock->context = compiler->executable->executor ?
 						 CreateExprContext(compiler->executable->executor) :

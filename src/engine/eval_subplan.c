@@ -47,16 +47,19 @@ all_values(const Subplan *subplan)
 {
 	ArrayBuildStateAny *array =
 		initArrayResultAny(subplan->output_type, CurrentMemoryContext, true);
+	const Vector *output = subplan->output->result;
+	MemoryContext previous = MemoryContextSwitchTo(portion_context(subplan->output->portion));
 	int count;
 
 	while ((count = op_next(subplan->plan)) > 0)
 	{
-		const Vector *output = evaluate(subplan->output, first_rows(count));
-
+		count = op_evaluate(subplan->plan, &subplan->output, 1, count);
 		for (int row = 0; row < count; row++)
 			accumArrayResultAny(array, vector_value(output, row), vector_is_null(output, row),
-								subplan->output_type, CurrentMemoryContext);
+								subplan->output_type, previous);
+		context_empty(CurrentMemoryContext);
 	}
+	MemoryContextSwitchTo(previous);
 	return makeArrayResultAny(array, CurrentMemoryContext, true);
 }
 
@@ -80,13 +83,20 @@ static void
 evaluate_correlated(Evaluator *self, Selection selection)
 {
 	const Subplan *subplan = (Subplan *) self;
+	Selection within;
+	MemoryGauge gauge;
 
 	evaluate_all(self->args, self->nargs, selection);
-	for (int k = 0; k < selection.count; k++)
+	within = selection_before(selection, self->portion->end);
+	gauge = gauge_start();
+	for (int k = 0; k < within.count; k++)
 	{
-		set_scalars(subplan->scalars, self->args, self->nargs, selection.rows[k]);
-		run_subplan(subplan, selection.rows[k]);
+		set_scalars(subplan->scalars, self->args, self->nargs, within.rows[k]);
+		run_subplan(subplan, within.rows[k]);
+		if (portion_ends_at(self, &gauge, within.rows[k]))
+			break;
 	}
+	(void) rows_in_portion(self, selection);
 }
 
 static void
@@ -111,6 +121,7 @@ compile_subplan(Compiler *compiler, const PlanColumn *column)
 
 	subplan->evaluator.evaluate = column->arguments ? evaluate_correlated : evaluate_once;
 	subplan->kind = (SubLinkType) column->sublink;
+	compiler->portion->allocates |= subplan->kind != EXISTS_SUBLINK;
 	subplan->scalars = op_scalars(executable, column->argument_columns);
 	subplan->plan =
 		op_create(executable, column->plan, vectors_used(executable->program, column->output));

@@ -62,10 +62,22 @@ evaluator_make(Compiler *compiler, Size size, Oid type, List *args)
 
 		evaluator->args[evaluator->nargs++] = arg;
 		is_scalar &= evaluator_is_scalar(arg);
+		compiler->portion->allocates |= !arg->result->type.by_value;
 	}
 	evaluator->result =
 		is_scalar ? vector_create_scalar(value_type(type)) : vector_create(value_type(type));
+	evaluator->portion = compiler->portion;
 	return evaluator;
+}
+
+/* Makes the selected rows null from that one on, so that nothing reads what they held before. */
+void
+evaluator_leave_out(Evaluator *self, Selection selection, int first)
+{
+	bool *nulls = vector_allow_nulls(self->result, BATCH_ROWS);
+
+	for (int k = first; k < selection.count; k++)
+		nulls[selection.rows[k]] = true;
 }
 
 static Evaluator *
@@ -140,23 +152,31 @@ compile_expr(Compiler *compiler, Expr *expr)
 	return compile_stock(compiler, expr);
 }
 
+static Evaluator *
+compile_root(Executable *executable, const Op *input, Expr *expr, Portion *portion)
+{
+	Evaluator *root = compile_expr(&(Compiler){executable, input, NULL, portion}, expr);
+
+	root->portion = portion;
+	return root;
+}
+
 Evaluator *
 evaluator_compile(Executable *executable, const Op *input, Expr *expr)
 {
-	Compiler compiler = {executable, input, NULL};
-
-	return expr ? compile_expr(&compiler, expr) : NULL;
+	return expr ? compile_root(executable, input, expr, portion_create()) : NULL;
 }
 
 Evaluator **
 evaluators_compile(Executable *executable, const Op *input, List *exprs)
 {
 	Evaluator **evaluators = palloc(sizeof(Evaluator *) * list_length(exprs));
+	Portion *portion = portion_create();
 	ListCell *cell;
 
 	foreach(cell, exprs)
 		evaluators[foreach_current_index(cell)] =
-			evaluator_compile(executable, input, lfirst(cell));
+			compile_root(executable, input, lfirst(cell), portion);
 	return evaluators;
 }
 
@@ -186,10 +206,51 @@ vector_rows_true(const Vector *vector, Selection selection, RowIndex *passed)
 }
 
 int
-evaluator_filter(Evaluator *evaluator, Selection selection, RowIndex *passed)
+filter_operand(Evaluator *operand, Selection selection, RowIndex *passed)
 {
 	check_stack_depth();
-	if (evaluator->filter != NULL)
-		return evaluator->filter(evaluator, selection, passed);
-	return vector_rows_true(evaluate(evaluator, selection), selection, passed);
+	if (operand->filter != NULL)
+		return operand->filter(operand, selection, passed);
+	return vector_rows_true(evaluate(operand, selection), selection, passed);
+}
+
+/* Apart, so that a filter that allocates nothing does not pay for the frame */
+static pg_noinline int
+filter_in_portions(Evaluator *evaluator, Selection rest, RowIndex *passed)
+{
+	Portion *portion = evaluator->portion;
+	MemoryContext previous = MemoryContextSwitchTo(portion_context(portion));
+	int size = BATCH_ROWS;
+	int count = 0;
+
+	while (rest.count > 0)
+	{
+		Selection offered = {Min(rest.count, size), rest.rows};
+		RowIndex rows[BATCH_ROWS];
+		Selection found = {0, rows};
+		int end;
+		int done;
+
+		portion_open(portion);
+		found.count = filter_operand(evaluator, offered, rows);
+		end = portion_close(portion);
+		context_empty(portion->context);
+
+		done = selection_before(offered, end).count;
+		found = selection_before(found, end);
+		memcpy(passed + count, rows, sizeof(RowIndex) * found.count);
+		count += found.count;
+		rest = (Selection){rest.count - done, rest.rows + done};
+		size = next_portion_size(offered.count, done);
+	}
+	MemoryContextSwitchTo(previous);
+	return count;
+}
+
+int
+evaluator_filter(Evaluator *evaluator, Selection selection, RowIndex *passed)
+{
+	if (evaluator->portion->allocates)
+		return filter_in_portions(evaluator, selection, passed);
+	return filter_operand(evaluator, selection, passed);
 }

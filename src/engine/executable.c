@@ -177,7 +177,7 @@ executable_next(Executable *executable)
 		return count;
 	MemoryContextReset(executable->scratch);
 	previous = MemoryContextSwitchTo(executable->scratch);
-	evaluate_all(executable->evaluators, executable->noutputs, first_rows(count));
+	count = op_evaluate(executable->root, executable->evaluators, executable->noutputs, count);
 	MemoryContextSwitchTo(previous);
 	return count;
 }

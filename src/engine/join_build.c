@@ -32,7 +32,7 @@ join_side_next(JoinBuild *join, JoinSide *side, Selection *keyed, RowIndex *buff
 
 	if (join->part == NULL)
 		count = op_next(input);
-	else
+	else if (!input->is_holding || (count = op_give_held_rows(input)) == 0)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(input->scratch);
 
@@ -42,11 +42,11 @@ join_side_next(JoinBuild *join, JoinSide *side, Selection *keyed, RowIndex *buff
 						   vectors_to_fill(side), input->ncolumns);
 		MemoryContextSwitchTo(previous);
 	}
+	count = op_evaluate(input, side->keys, join->codec.ncolumns, count);
 	*keyed = first_rows(count);
 	if (count == 0)
 		return 0;
 
-	evaluate_all(side->keys, join->codec.ncolumns, *keyed);
 	side->words = side->key_vectors[0]->values;
 	if (join->codec.ncolumns > 1 || !join->codec.exact || side->key_vectors[0]->mask == 0)
 	{

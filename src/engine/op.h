@@ -10,6 +10,9 @@
  * the end.  The batch is valid until the next call, and is the caller's to
  * change: a filter compacts its input's vectors in place and shows them as its
  * own.  next() runs in a scratch memory context, emptied before each call.
+ *
+ * A caller that cannot afford to compute its expressions for a whole batch hands
+ * the later rows back, and op_next() gives them again before it calls next().
  */
 #ifndef WEIR_OP_H
 #define WEIR_OP_H
@@ -37,6 +40,8 @@ struct Op
 	Op *input; /* the first */
 	MemoryContext scratch;
 	bool is_metered;
+	bool is_holding; /* rows that were handed back; or the current batch is the last of those */
+	struct HeldRows *held;
 	struct Meter *meter;
 	struct Tap *tap; /* if continuous queries share it */
 
@@ -60,6 +65,10 @@ extern Vector **op_scalars(Executable *executable, List *ids);
 extern int op_keep_rows(Op *op, int count, const RowIndex *rows, int kept);
 
 extern void op_check_abandoned(const Op *op);
+
+/* held_rows.c */
+extern void op_hold_rows(Op *op, int used, int count);
+extern int op_give_held_rows(Op *op);
 
 extern Op *now_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *scan_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
@@ -91,17 +100,21 @@ context_empty(MemoryContext context)
 static inline void
 op_rewind(Op *op, int64 wanted)
 {
+	op->is_holding = false;
 	op->rewind(op, wanted);
 }
 
 static inline int
 op_next(Op *op)
 {
-	MemoryContext previous = MemoryContextSwitchTo(op->scratch);
+	MemoryContext previous;
 	int count;
 
 	CHECK_FOR_INTERRUPTS();
+	if (unlikely(op->is_holding) && (count = op_give_held_rows(op)) > 0)
+		return count;
 	check_stack_depth();
+	previous = MemoryContextSwitchTo(op->scratch);
 	context_empty(op->scratch);
 	count = unlikely(op->is_metered) ? monitor_next(op) : op->next(op);
 	MemoryContextSwitchTo(previous);
@@ -114,6 +127,23 @@ op_next_input(Op *op)
 {
 	context_empty(op->scratch);
 	return op_next(op->input);
+}
+
+/* Hands back the rows of a batch from "end" on, if it has any.  Returns how many are left. */
+static inline int
+op_cut_batch(Op *op, int count, int end)
+{
+	if (likely(end >= count))
+		return count;
+	op_hold_rows(op, end, count);
+	return end;
+}
+
+/* Evaluates for as much of the operator's batch as memory allows, and cuts it there */
+static inline int
+op_evaluate(Op *op, Evaluator *const *evaluators, int nevaluators, int count)
+{
+	return op_cut_batch(op, count, evaluate_some(evaluators, nevaluators, first_rows(count)));
 }
 
 static inline void

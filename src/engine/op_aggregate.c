@@ -65,10 +65,21 @@ assign_groups(AggregateOp *aggregate, int count, Code *groups, RowIndex *rows)
 {
 	Code known = aggregate->ngroups;
 
-	evaluate_all(aggregate->keys, aggregate->nkeys, first_rows(count));
 	key_table_insert(&aggregate->groups, &aggregate->codec, aggregate->key_vectors, count, groups);
 	aggregate->ngroups = aggregate->groups.ncodes;
 	return first_sightings(groups, count, known, rows);
+}
+
+/* Returns how many rows of the batch there was room for. */
+static int
+evaluate_batch(AggregateOp *aggregate, int count)
+{
+	int end = evaluate_some(aggregate->keys, aggregate->nkeys, first_rows(count));
+
+	end = Min(end, count);
+	for (int i = 0; i < aggregate->naggregators; i++)
+		end = aggregator_evaluate(aggregate->aggregators[i], end);
+	return op_cut_batch(aggregate->op.input, count, end);
 }
 
 static void
@@ -80,8 +91,10 @@ consume_input(AggregateOp *aggregate)
 	{
 		Code groups[BATCH_ROWS];
 		RowIndex rows[BATCH_ROWS];
-		int added = aggregate->nkeys > 0 ? assign_groups(aggregate, count, groups, rows) : 0;
+		int added;
 
+		count = evaluate_batch(aggregate, count);
+		added = aggregate->nkeys > 0 ? assign_groups(aggregate, count, groups, rows) : 0;
 		if (added > 0 && aggregate->npassed > 0)
 			rows_append(&aggregate->first_rows, aggregate->passed, (Selection){added, rows});
 		for (int i = 0; i < aggregate->naggregators; i++)

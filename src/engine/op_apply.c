@@ -50,7 +50,8 @@ take_input(ApplyOp *apply)
 		return false;
 	context_empty(apply->argument_values);
 	previous = MemoryContextSwitchTo(apply->argument_values);
-	evaluate_all(apply->arguments, apply->narguments, first_rows(apply->ninput));
+	apply->ninput =
+		op_evaluate(apply->op.input, apply->arguments, apply->narguments, apply->ninput);
 	MemoryContextSwitchTo(previous);
 	return true;
 }
@@ -118,6 +119,7 @@ apply_next(Op *self)
 	ApplyOp *apply = (ApplyOp *) self;
 	RowIndex owners[BATCH_ROWS];
 	int capacity = (int) Min(Max(apply->wanted, 1), BATCH_ROWS);
+	MemoryGauge gauge = gauge_start();
 	int count = 0;
 
 	while (count == 0 && (apply->cursor < apply->ninput || take_input(apply)))
@@ -126,6 +128,8 @@ apply_next(Op *self)
 		{
 			owners[count] = (RowIndex) apply->cursor;
 			count += advance(apply, count);
+			if (gauge_is_full(&gauge))
+				break;
 		}
 	}
 	for (int i = 0; i < apply->ncarried; i++)

@@ -57,7 +57,8 @@ take_input(JoinOp *join)
 		return false;
 	if (join->lookahead != NULL && join->op.executable->batch_rows > 1)
 		lookahead_advance(join->lookahead);
-	prober_find_runs(&join->prober, join->ninput, join->runs);
+	join->ninput = op_cut_batch(join->op.input, join->ninput,
+								prober_find_runs(&join->prober, join->ninput, join->runs));
 	if (join->sieve != NULL)
 		sieve_prepare(join->sieve, join->runs, join->ninput);
 	else if (join->op.ncolumns > join->ncarried)

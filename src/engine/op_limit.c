@@ -78,7 +78,6 @@ start(LimitOp *limit)
 static int
 extend_over_ties(LimitOp *limit, int end, int count)
 {
-	evaluate_all(limit->keys, limit->nkeys, first_rows(count));
 	if (limit->last.nrows == 0)
 		rows_append(&limit->last, limit->key_vectors, (Selection){1, &every_row[end - 1]});
 	for (; end < count; end++)
@@ -101,9 +100,14 @@ limit_next(Op *self)
 		start(limit);
 	while (!limit->ended && (count = op_next_input(self)) > 0)
 	{
-		int first = (int) Min(limit->to_skip, count);
-		int end = first + (int) Min(limit->to_return, count - first);
+		int first;
+		int end;
 
+		/* Only the batch in which the count runs out, and those after it, can have ties. */
+		if (limit->nkeys > 0 && limit->to_return <= Max(count - limit->to_skip, 0))
+			count = op_evaluate(self->input, limit->keys, limit->nkeys, count);
+		first = (int) Min(limit->to_skip, count);
+		end = first + (int) Min(limit->to_return, count - first);
 		limit->to_skip -= first;
 		limit->to_return -= end - first;
 		if (limit->to_return == 0 && limit->nkeys > 0)

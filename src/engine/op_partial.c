@@ -58,14 +58,19 @@ add_batch(PartialOp *op, int count)
 	Code groups[BATCH_ROWS];
 	RowIndex rows[BATCH_ROWS] = {0};
 	Code known = op->ngroups;
+	int end = count;
 	ListCell *cell;
+
+	op->decoded.batch++;
+	foreach(cell, op->partials)
+		end = partial_evaluate(lfirst(cell), end);
+	count = op_cut_batch(op->op.input, count, end);
 
 	op->ngroups = op->grouper ? grouper_assign(op->grouper, count, groups) : 1;
 	if (op->ngroups > known)
 		rows_append(
 			&op->first_rows, op->passed,
 			(Selection){op->grouper ? first_sightings(groups, count, known, rows) : 1, rows});
-	op->decoded.batch++;
 	foreach(cell, op->partials)
 	{
 		partial_grow(lfirst(cell), op->ngroups);

@@ -20,9 +20,10 @@ project_next(Op *self)
 	const ProjectOp *project = (ProjectOp *) self;
 	int count = op_next(self->input);
 
+	count =
+		op_evaluate(self->input, project->exprs, self->ncolumns - project->first_computed, count);
 	for (int i = project->first_computed; count > 0 && i < self->ncolumns; i++)
-		vector_gather(self->vectors[i],
-					  evaluate(project->exprs[i - project->first_computed], first_rows(count)),
+		vector_gather(self->vectors[i], project->exprs[i - project->first_computed]->result,
 					  every_row, count);
 	return count;
 }

@@ -165,7 +165,7 @@ consume_input(SortOp *sort)
 	rows_init(&sort->rows, sort->state, sort->inputs, sort->op.ncolumns + sort->nkeys);
 	while ((count = op_next_input(&sort->op)) > 0)
 	{
-		evaluate_all(sort->keys, sort->nkeys, first_rows(count));
+		count = op_evaluate(sort->op.input, sort->keys, sort->nkeys, count);
 		rows_append(&sort->rows, sort->inputs,
 					sort->has_threshold ? contenders(sort, count, rows) : first_rows(count));
 		if (holds_much_garbage(sort))

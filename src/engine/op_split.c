@@ -28,7 +28,7 @@ keep_share(SplitOp *split, int count)
 	int kept = 0;
 	int share = executable->share;
 
-	evaluate_all(split->keys, split->nkeys, first_rows(count));
+	count = op_evaluate(split->op.input, split->keys, split->nkeys, count);
 	if (split->codec.ncolumns > 0)
 		key_words(&split->codec, split->key_vectors, count, words);
 	else

@@ -67,7 +67,7 @@ store_input(const StockInput *input, MemoryContext scratch)
 	previous = MemoryContextSwitchTo(scratch);
 	for (; count > 0; count = op_next(input->plan))
 	{
-		evaluate_all(input->values, desc->natts, first_rows(count));
+		count = op_evaluate(input->plan, input->values, desc->natts, count);
 		for (int row = 0; row < count; row++)
 		{
 			for (int i = 0; i < desc->natts; i++)
@@ -88,6 +88,7 @@ collect_result(StockOp *stock, QueryDesc *query)
 {
 	Op *op = &stock->op;
 	MemoryContext previous = MemoryContextSwitchTo(query->estate->es_query_cxt);
+	Size checked_bytes = 0;
 
 	rows_init(&stock->result, stock->state, op->vectors, op->ncolumns);
 	for (;;)
@@ -102,8 +103,12 @@ collect_result(StockOp *stock, QueryDesc *query)
 		for (int i = 0; i < op->ncolumns; i++)
 			vector_set_scalar(op->vectors[i], slot->tts_values[i], slot->tts_isnull[i]);
 		rows_append(&stock->result, op->vectors, first_rows(1));
-		if (stock->result.nrows % BATCH_ROWS == 0)
+		if (stock->result.nrows % BATCH_ROWS == 0 ||
+			stock->state->mem_allocated > checked_bytes + LOOP_BYTES)
+		{
+			checked_bytes = stock->state->mem_allocated;
 			executable_check_memory(op->executable, stock->state);
+		}
 	}
 	MemoryContextSwitchTo(previous);
 }

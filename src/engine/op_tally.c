@@ -83,7 +83,6 @@ count_rows(TallyOp *tally, const int8 *signs, int count, Code *codes)
 {
 	if (tally->nkeys > 0)
 	{
-		evaluate_all(tally->keys, tally->nkeys, first_rows(count));
 		key_table_insert(&tally->table, &tally->codec, tally->key_vectors, count, codes);
 		grow(tally, tally->table.ncodes);
 	}
@@ -106,15 +105,21 @@ count_rows(TallyOp *tally, const int8 *signs, int count, Code *codes)
 	}
 }
 
-static void
+/* Returns how many of the rows it has taken. */
+static int
 change(TallyOp *tally, const int8 *signs, int count)
 {
 	Code codes[BATCH_ROWS];
+	int end = evaluate_some(tally->keys, tally->nkeys, first_rows(count));
 
+	count = Min(count, end);
+	for (int i = 0; i < tally->naggregators; i++)
+		count = aggregator_evaluate(tally->aggregators[i], count);
 	count_rows(tally, signs, count, codes);
 	for (int i = 0; i < tally->naggregators; i++)
 		aggregator_change(tally->aggregators[i], codes, signs, count);
 	executable_check_memory(tally->op.executable, tally->state);
+	return count;
 }
 
 static void
@@ -131,6 +136,7 @@ restore(TallyOp *tally, const SavedTally *saved)
 
 			vector_set_scalar(tally->inputs[i], value.value, value.isnull);
 		}
+		evaluate_all(tally->keys, tally->nkeys, first_rows(1));
 		count_rows(tally, NULL, 1, &code);
 		memcpy(&tally->groups[code - 1].nrows, cursor, sizeof(int64));
 		cursor += sizeof(int64);
@@ -187,7 +193,8 @@ resume(TallyOp *tally, const TallyRequest *request)
 		CHECK_FOR_INTERRUPTS();
 		for (int row = 0; row < count; row++)
 			signs[row] = (int8) all_signs[request->order[done - count + row]];
-		change(tally, signs, count);
+		context_empty(tally->op.scratch);
+		done -= count - change(tally, signs, count);
 	}
 	for (Code code = 1; code <= tally->ngroups; code++)
 	{
@@ -214,7 +221,7 @@ start(TallyOp *tally)
 		clear(tally);
 		op_rewind(tally->op.input, ALL_ROWS);
 		while ((count = op_next_input(&tally->op)) > 0)
-			change(tally, NULL, count);
+			(void) op_cut_batch(tally->op.input, count, change(tally, NULL, count));
 	}
 	if (request->result != NULL)
 		save(tally, request->result);

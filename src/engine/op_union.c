@@ -35,6 +35,7 @@ static int
 union_next(Op *self)
 {
 	UnionOp *both = (UnionOp *) self;
+	const Branch *branch;
 	int count;
 
 	while ((count = op_next(both->branches[both->current].plan)) == 0)
@@ -43,10 +44,10 @@ union_next(Op *self)
 			return 0;
 		op_rewind(both->branches[++both->current].plan, both->wanted);
 	}
+	branch = &both->branches[both->current];
+	count = op_evaluate(branch->plan, branch->outputs, self->ncolumns, count);
 	for (int i = 0; i < self->ncolumns; i++)
-		vector_gather(self->vectors[i],
-					  evaluate(both->branches[both->current].outputs[i], first_rows(count)),
-					  every_row, count);
+		vector_gather(self->vectors[i], branch->outputs[i]->result, every_row, count);
 	return count;
 }
 

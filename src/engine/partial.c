@@ -44,6 +44,11 @@ struct Partial
 	Evaluator *filter;
 	Evaluator *input; /* NULL for count(*) */
 
+	/* The rows of the batch that pass the filter, and its buffer for them */
+	Selection selected;
+	RowIndex *passed;
+	bool is_decimal; /* the batch's input is in "decimal" */
+
 	/* One of these holds the states. */
 	int64 *counts;
 	Moments *moments;
@@ -110,6 +115,7 @@ partial_create(Executable *executable, const Op *input, Aggref *call, MemoryCont
 		return partial;
 	}
 	partial->filter = evaluator_compile(executable, input, call->aggfilter);
+	partial->passed = partial->filter ? palloc(sizeof(RowIndex) * BATCH_ROWS) : NULL;
 	if (call->args != NIL)
 		partial->input =
 			evaluator_compile(executable, input, linitial_node(TargetEntry, call->args)->expr);
@@ -203,11 +209,34 @@ add_floats(Partial *partial, const Code *groups, Selection selection, const Vect
 	}
 }
 
+int
+partial_evaluate(Partial *partial, int count)
+{
+	Selection selection = first_rows(count);
+	RowIndex *rows = partial->passed;
+	int end;
+
+	if (partial->aggregator != NULL)
+		return aggregator_evaluate(partial->aggregator, count);
+	if (partial->filter != NULL)
+		selection = (Selection){evaluator_filter(partial->filter, selection, rows), rows};
+	partial->selected = selection;
+	if (partial->input == NULL || selection.count == 0)
+		return count;
+
+	portion_open(partial->input->portion);
+	partial->is_decimal = partial->decimal != NULL && decimal_evaluate(partial->decimal, selection);
+	if (!partial->is_decimal)
+		(void) evaluate(partial->input, selection);
+	end = portion_close(partial->input->portion);
+	return Min(count, end);
+}
+
 void
 partial_add(Partial *partial, const Code *groups, int count)
 {
 	RowIndex rows[BATCH_ROWS];
-	Selection selection = first_rows(count);
+	Selection selection = selection_before(partial->selected, count);
 	const Vector *input = NULL;
 
 	if (partial->aggregator != NULL)
@@ -215,15 +244,13 @@ partial_add(Partial *partial, const Code *groups, int count)
 		aggregator_add(partial->aggregator, groups, count);
 		return;
 	}
-	if (partial->filter != NULL)
-		selection = (Selection){evaluator_filter(partial->filter, selection, rows), rows};
 	if (selection.count == 0 ||
-		(partial->decimal != NULL && decimal_evaluate(partial->decimal, selection) &&
+		(partial->is_decimal &&
 		 totals_add_decimals(partial->totals, groups, selection, partial->decimal)))
 		return;
 	if (partial->input != NULL)
 	{
-		input = evaluate(partial->input, selection);
+		input = partial->is_decimal ? evaluate(partial->input, selection) : partial->input->result;
 		selection = vector_rows_present(input, selection, rows);
 	}
 	if (partial->kind == PARTIAL_COUNT || input == NULL)

@@ -19,6 +19,7 @@ extern Partial *partial_create(Executable *executable, const Op *input, Aggref *
 							   MemoryContext context, DecodedColumns *shared);
 extern void partial_reset(Partial *partial);
 extern void partial_grow(Partial *partial, uint32 ngroups);
+extern int partial_evaluate(Partial *partial, int count);
 extern void partial_add(Partial *partial, const Code *groups, int count);
 extern void partial_read(Partial *partial, uint32 first, int count, Vector *result);
 

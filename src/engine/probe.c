@@ -155,21 +155,21 @@ narrow(Search *search, Run run, Datum value)
 }
 
 /* A bound is computed only for the rows that have a run to narrow. */
-static void
+static int
 narrow_runs(Search *search, int count, Run *runs)
 {
 	RowIndex rows[BATCH_ROWS];
 	int found = 0;
-	const Vector *values;
+	const Vector *values = search->value->result;
+	int end;
 
 	for (int row = 0; row < count; row++)
 	{
 		if (runs[row].start < runs[row].end)
 			rows[found++] = (RowIndex) row;
 	}
-	if (found == 0)
-		return;
-	values = evaluate(search->value, (Selection){found, rows});
+	end = evaluate_some(&search->value, 1, (Selection){found, rows});
+	count = Min(count, end);
 	for (int row = 0; row < count; row++)
 	{
 		if (runs[row].start < runs[row].end)
@@ -177,12 +177,12 @@ narrow_runs(Search *search, int count, Run *runs)
 							EMPTY_RUN :
 							narrow(search, runs[row], vector_value(values, row));
 	}
+	return count;
 }
 
 static void
 find_codes(Prober *prober, int count, Code *codes)
 {
-	evaluate_all(prober->keys, prober->nkeys, first_rows(count));
 	if (prober->domain != NULL)
 	{
 		key_table_lookup(prober->domain, &prober->codec, prober->key_vectors, count, codes);
@@ -195,11 +195,13 @@ find_codes(Prober *prober, int count, Code *codes)
 			prober->nkeys > 0 ? (Code) vector_value(prober->key_vectors[0], row) : KEYLESS_CODE;
 }
 
-void
+int
 prober_find_runs(Prober *prober, int count, Run *runs)
 {
 	Code codes[BATCH_ROWS];
+	int end = evaluate_some(prober->keys, prober->nkeys, first_rows(count));
 
+	count = Min(count, end);
 	find_codes(prober, count, codes);
 	for (int row = 0; row < count; row++)
 		runs[row] = synopsis_run(prober->synopsis, codes[row], *prober->sequence);
@@ -213,7 +215,8 @@ prober_find_runs(Prober *prober, int count, Run *runs)
 				run_with_code(prober->sort_codes, runs[row], (Code) vector_value(members, row));
 	}
 	for (int i = 0; i < prober->nsearches; i++)
-		narrow_runs(&prober->searches[i], count, runs);
+		count = narrow_runs(&prober->searches[i], count, runs);
+	return count;
 }
 
 void

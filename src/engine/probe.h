@@ -37,7 +37,9 @@ typedef struct Prober
 /* With no input, the keys must be scalars, and "member" is left to the caller. */
 extern void prober_init(Prober *prober, Executable *executable, const Physical *join,
 						const Op *input);
-extern void prober_find_runs(Prober *prober, int count, Run *runs);
+
+/* Returns for how many of the rows it has done so, which is one at least. */
+extern int prober_find_runs(Prober *prober, int count, Run *runs);
 
 /* Starts the cache misses of all columns at once, rather than as each is read */
 extern void prefetch_runs(const Synopsis *synopsis, const Run *runs, int count);

@@ -72,8 +72,7 @@ change_group(Aggregator *aggregator, Code group, int row, int sign)
 void
 aggregator_change(Aggregator *aggregator, const Code *groups, const int8 *signs, int count)
 {
-	RowIndex rows[BATCH_ROWS];
-	Selection selection = aggregator_select(aggregator, count, rows);
+	Selection selection = selection_before(aggregator->selected, count);
 
 	for (int k = 0; k < selection.count; k++)
 	{

@@ -88,6 +88,20 @@ keep_rows(GroupOp *group, Store *store, int side, const Vector *value, const Cod
 	}
 }
 
+/* Returns how many rows of the batch there was room for. */
+static int
+evaluate_calls(const GroupOp *group, int count)
+{
+	int end = count;
+
+	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
+	{
+		if (call->plan->mode == CALL_ADDS || call->plan->mode == CALL_RETRACTS)
+			end = aggregator_evaluate(call->aggregator, end);
+	}
+	return op_cut_batch(group->base.op.input, count, end);
+}
+
 static void
 add_batch(GroupOp *group, int count)
 {
@@ -315,7 +329,7 @@ group_advance(StatefulOp *self)
 		return false;
 	begin_step(group);
 	while ((count = op_next_input(&self->op)) > 0)
-		add_batch(group, count);
+		add_batch(group, evaluate_calls(group, count));
 	end_step(group);
 	return true;
 }

@@ -78,6 +78,7 @@ add_row(const RunningOp *running, const Row *row)
 	(void) stateful_drain(running->replay);
 	for (int i = 0; i < list_length(running->plan->calls); i++)
 	{
+		(void) aggregator_evaluate(running->calls[i].aggregator, 1);
 		if (running->calls[i].plan->mode == CALL_ADDS)
 			aggregator_add(running->calls[i].aggregator, &only_group, 1);
 		else

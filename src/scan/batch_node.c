@@ -191,13 +191,14 @@ next_batch(BatchNode *node)
 		int kept = count;
 
 		ResetExprContext(state->ps_ExprContext);
-		if (node->qual != NULL)
+
+		/* Rows that were handed back have been tested. */
+		if (node->qual != NULL && !node->op->is_holding)
 			kept = op_keep_rows(node->op, count, rows,
 								evaluator_filter(node->qual, first_rows(count), rows));
-		if (kept > 0)
-			evaluate_all(node->outputs, list_length(state->plan->targetlist), first_rows(kept));
-		MemoryContextSwitchTo(previous);
 		InstrCountFiltered1(state, count - kept);
+		kept = op_evaluate(node->op, node->outputs, list_length(state->plan->targetlist), kept);
+		MemoryContextSwitchTo(previous);
 		if (kept == 0)
 			continue;
 		batch_input_deliver(node->consumer, node->outputs, kept);

@@ -331,6 +331,8 @@ restart_scan(CustomScanState *state)
 
 	if (scan->source != NULL)
 		scan->source->rewind(scan->source);
+	if (scan->node.op != NULL)
+		scan->node.op->is_holding = false;
 	scan->is_bound = scan->has_block = false;
 	ExecScanReScan(&state->ss);
 }
