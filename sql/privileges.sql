@@ -82,7 +82,7 @@ SELECT error_of($$ SELECT weir.accelerate('v', 'SELECT id FROM own') $$);
 SELECT error_of($$ SELECT weir.decelerate('v') $$);
 SELECT error_of($$ DELETE FROM weir.declaration $$);
 
--- Other roles' SQL is shown only to pg_read_all_stats.
+-- Statements on tables that a role cannot read are shown only to pg_read_all_stats, without their errors.
 CALL accelerate('mine', 'SELECT id FROM own');
 SELECT name, sql FROM weir.statements WHERE name IN ('mine', 'v') ORDER BY 1;
 SELECT error_of($$ SELECT weir.explain('v') $$);

@@ -10,6 +10,7 @@
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
+#include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "api/api.h"
@@ -17,11 +18,19 @@
 #include "api/view_row.h"
 #include "catalog/declaration.h"
 #include "catalog/owner.h"
+#include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "continuous/definition.h"
 #include "continuous/plan.h"
 #include "plan/lower.h"
 #include "stream/stream_am.h"
+#include "tuning/attempt.h"
+
+typedef struct Explanation
+{
+	const ContinuousQuery *query;
+	char *text;
+} Explanation;
 
 const StatementBuild *
 build_in_memory(const Declaration *declaration)
@@ -33,6 +42,27 @@ build_in_memory(const Declaration *declaration)
 		version == NULL || entry.fingerprint != declaration_fingerprint(declaration))
 		return NULL;
 	return version->build;
+}
+
+bool
+may_read_statement(const StatementEntry *entry, int sources)
+{
+	ListCell *cell;
+
+	if (may_read_everything())
+		return true;
+	foreach(cell, statements_with_shape(entry->shape))
+	{
+		const StatementRef *ref = lfirst(cell);
+		const PublishedPattern *pattern =
+			ref->serial == entry->serial ?
+				published_pin(&statement_entry(ref->number)->pattern, CurrentMemoryContext) :
+				NULL;
+
+		if (pattern != NULL && pattern->serial == entry->serial)
+			return may_read_sources(stringToNode(pattern->query), sources);
+	}
+	return false;
 }
 
 /* The plan in memory, or else the one that would be built now */
@@ -70,8 +100,8 @@ query_named(const char *name)
 }
 
 /* Planning runs the functions that the definition calls with constants. */
-char *
-query_explain(const ContinuousQuery *query)
+static char *
+describe_as_owner(const ContinuousQuery *query)
 {
 	int level = definition_apply_settings(&query->options);
 	Caller caller = act_as_owner(query->owner, namespace_search_path);
@@ -82,6 +112,33 @@ query_explain(const ContinuousQuery *query)
 	return_to_caller(caller);
 	AtEOXact_GUC(false, level);
 	return query_plan_describe(plan);
+}
+
+static void
+describe_silently(void *arg)
+{
+	Explanation *explanation = arg;
+
+	attempt_set("client_min_messages", "error");
+	explanation->text = describe_as_owner(explanation->query);
+}
+
+/* The text has no values, but what the owner's functions raise may quote what they read. */
+char *
+query_explain(const ContinuousQuery *query)
+{
+	Explanation explanation = {.query = query};
+	const ErrorData *error;
+
+	if (has_privs_of_role(GetUserId(), query->owner) ||
+		may_read_sources_of_view(query->parts[PART_DEFINITION], SOURCE_FUNCTIONS))
+		return describe_as_owner(query);
+	if ((error = attempt_and_undo(describe_silently, &explanation)) != NULL)
+		ereport(ERROR, errcode(error->sqlerrcode),
+				errmsg("could not plan continuous query \"%s\"",
+					   get_rel_name(query->parts[PART_RESULT])),
+				errhint("Its owner can see the error, which may quote rows."));
+	return explanation.text;
 }
 
 NamedPlan

@@ -8,12 +8,15 @@
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
+#include "utils/acl.h"
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
 #include "api/api.h"
 #include "api/glance.h"
 #include "api/stream_api.h"
+#include "catalog/privileges.h"
+#include "catalog/query.h"
 #include "stream/stream_am.h"
 
 #define RETRY_MS 10
@@ -30,6 +33,35 @@ visible_streams(void)
 			streams = foreach_delete_current(streams, cell);
 	}
 	return streams;
+}
+
+static bool
+keeps_input_in(const ContinuousQuery *query, Oid stream)
+{
+	return stream == query->parts[PART_STATE] || stream == query->parts[PART_REJECTS] ||
+		   (list_member_oid(query->read, stream) && !list_member_oid(query->inputs, stream));
+}
+
+/*
+ * A query's own streams hold rows of its inputs.  A grant on all tables covers
+ * them unnoticed, and must not undo the inputs' row security.
+ */
+bool
+may_see_values(Oid stream)
+{
+	ListCell *cell;
+
+	if (!may_read_rows(stream))
+		return false;
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		if (keeps_input_in(query, stream) && !has_privs_of_role(GetUserId(), query->owner) &&
+			!may_read_sources_of_view(query->parts[PART_DEFINITION], SOURCE_POLICIES))
+			return false;
+	}
+	return true;
 }
 
 StreamReader *

@@ -13,6 +13,9 @@
 /* The OIDs of those that the role may read, or of all with pg_read_all_stats */
 extern List *visible_streams(void);
 
+/* May a view show the current role values of the stream's rows? */
+extern bool may_see_values(Oid stream);
+
 /* Under the active snapshot.  Returns NULL if the stream is gone, or outlasts the patience. */
 extern StreamReader *glance_begin(Oid relid, int *patience_ms);
 

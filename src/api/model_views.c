@@ -12,12 +12,13 @@
 #include "miscadmin.h"
 #include "utils/json.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 
 #include "api/api.h"
 #include "api/glance.h"
+#include "api/tuning_api.h"
 #include "api/view_row.h"
 #include "catalog/declaration.h"
+#include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "tuning/density.h"
 #include "tuning/drift.h"
@@ -165,7 +166,7 @@ add_stream(FunctionCallInfo fcinfo, StreamReader *reader)
 	Relation rel = reader->directory.stream;
 	Oid relid = RelationGetRelid(rel);
 	ModelRows rows = {.fcinfo = fcinfo, .kind = "stream", .sample = sample_of_stream(reader)};
-	bool sees_values = may_see_all() || check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED;
+	bool sees_values = may_see_values(relid);
 	int column = 0;
 
 	if (rows.sample == NULL)
@@ -181,7 +182,17 @@ add_stream(FunctionCallInfo fcinfo, StreamReader *reader)
 	}
 }
 
-/* Parameters are the values of whichever roles ran it. */
+/* Parameters are what other roles have sent, and most are values of the rows that they found. */
+static bool
+may_see_parameters(const char *name)
+{
+	const StatementVersion *version = NULL;
+	StatementEntry entry;
+
+	return may_see_all() && statement_inspect(name, &entry, (const void **) &version) &&
+		   may_read_statement(&entry, SOURCE_TABLES);
+}
+
 static void
 add_statement(FunctionCallInfo fcinfo, const Declaration *declaration)
 {
@@ -194,7 +205,9 @@ add_statement(FunctionCallInfo fcinfo, const Declaration *declaration)
 	if (rows.sample == NULL)
 		return;
 	add_arrivals(&rows);
-	for (int i = 0; may_see_all() && i < rows.sample->ncolumns; i++)
+	if (!may_see_parameters(declaration->name))
+		return;
+	for (int i = 0; i < rows.sample->ncolumns; i++)
 		add_column(&rows, i, psprintf("$%d", list_nth_int(labels, i)));
 }
 

@@ -5,14 +5,16 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/jsonb.h"
-#include "utils/rls.h"
 
 #include "api/api.h"
 #include "api/glance.h"
 #include "api/stream_api.h"
 #include "api/view_row.h"
+#include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "continuous/step.h"
 #include "shmem/queries.h"
@@ -42,6 +44,19 @@ put_lag(ViewRow *row, const ContinuousQuery *query, int *patience_ms)
 		glance_end(reader);
 	}
 	put(row, Int64GetDatum(rows), is_known);
+}
+
+/* The runner had the owner's privileges when it met the error. */
+static const char *
+query_error(const ContinuousQuery *query, const char *message)
+{
+	if (has_privs_of_role(GetUserId(), query->owner))
+		return message;
+	if (!may_see_all())
+		return NULL;
+	return shown_error(message,
+					   may_read_with_triggers(query->parts[PART_RESULT]) &&
+						   may_read_sources_of_view(query->parts[PART_DEFINITION], ALL_SOURCES));
 }
 
 static void
@@ -75,7 +90,7 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patie
 	put_text(&row, query->options.updates_late ? "update" : "skip");
 	put_text(&row, query->options.skips_errors ? "skip" : "stop");
 	put(&row, ObjectIdGetDatum(query->parts[PART_DEFINITION]), true);
-	put_text(&row, has_failed && may_see_declaration(query->owner) ? status.failure.reason : NULL);
+	put_text(&row, has_failed ? query_error(query, status.failure.reason) : NULL);
 	add_result_row(fcinfo, row.values, row.nulls);
 }
 
@@ -147,15 +162,6 @@ add_rejects(FunctionCallInfo fcinfo, const ContinuousQuery *query, StreamReader 
 }
 
 /* Rejects are rows of the inputs, so reading the result is not enough to see them. */
-static bool
-may_see_rejects(const ContinuousQuery *query)
-{
-	Oid relid = query->parts[PART_REJECTS];
-
-	return may_see_declaration(query->owner) ||
-		   (may_read_stream(relid) && check_enable_rls(relid, InvalidOid, true) != RLS_ENABLED);
-}
-
 WEIR_FUNCTION(weir_rejected_rows);
 Datum
 weir_rejected_rows(PG_FUNCTION_ARGS)
@@ -167,8 +173,8 @@ weir_rejected_rows(PG_FUNCTION_ARGS)
 	foreach(cell, continuous_queries())
 	{
 		const ContinuousQuery *query = lfirst(cell);
-		StreamReader *reader =
-			may_see_rejects(query) ? glance_begin(query->parts[PART_REJECTS], &patience_ms) : NULL;
+		Oid rejects = query->parts[PART_REJECTS];
+		StreamReader *reader = may_see_values(rejects) ? glance_begin(rejects, &patience_ms) : NULL;
 
 		if (reader != NULL && has_column_types(reader->directory.stream, reject_column_types()))
 			add_rejects(fcinfo, query, reader);

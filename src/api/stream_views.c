@@ -15,6 +15,7 @@
 #include "api/stream_api.h"
 #include "api/view_row.h"
 #include "catalog/label.h"
+#include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "stream/consumer.h"
 #include "stream/event_time.h"
@@ -78,6 +79,7 @@ static void
 describe_stream(FunctionCallInfo fcinfo, Oid relid, StreamReader *reader)
 {
 	bool is_known = reader != NULL;
+	bool may_read = may_read_rows(relid);
 	StreamState state = is_known ?
 							watermark_foresee(&reader->directory, reader->snapshot) :
 							(StreamState){.watermark = DT_NOBEGIN, .newest_event = DT_NOBEGIN};
@@ -91,11 +93,11 @@ describe_stream(FunctionCallInfo fcinfo, Oid relid, StreamReader *reader)
 	put(&row, Int64GetDatum(state.base + state.next_offset), is_known);
 	put(&row, Int64GetDatum(state.ticks), is_known);
 	put_time(&row, state.watermark);
-	put_time(&row, state.newest_event);
+	put_time(&row, may_read ? state.newest_event : DT_NOBEGIN);
 	put(&row, Int64GetDatum(state.bytes), is_known);
 	put_count(&row, recent_bytes(MyDatabaseId, relid));
 	put_options(&row, relid);
-	put_text(&row, stream_fault(relid));
+	put_text(&row, shown_error(stream_fault(relid), may_read));
 	add_result_row(fcinfo, row.values, row.nulls);
 }
 

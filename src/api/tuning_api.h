@@ -26,6 +26,9 @@ extern char *query_explain(const ContinuousQuery *query);
 /* NULL if there is none, or it is still that of a declaration that this one has replaced */
 extern const StatementBuild *build_in_memory(const Declaration *declaration);
 
+/* may_read_sources() of the statement, whose tables are known only while it has a pattern */
+extern bool may_read_statement(const StatementEntry *entry, int sources);
+
 /* tuning_views.c */
 extern void add_decision_rows(FunctionCallInfo fcinfo, const List *rows);
 

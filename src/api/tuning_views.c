@@ -5,10 +5,13 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 
 #include "api/api.h"
 #include "api/tuning_api.h"
 #include "api/view_row.h"
+#include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "engine/version.h"
 #include "plan/choices.h"
@@ -53,7 +56,11 @@ add_decision_rows(FunctionCallInfo fcinfo, const List *rows)
 		put_number(&row, decision->rows_per_second, is_measured);
 		put_number(&row, decision->speedup, is_measured);
 		put(&row, Int64GetDatum(decision->memory_bytes), is_measured);
-		put_text(&row, decision->error);
+
+		/* The statement or query may have been replaced since, so what it read is not known. */
+		put_text(&row,
+				 shown_error(decision->error, has_privs_of_role(GetUserId(), decision->owner) ||
+												  may_read_everything()));
 		add_result_row(fcinfo, row.values, row.nulls);
 	}
 }

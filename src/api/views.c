@@ -5,17 +5,22 @@
  */
 #include "postgres.h"
 
+#include "catalog/partition.h"
 #include "catalog/pg_type.h"
 #include "funcapi.h"
 #include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/json.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "api/api.h"
+#include "api/tuning_api.h"
 #include "api/view_row.h"
 #include "catalog/declaration.h"
+#include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "engine/version.h"
 #include "shmem/lookups.h"
@@ -56,6 +61,45 @@ note_shortage(BuildStatus *status, const char *shortage)
 	build_status_set(status, shortage ? STATE_NO_MEMORY : STATE_PENDING, shortage);
 }
 
+/* A partition's rows can be counted through any table above it. */
+static bool
+may_count_rows(Oid relid)
+{
+	List *tables = get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL;
+	ListCell *cell;
+
+	foreach(cell, lcons_oid(relid, tables))
+	{
+		if (may_read_rows(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+static void
+add_table_row(FunctionCallInfo fcinfo, Oid relid)
+{
+	Oid owner = relation_owner(relid);
+	bool may_read = has_privs_of_role(GetUserId(), owner) || may_count_rows(relid);
+	const TableVersion *version = NULL;
+	BuildStatus status = {0};
+	ViewRow row = {0};
+
+	if (!may_read && !may_see_all())
+		return;
+	if (!table_entry_inspect(relid, &status, (const void **) &version))
+		note_shortage(&status, tables_shortage(payer_for(owner)));
+	put(&row, ObjectIdGetDatum(relid), true);
+	put_text(&row, state_name(status.state, version && stamp_is_current(&version->stamp)));
+	put_text(&row, shown_error(status.reason, may_read || status.state != STATE_INVALID));
+	put(&row, Int64GetDatum(version ? version->live_rows : 0), version != NULL);
+	put_count(&row, version ? blocks_for(version->rows.nrows) : 0);
+	put_bytes(&row, version ? region_bytes(region_of_root(version)) : 0, &status);
+	put_count(&row, status.builds);
+	put(&row, Float8GetDatum(status.progress), status.state == STATE_BUILDING);
+	add_result_row(fcinfo, row.values, row.nulls);
+}
+
 WEIR_FUNCTION(weir_table_status);
 Datum
 weir_table_status(PG_FUNCTION_ARGS)
@@ -65,23 +109,8 @@ weir_table_status(PG_FUNCTION_ARGS)
 	begin_view(fcinfo);
 	foreach(cell, attached_relations())
 	{
-		const TableVersion *version = NULL;
-		BuildStatus status = {0};
-		ViewRow row = {0};
-
-		if (!relation_is_loadable(lfirst_oid(cell)))
-			continue;
-		if (!table_entry_inspect(lfirst_oid(cell), &status, (const void **) &version))
-			note_shortage(&status, tables_shortage(payer_for(relation_owner(lfirst_oid(cell)))));
-		put(&row, ObjectIdGetDatum(lfirst_oid(cell)), true);
-		put_text(&row, state_name(status.state, version && stamp_is_current(&version->stamp)));
-		put_text(&row, status.reason);
-		put(&row, Int64GetDatum(version ? version->live_rows : 0), version != NULL);
-		put_count(&row, version ? blocks_for(version->rows.nrows) : 0);
-		put_bytes(&row, version ? region_bytes(region_of_root(version)) : 0, &status);
-		put_count(&row, status.builds);
-		put(&row, Float8GetDatum(status.progress), status.state == STATE_BUILDING);
-		add_result_row(fcinfo, row.values, row.nulls);
+		if (relation_is_loadable(lfirst_oid(cell)))
+			add_table_row(fcinfo, lfirst_oid(cell));
 	}
 	return (Datum) 0;
 }
@@ -125,6 +154,17 @@ put_latency(ViewRow *row, StatementEntry *entry)
 	put(row, makeArrayResult(histogram, CurrentMemoryContext), true);
 }
 
+/* An error can quote the statement, or a row. */
+static const char *
+statement_reason(const Declaration *declaration, const StatementEntry *entry)
+{
+	if (entry->status.state != STATE_INVALID || has_privs_of_role(GetUserId(), declaration->owner))
+		return entry->status.reason;
+	return may_see_all() ?
+			   shown_error(entry->status.reason, may_read_statement(entry, ALL_SOURCES)) :
+			   NULL;
+}
+
 static void
 add_statement_row(FunctionCallInfo fcinfo, const Declaration *declaration)
 {
@@ -141,6 +181,8 @@ add_statement_row(FunctionCallInfo fcinfo, const Declaration *declaration)
 		memset(&entry, 0, sizeof(entry));
 		version = NULL;
 	}
+	if (!visible && !may_read_statement(&entry, SOURCE_TABLES))
+		return;
 	if (!has_entry)
 		note_shortage(&entry.status, statements_shortage(payer_for(declaration->owner)));
 	last_fallback = fallback_reason_text(pg_atomic_read_u32(&entry.last_fallback));
@@ -148,9 +190,7 @@ add_statement_row(FunctionCallInfo fcinfo, const Declaration *declaration)
 	put_text(&row, declaration->name);
 	put(&row, ObjectIdGetDatum(declaration->owner), true);
 	put_text(&row, state_name(entry.status.state, version && version_is_current(version)));
-
-	/* An error can quote the statement, or a row. */
-	put_text(&row, visible || entry.status.state != STATE_INVALID ? entry.status.reason : NULL);
+	put_text(&row, statement_reason(declaration, &entry));
 	put_count(&row, pg_atomic_read_u64(&entry.hits));
 	put_count(&row, pg_atomic_read_u64(&entry.worker_hits));
 	put_count(&row, pg_atomic_read_u64(&entry.fallbacks));
@@ -197,7 +237,7 @@ worker_row(int pid, const char *role, Oid dbid, WorkerSlot *slot, TimestampTz st
 
 /* The workers that run, then a row for each kind that is waiting to be tried again */
 static List *
-worker_rows(void)
+worker_rows(bool reads_everything)
 {
 	List *rows = NIL;
 
@@ -219,8 +259,9 @@ worker_rows(void)
 		for (int role = ROLE_LOADER; OidIsValid(database->dbid) && role < WORKER_ROLES; role++)
 		{
 			if (database->backoffs[role].failures > 0)
-				rows = lappend(rows, worker_row(0, role_names[role], database->dbid, NULL, 0,
-												database->backoffs[role].error));
+				rows = lappend(
+					rows, worker_row(0, role_names[role], database->dbid, NULL, 0,
+									 backoff_error(&database->backoffs[role], reads_everything)));
 		}
 	}
 	return rows;
@@ -230,12 +271,13 @@ WEIR_FUNCTION(weir_worker_status);
 Datum
 weir_worker_status(PG_FUNCTION_ARGS)
 {
+	bool reads_everything = may_read_everything();
 	List *rows;
 	ListCell *cell;
 
 	begin_view(fcinfo);
 	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
-	rows = worker_rows();
+	rows = worker_rows(reads_everything);
 	LWLockRelease(segment_lock(LOCK_WORKERS));
 	foreach(cell, rows)
 		add_result_row(fcinfo, ((ViewRow *) lfirst(cell))->values,

@@ -9,6 +9,7 @@
 #include "utils/timestamp.h"
 #include "utils/wait_event.h"
 
+#include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "shmem/registry.h"
 
@@ -143,7 +144,8 @@ check_pass_can_end(const Ticket *ticket, bool holds_lock)
 	if (ticket->backoff.failures >= HOPELESS_FAILURES)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_RESOURCES),
 				errmsg("weir cannot run a %s for this database", role_names[ticket->role]),
-				errdetail("The last attempt ended with: %s.", ticket->backoff.error),
+				errdetail("The last attempt ended with: %s.",
+						  backoff_error(&ticket->backoff, may_read_everything())),
 				errhint("Check max_worker_processes and the server log."));
 
 	/* The deadlock detector cannot see this wait. */

@@ -10,6 +10,7 @@
 #include "storage/shmem.h"
 #include "utils/timestamp.h"
 
+#include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "shmem/lookups.h"
 #include "shmem/queries.h"
@@ -104,6 +105,13 @@ backoff_note_failure(DatabaseEntry *database, WorkerRole role, const char *error
 	backoff->failures++;
 	backoff->retry_at = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), delay_ms);
 	strlcpy(backoff->error, error, sizeof(backoff->error));
+	backoff->has_run = MyProcPid != registry->launcher_pid;
+}
+
+const char *
+backoff_error(const Backoff *backoff, bool reads_everything)
+{
+	return shown_error(backoff->error, reads_everything || !backoff->has_run);
 }
 
 void

@@ -53,6 +53,7 @@ typedef struct Backoff
 	int failures; /* in a row */
 	TimestampTz retry_at;
 	char error[REASON_BYTES];
+	bool has_run; /* the error is the worker's own, and not the launcher's failure to start it */
 } Backoff;
 
 /* What is asked of a loader, a sealer, a runner or a tuner, and how far it has come */
@@ -127,6 +128,9 @@ extern DatabaseEntry *database_find(Oid dbid);
 extern DatabaseEntry *database_enter(Oid dbid);
 extern int workers_count(Oid dbid, WorkerRole role);
 extern void backoff_note_failure(DatabaseEntry *database, WorkerRole role, const char *error);
+
+/* A worker acts for all roles, so its error can quote any row of the database. */
+extern const char *backoff_error(const Backoff *backoff, bool reads_everything);
 extern void launcher_wake(void);
 extern void worker_wake(Oid dbid, WorkerRole role);
 extern void worker_terminate(WorkerSlot *worker);

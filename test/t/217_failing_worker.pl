@@ -46,6 +46,11 @@ my $offset = -s $node->logfile;
 is($session->query_safe("UPDATE t SET v = 'new' WHERE id = 1; $call"),
 	'new', 'a write shows without a loader');
 like(await_error('loader'), qr/not a valid data directory/, "a loader's error shows");
+like(
+	$session->query_safe(
+		q{SET ROLE pg_monitor; SELECT string_agg(DISTINCT error, '') FROM weir.workers; RESET ROLE}),
+	qr/^hidden[^\n]*read$/,
+	'but not to a role that may not read all rows');
 
 # A pause can only come out longer on a busy machine, so a lower bound is safe.
 my $failure = qr/^\S+ (\d+):(\d+):([\d.]+) .*"weir loader" .* exited with exit code 1/m;
@@ -60,6 +65,16 @@ while (@seconds < 5)
 	$offset += $+[0];
 }
 cmp_ok(1000 * ($seconds[-1] - $seconds[-2]) % 86_400_000, '>=', 350, 'the pauses grow');
+like(
+	$session->query_safe(
+		q{SET ROLE pg_monitor;
+		  DO $$ DECLARE detail text; BEGIN PERFORM weir.sync(); EXCEPTION WHEN insufficient_resources THEN
+			GET STACKED DIAGNOSTICS detail = PG_EXCEPTION_DETAIL;
+			PERFORM set_config('test.detail', detail, false);
+		  END $$;
+		  SHOW test.detail}),
+	qr/ended with: hidden/,
+	'weir.sync gives up, and hides the error too');
 
 rename "$file.away", $file or die "could not restore $file: $!";
 $session->quit;

@@ -172,6 +172,11 @@ is( $node->sql(
 	'other streams go on');
 is(outcome('TRUNCATE s0; INSERT INTO s0 VALUES (1, 1); TABLE s0'), '1|1', 'TRUNCATE repairs the blocks');
 is(outcome('DROP TABLE ' . join ', ', map { $_->{table} } @cases), '', 'and all can be dropped');
+
+my $fault = q{SELECT error FROM weir.streams WHERE stream = 'tail'::regclass};
+
+like($node->sql($fault), qr/is damaged/, "weir.streams has the sealer's error");
+like($node->sql("SET ROLE pg_monitor; $fault"), qr/^hidden/, 'but tells pg_monitor only that there is one');
 $session->quit;
 
 done_testing();

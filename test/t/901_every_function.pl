@@ -1,5 +1,6 @@
 # A role with no grants calls every function and reads every view.  It learns no secret and changes
-# nothing.  Then the secrets' owner does, with that role's twins of the built-in names first on their path.
+# nothing; nor does pg_monitor learn a row's.  Then the secrets' owner makes the calls, with the first
+# role's twins of the built-in names first on their path.
 use strict;
 use warnings FATAL => 'all';
 
@@ -62,7 +63,7 @@ sub state_of_things
 $node->sql('CREATE EXTENSION weir_shards; CREATE DATABASE shard TEMPLATE postgres; CREATE EXTENSION postgres_fdw');
 $node->sql(ShardTest::server_commands('shard', $node, 'shard') . "; SELECT weir_shards.use_servers('shard')");
 $node->sql(
-	'CREATE ROLE owner; CREATE ROLE stranger;
+	'CREATE ROLE owner; CREATE ROLE stranger; CREATE ROLE watcher IN ROLE pg_monitor;
 	 CREATE SCHEMA private AUTHORIZATION owner; CREATE SCHEMA trap AUTHORIZATION stranger;
 	 GRANT USAGE ON SCHEMA private, trap TO PUBLIC;
 	 GRANT USAGE ON SCHEMA weir_shards TO stranger; GRANT SELECT ON weir_shards.shards, weir_shards.foreign_tables TO stranger');
@@ -80,6 +81,11 @@ note scalar(@calls) . " calls\n" . listed(@as_stranger);
 is(listed(grep { outcome($_) =~ /hush/ } @as_stranger), '', 'a stranger sees no secret');
 is(listed(grep { outcome($_) =~ /^(XX|lost)/ } @as_stranger), '', 'meets no internal error');
 is(state_of_things(), $before, 'and changes nothing');
+
+my @as_watcher = run_calls('SET SESSION AUTHORIZATION watcher', @calls);
+
+is(listed(grep { outcome($_) =~ /hush \w/ } @as_watcher), '', "pg_monitor sees no row's value");
+like(listed(@as_watcher), qr/^TABLE weir.queries; ok .*paused.*hidden/m, 'though it sees that a query has failed');
 
 my @as_owner = run_as_owner(@calls);
 

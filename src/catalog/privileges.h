@@ -1,0 +1,38 @@
+/*
+ * privileges.h
+ *	  Who may be shown values of rows.
+ *
+ * pg_read_all_stats opens figures, and never values: those take SELECT, and no
+ * row security.  An error's message counts as a value, since it can quote
+ * anything that the failed work had read.
+ *
+ * None of these locks a relation, and one that is gone cannot be read.
+ */
+#ifndef WEIR_PRIVILEGES_H
+#define WEIR_PRIVILEGES_H
+
+#include "nodes/parsenodes.h"
+
+/* May the current role read every row and column of the relation? */
+extern bool may_read_rows(Oid relid);
+
+/* Or of every relation there is? */
+extern bool may_read_everything(void);
+
+/* Where a query's values come from, as flags */
+#define SOURCE_TABLES 1	   /* those that it names, also through views */
+#define SOURCE_FUNCTIONS 2 /* whatever its functions may read */
+#define SOURCE_POLICIES 4  /* like SOURCE_TABLES, but only their row security counts */
+#define ALL_SOURCES (SOURCE_TABLES | SOURCE_FUNCTIONS)
+
+/* Or of those sources of a query, or of a view's? */
+extern bool may_read_sources(Query *query, int sources);
+extern bool may_read_sources_of_view(Oid view, int sources);
+
+/* Or of a table, and of whatever its triggers may read? */
+extern bool may_read_with_triggers(Oid relid);
+
+/* The message, or else words that say only that there is one.  NULL and "" stay as they are. */
+extern const char *shown_error(const char *message, bool may_read);
+
+#endif
