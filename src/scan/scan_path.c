@@ -141,10 +141,8 @@ refuse_changes(PlannerInfo *root, Index index, Oid relid)
 static void
 offer_for_stream(PlannerInfo *root, RelOptInfo *rel, Index index, const RangeTblEntry *rte)
 {
-	if (rte->tablesample != NULL)
-		stream_refuse(get_rel_name(rte->relid), REFUSE_SAMPLE);
 	refuse_changes(root, index, rte->relid);
-	if (!weir_enabled)
+	if (!weir_enabled || rte->tablesample != NULL)
 		return;
 	rel->pathlist = rel->partial_pathlist = NIL;
 	add_scan_paths(root, rel, true);

@@ -10,8 +10,6 @@
 #include "stream/reader.h"
 #include "stream/writer.h"
 
-#define ROWS_PER_TID_BLOCK 1024
-
 StreamReader *
 reader_begin(Relation rel, Snapshot snapshot)
 {

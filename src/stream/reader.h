@@ -14,6 +14,8 @@
 #include "stream/batch.h"
 #include "stream/state.h"
 
+#define ROWS_PER_TID_BLOCK 1024
+
 typedef struct StreamReader StreamReader;
 
 /* May look at reader->open, whose columns are not open yet */

@@ -26,7 +26,6 @@ static const struct
 	[REFUSE_REWRITE] = {"being rewritten",
 						"Add a new column with a constant default, or copy the rows to a new "
 						"stream. Plain VACUUM gives back unused room."},
-	[REFUSE_SAMPLE] = {"TABLESAMPLE", "Filter by random() instead."},
 	[REFUSE_NOT_DURABLE] = {"being temporary or unlogged",
 							"Make it permanent. To commit faster, turn off synchronous_commit."},
 	[REFUSE_MATERIALIZED_VIEW] = {"being a materialized view", "Use CREATE TABLE AS instead."}};

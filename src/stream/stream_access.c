@@ -6,6 +6,8 @@
 #include "postgres.h"
 
 #include "access/relscan.h"
+#include "access/tsmapi.h"
+#include "miscadmin.h"
 #include "pgstat.h"
 #include "utils/snapmgr.h"
 
@@ -22,6 +24,12 @@ typedef struct StreamScan
 	/* For ANALYZE, each page stands for an equal share of the rows. */
 	double rows_per_page;
 	int64 sample_end;
+
+	/* For TABLESAMPLE, a block is the rows whose ctids have one block number. */
+	int64 nrows;		/* erased ones too */
+	BlockNumber block;	/* InvalidBlockNumber before the first */
+	int64 erased_start; /* the last run of erased rows that was met */
+	int64 erased_end;
 } StreamScan;
 
 static const TupleTableSlotOps *
@@ -45,8 +53,6 @@ begin_scan(Relation rel, Snapshot snapshot, int nkeys, struct ScanKeyData *keys,
 {
 	StreamScan *scan = palloc0(sizeof(StreamScan));
 
-	if (flags & SO_TYPE_SAMPLESCAN)
-		stream_refuse(RelationGetRelationName(rel), REFUSE_SAMPLE);
 	if (nkeys > 0)
 		elog(ERROR, "a scan of a stream cannot have keys");
 
@@ -60,7 +66,8 @@ begin_scan(Relation rel, Snapshot snapshot, int nkeys, struct ScanKeyData *keys,
 	scan->reader = reader_begin(rel, scan->snapshot);
 	if (parallel != NULL)
 		scan->reader->claims = &((ParallelBlockTableScanDesc) parallel)->phs_nallocated;
-	if (flags & SO_TYPE_SEQSCAN)
+	scan->block = InvalidBlockNumber;
+	if (flags & (SO_TYPE_SEQSCAN | SO_TYPE_SAMPLESCAN))
 		pgstat_count_heap_scan(rel);
 	return &scan->base;
 }
@@ -82,6 +89,7 @@ static void
 restart_scan(TableScanDesc base, struct ScanKeyData *keys, bool set_options, bool strategy,
 			 bool sync, bool page_mode)
 {
+	((StreamScan *) base)->block = InvalidBlockNumber;
 	reader_seek(((StreamScan *) base)->reader, 0);
 }
 
@@ -187,13 +195,61 @@ analyze_next_row(TableScanDesc base, TransactionId oldest, double *live, double 
 static bool
 sample_next_block(TableScanDesc base, struct SampleScanState *state)
 {
-	stream_refuse(RelationGetRelationName(base->rs_rd), REFUSE_SAMPLE);
+	StreamScan *scan = (StreamScan *) base;
+	BlockNumber nblocks;
+
+	if (scan->block == InvalidBlockNumber)
+	{
+		scan->nrows = reader_end_offset(scan->reader) - scan->reader->state.first_offset;
+		reader_seek(scan->reader, 0);
+	}
+	nblocks = (BlockNumber) ((scan->nrows + ROWS_PER_TID_BLOCK - 1) / ROWS_PER_TID_BLOCK);
+	if (nblocks == 0)
+		return false;
+	if (state->tsmroutine->NextSampleBlock != NULL)
+		scan->block = state->tsmroutine->NextSampleBlock(state, nblocks);
+	else
+		scan->block = scan->block == InvalidBlockNumber ? 0 : scan->block + 1;
+	return scan->block < nblocks;
+}
+
+/* Returns false if the row is erased. */
+static bool
+read_sampled_row(StreamScan *scan, int64 offset, TupleTableSlot *slot)
+{
+	StreamReader *reader = scan->reader;
+
+	if (offset >= scan->erased_start && offset < scan->erased_end)
+		return false;
+	reader->position = offset - 1;
+	if (reader_next(reader, ForwardScanDirection, slot) && reader->position == offset)
+		return true;
+	scan->erased_start = offset;
+	scan->erased_end = reader->position;
+	return false;
 }
 
 static bool
 sample_next_row(TableScanDesc base, struct SampleScanState *state, TupleTableSlot *slot)
 {
-	stream_refuse(RelationGetRelationName(base->rs_rd), REFUSE_SAMPLE);
+	StreamScan *scan = (StreamScan *) base;
+	int64 before = (int64) scan->block * ROWS_PER_TID_BLOCK;
+	OffsetNumber last = (OffsetNumber) Min(scan->nrows - before, ROWS_PER_TID_BLOCK);
+	OffsetNumber row;
+
+	CHECK_FOR_INTERRUPTS();
+	while ((row = state->tsmroutine->NextSampleTuple(state, scan->block, last)) !=
+		   InvalidOffsetNumber)
+	{
+		if (read_sampled_row(scan, scan->reader->state.first_offset + before + row - 1, slot))
+		{
+			reader_set_tid(scan->reader, slot);
+			pgstat_count_heap_getnext(base->rs_rd);
+			return true;
+		}
+	}
+	ExecClearTuple(slot);
+	return false;
 }
 
 void

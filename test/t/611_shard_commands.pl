@@ -164,6 +164,13 @@ is(on_shards('TABLE own.small'), '1 1', 'and the rows go where they should');
 refuses(q{ALTER TABLE own.small RENAME TO other; SELECT weir_shards.replicate('own.other')}, 55000, 'had another name');
 $node->sql(q{SELECT weir_shards.decelerate('mine')});
 
+# Since 16, postgres_fdw analyzes a table of over 30,000 rows with TABLESAMPLE.
+$node->sql(
+	q{CREATE TABLE long USING weir_stream AS SELECT generate_series(1, 70000) AS id;
+	  SELECT weir_shards.distribute('long', 'id');
+	  ANALYZE long});
+is($node->sql(q{SELECT n_distinct FROM pg_stats WHERE tablename = 'long'}), -1, 'a long stream is analyzed');
+
 $node->sql('CREATE DATABASE restored');
 $node->command_ok([ 'sh', '-c', 'pg_dump postgres | psql -qXv ON_ERROR_STOP=1 restored' ], 'a coordinator is dumped and restored');
 is($node->digest('pair', 'restored'), $node->digest('pair'), 'and reads the same shards');
