@@ -14,6 +14,7 @@
 
 #include "compat/compat.h"
 #include "storage/access_method.h"
+#include "storage/bypass.h"
 #include "storage/journal.h"
 
 /* A table that is showing heap's routine while one of its indexes is built */
@@ -34,6 +35,7 @@ weir_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId cid, int options
 {
 	journal_note_write(rel);
 	heap->tuple_insert(rel, slot, cid, options, bulk);
+	bypass_count_rows(rel, 1);
 	journal_note_tid(rel, &slot->tts_tid);
 }
 
@@ -43,7 +45,17 @@ weir_tuple_insert_speculative(Relation rel, TupleTableSlot *slot, CommandId cid,
 {
 	journal_note_write(rel);
 	heap->tuple_insert_speculative(rel, slot, cid, options, bulk, token);
+	bypass_count_rows(rel, 1);
 	journal_note_tid(rel, &slot->tts_tid);
+}
+
+/* Heap counts the loser of a race as a row deleted. */
+static void
+weir_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token, bool succeeded)
+{
+	heap->tuple_complete_speculative(rel, slot, token, succeeded);
+	if (!succeeded)
+		bypass_count_rows(rel, 1);
 }
 
 static void
@@ -52,6 +64,7 @@ weir_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId ci
 {
 	journal_note_write(rel);
 	heap->multi_insert(rel, slots, nslots, cid, options, bulk);
+	bypass_count_rows(rel, nslots);
 	for (int i = 0; i < nslots; i++)
 		journal_note_tid(rel, &slots[i]->tts_tid);
 }
@@ -60,10 +73,15 @@ static TM_Result
 weir_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapshot,
 				  Snapshot crosscheck, bool wait, TM_FailureData *failure, bool changing_partition)
 {
+	TM_Result result;
+
 	journal_note_write(rel);
 	journal_note_tid(rel, tid);
-	return heap->tuple_delete(rel, tid, cid, snapshot, crosscheck, wait, failure,
-							  changing_partition);
+	result =
+		heap->tuple_delete(rel, tid, cid, snapshot, crosscheck, wait, failure, changing_partition);
+	if (result == TM_Ok)
+		bypass_count_rows(rel, 1);
+	return result;
 }
 
 static TM_Result
@@ -78,7 +96,10 @@ weir_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId
 	result = heap->tuple_update(rel, tid, slot, cid, snapshot, crosscheck, wait, failure, lock_mode,
 								update_indexes);
 	if (result == TM_Ok)
+	{
+		bypass_count_rows(rel, 1);
 		journal_note_tid(rel, &slot->tts_tid);
+	}
 	return result;
 }
 
@@ -174,6 +195,7 @@ access_method_routine(void)
 	routine = *heap;
 	routine.tuple_insert = weir_tuple_insert;
 	routine.tuple_insert_speculative = weir_tuple_insert_speculative;
+	routine.tuple_complete_speculative = weir_tuple_complete_speculative;
 	routine.multi_insert = weir_multi_insert;
 	routine.tuple_delete = weir_tuple_delete;
 	routine.tuple_update = weir_tuple_update;

@@ -4,17 +4,22 @@
  */
 #include "postgres.h"
 
+#include "access/relation.h"
 #include "access/xact.h"
+#include "access/xlog.h"
 #include "miscadmin.h"
+#include "replication/origin.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/resowner.h"
 
+#include "catalog/declaration.h"
 #include "catalog/settings.h"
 #include "shmem/registry.h"
 #include "shmem/statements.h"
 #include "shmem/tables.h"
 #include "storage/announcements.h"
+#include "storage/bypass.h"
 #include "storage/journal.h"
 #include "storage/table_version.h"
 
@@ -101,6 +106,28 @@ end_transaction(XactEvent event)
 }
 
 static void
+note_bypassed_tables(void)
+{
+	ListCell *cell;
+
+	foreach(cell, bypassed_relations("weir"))
+	{
+		Relation rel = relation_open(lfirst_oid(cell), NoLock);
+
+		journal_note_untracked_write(rel);
+		relation_close(rel, NoLock);
+	}
+}
+
+/* Either shows as a transaction that has written WAL and has no id. */
+bool
+applied_prepared_outcome(void)
+{
+	return replorigin_session_origin != InvalidRepOriginId &&
+		   !TransactionIdIsValid(GetTopTransactionIdIfAny()) && XactLastRecEnd != InvalidXLogRecPtr;
+}
+
+static void
 on_transaction_event(XactEvent event, void *arg)
 {
 	ListCell *cell;
@@ -109,6 +136,9 @@ on_transaction_event(XactEvent event, void *arg)
 	{
 		case XACT_EVENT_PRE_COMMIT:
 		case XACT_EVENT_PRE_PREPARE:
+			note_bypassed_tables();
+			if (applied_prepared_outcome() && declarations_installed())
+				journal_note_ddl();
 			notes.announcing = true;
 			foreach(cell, notes.tables)
 				announce(lfirst(cell));
@@ -150,6 +180,7 @@ on_resource_release(ResourceReleasePhase phase, bool is_commit, bool is_top_leve
 void
 journal_init(void)
 {
+	bypass_init();
 	RegisterXactCallback(on_transaction_event, NULL);
 	RegisterSubXactCallback(on_subtransaction_event, NULL);
 }
@@ -238,7 +269,7 @@ journal_note_tid(Relation rel, const ItemPointerData *tid)
 bool
 journal_has_written(Oid relid)
 {
-	return find_written(relid) != NULL;
+	return find_written(relid) != NULL || relation_may_be_bypassed(relid);
 }
 
 bool
@@ -248,7 +279,7 @@ journal_own_tids(Oid relid, const uint64 **tids, int *count)
 
 	*tids = table ? table->tids : NULL;
 	*count = table ? table->ntids : 0;
-	return table == NULL || table->tids != NULL;
+	return (table == NULL || table->tids != NULL) && !relation_may_be_bypassed(relid);
 }
 
 void

@@ -26,6 +26,12 @@ extern bool journal_has_written(Oid relid);
 /* Where this transaction has written, perhaps with repeats.  Returns false if that is not known. */
 extern bool journal_own_tids(Oid relid, const uint64 **tids, int *count);
 
+/*
+ * Just before commit: may this transaction have applied a publisher's COMMIT PREPARED or ROLLBACK
+ * PREPARED?  A replication worker runs no utility command for those, so no hook sees them.
+ */
+extern bool applied_prepared_outcome(void);
+
 /* Has the loader look at the catalogs again after this transaction commits */
 extern void journal_note_ddl(void);
 

@@ -10,6 +10,7 @@
 #include "pgstat.h"
 #include "utils/snapmgr.h"
 
+#include "storage/bypass.h"
 #include "stream/erase.h"
 #include "stream/reader.h"
 #include "stream/writer.h"
@@ -71,6 +72,7 @@ erase_in_batch(StreamReader *reader, const Directory *directory, StreamState *st
 	/* Autovacuum then comes to wipe the old pages. */
 	for (int i = 0; i < chosen; i++)
 		pgstat_count_heap_delete(directory->stream);
+	bypass_count_rows(directory->stream, chosen);
 	return chosen;
 }
 

@@ -75,7 +75,9 @@ overwrite_page(Relation rel, Buffer buffer, const PageStamp *stamp, const char *
 	{
 		*stamp_of(page) = *stamp;
 		memcpy(PageGetContents(page), payload, size);
-		((PageHeader) page)->pd_lower += size;
+
+		/* Rounded up, so that a stray heap_insert() puts its line pointer after the payload. */
+		((PageHeader) page)->pd_lower += INTALIGN(size);
 	}
 	MarkBufferDirty(buffer);
 	if (RelationNeedsWAL(rel))

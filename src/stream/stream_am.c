@@ -16,6 +16,8 @@
 
 #include "compat/inplace.h"
 #include "storage/access_method.h"
+#include "storage/bypass.h"
+#include "stream/heap_writes.h"
 #include "stream/reader.h"
 #include "stream/refusals.h"
 #include "stream/stream_am.h"
@@ -60,6 +62,8 @@ finish_bulk_insert(Relation rel, int options)
 {
 	ensure_directory(rel);
 	writer_flush();
+	if (OidIsValid(rel->rd_rel->relrewrite))
+		bypass_count_rewrite(rel->rd_rel->relrewrite);
 }
 
 static void
@@ -137,7 +141,10 @@ set_new_file(Relation rel, const RelFileLocator *file, char persistence, Transac
 			 MultiXactId *oldest_multi)
 {
 	if (OidIsValid(rel->rd_rel->reltoastrelid))
+	{
 		truncation_begin(rel);
+		bypass_count_truncation(rel);
+	}
 	heap->relation_set_new_filelocator(rel, file, persistence, frozen, oldest_multi);
 	*frozen = InvalidTransactionId;
 	*oldest_multi = InvalidMultiXactId;
@@ -147,6 +154,7 @@ static void
 truncate_in_place(Relation rel)
 {
 	truncation_begin(rel);
+	bypass_count_truncation(rel);
 	heap->relation_nontransactional_truncate(rel);
 }
 
@@ -243,6 +251,7 @@ stream_routine(void)
 	if (heap != NULL)
 		return &routine;
 
+	heap_writes_init();
 	heap = GetHeapamTableAmRoutine();
 	routine = (TableAmRoutine){.type = T_TableAmRoutine,
 							   .tuple_insert = insert_row,

@@ -17,7 +17,11 @@
 #include "catalog/invalidation.h"
 #include "catalog/settings.h"
 #include "shmem/registry.h"
+#include "storage/bypass.h"
+#include "storage/journal.h"
+#include "stream/heap_writes.h"
 #include "stream/state.h"
+#include "stream/stream_am.h"
 #include "stream/truncation.h"
 #include "stream/writer.h"
 
@@ -94,6 +98,7 @@ begin_writing(Relation rel)
 	if (prepared.generation == catalog_generation && prepared.files[file % PREPARED_FILES] == file)
 		return;
 
+	heap_writes_prevent();
 	directory_open(&directory, rel, RowExclusiveLock);
 	state_raise_arrival(&directory);
 	directory_close(&directory);
@@ -330,6 +335,7 @@ stream_append(Relation rel, CommandId cid, TupleTableSlot *slot)
 	count_bytes(buffer);
 	note_command(&buffer->commands, cid, buffer->builder->rows);
 	pgstat_count_heap_insert(rel, 1);
+	bypass_count_rows(rel, 1);
 
 	/* Another extension's pre-commit callback may write after ours has run. */
 	if (builder_is_full(buffer->builder) || writing.ending)
@@ -348,6 +354,7 @@ stream_write_image(Relation rel, CommandId cid, const BlockImage *image, Size va
 	batch = batch_write_image(rel, batch_new_id(), image, value_bytes);
 	insert_record(rel, batch_record(RECORD_INBOX, next_arrival(rel), batch), cid);
 	pgstat_count_heap_insert(rel, image->nrows);
+	bypass_count_rows(rel, image->nrows);
 	pfree(batch);
 }
 
@@ -444,6 +451,8 @@ on_transaction_event(XactEvent event, void *arg)
 	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
 	{
 		writing.ending = true;
+		if (applied_prepared_outcome() && stream_relations() != NIL)
+			writing.changed = ALL_WORK;
 		if (writing.changed == 0)
 			return;
 		truncation_finish();

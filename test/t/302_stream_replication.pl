@@ -60,6 +60,24 @@ replicate(
 is($subscriber->digest(q{weir.read(NULL::s, 'c')}), $before, "nor touch the subscriber's stream");
 replicate('TRUNCATE events; INSERT INTO events VALUES (1)', 'TRUNCATE');
 
+# The worker applies COMMIT PREPARED without a command.  Nothing else may call for the tick.
+$publisher->sql('CREATE TABLE orders (id int); CREATE PUBLICATION orders FOR TABLE orders');
+$subscriber->sql(
+	"CREATE TABLE orders (id int) USING weir_stream;
+	 CREATE TABLE total WITH (weir.continuous) AS SELECT count(*) FROM orders;
+	 CREATE SUBSCRIPTION phases CONNECTION '@{[ $publisher->connstr ]} dbname=postgres'
+	   PUBLICATION orders WITH (two_phase = on, copy_data = off)");
+$subscriber->wait_until(q{SELECT subtwophasestate = 'e' FROM pg_subscription WHERE subname = 'phases'});
+$publisher->sql(q{BEGIN; INSERT INTO orders VALUES (1), (2), (3); PREPARE TRANSACTION 'p'});
+$subscriber->wait_until('SELECT count(*) = 1 FROM pg_prepared_xacts');
+$subscriber->sync;
+$publisher->sql(q{COMMIT PREPARED 'p'});
+{
+	# A new sealer would find the rows, and this one stays for a minute.
+	local $PostgreSQL::Test::Utils::timeout_default = 30;
+	ok($subscriber->poll_query_until('postgres', 'TABLE total', '3'), 'a two-phase commit is followed by a tick');
+}
+
 my $offset = -s $subscriber->logfile;
 $publisher->sql('ALTER TABLE events REPLICA IDENTITY FULL; DELETE FROM events');
 $subscriber->wait_for_log(qr/ERROR: .*(stream|replica identity)/i, $offset);
