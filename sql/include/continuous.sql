@@ -45,6 +45,41 @@ BEGIN
     RETURN (SELECT q.state_rows FROM weir.queries q WHERE name = query);
 END $$;
 
+-- Makes a query of each line "name: SELECT ...", for differences() to check
+CREATE TABLE maintained (name text);
+CREATE PROCEDURE maintain(definitions text) LANGUAGE plpgsql AS $$
+DECLARE
+    line text[];
+BEGIN
+    FOR line IN SELECT regexp_matches(definitions, '^(\w+): (.*)$', 'gn') LOOP
+        EXECUTE format('CREATE TABLE %I WITH (weir.continuous) AS %s', line[1], line[2]);
+        INSERT INTO maintained VALUES (line[1]);
+    END LOOP;
+END $$;
+
+-- Compares each of those that is still there with its plain SELECT
+CREATE FUNCTION differences() RETURNS text LANGUAGE plpgsql SET weir.enabled = off AS $$
+BEGIN
+    PERFORM weir.sync('1 min');
+    RETURN (SELECT coalesce(string_agg(format('%s is %s with %s, not %s', name, concat_ws(': ', state, error), got, expected), E'\n')
+                                FILTER (WHERE got <> expected OR state <> 'running'),
+                            count(*) || ' results agree')
+              FROM (SELECT * FROM weir.queries WHERE name::text IN (TABLE maintained) OFFSET 0) q,
+                   listed(rows_of('TABLE ' || name)) got, listed(rows_of('TABLE ' || name || '_weir_query')) expected);
+END $$;
+
+-- Makes every query load its saved state, as a change of its latency does
+CREATE SEQUENCE reloads;
+CREATE PROCEDURE reload_queries() LANGUAGE plpgsql AS $$
+DECLARE
+    query regclass;
+    latency text = 100 + nextval('reloads') || ' ms';
+BEGIN
+    FOR query IN SELECT name FROM weir.queries LOOP
+        EXECUTE format('ALTER TABLE %s SET (weir.latency = %L)', query, latency);
+    END LOOP;
+END $$;
+
 -- For what the clock brings about
 CREATE FUNCTION eventually(source text, expected text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE

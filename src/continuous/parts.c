@@ -173,6 +173,7 @@ sign_flow_node(Signer *signer, const FlowPlan *node)
 {
 	sign_number(signer, (int64) (uintptr_t) node->physical.create);
 	sign_column(signer, node->number);
+	sign_number(signer, bms_is_subset(node->spelled, shape_columns(&node->shapes[0])));
 	for (int side = LEFT; side <= RIGHT; side++)
 	{
 		sign_number(signer, node->places[side]);

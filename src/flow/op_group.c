@@ -8,6 +8,7 @@
  */
 #include "postgres.h"
 
+#include "flow/spellings.h"
 #include "flow/stored_call.h"
 
 typedef struct GroupOp
@@ -16,6 +17,7 @@ typedef struct GroupOp
 	int npassed; /* the store's first columns, which come from a group's first row */
 	Vector **passed;
 	Vector **keys;
+	Spellings *spellings; /* of the passed columns, or NULL */
 	int ncalls;
 	StoredCall *calls;
 	Store *rows; /* for the inner plan, or NULL */
@@ -88,6 +90,24 @@ keep_rows(GroupOp *group, Store *store, int side, const Vector *value, const Cod
 	}
 }
 
+/* What the group shows in a passed column, as far as the step has come */
+static NullableDatum
+passed_value(const GroupOp *group, const Partition *partition, int column)
+{
+	const Row *old = (const Row *) partition->root;
+
+	if (old == NULL)
+		return buffered_value(&group->firsts.columns[column], partition->slot);
+	return (NullableDatum){old->values[column], row_nulls(group->base.stores[0], old)[column]};
+}
+
+static void
+show_spelling(const GroupOp *group, const Partition *partition)
+{
+	for (int i = 0; i < group->npassed; i++)
+		group->spellings->shown[i] = passed_value(group, partition, i);
+}
+
 /* Returns how many rows of the batch there was room for. */
 static int
 evaluate_calls(const GroupOp *group, int count)
@@ -127,6 +147,11 @@ add_batch(GroupOp *group, int count)
 		group->sizes[groups[row] - 1] += signs[row];
 	}
 	rows_append(&group->firsts, group->passed, (Selection){nfirsts, firsts});
+	for (int row = 0; group->spellings != NULL && row < count; row++)
+	{
+		show_spelling(group, partitions[row]);
+		spellings_count(group->spellings, group->passed, row, signs[row]);
+	}
 
 	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
@@ -262,11 +287,17 @@ update_group(GroupOp *group, Partition *partition, int row)
 	Store *store = group->base.stores[0];
 	Row *old = (Row *) partition->root;
 	Row *new = NULL;
+	bool is_respelled = false;
 
+	if (group->spellings != NULL)
+	{
+		show_spelling(group, partition);
+		is_respelled = spellings_choose(group->spellings, group->sizes[partition->slot]);
+	}
 	for (int i = 0; i < group->npassed; i++)
 	{
-		NullableDatum value = old ? (NullableDatum){old->values[i], row_nulls(store, old)[i]} :
-									buffered_value(&group->firsts.columns[i], partition->slot);
+		NullableDatum value =
+			is_respelled ? group->spellings->shown[i] : passed_value(group, partition, i);
 
 		vector_put(store->vectors[i], row, value.value, value.isnull);
 	}
@@ -283,7 +314,7 @@ update_group(GroupOp *group, Partition *partition, int row)
 	else if (old != NULL)
 		store_set_count(store, old, 0);
 
-	if (old != NULL && new != NULL && has_same_results(group, old, new))
+	if (old != NULL && new != NULL && !is_respelled && has_same_results(group, old, new))
 		return;
 	stateful_emit(&group->base, old, NULL, old ? -1 : 0, 0);
 	stateful_emit(&group->base, new, NULL, new ? 1 : 0, 0);
@@ -370,6 +401,8 @@ group_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	group->base.stores[0] = flow_add_store(executable->flow, layout, columns, shape);
 	group->base.stores[0]->one_per_key = true;
 	group->base.stores[0]->keeps_settled = details->is_final;
+	if (shape->keys != NIL)
+		group->spellings = spellings_create(&group->base, group->base.stores[0], group->npassed);
 
 	/* All its keys and results, so that it is the same part whichever of them a query uses */
 	shown = bms_union(needed, shape_columns(shape));

@@ -20,23 +20,26 @@ copies_shown(const StatefulOp *self, int64 all, int64 right)
 												   Max(all - 2 * right, 0);
 }
 
-/* Replaces the stored row if no row of the left side is written like it.  Overwrites "row". */
-static Row *
-follow_spelling(Spellings *spellings, Store *store, Row *stored, int row, int sign)
+/* Replaces the stored row if no row of the left side is written like it any more */
+static void
+respell(StatefulOp *self, Partition *partition)
 {
-	Row *respelled;
+	Spellings *spellings = ((SetOperator *) self)->spellings;
+	Store *store = self->stores[0];
+	Row *old = (Row *) partition->root;
+	int64 copies = copies_shown(self, old->count, old->extra);
+	Row *new;
 
-	spellings_show_row(spellings, store, stored);
-	spellings_count(spellings, store->vectors, row, sign);
-	if (!spellings_choose(spellings, stored->count - stored->extra))
-		return stored;
+	spellings_show_row(spellings, store, old);
+	if (!spellings_choose(spellings, old->count - old->extra))
+		return;
 	for (int i = 0; i < store->ncolumns; i++)
-		vector_put(store->vectors[i], row, spellings->shown[i].value, spellings->shown[i].isnull);
-	respelled = store_replace(store, stored->partition, row);
-	store_set_count(store, respelled, stored->count);
-	respelled->before = stored->before;
-	respelled->extra = stored->extra;
-	return respelled;
+		vector_put(store->vectors[i], 0, spellings->shown[i].value, spellings->shown[i].isnull);
+	new = store_replace(store, partition, 0);
+	store_set_count(store, new, old->count);
+	new->extra = old->extra;
+	stateful_emit(self, old, NULL, -copies, 0);
+	stateful_emit(self, new, NULL, copies, 0);
 }
 
 static bool
@@ -48,30 +51,41 @@ setop_advance(StatefulOp *self)
 	const Vector *sides =
 		op_vector(self->op.input, linitial_node(Var, self->op.plan->exprs)->varattno);
 	Partition *partitions[BATCH_ROWS];
-	int count = self->phase == 0 ? op_next(self->op.input) : 0;
+	int count;
+	ListCell *cell;
 
-	self->phase = count == 0;
-	if (count > 0)
-		store_enter(store, store->key_vectors, count, partitions);
+	if (self->phase > 0)
+		return false;
+	if ((count = op_next(self->op.input)) == 0)
+	{
+		/* Only now, since that overwrites the input's vectors. */
+		foreach(cell, store->touched)
+		{
+			CHECK_FOR_INTERRUPTS();
+			respell(self, lfirst(cell));
+		}
+		self->phase++;
+		return true;
+	}
+	store_enter(store, store->key_vectors, count, partitions);
 	for (int row = 0; row < count; row++)
 	{
 		int sign = sign_at(signs, row);
 		Row *stored = stateful_change(store, partitions[row], row, sign);
 		int64 before = copies_shown(self, stored->count - sign, stored->extra);
 		int side = DatumGetInt32(sides->values[row]);
-		Row *old = stored;
 
 		stored->extra += sign * side;
-		if (spellings != NULL && side == LEFT &&
-			(stored = follow_spelling(spellings, store, old, row, sign)) != old)
+		if (spellings != NULL && side == LEFT)
 		{
-			stateful_emit(self, old, NULL, -before, 0);
-			before = 0;
+			(void) store_touch(store, partitions[row]);
+			spellings_show_row(spellings, store, stored);
+			spellings_count(spellings, store->vectors, row, sign);
 		}
 		stateful_emit(self, stored, NULL, copies_shown(self, stored->count, stored->extra) - before,
 					  0);
 	}
-	return count > 0;
+	return true;
 }
 
 Op *
