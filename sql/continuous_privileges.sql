@@ -21,7 +21,8 @@ GRANT SELECT ON s TO regress_analyst;
 SET ROLE regress_analyst;
 SELECT error_of('CREATE TABLE q WITH (weir.continuous) AS SELECT k FROM s JOIN t USING (k)');
 CREATE FUNCTION who(int) RETURNS name LANGUAGE plpgsql STABLE AS 'BEGIN RETURN current_user; END';
-CREATE TABLE q WITH (weir.continuous, weir.on_error = skip) AS SELECT who(k), sum(10 / k) FROM s GROUP BY 1;
+CREATE TABLE q WITH (weir.continuous, weir.on_error = skip, weir.processing_time) AS
+  SELECT who(k), sum(10 / k) FROM s GROUP BY 1;
 SELECT result('q');
 
 -- Only the owner sees what was rejected.

@@ -129,7 +129,7 @@ SELECT keeps_up, cut_short FROM weir.simulate('growing', 100);
 CREATE TABLE trace (n int);
 CREATE FUNCTION write() RETURNS boolean LANGUAGE sql AS $$ INSERT INTO scratch.trace VALUES (1) RETURNING true $$;
 CREATE FUNCTION sneak(int) RETURNS boolean LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN $1 > 0 OR scratch.write(); END $$;
-CREATE TABLE sneaky WITH (weir.continuous) AS SELECT k FROM s WHERE sneak(v);
+CREATE TABLE sneaky WITH (weir.continuous, weir.processing_time) AS SELECT k FROM s WHERE sneak(v);
 SELECT status('sneaky');
 SELECT count(*) AS traces FROM trace \gset
 SELECT error_of($$ SELECT weir.simulate('sneaky') $$);

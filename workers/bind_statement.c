@@ -116,6 +116,12 @@ bind_declaration(void *arg)
 		publish_pattern(tracked->entry, query, families);
 
 	version = unconstify(void *, published_pin(&tracked->entry->version, CurrentMemoryContext));
+	if (version != NULL && !version_fits_definitions(version))
+	{
+		/* Writes must not be applied to it under other definitions, which may yet be undone. */
+		published_set(&tracked->entry->version, NULL);
+		version = NULL;
+	}
 	tracked->outdated = version != NULL && !version_fits_catalog(version);
 	if (tracked->outdated && (version->stale_since = version_stale_since(version)) == 0)
 		version->stale_since = GetCurrentTimestamp();

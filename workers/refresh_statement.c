@@ -109,6 +109,9 @@ build_version(void *arg)
 	if (!statement_pattern_is(entry, query))
 		report_changed();
 	blueprint.owner = build->statement->declaration->owner;
+
+	/* Before the plan, so that a change in between leaves the fingerprints behind, and shows. */
+	blueprint.dependencies = statement_dependencies(query);
 	choices->shuffle = weir_shuffle_plans ? (uint32) segment_next_serial() : 0;
 	blueprint.program = plan_statement(pattern, choices, build->cautiously);
 	blueprint.description = program_describe(blueprint.program, pattern_parameter_labels(pattern));

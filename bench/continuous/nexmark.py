@@ -45,7 +45,8 @@ def load_in_order(files: Path) -> None:
 def run_weir(name: str, sql: str, emit: str, files: Path) -> float:
     kinds = [kind for kind in COLUMNS if re.search(rf"(FROM|JOIN|a,) {kind}\b", sql)]
     create = ("CREATE TABLE result USING weir_stream "
-              f"WITH (weir.continuous, weir.emit = '{emit}', weir.max_memory = '8 GB') AS {sql};"
+              f"WITH (weir.continuous, weir.emit = '{emit}', weir.max_memory = '8 GB', "
+              f"weir.processing_time = {'now()' in sql}) AS {sql};"
               "SELECT weir.sync();")
 
     psql("DROP TABLE IF EXISTS result, person, auction, bid;" + "".join(

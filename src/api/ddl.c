@@ -15,6 +15,7 @@
 #include "utils/syscache.h"
 
 #include "api/api.h"
+#include "api/query_api.h"
 #include "api/stream_api.h"
 #include "catalog/declaration.h"
 #include "compat/compat.h"
@@ -140,6 +141,8 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 	bool was_installed = changes_tables && declarations_installed();
 	Oid vacated = changes_tables ? vacate_database(command) : InvalidOid;
 	Oid renamed = was_installed ? succession_before(command) : InvalidOid;
+	QueryGuard *guard =
+		was_installed && context != PROCESS_UTILITY_SUBCOMMAND ? query_guard_begin(command) : NULL;
 	StreamCommand stream_command = {0};
 
 	if (was_installed)
@@ -164,6 +167,7 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 	{
 		succession_after(command, renamed);
 		stream_after_command(command, &stream_command);
+		query_guard_end(guard);
 	}
 	if (was_installed || declarations_installed())
 		journal_note_ddl();

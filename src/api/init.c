@@ -11,6 +11,7 @@
 #include "utils/syscache.h"
 
 #include "api/api.h"
+#include "api/query_api.h"
 #include "api/stream_api.h"
 #include "catalog/invalidation.h"
 #include "catalog/settings.h"
@@ -42,6 +43,7 @@ _PG_init(void)
 	writer_init();
 	scan_install_hooks();
 	ddl_install_hook();
+	query_guard_init();
 	stream_labels_init();
 	launcher_register();
 }

@@ -11,6 +11,9 @@
 
 /* query_create.c.  "fields" are the query's options, as its label will have them. */
 extern void query_create(Oid result, Query *definition, List *fields, bool is_new);
+
+/* The same, for a view that is already there.  It makes "rejects" if that is InvalidOid. */
+extern void query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new);
 extern Node *number_text(int64 number); /* for a field */
 extern void refuse_retention(void) __attribute__((noreturn));
 
@@ -18,16 +21,52 @@ extern void refuse_retention(void) __attribute__((noreturn));
 extern void query_link(Oid anchor, const char *label);
 extern void query_follow_owner(Oid result);
 extern void query_forget_positions(Oid anchor);
-extern void query_check_view_replacement(const RangeVar *view);
+
+/* query_replace.c */
+extern List *query_positions(const ContinuousQuery *query); /* of String, as users count them */
+extern void query_empty_result(const ContinuousQuery *query);
+
+/* query_guard.c.  Around a command that may change a definition; a guard can be NULL. */
+typedef struct QueryGuard QueryGuard;
+
+extern void query_guard_init(void);
+extern QueryGuard *query_guard_begin(const Node *command);
+extern void query_guard_end(QueryGuard *guard);
+extern void query_guard_note_creation(void);
+extern bool query_is_uncommitted(const ContinuousQuery *query);
+
+/* query_recompute.c */
+typedef struct QueryChange
+{
+	Oid result;
+	const char *cause; /* names the object whose definition changed */
+} QueryChange;
+
+extern QueryChange *query_change(const ContinuousQuery *query, const char *cause);
+extern void queries_recompute(List *changes);
 
 /* query_functions.c.  Checks ownership, and keeps the query from another step until we commit. */
 extern const ContinuousQuery *lock_query(Oid result, const char *command);
+
+/* The same without the checks.  Returns NULL if there is no such query. */
+extern const ContinuousQuery *query_lock_anchor(Oid result);
 extern List *query_fields(const ContinuousQuery *query);
 
 /* Takes out of "options" those that are the query's, and returns the rest. */
 extern List *query_take_options(Oid result, List *options, List **fields);
 extern List *query_set_options(Oid result, List *options);
 extern void query_end_restore(const RangeVar *anchor);
+
+/* The offset of a stream's oldest row, and the one that its next row will get, as users count */
+typedef struct StreamSpan
+{
+	int64 base; /* see StreamState */
+	int64 first;
+	int64 end;
+} StreamSpan;
+
+/* No row expires from then until we commit. */
+extern StreamSpan stream_hold_span(Oid relid);
 
 /* Has this transaction held up any query? */
 extern bool queries_locked(void);

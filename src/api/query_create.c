@@ -162,27 +162,41 @@ make_queue(Oid result, Oid table)
 	return relid;
 }
 
-/* Starts the query at the oldest row.  Returns the offset at which the backfill ends. */
-static int64
-place_query(Oid relid, const char *consumer)
+StreamSpan
+stream_hold_span(Oid relid)
 {
 	Relation rel = table_open(relid, AccessShareLock);
 	Directory directory;
 	Snapshot snapshot;
 	StreamReader *reader;
-	int64 end;
+	StreamSpan span;
 
-	directory_open(&directory, rel, RowExclusiveLock);
+	directory_open(&directory, rel, AccessShareLock);
 	(void) stream_lock(rel, STREAM_LOCK_RETENTION, 0, ShareLock, true);
 	snapshot = snapshot_of_now(&directory);
 	reader = reader_begin(rel, snapshot);
-	end = reader->state.base + reader_end_offset(reader);
-	consumer_move(&directory, consumer, reader->state.first_offset);
+	span = (StreamSpan){reader->state.base, reader->state.base + reader->state.first_offset,
+						reader->state.base + reader_end_offset(reader)};
 	reader_end(reader);
 	UnregisterSnapshot(snapshot);
 	directory_close(&directory);
 	table_close(rel, NoLock);
-	return end;
+	return span;
+}
+
+/* Starts the query at the oldest row. */
+static StreamSpan
+place_query(Oid relid, const char *consumer)
+{
+	StreamSpan span = stream_hold_span(relid);
+	Relation rel = table_open(relid, NoLock);
+	Directory directory;
+
+	directory_open(&directory, rel, RowExclusiveLock);
+	consumer_move(&directory, consumer, span.first - span.base);
+	directory_close(&directory);
+	table_close(rel, NoLock);
+	return span;
 }
 
 Node *
@@ -242,7 +256,7 @@ prepare_result(Oid result, const QueryPlan *plan, const QueryOptions *options, b
 		run_command(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
 	if (options->retention != OPTION_UNSET && plan->clocks == NIL)
 		refuse_retention();
-	if (!is_new && is_stream && !plan->only_adds)
+	if (!is_new && is_stream && !plan->only_adds && stream_hold_span(result).end > 0)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot replace the query of a stream of changes by one that takes rows back"),
@@ -269,9 +283,18 @@ add_part(StringInfo columns, const char *name, Oid relid)
 void
 query_create(Oid result, Query *definition, List *fields, bool is_new)
 {
-	Oid view = make_view(result, definition);
+	fields = fields_with(fields, "format", number_text(QUERY_FORMAT));
+	fields = fields_with(fields, "settings", (Node *) definition_capture_settings());
+	query_start(result, make_view(result, definition), InvalidOid, fields, is_new);
+}
+
+void
+query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
+{
+	List *starts = NIL;
 	List *backfill = NIL;
 	List *clocks = NIL;
+	Query *definition;
 	QueryOptions options;
 	QueryPlan *plan;
 	StringInfoData parts;
@@ -279,8 +302,6 @@ query_create(Oid result, Query *definition, List *fields, bool is_new)
 	ListCell *cell;
 
 	fields = fields_with(fields, "id", (Node *) makeString(random_name()));
-	fields = fields_with(fields, "format", number_text(QUERY_FORMAT));
-	fields = fields_with(fields, "settings", (Node *) definition_capture_settings());
 	options = query_options_parse(fields);
 	definition = definition_analyze(view, GetUserId());
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
@@ -295,14 +316,17 @@ query_create(Oid result, Query *definition, List *fields, bool is_new)
 			 make_stream(result, "weir_state", list_make3("store", "count", "extra"),
 						 state_log_types(query_executable(plan, 0, 1)), BRIEF_RETENTION));
 	add_part(&parts, "rejects",
-			 make_stream(
-				 result, "weir_rejects",
-				 lappend(list_make5("stream", "offset", "reason", "error", "row"), "rejected_at"),
-				 reject_column_types(), ""));
+			 OidIsValid(rejects) ?
+				 rejects :
+				 make_stream(result, "weir_rejects",
+							 lappend(list_make5("stream", "offset", "reason", "error", "row"),
+									 "rejected_at"),
+							 reject_column_types(), ""));
 	foreach(cell, plan->inputs)
 	{
 		const InputPlan *input = lfirst(cell);
 		Oid read = input->is_table ? make_queue(result, input->relid) : input->relid;
+		StreamSpan span = place_query(read, options.consumer);
 
 		if (input->relid == result)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -310,16 +334,19 @@ query_create(Oid result, Query *definition, List *fields, bool is_new)
 					errhint("Write a second query that reads the first one's."));
 		add_part(&parts, psprintf("input_%d", list_length(backfill) + 1), input->relid);
 		add_part(&parts, psprintf("read_%d", list_length(backfill) + 1), read);
-		backfill = lappend(backfill, number_text(place_query(read, options.consumer)));
+		starts = lappend(starts, number_text(span.first));
+		backfill = lappend(backfill, number_text(span.end));
 	}
 	foreach(cell, plan->clocks)
 		clocks = lappend(lappend(clocks, number_text(((ResultClock *) lfirst(cell))->column)),
 						 number_text(((ResultClock *) lfirst(cell))->lag));
-	fields =
-		fields_with(fields_with(fields, "backfill", (Node *) backfill), "clocks", (Node *) clocks);
+	fields = fields_with(fields, "starts", (Node *) starts);
+	fields = fields_with(fields, "backfill", (Node *) backfill);
+	fields = fields_with(fields, "clocks", (Node *) clocks);
 
 	anchor = make_companion(result, name_companion(result, "weir"), "MATERIALIZED VIEW",
 							psprintf("USING heap AS SELECT %s", parts.data));
 	query_link(anchor, label_format(fields));
 	label_set(anchor, 0, label_format(fields));
+	query_guard_note_creation();
 }

@@ -31,6 +31,20 @@ queries_locked(void)
 	return queries_locked_in == GetCurrentTransactionStartTimestamp();
 }
 
+/* While we wait, another transaction can give the query a new anchor. */
+const ContinuousQuery *
+query_lock_anchor(Oid result)
+{
+	const ContinuousQuery *query;
+	Oid locked = InvalidOid;
+
+	LockRelationOid(result, AccessShareLock);
+	queries_locked_in = GetCurrentTransactionStartTimestamp();
+	while ((query = query_of_result(result)) != NULL && query->anchor != locked)
+		LockRelationOid(locked = query->anchor, ExclusiveLock);
+	return query;
+}
+
 const ContinuousQuery *
 lock_query(Oid result, const char *command)
 {
@@ -40,11 +54,7 @@ lock_query(Oid result, const char *command)
 	PreventCommandIfReadOnly(command);
 	PreventCommandIfParallelMode(command);
 	require_owner(result);
-	LockRelationOid(result, AccessShareLock);
-	queries_locked_in = GetCurrentTransactionStartTimestamp();
-	if ((query = query_of_result(result)) != NULL)
-		LockRelationOid(query->anchor, ExclusiveLock);
-	if ((query = query_of_result(result)) == NULL)
+	if ((query = query_lock_anchor(result)) == NULL)
 		ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
 				errmsg("\"%s\" is not the result of a continuous query", get_rel_name(result)),
 				errhint("The view weir.queries lists them."));
@@ -81,11 +91,9 @@ query_take_options(Oid result, List *options, List **fields)
 		else if (relation_is_stream(result))
 			rest = lappend(rest, lfirst(cell));
 		else
-			ereport(
-				ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-				errmsg("unrecognized option \"weir.%s\"", option->defname),
-				errhint(
-					"A result table has weir.latency, weir.emit, weir.on_late, weir.on_error, weir.max_memory and weir.retention."));
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("unrecognized option \"weir.%s\"", option->defname),
+					errhint("A result table has " QUERY_OPTION_NAMES "."));
 	}
 	return rest;
 }
@@ -103,6 +111,10 @@ query_set_options(Oid result, List *options)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot change weir.emit or weir.on_late of a continuous query"),
 				errhint("They decide what state it keeps. Make a new query."));
+	if (query->options.uses_processing_time && !changed.uses_processing_time)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot turn off weir.processing_time of a continuous query"),
+				errhint("Its rows keep the values that they were given. Make a new query."));
 	if (changed.retention != OPTION_UNSET && changed.clocks == NIL)
 		refuse_retention();
 	store_fields(query, fields);

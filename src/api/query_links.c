@@ -16,8 +16,6 @@
 #include "commands/trigger.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/optimizer.h"
-#include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
@@ -48,9 +46,12 @@ own_streams(const ContinuousQuery *query)
 	return streams;
 }
 
+/* A query that is computed again keeps some of its relations, and so their links. */
 static void
 goes_with(Oid class, Oid dependent, Oid relid)
 {
+	(void) deleteDependencyRecordsForSpecific(class, dependent, DEPENDENCY_AUTO, RelationRelationId,
+											  relid);
 	recordDependencyOn(&(ObjectAddress){class, dependent, 0},
 					   &(ObjectAddress){RelationRelationId, relid, 0}, DEPENDENCY_AUTO);
 }
@@ -170,54 +171,6 @@ weir_guard_result(PG_FUNCTION_ARGS)
 					get_rel_name(query->parts[PART_DEFINITION])));
 	}
 	return PointerGetDatum(NULL);
-}
-
-/* The view, and those that it reads at any depth */
-static List *
-views_under(Oid view)
-{
-	List *views = list_make1_oid(view);
-
-	for (int i = 0; i < list_length(views); i++)
-	{
-		Relation rel = table_open(list_nth_oid(views, i), AccessShareLock);
-		List *relations;
-		List *items;
-		bool has_row_security;
-		ListCell *cell;
-
-		extract_query_dependencies((Node *) get_view_query(rel), &relations, &items,
-								   &has_row_security);
-		foreach(cell, relations)
-		{
-			if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_VIEW)
-				views = list_append_unique_oid(views, lfirst_oid(cell));
-		}
-		table_close(rel, AccessShareLock);
-	}
-	return views;
-}
-
-/* A restore may replace a view, to break a cycle of dependencies. */
-void
-query_check_view_replacement(const RangeVar *view)
-{
-	Oid relid = RangeVarGetRelid(view, NoLock, true);
-	ListCell *cell;
-
-	foreach(cell, OidIsValid(relid) ? continuous_queries() : NIL)
-	{
-		const ContinuousQuery *query = lfirst(cell);
-
-		if (query->is_restored &&
-			list_member_oid(views_under(query->parts[PART_DEFINITION]), relid))
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("cannot replace \"%s\", which defines a continuous query", view->relname),
-				errdetail("The state of \"%s\" would no longer fit it.",
-						  get_rel_name(query->parts[PART_RESULT])),
-				errhint("Use weir.replace, which also makes the query's state again."));
-	}
 }
 
 void

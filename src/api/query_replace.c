@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
+#include "executor/spi.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "parser/analyze.h"
@@ -74,9 +75,8 @@ refuse_fewer_columns(const ContinuousQuery *old, Query *definition)
 				errhint("Give it columns of the same types, in the same order."));
 }
 
-/* As users count them */
-static List *
-read_positions(const ContinuousQuery *query)
+List *
+query_positions(const ContinuousQuery *query)
 {
 	List *positions = NIL;
 	ListCell *cell;
@@ -100,6 +100,17 @@ read_positions(const ContinuousQuery *query)
 	return positions;
 }
 
+static void
+run_on_latest_rows(const char *sql)
+{
+	SPI_connect();
+	if (SPI_execute_snapshot(SPI_prepare(sql, 0, NULL), NULL, NULL, GetLatestSnapshot(),
+							 InvalidSnapshot, false, true, 0) < 0)
+		elog(ERROR, "could not run \"%s\"", sql);
+	SPI_finish();
+	CommandCounterIncrement();
+}
+
 /* For QueryOptions.emitted */
 static List *
 emitted_so_far(const ContinuousQuery *query)
@@ -108,19 +119,22 @@ emitted_so_far(const ContinuousQuery *query)
 	TimestampTz watermark = state_log_watermark(state);
 
 	table_close(state, NoLock);
-	return lcons(number_text(watermark), read_positions(query));
+	return lcons(number_text(watermark), query_positions(query));
 }
 
-/* The table's triggers are its owner's code, and its policies must spare no row. */
-static void
-empty_result(const ContinuousQuery *query)
+/*
+ * The table's triggers are its owner's code, and its policies must spare no row.  Nor may the
+ * transaction's snapshot, which can be older than the query's last step.
+ */
+void
+query_empty_result(const ContinuousQuery *query)
 {
 	int level = definition_apply_settings(&query->options);
 	Caller caller = act_as_owner(query->owner, namespace_search_path);
 
 	SetUserIdAndSecContext(query->owner,
 						   caller.security | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-	run_command(psprintf("DELETE FROM ONLY %s", qualified_name(query->parts[PART_RESULT])));
+	run_on_latest_rows(psprintf("DELETE FROM ONLY %s", qualified_name(query->parts[PART_RESULT])));
 	return_to_caller(caller);
 	AtEOXact_GUC(false, level);
 }
@@ -143,7 +157,7 @@ weir_replace(PG_FUNCTION_ARGS)
 					DROP_RESTRICT, 0);
 	CommandCounterIncrement();
 	if (!relation_is_stream(result))
-		empty_result(old);
+		query_empty_result(old);
 	query_create(result, definition, fields_with(fields, "emitted", (Node *) emitted), false);
 
 	/* Else the owner's triggers would run as the caller from now on. */

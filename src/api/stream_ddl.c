@@ -169,8 +169,6 @@ stream_before_command(PlannedStmt *planned, StreamCommand *state)
 
 	writer_flush();
 	stream_check_command(command);
-	if (IsA(command, ViewStmt) && ((ViewStmt *) command)->replace)
-		query_check_view_replacement(((ViewStmt *) command)->view);
 	if (!IsA(command, CreateStmt) && !IsA(command, CreateTableAsStmt) &&
 		!IsA(command, AlterTableStmt) &&
 		!(IsA(command, VacuumStmt) && rewrites_whole_database((VacuumStmt *) command) &&

@@ -8,13 +8,11 @@
 #include "access/htup_details.h"
 #include "access/table.h"
 #include "catalog/pg_class.h"
-#include "catalog/pg_rewrite.h"
 #include "catalog/pg_seclabel.h"
 #include "catalog/pg_type.h"
 #include "common/hashfn.h"
 #include "datatype/timestamp.h"
 #include "miscadmin.h"
-#include "rewrite/rewriteSupport.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -24,6 +22,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
+#include "catalog/dependencies.h"
 #include "catalog/invalidation.h"
 #include "catalog/label.h"
 #include "catalog/query.h"
@@ -52,7 +51,8 @@ result_clock(int column, int64 lag)
 bool
 query_option_exists(const char *name)
 {
-	static const char *const names[] = {"latency", "emit", "on_late", "on_error", "max_memory"};
+	static const char *const names[] = {"latency",	"emit",		  "on_late",
+										"on_error", "max_memory", "processing_time"};
 
 	for (size_t i = 0; i < lengthof(names); i++)
 	{
@@ -72,6 +72,18 @@ is_second_choice(const DefElem *field, const char *first, const char *second)
 				errmsg("invalid value for weir.%s: \"%s\"", field->defname, value),
 				errhint("It is '%s' or '%s'.", first, second));
 	return pg_strcasecmp(value, second) == 0;
+}
+
+static bool
+is_on(const DefElem *field)
+{
+	bool value;
+
+	if (!parse_bool(field_string(field), &value))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("invalid value for weir.%s: \"%s\"", field->defname, field_string(field)),
+				errhint("It is true or false."));
+	return value;
 }
 
 static List *
@@ -128,6 +140,8 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->updates_late = is_second_choice(field, "skip", "update");
 	else if (strcmp(name, "on_error") == 0)
 		options->skips_errors = is_second_choice(field, "stop", "skip");
+	else if (strcmp(name, "processing_time") == 0)
+		options->uses_processing_time = is_on(field);
 	else if (strcmp(name, "paused") == 0)
 		options->is_paused = is_second_choice(field, "false", "true");
 	else if (strcmp(name, "epoch") == 0)
@@ -138,6 +152,8 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->consumer = psprintf("%s%s", QUERY_CONSUMER_PREFIX, field_string(field));
 	else if (strcmp(name, "settings") == 0)
 		options->settings = field_strings(field);
+	else if (strcmp(name, "starts") == 0)
+		options->starts = field_strings(field);
 	else if (strcmp(name, "backfill") == 0)
 		options->backfill = field_strings(field);
 	else if (strcmp(name, "emitted") == 0)
@@ -149,11 +165,9 @@ parse_field(QueryOptions *options, const DefElem *field)
 	else if (strcmp(name, "format") == 0)
 		options->format = parse_format(field);
 	else
-		ereport(
-			ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
-			errmsg("unrecognized option \"weir.%s\"", name),
-			errhint(
-				"A continuous query has weir.latency, weir.emit, weir.on_late, weir.on_error, weir.max_memory and weir.retention."));
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("unrecognized option \"weir.%s\"", name),
+				errhint("A continuous query has " QUERY_OPTION_NAMES "."));
 }
 
 QueryOptions
@@ -176,17 +190,9 @@ query_options_parse(const List *fields)
 static List *
 anchor_columns(Oid anchor)
 {
-	HeapTuple rule =
-		SearchSysCache2(RULERELNAME, ObjectIdGetDatum(anchor), CStringGetDatum(ViewSelectRuleName));
-	List *actions;
-	bool is_null;
+	const Query *row = stored_view_query(anchor);
 
-	if (!HeapTupleIsValid(rule))
-		return NIL;
-	actions = stringToNode(TextDatumGetCString(
-		SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &is_null)));
-	ReleaseSysCache(rule);
-	return linitial_node(Query, actions)->targetList;
+	return row ? row->targetList : NIL;
 }
 
 bool

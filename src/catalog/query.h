@@ -22,6 +22,10 @@ typedef enum QueryPart
 	QUERY_PARTS
 } QueryPart;
 
+/* For hints */
+#define QUERY_OPTION_NAMES                                                                         \
+	"weir.latency, weir.emit, weir.on_late, weir.on_error, weir.processing_time, weir.max_memory and weir.retention"
+
 /* A query's consumers have names that begin with this. */
 #define QUERY_CONSUMER_PREFIX "weir:"
 
@@ -47,6 +51,7 @@ typedef struct QueryOptions
 	bool emits_final;
 	bool updates_late;
 	bool skips_errors;
+	bool uses_processing_time;
 
 	/* Not set by users directly */
 	int format;
@@ -55,6 +60,7 @@ typedef struct QueryOptions
 	char *consumer;
 	char *plan;		/* see plan/choices.h */
 	List *settings; /* of String: a name, then its value */
+	List *starts;	/* of String: for each input, the offset of the first row that it counts */
 	List *backfill; /* of String: for each input, the offset before which no row is late */
 	List *clocks;	/* of ResultClock */
 	List *untimed;	/* the numbers of the inputs, from 0, whose event time it does not use */

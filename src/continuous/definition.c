@@ -15,9 +15,21 @@
 
 /* A row that goes must give what it gave when it came, whatever the server's settings are by then.
  */
-static const char *const captured[] = {
-	"TimeZone",	   "DateStyle",	 "IntervalStyle", "extra_float_digits",			"bytea_output",
-	"lc_monetary", "lc_numeric", "lc_time",		  "default_text_search_config", "search_path"};
+static const char *const captured[] = {"TimeZone",
+									   "DateStyle",
+									   "IntervalStyle",
+									   "extra_float_digits",
+									   "bytea_output",
+									   "lc_monetary",
+									   "lc_numeric",
+									   "lc_time",
+									   "default_text_search_config",
+									   "search_path",
+									   "timezone_abbreviations",
+									   "quote_all_identifiers",
+									   "xmlbinary",
+									   "xmloption",
+									   "array_nulls"};
 
 List *
 definition_capture_settings(void)
@@ -30,23 +42,29 @@ definition_capture_settings(void)
 	return settings;
 }
 
+const char *
+definition_setting(const QueryOptions *options, const char *name)
+{
+	for (int i = 0; i + 1 < list_length(options->settings); i += 2)
+	{
+		if (strcmp(strVal(list_nth(options->settings, i)), name) == 0)
+			return strVal(list_nth(options->settings, i + 1));
+	}
+	return NULL;
+}
+
 int
 definition_apply_settings(const QueryOptions *options)
 {
 	int level = NewGUCNestLevel();
 
-	for (int i = 0; i + 1 < list_length(options->settings); i += 2)
+	for (size_t i = 0; i < lengthof(captured); i++)
 	{
-		const char *name = strVal(list_nth(options->settings, i));
-		const char *value = strVal(list_nth(options->settings, i + 1));
+		const char *value = definition_setting(options, captured[i]);
 
-		for (size_t k = 0; k < lengthof(captured); k++)
-		{
-			if (strcmp(captured[k], name) == 0 &&
-				strcmp(GetConfigOption(name, false, false), value) != 0)
-				(void) set_config_option(name, value, PGC_USERSET, PGC_S_SESSION, GUC_ACTION_SAVE,
-										 true, 0, false);
-		}
+		if (value != NULL && strcmp(GetConfigOption(captured[i], false, false), value) != 0)
+			(void) set_config_option(captured[i], value, PGC_USERSET, PGC_S_SESSION,
+									 GUC_ACTION_SAVE, true, 0, false);
 	}
 	return level;
 }
@@ -54,10 +72,9 @@ definition_apply_settings(const QueryOptions *options)
 int
 use_exact_settings(void)
 {
-	static const char *const exact[][2] = {{"search_path", "pg_catalog"},
-										   {"DateStyle", "ISO"},
-										   {"IntervalStyle", "postgres"},
-										   {"extra_float_digits", "3"}};
+	static const char *const exact[][2] = {
+		{"search_path", "pg_catalog"}, {"DateStyle", "ISO"},  {"IntervalStyle", "postgres"},
+		{"extra_float_digits", "3"},   {"array_nulls", "on"}, {"xmloption", "content"}};
 	int level = NewGUCNestLevel();
 
 	for (size_t i = 0; i < lengthof(exact); i++)

@@ -12,6 +12,9 @@
 /* The session's values of the settings that results depend on, for QueryOptions.settings */
 extern List *definition_capture_settings(void);
 
+/* NULL unless the query has captured it */
+extern const char *definition_setting(const QueryOptions *options, const char *name);
+
 /* Returns the level to give to AtEOXact_GUC(). */
 extern int definition_apply_settings(const QueryOptions *options);
 

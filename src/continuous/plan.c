@@ -125,33 +125,6 @@ plan_source(const Logical *table)
 	return stage;
 }
 
-/* The qual must compare a time of the row's with one that moves with the clock or a watermark. */
-static void
-add_gate(Stage *stage, Expr *qual)
-{
-	TimeOrder order;
-	GatePlan *gate;
-	bool expires = as_time_order(qual, &order) && bms_is_empty(expr_columns(order.earlier));
-	Var *time;
-
-	if (!as_time_order(qual, &order) ||
-		!bms_is_empty(expr_columns(expires ? order.earlier : order.later)) ||
-		!is_timeless(expires ? order.later : order.earlier))
-		refuse(
-			"a condition on now() or weir.watermark, other than a comparison with a time of the same type");
-	time = stage_column(stage, expires ? order.later : order.earlier);
-	gate = stage_add(stage, sizeof(GatePlan), expires ? "Expire" : "Delay", gate_create);
-	gate->bound = expires ? order.earlier : order.later;
-	gate->expires = expires;
-	gate->follows_clock = reads_clock(gate->bound, false);
-	gate->input_is_net = stage->is_net;
-	gate->flow.shapes[0].clock = time;
-	gate->flow.shapes[0].lag = expires != order.is_strict;
-	stage->only_adds &= !expires;
-	stage->is_net = stage->only_adds;
-	stage->clocks = NIL;
-}
-
 void
 stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
 {
@@ -174,7 +147,7 @@ stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
 		stage->plan->quals = stage->only_adds ? order_filters(plain) : plain;
 	}
 	foreach(cell, timed)
-		add_gate(stage, lfirst(cell));
+		stage_add_gate(stage, lfirst(cell));
 }
 
 static Stage *

@@ -30,7 +30,8 @@ typedef struct QueryPlan
 	int sign;
 	bool only_adds;
 	bool has_windows;
-	List *clocks; /* of ResultClock */
+	bool depends_on_processing_time; /* it reads tables or the clock as each row comes */
+	List *clocks;					 /* of ResultClock */
 	bool can_split;
 	bool splits_state; /* assistants keep rows, so every step needs them */
 	List *heavy;	   /* partitions, each followed by its percentage of the rows */

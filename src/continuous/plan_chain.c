@@ -412,6 +412,7 @@ plan_chain(List *stages, List *quals, const Bitmapset *needed)
 	if (!is_timeless(quals) || !find_links(chain, quals) || !close_bounds(chain) ||
 		!find_keepers(chain) || (orders = add_orders(chain, NIL, NIL, 0)) == NIL)
 		return NULL;
+	require_constant(quals, 0, false);
 
 	for (Term *term = chain->terms; term < chain->terms + chain->nterms; term++)
 		term->column = stage_column(chain->leaves[term->leaf], term->expr);

@@ -11,9 +11,6 @@
 
 #include "continuous/stage.h"
 
-/* The most by which clock changes can stretch a number of local days */
-#define ZONE_SLACK_US (2 * USECS_PER_HOUR)
-
 Clock *
 clock_make(const Clock *from, Expr *expr, int64 lag)
 {

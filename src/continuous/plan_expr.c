@@ -17,9 +17,9 @@
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
+#include "catalog/dependencies.h"
 #include "continuous/stage.h"
 #include "plan/make_expr.h"
-#include "plan/safety.h"
 
 bool
 is_weir_function(Oid function, const char *name)
@@ -29,35 +29,43 @@ is_weir_function(Oid function, const char *name)
 		   strcmp(get_func_name(function), name) == 0;
 }
 
-static bool
-is_clock_function(Oid function, void *or_watermark)
-{
-	return function == F_NOW || function == F_TRANSACTION_TIMESTAMP ||
-		   function == F_STATEMENT_TIMESTAMP || function == F_AGE_TIMESTAMPTZ ||
-		   function == F_AGE_TIMESTAMP ||
-		   (*(bool *) or_watermark && is_weir_function(function, "watermark"));
-}
-
-static bool
-find_clock(Node *node, void *or_watermark)
-{
-	return node != NULL &&
-		   ((IsA(node, SQLValueFunction) && ((SQLValueFunction *) node)->type != NAMEOID) ||
-			check_functions_in_node(node, is_clock_function, or_watermark) ||
-			expression_tree_walker(node, find_clock, or_watermark));
-}
-
 bool
 reads_clock(const void *expr, bool or_watermark)
 {
-	return find_clock((Node *) expr, &or_watermark);
+	return (expr_variability(expr) &
+			(VARIES_WITH_CLOCK | (or_watermark ? VARIES_WITH_WATERMARK : 0))) != 0;
 }
 
-/* The settings that built-in functions depend on are fixed when a query is made. */
+/* This decides which stores a plan has, so it must stay as it is for the logs that exist. */
 bool
 is_timeless(const void *expr)
 {
-	return !reads_clock(expr, true) && !calls_mutable_user_function(expr);
+	return (expr_variability(expr) & (VARIES_WITH_CLOCK | VARIES_WITH_WATERMARK | VARIES_FREELY)) ==
+		   0;
+}
+
+void
+require_constant(const void *expr, int allowed, bool is_computed_once)
+{
+	const QueryOptions *options = planner_state->options;
+	int forbidden = ~(VARIES_WITH_SETTINGS | allowed);
+	const char *part = expr_varying_part(expr, forbidden);
+
+	if (part == NULL)
+		return;
+	planner_state->result->depends_on_processing_time = true;
+	if (options->format == QUERY_FORMAT_0_1)
+		return;
+	if (!is_computed_once || (expr_variability(expr) & VARIES_UNKNOWN))
+		refuse(psprintf("%s, whose value can change, where rows must be computed again", part));
+	if (!options->uses_processing_time)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot maintain a continuous query with %s, whose value can change", part),
+			errdetail(
+				"Each row is computed once, so the result would come to differ from its SELECT."),
+			errhint(
+				"For a sliding window, compare a time with now() directly in WHERE. Mark a function IMMUTABLE if it is. To keep the value that each row had when it was processed, set weir.processing_time."));
 }
 
 static NullableDatum
@@ -235,6 +243,7 @@ stage_repeatable(Stage *stage, const void *expr, const Bitmapset *needed)
 
 	if (!stage->only_adds && !is_timeless(result))
 		refuse("now(), or a function that is not IMMUTABLE, on rows that can change");
+	require_constant(result, 0, stage->only_adds);
 	return result;
 }
 

@@ -8,6 +8,7 @@
 
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 
 #include "continuous/stage.h"
 #include "plan/stock_query.h"
@@ -255,6 +256,18 @@ add_memo(Stage *stage, Physical *join, Physical *stock, List *passed)
 	stage->is_net = true;
 }
 
+static bool
+reads_relation(Query *subquery)
+{
+	List *relations = NIL;
+	List *items;
+	bool has_row_security;
+
+	if (subquery != NULL)
+		extract_query_dependencies((Node *) subquery, &relations, &items, &has_row_security);
+	return relations != NIL;
+}
+
 void
 plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 			const Bitmapset *needed)
@@ -264,8 +277,10 @@ plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 	Expr *time = NULL;
 	const WindowSpec *spec;
 	Bitmapset *outputs;
+	List *arguments;
 	List *passed;
 	Physical *stock;
+	bool needs_memo;
 	ListCell *cell;
 
 	needed = bms_union(needed, expr_columns(list_make2(quals, logical_exprs(generator))));
@@ -276,7 +291,15 @@ plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 	joined->values_lists = stage_expr(stage, joined->values_lists, needed);
 	joined->tablefunc = stage_expr(stage, joined->tablefunc, needed);
 	quals = stage_expr(stage, quals, needed);
-	foreach(cell, (List *) stage_expr(stage, generator->exprs, needed))
+	arguments = stage_expr(stage, generator->exprs, needed);
+	needs_memo = !stage->only_adds && (joined->rtekind == RTE_SUBQUERY ||
+									   !is_timeless(list_make2(logical_exprs(generator), quals)));
+	require_constant(arguments, 0, stage->only_adds);
+	require_constant(list_make5(joined->subquery, joined->functions, joined->values_lists,
+								joined->tablefunc, quals),
+					 0, stage->only_adds || needs_memo);
+	planner_state->result->depends_on_processing_time |= reads_relation(joined->subquery);
+	foreach(cell, arguments)
 		lookup.arguments = lappend(lookup.arguments, stage_column(stage, lfirst(cell)));
 
 	passed = columns_as_vars(outputs = stage_passed(stage, needed));
@@ -292,8 +315,7 @@ plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 	for (int id = -1; (id = bms_next_member(outputs, id)) >= 0;)
 		stock->columns = lappend_int(stock->columns, id);
 
-	if (!stage->only_adds && (joined->rtekind == RTE_SUBQUERY ||
-							  !is_timeless(list_make2(logical_exprs(generator), quals))))
+	if (needs_memo)
 	{
 		add_memo(stage, plan_probe(stock, generator, type, quals), stock, passed);
 		return;

@@ -40,6 +40,7 @@ prepare_quals(Pairing *pairing, List *quals, const Bitmapset *needed)
 	if (!is_timeless(quals))
 		refuse(
 			"now(), or a function that is not IMMUTABLE, in the condition that joins two streams");
+	require_constant(quals, 0, false);
 	return quals;
 }
 

@@ -13,6 +13,9 @@
 #include "continuous/plan.h"
 #include "plan/algebra.h"
 
+/* The most by which clock changes can stretch a number of local days */
+#define ZONE_SLACK_US (2 * USECS_PER_HOUR)
+
 typedef struct Guard
 {
 	InputPlan *input;
@@ -84,6 +87,12 @@ extern Oid weir_function(char *name, int nargs, const Oid *types);
 extern bool is_weir_function(Oid function, const char *name);
 extern bool reads_clock(const void *expr, bool or_watermark);
 extern bool is_timeless(const void *expr);
+
+/*
+ * Refuses an expression that varies with more than the query's settings and the bits in "allowed".
+ * Under weir.processing_time it passes if no row's value is ever computed a second time.
+ */
+extern void require_constant(const void *expr, int allowed, bool is_computed_once);
 extern SortGroupClause *default_clause(Oid type);
 
 /* The windows of a call of weir.tumble or weir.hop, or NULL unless they are constant */
@@ -174,6 +183,9 @@ extern GroupCall *plan_stored_call(Aggref *call, int result);
 
 /* plan_session.c.  Returns false unless the keys are those of the stage's sessions. */
 extern bool plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls);
+
+/* plan_gate.c.  The condition reads the clock or a watermark. */
+extern void stage_add_gate(Stage *stage, Expr *qual);
 
 /* plan_order.c.  Gives the statement's nodes the orders that they take from their inputs. */
 extern void plan_inner_orders(void);

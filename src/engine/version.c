@@ -48,6 +48,10 @@ begin_build(const Blueprint *blueprint)
 		*family = *(Family *) lfirst(cell);
 		family->leaves = region_copy(region, family->leaves, sizeof(Oid) * family->nleaves);
 	}
+	build->dependencies =
+		region_alloc(region, sizeof(Dependency) * list_length(blueprint->dependencies));
+	foreach(cell, blueprint->dependencies)
+		build->dependencies[build->ndependencies++] = *(Dependency *) lfirst(cell);
 	return build;
 }
 
@@ -89,7 +93,7 @@ version_share(const Blueprint *blueprint, const StatementVersion *other)
 	List *stamps = NIL;
 
 	if (holder->owner != blueprint->owner || holder->sequence != other->sequence ||
-		!is_level_with(other, blueprint->tables) ||
+		!is_level_with(other, blueprint->tables) || !version_fits_definitions(other) ||
 		!program_reads_contents_of(blueprint->program, program_from_string(holder->program)))
 		return NULL;
 	build = begin_build(blueprint);
@@ -161,6 +165,17 @@ version_fits_catalog(const StatementVersion *version)
 	for (int i = 0; i < version->nstamps; i++)
 	{
 		if (!stamp_fits_relation(&version->stamps[i]))
+			return false;
+	}
+	return true;
+}
+
+bool
+version_fits_definitions(const StatementVersion *version)
+{
+	for (int i = 0; i < version->build->ndependencies; i++)
+	{
+		if (!dependency_holds(&version->build->dependencies[i]))
 			return false;
 	}
 	return true;

@@ -7,6 +7,7 @@
 #ifndef WEIR_VERSION_H
 #define WEIR_VERSION_H
 
+#include "catalog/dependencies.h"
 #include "engine/executable.h"
 #include "plan/families.h"
 #include "shmem/statements.h"
@@ -22,6 +23,8 @@ typedef struct StatementBuild
 	const char *description; /* the lines of weir.explain */
 	int nfamilies;
 	Family *families;
+	int ndependencies;
+	Dependency *dependencies;
 	NameData name;
 	const char *plan; /* the name of its choices */
 
@@ -53,6 +56,7 @@ typedef struct Blueprint
 	char *description;
 	const char *plan;
 	List *families;
+	List *dependencies;
 	List *tables; /* TableVersions, one for each distinct leaf */
 } Blueprint;
 
@@ -76,6 +80,9 @@ extern bool version_is_current(const StatementVersion *version);
 
 /* Are its tables, and their partitions, still as they were?  Locks them. */
 extern bool version_fits_catalog(const StatementVersion *version);
+
+/* Are the types and functions that it was built with?  If not, it answers for no snapshot. */
+extern bool version_fits_definitions(const StatementVersion *version);
 
 /*
  * version_executable.c.  Returns an executable for the whole program, or for one

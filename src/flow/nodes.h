@@ -151,7 +151,10 @@ typedef struct GatePlan
 	bool expires; /* rows pass at once and go when due; else they come when due */
 	bool follows_clock;
 	bool input_is_net; /* no row of it comes and goes within a step */
+	int64 setback;	   /* how far the bound can fall behind a value that it has had */
 } GatePlan;
+
+#define UNBOUNDED_SETBACK PG_INT64_MAX
 
 extern Op *replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *source_create(Executable *executable, const Physical *plan, const Bitmapset *needed);

@@ -2,9 +2,8 @@
  * safety.c
  *	  Decides what may run outside the caller's session.
  *
- * IMMUTABLE is not enough: output functions, for one, are so marked and yet
- * follow extra_float_digits and bytea_output.  A function must also be built
- * in and deal only in the types listed here, which leaves out cstring.
+ * A function must be built in, vary with nothing (catalog/variability.h), and deal
+ * only in the types listed here.
  */
 #include "postgres.h"
 
@@ -18,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "catalog/dependencies.h"
 #include "column/like.h"
 #include "compat/compat.h"
 #include "plan/safety.h"
@@ -107,30 +107,16 @@ function_is_in_sql(Oid function)
 }
 
 static bool
-is_portable_function(Oid function, int narguments)
+is_portable_function(Oid function)
 {
-	const char *name;
-
-	if (function >= FirstGenbkiObjectId || func_volatile(function) != PROVOLATILE_IMMUTABLE ||
-		function_is_in_sql(function))
-		return false;
-	name = get_func_name(function);
-
-	/* An aggregate is marked immutable whatever its support functions are. */
-	if (get_func_prokind(function) == PROKIND_AGGREGATE &&
-		strncmp(name, "json", strlen("json")) == 0)
-		return false;
-
-	/* These follow quote_all_identifiers and timezone_abbreviations. */
-	return strcmp(name, "quote_ident") != 0 && strcmp(name, "timezone") != 0 &&
-		   !(strcmp(name, "date_trunc") == 0 && narguments == 3);
+	return function < FirstGenbkiObjectId && function_variability(function) == 0 &&
+		   !function_is_in_sql(function);
 }
 
 static bool
 is_portable_call(const Node *call, Oid function, List *arguments)
 {
-	return is_portable_function(function, list_length(arguments)) &&
-		   has_plain_types(call, arguments);
+	return is_portable_function(function) && has_plain_types(call, arguments);
 }
 
 static bool
@@ -291,21 +277,8 @@ logical_is_safe_at_time_zero(const Logical *rel)
 	return true;
 }
 
-static bool
-is_mutable_user_function(Oid function, void *context)
-{
-	return function >= FirstNormalObjectId && func_volatile(function) != PROVOLATILE_IMMUTABLE;
-}
-
-static bool
-find_mutable_user_function(Node *node, void *context)
-{
-	return node != NULL && (check_functions_in_node(node, is_mutable_user_function, NULL) ||
-							expression_tree_walker(node, find_mutable_user_function, NULL));
-}
-
 bool
 calls_mutable_user_function(const void *expr)
 {
-	return find_mutable_user_function((Node *) expr, NULL);
+	return (expr_variability(expr) & (VARIES_FREELY | VARIES_WITH_WATERMARK)) != 0;
 }

@@ -66,8 +66,8 @@ lock_descendants(const StatementVersion *version)
 	}
 }
 
-static bool
-fits_catalog(const StatementVersion *version)
+static FallbackReason
+check_catalog(const StatementVersion *version)
 {
 	CheckedVersion *checked;
 	uint64 generation;
@@ -80,11 +80,13 @@ fits_catalog(const StatementVersion *version)
 	lock_descendants(version);
 	generation = catalog_generation;
 	if (checked->serial == version->build->serial && checked->catalog_generation == generation)
-		return true;
+		return FALLBACK_NONE;
+	if (!version_fits_definitions(version))
+		return FALLBACK_DEFINITION_CHANGED;
 	if (!version_fits_catalog(version))
-		return false;
+		return FALLBACK_TABLE_ALTERED;
 	*checked = (CheckedVersion){version->build->serial, generation};
-	return true;
+	return FALLBACK_NONE;
 }
 
 /* A version that is newer than the snapshot does no harm where each statement has a new one. */
@@ -115,9 +117,10 @@ find_refusal(Call *call, const StatementVersion *version, Snapshot snapshot)
 	refusal = stamps_check_snapshot(version->stamps, version->nstamps, snapshot);
 	if (refusal != FALLBACK_NONE && !is_stale_but_accepted(version, refusal))
 		return refusal;
-	if (!fits_catalog(version) && ((MyXactFlags & XACT_FLAGS_ACQUIREDACCESSEXCLUSIVELOCK) ||
-								   !is_stale_but_accepted(version, FALLBACK_TABLE_ALTERED)))
-		return FALLBACK_TABLE_ALTERED;
+	refusal = check_catalog(version);
+	if (refusal != FALLBACK_NONE && ((MyXactFlags & XACT_FLAGS_ACQUIREDACCESSEXCLUSIVELOCK) ||
+									 !is_stale_but_accepted(version, refusal)))
+		return refusal;
 	return may_execute_functions(call) ? FALLBACK_NONE : FALLBACK_PRIVILEGE;
 }
 
@@ -194,7 +197,7 @@ note_fallback(const Call *call, FallbackReason reason)
 	}
 	statement_count_fallback(entry, reason);
 	if (reason == FALLBACK_NOT_BUILT || reason == FALLBACK_TABLE_ALTERED ||
-		reason == FALLBACK_TABLE_WRITTEN)
+		reason == FALLBACK_TABLE_WRITTEN || reason == FALLBACK_DEFINITION_CHANGED)
 		remind_loader();
 
 	/* The stock plan has the right words for a missing privilege. */

@@ -51,6 +51,8 @@ fallback_reason_text(FallbackReason reason)
 			return "the role may not execute a function";
 		case FALLBACK_NOT_LOADED:
 			return "the table is not in memory";
+		case FALLBACK_DEFINITION_CHANGED:
+			return "a type or a function was altered after the statement was built";
 	}
 	return NULL;
 }

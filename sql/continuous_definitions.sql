@@ -1,0 +1,162 @@
+-- When a function, a type or a view changes under a continuous query, the query is computed again
+-- in the same transaction, or the command is refused.
+\getenv top PG_ABS_SRCDIR
+\i :top/sql/include/setup.sql
+\i :top/sql/include/continuous.sql
+
+-- The result, which must be that of its SELECT
+CREATE FUNCTION checked(query text) RETURNS text LANGUAGE plpgsql AS $$
+BEGIN
+    ASSERT status(query::regclass) = 'running', status(query::regclass);
+    ASSERT result(query) = result(query || '_weir_query'), result(query) || ' is not ' || result(query || '_weir_query');
+    RETURN result(query);
+END $$;
+
+CREATE TABLE sale (amount int, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '0 s');
+CREATE FUNCTION rate() RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN 1; END';
+CREATE FUNCTION fee(a int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN a * rate(); END';
+CREATE FUNCTION inlined(a int, b int = 0) RETURNS int LANGUAGE sql IMMUTABLE RETURN a + b;
+CREATE FUNCTION step(int, int) RETURNS int LANGUAGE plpgsql IMMUTABLE STRICT AS 'BEGIN RETURN $1 + $2; END';
+CREATE AGGREGATE total(int) (sfunc = step, stype = int);
+CREATE OPERATOR ### (function = step, leftarg = int, rightarg = int);
+CREATE VIEW large AS SELECT * FROM sale WHERE amount > 50;
+CREATE TABLE recent WITH (weir.continuous) AS
+  SELECT sum(fee(amount)) FROM sale WHERE ts > weir.watermark('sale') - interval '1 min';
+CREATE TABLE each WITH (weir.continuous) AS SELECT inlined(amount) AS n FROM sale;
+CREATE TABLE follower WITH (weir.continuous) AS SELECT sum(n) FROM each;
+CREATE TABLE totals WITH (weir.continuous) AS SELECT total(amount), max(amount ### 1) FROM sale;
+CREATE TABLE counted WITH (weir.continuous) AS SELECT count(*) FROM large;
+CREATE VIEW report AS TABLE each_weir_query;
+CREATE VIEW results AS SELECT checked('recent') AS recent, checked('each') AS each, checked('follower') AS follower,
+                              checked('totals') AS totals, checked('counted') AS counted;
+INSERT INTO sale VALUES (100, at(0));
+TABLE results;
+
+-- What does not change a value changes nothing.
+CREATE OR REPLACE FUNCTION  inlined(a int, b int = 0)  RETURNS int LANGUAGE sql IMMUTABLE RETURN  a  +  b;
+CREATE OR REPLACE VIEW large AS  SELECT  * FROM sale WHERE  amount > 50;
+ALTER FUNCTION fee COST 7 PARALLEL SAFE;
+ALTER FUNCTION inlined RENAME TO added;
+ALTER FUNCTION added RENAME TO inlined;
+CREATE FUNCTION unrelated() RETURNS int RETURN 1;
+ALTER TABLE sale ADD note text;
+
+-- A function, one that it calls by name, a default, an aggregate's or an operator's function, a view
+CREATE OR REPLACE FUNCTION fee(a int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN a * 3 * rate(); END';
+TABLE results;
+CREATE OR REPLACE FUNCTION rate() RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN 2; END';
+CREATE OR REPLACE FUNCTION inlined(a int, b int = 5) RETURNS int LANGUAGE sql IMMUTABLE RETURN a + b;
+CREATE OR REPLACE FUNCTION step(int, int) RETURNS int LANGUAGE plpgsql IMMUTABLE STRICT AS 'BEGIN RETURN $1 - $2; END';
+CREATE OR REPLACE VIEW large AS SELECT amount, ts FROM sale WHERE amount < 50;
+TABLE results;
+INSERT INTO sale VALUES (1, at(300));
+TABLE results;
+CREATE OR REPLACE AGGREGATE total(int) (sfunc = int4larger, stype = int);
+BEGIN;
+DROP FUNCTION rate;
+CREATE FUNCTION rate() RETURNS int RETURN 10;
+COMMIT;
+TABLE results;
+SELECT result('report');
+
+-- A change that is rolled back leaves the query as it was.
+BEGIN;
+CREATE OR REPLACE FUNCTION rate() RETURNS int RETURN 20;
+ROLLBACK;
+SELECT error_of('ALTER FUNCTION fee VOLATILE');
+SELECT error_of('CREATE TABLE child () INHERITS (each)');
+INSERT INTO sale VALUES (2, at(301));
+TABLE results;
+SET client_min_messages = warning;
+DROP VIEW results;
+DROP TABLE sale CASCADE;
+DROP TABLE recent, each, follower, totals, counted CASCADE;
+RESET client_min_messages;
+
+-- Types.  A new label changes no value, and a renamed one only those that are made of its text.
+CREATE TYPE place AS (city text, zip int);
+CREATE TYPE mood AS ENUM ('ok');
+CREATE TABLE visit (k int, at place, route place[], m mood) USING weir_stream;
+CREATE TABLE places WITH (weir.continuous) AS SELECT at, count(*) FROM visit GROUP BY 1;
+CREATE TABLE routes WITH (weir.continuous) AS SELECT DISTINCT route FROM visit;
+CREATE TABLE moods WITH (weir.continuous) AS SELECT m, count(*) FROM visit GROUP BY 1;
+CREATE TABLE labels WITH (weir.continuous) AS SELECT m::text, count(*) FROM visit GROUP BY 1;
+CREATE TABLE keys WITH (weir.continuous) AS SELECT k, count(*) FROM visit GROUP BY 1;
+CREATE TABLE latest WITH (weir.continuous) AS SELECT DISTINCT ON (k) k, to_jsonb(visit) FROM visit ORDER BY k, m DESC;
+CREATE VIEW results AS SELECT q, checked(q) FROM unnest('{places,routes,moods,labels,keys,latest}'::text[]) q;
+INSERT INTO visit VALUES (1, '(a,1)', '{"(a,1)"}', 'ok');
+TABLE results;
+ALTER TYPE mood ADD VALUE 'great';
+ALTER TYPE mood RENAME VALUE 'ok' TO 'fine';
+ALTER TYPE place ADD ATTRIBUTE floor int;
+INSERT INTO visit VALUES (1, '(a,1,)', '{"(a,1,)"}', 'fine');
+TABLE results;
+ALTER TYPE place RENAME ATTRIBUTE city TO town;
+ALTER TYPE place DROP ATTRIBUTE zip;
+ALTER TABLE visit ADD note text DEFAULT 'x';
+ALTER TABLE visit RENAME m TO mood;
+INSERT INTO visit VALUES (1, '(a,)', '{"(a,)"}', 'great');
+TABLE results;
+
+-- Text search
+CREATE TEXT SEARCH CONFIGURATION words (copy = english);
+CREATE TABLE notes WITH (weir.continuous) AS SELECT to_tsvector('words', 'running ' || note)::text, count(*) FROM visit GROUP BY 1;
+SELECT checked('notes');
+ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING REPLACE english_stem WITH simple;
+SELECT checked('notes');
+
+-- Refused: the input has expired, the result is a stream, or rows were joined to a table as it then was.
+CREATE TABLE s (n int) USING weir_stream;
+CREATE TABLE t AS SELECT 1 AS n, 10 AS factor;
+CREATE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1;
+CREATE FUNCTION g(int) RETURNS int IMMUTABLE RETURN $1;
+CREATE FUNCTION h(int) RETURNS int IMMUTABLE RETURN $1;
+CREATE TABLE summed WITH (weir.continuous) AS SELECT sum(f(n)) FROM s;
+CREATE TABLE copied USING weir_stream WITH (weir.continuous) AS SELECT g(n) FROM s;
+CREATE TABLE changes USING weir_stream WITH (weir.continuous) AS SELECT n, sum(g(n)) FROM s GROUP BY n;
+CREATE TABLE joined WITH (weir.continuous) AS SELECT h(factor) FROM s JOIN t USING (n);
+
+-- Until they have something to lose, they start afresh.
+CREATE OR REPLACE FUNCTION g(int) RETURNS int IMMUTABLE RETURN $1 * 2;
+CREATE OR REPLACE FUNCTION h(int) RETURNS int IMMUTABLE RETURN $1 * 2;
+INSERT INTO s VALUES (1);
+SELECT checked('summed'), result('copied'), result('changes'), checked('joined');
+DROP TABLE changes;
+CREATE OR REPLACE FUNCTION g(int) RETURNS int IMMUTABLE RETURN $1 * 3;
+CREATE OR REPLACE FUNCTION h(int) RETURNS int IMMUTABLE RETURN $1 * 3;
+TRUNCATE s;
+INSERT INTO s VALUES (1);
+SELECT result('summed');
+SELECT error_of('CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1 * 3');
+
+-- The hint's way through
+BEGIN;
+SELECT weir.replace('summed', pg_get_viewdef('summed_weir_query')), weir.replace('copied', pg_get_viewdef('copied_weir_query'));
+CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1 * 3;
+CREATE OR REPLACE FUNCTION g(int) RETURNS int IMMUTABLE RETURN $1 * 3;
+COMMIT;
+INSERT INTO s VALUES (10);
+SELECT checked('summed'), result('copied');
+
+-- Rows that expired before the query was made were never its own.
+CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1 * 4;
+SELECT checked('summed');
+
+-- It is computed as its owner, with its own settings, whoever changes the function.
+CREATE ROLE regress_reporter;
+CREATE FUNCTION stamp(int) RETURNS timestamptz IMMUTABLE RETURN at($1);
+GRANT SELECT ON s TO regress_reporter;
+SET ROLE regress_reporter;
+SET TimeZone = 'Asia/Tokyo';
+CREATE TABLE hours WITH (weir.continuous) AS SELECT to_char(stamp(n), 'HH24:MI:SS') AS t FROM s;
+CREATE FUNCTION say_who() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE NOTICE 'as %', current_user; RETURN NULL; END $$;
+CREATE TRIGGER say_who AFTER DELETE ON hours EXECUTE FUNCTION say_who();
+RESET ROLE;
+SET TimeZone = UTC;
+SELECT result('hours');
+CREATE OR REPLACE FUNCTION stamp(int) RETURNS timestamptz IMMUTABLE RETURN at($1 + 60);
+SELECT result('hours');
+SELECT DISTINCT relowner::regrole FROM pg_class WHERE relname LIKE 'hours%';
+DROP TABLE hours;
+DROP OWNED BY regress_reporter;
+DROP ROLE regress_reporter;

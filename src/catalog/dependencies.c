@@ -1,0 +1,612 @@
+/*
+ * dependencies.c
+ *	  Walks a tree for what its value varies with, and for the objects that it
+ *	  depends on.  Each object that is found may lead to more.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "catalog/pg_aggregate.h"
+#include "catalog/pg_cast.h"
+#include "catalog/pg_enum.h"
+#include "catalog/pg_language.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_ts_config_map.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "utils/array.h"
+#include "utils/builtins.h"
+#include "utils/catcache.h"
+#include "utils/hsearch.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+#include "utils/typcache.h"
+
+#include "catalog/dependencies.h"
+#include "catalog/source_names.h"
+#include "compat/compat.h"
+#include "compat/json_nodes.h"
+
+typedef struct Walk
+{
+	int variability;
+	int sought;		  /* bits of which the first cause is wanted */
+	const char *part; /* that cause */
+
+	/* The rest is for finding dependencies, which is not done while "known" is NULL. */
+	HTAB *known; /* of Dependency, by kind and OID */
+	List *found; /* the same, in order */
+	bool follows_calls;
+	bool lets_stable_change;
+	bool writes_records; /* as text, and an anonymous record can hold any of the types */
+	Oid owner;
+	List *schemas;
+} Walk;
+
+static bool walk_node(Node *node, void *context);
+
+static void
+note_variability(Walk *walk, int variability, const char *part)
+{
+	if (walk->part == NULL && (variability & walk->sought))
+		walk->part = part;
+	walk->variability |= variability;
+}
+
+/* Text search's built-in objects can be altered, unlike built-in functions and types. */
+static Dependency *
+depend_on(Walk *walk, DependencyKind kind, Oid oid)
+{
+	bool is_text_search = kind == DEPENDS_ON_CONFIGURATION || kind == DEPENDS_ON_DICTIONARY;
+	Dependency key = {.kind = kind, .oid = oid};
+	Dependency *dependency;
+	bool is_known;
+
+	if (walk->known == NULL || (oid < FirstNormalObjectId && !is_text_search))
+		return NULL;
+	dependency = hash_search(walk->known, &key, HASH_ENTER, &is_known);
+	if (!is_known)
+	{
+		*dependency = key;
+		walk->found = lappend(walk->found, dependency);
+	}
+	return dependency;
+}
+
+static void
+depend_on_text(Walk *walk, Oid type)
+{
+	walk->writes_records |= type == RECORDOID || type == RECORDARRAYOID;
+	(void) depend_on(walk, DEPENDS_ON_TYPE, type);
+	(void) depend_on(walk, DEPENDS_ON_TYPE_TEXT, type);
+}
+
+/* With InvalidOid, on every configuration.  Else on the dictionaries of that one. */
+static void
+depend_on_mappings(Walk *walk, Oid configuration)
+{
+	Relation catalog = table_open(TSConfigMapRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	HeapTuple tuple;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_ts_config_map mapping = (Form_pg_ts_config_map) GETSTRUCT(tuple);
+
+		if (OidIsValid(configuration) && mapping->mapcfg != configuration)
+			continue;
+		(void) depend_on(walk, DEPENDS_ON_CONFIGURATION, mapping->mapcfg);
+		(void) depend_on(walk, DEPENDS_ON_DICTIONARY, mapping->mapdict);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+}
+
+static Oid
+language_of(Oid function)
+{
+	return GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang, ObjectIdGetDatum(function));
+}
+
+static bool
+uses_default_configuration(Oid function)
+{
+	const char *name = get_func_name(function);
+
+	return name != NULL && (strstr(name, "to_ts") != NULL || strncmp(name, "ts_", 3) == 0);
+}
+
+/* Returns true if the function may read or write values as text. */
+static bool
+note_call(Walk *walk, Oid function)
+{
+	int variability = function_variability(function);
+
+	if (variability & walk->sought)
+		note_variability(walk, variability, psprintf("%s()", get_func_name(function)));
+	walk->variability |= variability;
+	if (walk->known == NULL)
+		return false;
+	if (variability == VARIES_WITH_SETTINGS && uses_default_configuration(function))
+		depend_on_mappings(walk, InvalidOid);
+	if (!walk->lets_stable_change || variability != VARIES_FREELY ||
+		language_of(function) == SQLlanguageId)
+		(void) depend_on(walk, DEPENDS_ON_FUNCTION, function);
+	return variability != 0 || function >= FirstNormalObjectId;
+}
+
+static bool
+list_function(Oid function, void *context)
+{
+	List **functions = context;
+
+	*functions = lappend_oid(*functions, function);
+	return false;
+}
+
+static bool
+depend_on_text_of_operand(Node *node, void *walk)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, List) || IsA(node, TargetEntry) || node_is_json_clause(node))
+		return expression_tree_walker(node, depend_on_text_of_operand, walk);
+	if (!IsA(node, SortGroupClause))
+		depend_on_text(walk, exprType(node));
+	return false;
+}
+
+/* As in 'today'::text::date, which the parser leaves to be read anew each time */
+static bool
+reads_relative_time(const CoerceViaIO *cast)
+{
+	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
+	const Const *constant = (const Const *) cast->arg;
+	const char *string;
+	char category;
+	bool is_preferred;
+
+	/* Folding constants turns the text into a cstring, but a subquery's are not folded. */
+	if (!IsA(constant, Const) || constant->constisnull ||
+		(constant->consttype != TEXTOID && constant->consttype != CSTRINGOID))
+		return false;
+	string = constant->consttype == TEXTOID ? TextDatumGetCString(constant->constvalue) :
+											  DatumGetCString(constant->constvalue);
+	get_type_category_preferred(cast->resulttype, &category, &is_preferred);
+	for (size_t i = 0; category == TYPCATEGORY_DATETIME && i < lengthof(words); i++)
+	{
+		if (strcasestr(string, words[i]) != NULL)
+			return true;
+	}
+	return false;
+}
+
+static void
+note_result_type(Walk *walk, const Node *node)
+{
+	const Const *constant = IsA(node, Const) ? (const Const *) node : NULL;
+	Oid named = constant && !constant->constisnull ? (Oid) constant->constvalue : InvalidOid;
+	Oid type = exprType(node);
+
+	(void) depend_on(walk, DEPENDS_ON_TYPE, type);
+	if (type == REGCONFIGOID)
+		depend_on_mappings(walk, named);
+	else if (type == REGDICTIONARYOID)
+		(void) depend_on(walk, DEPENDS_ON_DICTIONARY, named);
+}
+
+static void
+note_expression(Walk *walk, Node *node)
+{
+	bool uses_text = IsA(node, XmlExpr) || node_is_json_expression(node);
+	List *functions = NIL;
+	ListCell *cell;
+
+	if (uses_text)
+		walk->variability |= VARIES_WITH_SETTINGS;
+	else if (IsA(node, SQLValueFunction) && ((SQLValueFunction *) node)->type == NAMEOID)
+		note_variability(walk, VARIES_WITH_SERVER, "the current user, schema or database");
+	else if (IsA(node, SQLValueFunction))
+		note_variability(walk, VARIES_WITH_CLOCK, "the current date or time");
+	else if (IsA(node, CoerceViaIO) && reads_relative_time((CoerceViaIO *) node))
+		note_variability(walk, VARIES_WITH_SERVER, "a string that names the current date or time");
+
+	(void) check_functions_in_node(node, list_function, &functions);
+	foreach(cell, functions)
+		uses_text |= note_call(walk, lfirst_oid(cell));
+	if (walk->known == NULL)
+		return;
+	note_result_type(walk, node);
+	if (uses_text)
+	{
+		depend_on_text(walk, exprType(node));
+		(void) expression_tree_walker(node, depend_on_text_of_operand, walk);
+	}
+}
+
+/*
+ * A policy is part of how its table stands, so it is left out.  So are a join's aliases, which
+ * list columns that nothing reads.
+ */
+static void
+walk_query(Walk *walk, Query *query)
+{
+	ListCell *cell;
+
+	(void) query_tree_walker(query, walk_node, walk,
+							 QTW_IGNORE_RANGE_TABLE | QTW_EXAMINE_SORTGROUP);
+	foreach(cell, query->rtable)
+	{
+		RangeTblEntry entry = *lfirst_node(RangeTblEntry, cell);
+
+		entry.securityQuals = NIL;
+		if (entry.rtekind == RTE_RELATION && entry.relkind == RELKIND_VIEW && walk->follows_calls)
+			(void) depend_on(walk, DEPENDS_ON_VIEW, entry.relid);
+		(void) range_table_entry_walker(&entry, walk_node, walk, QTW_IGNORE_JOINALIASES);
+	}
+}
+
+static bool
+walk_node(Node *node, void *context)
+{
+	Walk *walk = context;
+
+	if (node == NULL)
+		return false;
+	CHECK_FOR_INTERRUPTS();
+	switch (nodeTag(node))
+	{
+		case T_Query:
+			walk_query(walk, (Query *) node);
+			return false;
+		case T_SortGroupClause:
+			if (OidIsValid(((SortGroupClause *) node)->eqop))
+				(void) depend_on(walk, DEPENDS_ON_FUNCTION,
+								 get_opcode(((SortGroupClause *) node)->eqop));
+			if (OidIsValid(((SortGroupClause *) node)->sortop))
+				(void) depend_on(walk, DEPENDS_ON_FUNCTION,
+								 get_opcode(((SortGroupClause *) node)->sortop));
+			return false;
+		case T_CaseWhen:
+		case T_CommonTableExpr:
+		case T_CTECycleClause:
+		case T_CTESearchClause:
+		case T_FromExpr:
+		case T_JoinExpr:
+		case T_List:
+		case T_RangeTblFunction:
+		case T_RangeTblRef:
+		case T_SetOperationStmt:
+		case T_TableFunc:
+		case T_TargetEntry:
+		case T_WindowClause:
+			break;
+		case T_Aggref:
+		case T_ArrayCoerceExpr:
+		case T_ArrayExpr:
+		case T_BooleanTest:
+		case T_BoolExpr:
+		case T_CaseExpr:
+		case T_CaseTestExpr:
+		case T_CoalesceExpr:
+		case T_CoerceToDomain:
+		case T_CoerceViaIO:
+		case T_CollateExpr:
+		case T_Const:
+		case T_ConvertRowtypeExpr:
+		case T_DistinctExpr:
+		case T_FieldSelect:
+		case T_FuncExpr:
+		case T_GroupingFunc:
+		case T_MinMaxExpr:
+		case T_NamedArgExpr:
+		case T_NullIfExpr:
+		case T_NullTest:
+		case T_OpExpr:
+		case T_Param:
+		case T_RelabelType:
+		case T_RowCompareExpr:
+		case T_RowExpr:
+		case T_ScalarArrayOpExpr:
+		case T_SQLValueFunction:
+		case T_SubLink:
+		case T_SubscriptingRef:
+		case T_Var:
+		case T_WindowFunc:
+		case T_XmlExpr:
+			note_expression(walk, node);
+			break;
+		default:
+			if (node_is_json_expression(node))
+				note_expression(walk, node);
+			else if (!node_is_json_clause(node))
+			{
+				note_variability(walk, VARIES_UNKNOWN,
+								 "a kind of expression that weir does not know");
+				return false;
+			}
+	}
+	return expression_tree_walker(node, walk_node, walk);
+}
+
+int
+expr_variability(const void *expr)
+{
+	Walk walk = {0};
+
+	(void) walk_node((Node *) expr, &walk);
+	return walk.variability;
+}
+
+const char *
+expr_varying_part(const void *expr, int variability)
+{
+	Walk walk = {.sought = variability};
+
+	(void) walk_node((Node *) expr, &walk);
+	return walk.part;
+}
+
+static char *
+function_text(HeapTuple function, AttrNumber column)
+{
+	bool is_null;
+	Datum value = SysCacheGetAttr(PROCOID, function, column, &is_null);
+
+	return is_null ? NULL : TextDatumGetCString(value);
+}
+
+static void
+walk_function_tree(Walk *walk, HeapTuple function, AttrNumber column)
+{
+	const char *tree = function_text(function, column);
+
+	if (tree != NULL)
+		(void) walk_node(stringToNode(tree), walk);
+}
+
+/* Its callees inherit a path that it sets, so that is kept for all that are found later. */
+static void
+add_function_path(Walk *walk, HeapTuple function)
+{
+	static const char prefix[] = "search_path=";
+	bool is_null;
+	Datum settings = SysCacheGetAttr(PROCOID, function, Anum_pg_proc_proconfig, &is_null);
+	Datum *each;
+	int count = 0;
+
+	if (!is_null)
+		deconstruct_array(DatumGetArrayTypeP(settings), TEXTOID, -1, false, TYPALIGN_INT, &each,
+						  NULL, &count);
+	for (int i = 0; i < count; i++)
+	{
+		const char *setting = TextDatumGetCString(each[i]);
+
+		if (strncmp(setting, prefix, strlen(prefix)) == 0)
+			walk->schemas = list_concat_unique_oid(
+				walk->schemas, search_path_schemas(setting + strlen(prefix), walk->owner));
+	}
+}
+
+static void
+follow_source(Walk *walk, HeapTuple function)
+{
+	SourceNames names;
+	ListCell *cell;
+
+	add_function_path(walk, function);
+	names = source_names(function_text(function, Anum_pg_proc_prosrc), walk->schemas);
+	foreach(cell, names.functions)
+	{
+		Dependency *callee = depend_on(walk, DEPENDS_ON_FUNCTION, lfirst_oid(cell));
+
+		if (callee != NULL)
+			callee->is_by_name = true;
+	}
+	foreach(cell, names.types)
+		depend_on_text(walk, lfirst_oid(cell));
+}
+
+static void
+follow_aggregate(Walk *walk, Oid oid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(AGGFNOID, ObjectIdGetDatum(oid));
+	Form_pg_aggregate aggregate = tuple ? (Form_pg_aggregate) GETSTRUCT(tuple) : NULL;
+
+	if (aggregate == NULL)
+		return;
+	(void) depend_on(walk, DEPENDS_ON_FUNCTION, aggregate->aggtransfn);
+	(void) depend_on(walk, DEPENDS_ON_FUNCTION, aggregate->aggfinalfn);
+	(void) depend_on(walk, DEPENDS_ON_FUNCTION, aggregate->aggmtransfn);
+	(void) depend_on(walk, DEPENDS_ON_FUNCTION, aggregate->aggminvtransfn);
+	(void) depend_on(walk, DEPENDS_ON_FUNCTION, aggregate->aggmfinalfn);
+	(void) depend_on(walk, DEPENDS_ON_TYPE, aggregate->aggtranstype);
+	(void) depend_on(walk, DEPENDS_ON_TYPE, aggregate->aggmtranstype);
+}
+
+static void
+follow_function(Walk *walk, Oid oid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(PROCOID, ObjectIdGetDatum(oid));
+	Form_pg_proc function = tuple ? (Form_pg_proc) GETSTRUCT(tuple) : NULL;
+
+	if (function == NULL)
+		return;
+	walk_function_tree(walk, tuple, Anum_pg_proc_proargdefaults);
+	if (function->prokind == PROKIND_AGGREGATE)
+		follow_aggregate(walk, oid);
+	if (!walk->follows_calls || function->prolang == ClanguageId ||
+		function->prolang == INTERNALlanguageId)
+		return;
+	depend_on_text(walk, function->prorettype);
+	for (int i = 0; i < function->pronargs; i++)
+		depend_on_text(walk, function->proargtypes.values[i]);
+	walk_function_tree(walk, tuple, Anum_pg_proc_prosqlbody);
+	follow_source(walk, tuple);
+}
+
+/* The types of which a value of this one is made */
+static List *
+part_types(Oid oid)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(oid));
+	Form_pg_type type = tuple ? (Form_pg_type) GETSTRUCT(tuple) : NULL;
+	List *parts;
+	CatCList *attributes;
+
+	if (type == NULL)
+		return NIL;
+	parts = list_make4_oid(type->typbasetype, type->typelem, get_range_subtype(oid),
+						   get_multirange_range(oid));
+	if (!OidIsValid(type->typrelid))
+		return parts;
+	attributes = SearchSysCacheList1(ATTNUM, ObjectIdGetDatum(type->typrelid));
+	for (int i = 0; i < attributes->n_members; i++)
+		parts = lappend_oid(
+			parts, ((Form_pg_attribute) GETSTRUCT(&attributes->members[i]->tuple))->atttypid);
+	ReleaseSysCacheList(attributes);
+	return parts;
+}
+
+static void
+follow_type(Walk *walk, Oid type)
+{
+	const TypeCacheEntry *entry;
+	ListCell *cell;
+
+	foreach(cell, part_types(type))
+		(void) depend_on(walk, DEPENDS_ON_TYPE, lfirst_oid(cell));
+	if (!get_typisdefined(type))
+		return;
+	entry = lookup_type_cache(type, TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC);
+	(void) depend_on(walk, DEPENDS_ON_FUNCTION, entry->cmp_proc);
+	(void) depend_on(walk, DEPENDS_ON_FUNCTION, entry->hash_proc);
+}
+
+static void
+follow_type_text(Walk *walk, Oid type)
+{
+	CatCList *labels = SearchSysCacheList1(ENUMTYPOIDNAME, ObjectIdGetDatum(type));
+	ListCell *cell;
+
+	for (int i = 0; i < labels->n_members; i++)
+		(void) depend_on(walk, DEPENDS_ON_LABEL,
+						 ((Form_pg_enum) GETSTRUCT(&labels->members[i]->tuple))->oid);
+	ReleaseSysCacheList(labels);
+	foreach(cell, part_types(type))
+		depend_on_text(walk, lfirst_oid(cell));
+	(void) depend_on(walk, DEPENDS_ON_FUNCTION,
+					 GetSysCacheOid2(CASTSOURCETARGET, Anum_pg_cast_castfunc,
+									 ObjectIdGetDatum(type), ObjectIdGetDatum(JSONOID)));
+}
+
+static void
+begin_walk(Walk *walk)
+{
+	HASHCTL control = {.keysize = offsetof(Dependency, fingerprint),
+					   .entrysize = sizeof(Dependency),
+					   .hcxt = CurrentMemoryContext};
+
+	walk->known =
+		hash_create("weir dependencies", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+}
+
+/* Follows what has been found, from that place in the list on, while the list grows. */
+static void
+follow_from(Walk *walk, int first)
+{
+	bool lets_stable_change = walk->lets_stable_change;
+
+	for (int i = first; i < list_length(walk->found); i++)
+	{
+		Dependency *dependency = list_nth(walk->found, i);
+
+		CHECK_FOR_INTERRUPTS();
+		dependency_take_fingerprint(dependency);
+
+		/* What a function calls is part of that function, however it is marked. */
+		walk->lets_stable_change = lets_stable_change && dependency->kind == DEPENDS_ON_VIEW;
+		if (dependency->kind == DEPENDS_ON_FUNCTION)
+			follow_function(walk, dependency->oid);
+		else if (dependency->kind == DEPENDS_ON_TYPE)
+			follow_type(walk, dependency->oid);
+		else if (dependency->kind == DEPENDS_ON_TYPE_TEXT)
+			follow_type_text(walk, dependency->oid);
+		else if (dependency->kind == DEPENDS_ON_VIEW)
+			(void) walk_node((Node *) stored_view_query(dependency->oid), walk);
+	}
+}
+
+static List *
+finish_walk(Walk *walk)
+{
+	int count;
+
+	follow_from(walk, 0);
+	count = list_length(walk->found);
+	for (int i = 0; walk->writes_records && i < count; i++)
+	{
+		const Dependency *dependency = list_nth(walk->found, i);
+
+		if (dependency->kind == DEPENDS_ON_TYPE)
+			depend_on_text(walk, dependency->oid);
+	}
+	follow_from(walk, count);
+	return walk->found;
+}
+
+List *
+statement_dependencies(Query *query)
+{
+	Walk walk = {0};
+
+	begin_walk(&walk);
+	(void) walk_node((Node *) query, &walk);
+	return finish_walk(&walk);
+}
+
+List *
+definition_dependencies(Oid view, const List *inputs, Oid owner, const char *search_path,
+						bool lets_stable_change)
+{
+	Walk walk = {.follows_calls = true,
+				 .lets_stable_change = lets_stable_change,
+				 .owner = owner,
+				 .schemas = search_path_schemas(search_path, owner)};
+	ListCell *cell;
+
+	begin_walk(&walk);
+	(void) depend_on(&walk, DEPENDS_ON_VIEW, view);
+	foreach(cell, inputs)
+		(void) depend_on(&walk, DEPENDS_ON_CHILDREN, lfirst_oid(cell));
+	return finish_walk(&walk);
+}
+
+static int
+compare_dependencies(const ListCell *a, const ListCell *b)
+{
+	return memcmp(lfirst(a), lfirst(b), offsetof(Dependency, fingerprint));
+}
+
+/* An object that only one list has counts if it was found by name: the name now means another. */
+const Dependency *
+dependencies_changed(const List *old, const List *new)
+{
+	List *both = list_concat_copy(old, new);
+
+	list_sort(both, compare_dependencies);
+	for (int i = 0; i < list_length(both); i++)
+	{
+		const Dependency *first = list_nth(both, i);
+		bool has_twin =
+			i + 1 < list_length(both) &&
+			compare_dependencies(list_nth_cell(both, i), list_nth_cell(both, i + 1)) == 0;
+
+		if (has_twin ? first->fingerprint != ((Dependency *) list_nth(both, ++i))->fingerprint :
+					   first->is_by_name)
+			return first;
+	}
+	return NULL;
+}

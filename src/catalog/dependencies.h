@@ -1,0 +1,72 @@
+/*
+ * dependencies.h
+ *	  What a value that is computed once, and then kept, depends on.
+ *
+ * One walker goes over a tree and knows every kind of node that it may hold.  It
+ * finds two things.  The tree's variability says what changes its value without
+ * any DDL, so planners ask for that before they keep a value at all.  Its
+ * dependencies are the objects whose definitions went into the value, each with a
+ * fingerprint.  A kept value is good for as long as those fingerprints hold.
+ *
+ * Tables are not listed: their rows and layouts are followed by other means.
+ */
+#ifndef WEIR_CATALOG_DEPENDENCIES_H
+#define WEIR_CATALOG_DEPENDENCIES_H
+
+#include "nodes/parsenodes.h"
+
+#include "catalog/variability.h"
+
+typedef enum DependencyKind
+{
+	DEPENDS_ON_FUNCTION,	  /* or aggregate */
+	DEPENDS_ON_TYPE,		  /* how its values are laid out, compared and hashed */
+	DEPENDS_ON_TYPE_TEXT,	  /* how they are written as text or as JSON */
+	DEPENDS_ON_LABEL,		  /* one of an enum's, so that adding another changes nothing */
+	DEPENDS_ON_VIEW,		  /* its query */
+	DEPENDS_ON_CHILDREN,	  /* which tables inherit from a relation */
+	DEPENDS_ON_CONFIGURATION, /* of text search */
+	DEPENDS_ON_DICTIONARY
+} DependencyKind;
+
+/* It has no pointer, so it can be copied to shared memory. */
+typedef struct Dependency
+{
+	DependencyKind kind;
+	Oid oid;
+	uint64 fingerprint;
+	bool is_by_name;	 /* a function's source names it, so a new namesake could take its place */
+	bool is_own_version; /* the current transaction wrote the catalog rows that were read */
+} Dependency;
+
+extern int expr_variability(const void *expr);
+
+/* Names the first part of the expression that has any of these bits, or returns NULL. */
+extern const char *expr_varying_part(const void *expr, int variability);
+
+/* Of a rewritten query whose functions the caller runs each time, so their callees do not count */
+extern List *statement_dependencies(Query *query);
+
+/*
+ * Of the view that defines a continuous query.  It takes no lock on what it finds and checks no
+ * privilege, since it runs around the DDL of every role.  The search path, with "owner" as its
+ * $user, is for the names in functions' sources.  With "lets_stable_change", a STABLE function
+ * that the view calls is left out, unless its SQL could be inlined.
+ */
+extern List *definition_dependencies(Oid view, const List *inputs, Oid owner,
+									 const char *search_path, bool lets_stable_change);
+
+/* The first dependency whose change makes a value kept under "old" wrong under "new", or NULL */
+extern const Dependency *dependencies_changed(const List *old, const List *new);
+
+/* fingerprint.c */
+extern void dependency_take_fingerprint(Dependency *dependency);
+extern bool dependency_holds(const Dependency *dependency);
+
+/* As in: function fee(integer) */
+extern char *dependency_describe(const Dependency *dependency);
+
+/* The query that is stored for a view or a materialized view, or NULL */
+extern Query *stored_view_query(Oid view);
+
+#endif

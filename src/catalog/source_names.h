@@ -1,0 +1,28 @@
+/*
+ * source_names.h
+ *	  Finds the objects that a function's source names.
+ *
+ * PostgreSQL records no dependencies for a body that is a string, and only the
+ * language's handler could parse it.  So every word that could name an object is
+ * taken to, even in a string or a comment.  That covers dynamic SQL and any
+ * language, at the price of a rare dependency that is none.
+ */
+#ifndef WEIR_SOURCE_NAMES_H
+#define WEIR_SOURCE_NAMES_H
+
+#include "nodes/pg_list.h"
+
+/* OIDs of what users made.  Members of extensions and the row types of tables are left out. */
+typedef struct SourceNames
+{
+	List *functions;
+	List *types;
+} SourceNames;
+
+/* "schemas" are the OIDs of those in which a name without a schema is sought. */
+extern SourceNames source_names(const char *source, const List *schemas);
+
+/* The schemas of a search path that exist, whoever may use them */
+extern List *search_path_schemas(const char *search_path, Oid user);
+
+#endif
