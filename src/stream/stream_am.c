@@ -165,6 +165,19 @@ copy_file(Relation rel, const RelFileLocator *file)
 	heap->relation_copy_data(rel, file);
 }
 
+/* Is the server so near to wraparound that it warns of it, or refuses to assign more? */
+static bool
+transaction_ids_are_scarce(void)
+{
+	bool scarce;
+
+	LWLockAcquire(XidGenLock, LW_SHARED);
+	scarce = TransactionIdFollowsOrEquals(XidFromFullTransactionId(TransamVariables->nextXid),
+										  TransamVariables->xidWarnLimit);
+	LWLockRelease(XidGenLock);
+	return scarce;
+}
+
 static void
 vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrategy strategy)
 {
@@ -178,6 +191,11 @@ vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrateg
 	if (TransactionIdIsValid(rel->rd_rel->relfrozenxid) ||
 		MultiXactIdIsValid(rel->rd_rel->relminmxid))
 		relation_clear_frozen_xids(RelationGetRelid(rel));
+
+	/* The rest can take a transaction id, and an error here would end the VACUUM that frees them.
+	 */
+	if (transaction_ids_are_scarce())
+		return;
 
 	(void) sweep_pages(rel, true, strategy);
 	if (parameters->truncate == VACOPTVALUE_ENABLED)
