@@ -6,13 +6,13 @@
 #include "postgres.h"
 
 #include "executor/executor.h"
-#include "optimizer/planner.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
 #include "utils/queryenvironment.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
 
+#include "catalog/inner_query.h"
 #include "catalog/invalidation.h"
 #include "engine/op.h"
 #include "plan/make_expr.h"
@@ -124,8 +124,7 @@ plan_query(StockOp *stock)
 	query = copyObject(castNode(Query, plan->detail));
 	AcquireRewriteLocks(query, true, false);
 	stock->plan_generation = catalog_generation;
-	stock->planned = standard_planner(query, "", 0, NULL);
-	stock->planned->jitFlags = 0;
+	stock->planned = inner_query_plan(query, inner_query_text());
 	if (plan->ordered && IsA(stock->planned->planTree, WindowAgg) &&
 		IsA(outerPlan(stock->planned->planTree), Sort))
 		outerPlan(stock->planned->planTree) = outerPlan(outerPlan(stock->planned->planTree));
@@ -152,13 +151,11 @@ execute_query(StockOp *stock)
 
 	if (stock->op.executable->flow != NULL)
 		renew_plan(stock);
-	query = CreateQueryDesc(stock->planned, "", GetActiveSnapshot(), NULL, None_Receiver,
-							stock->parameters, stock->environment, 0);
-	standard_ExecutorStart(query, EXEC_FLAG_SKIP_TRIGGERS);
+	query = CreateQueryDesc(stock->planned, inner_query_text(), GetActiveSnapshot(), NULL,
+							None_Receiver, stock->parameters, stock->environment, 0);
+	inner_query_start(query, EXEC_FLAG_SKIP_TRIGGERS, NULL);
 	collect_result(stock, query);
-	standard_ExecutorFinish(query);
-	standard_ExecutorEnd(query);
-	FreeQueryDesc(query);
+	inner_query_end(query);
 }
 
 /* The query runs to its end at once, so that nothing of it is left open between our calls. */
