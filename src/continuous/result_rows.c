@@ -10,6 +10,7 @@
 #include "utils/snapmgr.h"
 
 #include "continuous/result_rows.h"
+#include "flow/reread.h"
 #include "flow/window.h"
 #include "storage/table_version.h"
 
@@ -28,6 +29,8 @@ struct ResultRows
 	Vector *const *columns;
 	int ncolumns;
 	const ResultClock *clock;
+	Oid *types;
+	int count; /* of the batch that was last hashed */
 	KeyCodec codec;
 	Store *store;
 	Partition *partitions[BATCH_ROWS];
@@ -75,6 +78,7 @@ result_rows_hash(ResultRows *rows, int count)
 	else
 		memset(hashes->values, 0, sizeof(Datum) * count);
 	hashes->nulls = no_nulls;
+	rows->count = count;
 	store_enter(rows->store, &hashes, count, rows->partitions);
 }
 
@@ -107,8 +111,8 @@ is_identical(const ResultRows *rows, int row, TupleTableSlot *slot)
 	return true;
 }
 
-void
-result_rows_take(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
+static bool
+take_identical(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
 {
 	for (Row *known = partition_end(rows->partitions[row], BEFORE); known != NULL;
 		 known = row_step(known, AFTER))
@@ -120,9 +124,32 @@ result_rows_take(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
 			is_identical(rows, row, slot))
 		{
 			store_drop(rows->store, known);
-			return;
+			return true;
 		}
 	}
+	return false;
+}
+
+static bool
+take_as_restored(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
+{
+	Reread *reread = reread_begin(rows->columns, rows->types, rows->ncolumns, row);
+	bool found;
+
+	if (reread == NULL)
+		return false;
+	result_rows_hash(rows, rows->count);
+	found = take_identical(rows, rel, row, slot);
+	reread_end(reread);
+	result_rows_hash(rows, rows->count);
+	return found;
+}
+
+void
+result_rows_take(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
+{
+	if (take_identical(rows, rel, row, slot) || take_as_restored(rows, rel, row, slot))
+		return;
 	ereport(
 		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 		errmsg("a row to be taken back is not in the result \"%s\"", RelationGetRelationName(rel)),
@@ -177,6 +204,9 @@ result_rows_load(Relation rel, Vector *const *columns, int ncolumns, const Resul
 
 	*rows = (ResultRows){context, relation_file_number(rel),		 columns, ncolumns,
 						 clock,	  .store = make_store(clock != NULL)};
+	rows->types = palloc(sizeof(Oid) * ncolumns);
+	for (int i = 0; i < ncolumns; i++)
+		rows->types[i] = TupleDescAttr(RelationGetDescr(rel), i)->atttypid;
 	key_codec_init_for_images(&rows->codec, columns, ncolumns);
 	read_table(rows, rel, watermark);
 	MemoryContextSwitchTo(previous);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "flow/reread.h"
 #include "flow/stateful.h"
 
 #define SIDE_SIGN (-1)
@@ -19,6 +20,9 @@ flow_add_store(Flow *flow, const Op *source, const Bitmapset *columns, const Sha
 	Store *store = store_create(source, bms_del_member(bms_copy(columns), flow->sign), shape);
 
 	store->plan = source->executable->making;
+	store->types = palloc(sizeof(Oid) * store->ncolumns);
+	for (int i = 0; i < store->ncolumns; i++)
+		store->types[i] = program_column(source->executable->program, store->ids[i])->type;
 	executable_note_memory(source->executable, store->context);
 	flow->stores = lappend(flow->stores, store);
 	return store;
@@ -156,10 +160,25 @@ stateful_show(StatefulOp *self, const Bitmapset *needed)
 	}
 }
 
+/* Like store_change(), but also finds a row whose bytes a restore has changed */
+static Row *
+change_row(Store *store, Partition *partition, int row, int sign)
+{
+	Row *changed = store_change(store, partition, row, sign);
+	Reread *reread;
+
+	if (changed != NULL || partition->root == NULL ||
+		(reread = reread_begin(store->vectors, store->types, store->ncolumns, row)) == NULL)
+		return changed;
+	changed = store_change(store, partition, row, sign);
+	reread_end(reread);
+	return changed;
+}
+
 Row *
 stateful_change(Store *store, Partition *partition, int row, int sign)
 {
-	Row *changed = store_change(store, partition, row, sign);
+	Row *changed = change_row(store, partition, row, sign);
 
 	if (changed == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
@@ -177,7 +196,7 @@ stateful_change_side(const StatefulOp *self, int side, Partition *partition, int
 	MemoryContext previous;
 
 	if (partition != NULL)
-		changed = store->clock >= 0 ? store_change(store, partition, row, sign) :
+		changed = store->clock >= 0 ? change_row(store, partition, row, sign) :
 									  stateful_change(store, partition, row, sign);
 	if (changed != NULL)
 		return changed;

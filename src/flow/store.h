@@ -79,6 +79,7 @@ struct Store
 
 	int ncolumns;
 	int *ids;
+	Oid *types;
 	Vector **vectors; /* from which rows are taken */
 	int nkeys;
 	int *key_columns;
