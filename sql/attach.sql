@@ -61,7 +61,7 @@ SELECT error_of($$ SELECT weir.attach('a_sequence') $$);
 SELECT error_of($$ SELECT weir.attach('t_pkey') $$);
 SELECT error_of($$ SELECT weir.attach('a_temp') $$);
 SELECT error_of($$ SELECT weir.attach('pg_class') $$);
-SELECT error_of($$ SELECT weir.attach('weir.declaration') $$);
+SELECT error_of($$ SELECT weir.attach('weir.stored_declaration') $$);
 SELECT error_of($$ SELECT weir.attach(0) $$);
 
 -- A scan in progress would be left with the other method's callbacks.

@@ -122,6 +122,7 @@ follow_catalog(RunQuery *query, const ContinuousQuery *known)
 	query->latency = known->options.latency;
 	query->skips_errors = known->options.skips_errors;
 	query->is_held = known->options.is_paused || !known->is_restored;
+	query->is_waiting = known->is_populated && !known->is_restored;
 	query->is_wanted |= was_held || epoch != query->epoch;
 	query->epoch = epoch;
 }
@@ -294,7 +295,7 @@ run_pass(void)
 	uint64 completed = pass.serial;
 	bool is_blocked = false;
 	int64 least_latency = 0;
-	TimestampTz due = 0;
+	TimestampTz due;
 	ListCell *cell;
 
 	if (error != NULL && !worker_error_passes(error))
@@ -307,6 +308,7 @@ run_pass(void)
 	foreach(cell, queries)
 		((RunQuery *) lfirst(cell))->is_wanted |=
 			(pass.wanted & ((RunQuery *) lfirst(cell))->mask) != 0;
+	due = start_restored_queries(queries, pass.is_awaited);
 	step_all(&pass);
 	foreach(cell, queries)
 	{

@@ -18,7 +18,8 @@ typedef struct RunQuery
 	Oid payer;
 	int64 latency;
 	uint64 epoch;
-	bool is_held; /* paused, or not restored yet */
+	bool is_held;	 /* paused, or not restored yet */
+	bool is_waiting; /* for parts of its restore */
 	bool skips_errors;
 
 	bool is_wanted;
@@ -62,5 +63,8 @@ extern void lock_followers(RunQuery *leader);
 
 /* After an error in a step that several shared, each tries it alone. */
 extern void dissolve_group(RunQuery *leader, const List *followers, const ErrorData *error);
+
+/* runner_restores.c.  Returns when to call it again, or 0. */
+extern TimestampTz start_restored_queries(const List *queries, bool is_awaited);
 
 #endif

@@ -14,10 +14,11 @@
 #include "utils/guc.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 #include "utils/timestamp.h"
 
 #include "api/api.h"
-#include "catalog/declaration.h"
+#include "api/declaration_api.h"
 #include "catalog/settings.h"
 #include "compat/compat.h"
 #include "plan/families.h"
@@ -37,15 +38,26 @@ required_text(FunctionCallInfo fcinfo, int number, const char *what)
 	return text_to_cstring(PG_GETARG_TEXT_PP(number));
 }
 
+void
+require_statement_name(const char *name)
+{
+	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
+		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
+				errmsg("invalid name for a statement: \"%s\"", name),
+				errhint("A name has 1 to %d bytes.", NAMEDATALEN - 1));
+	if (strncmp(name, LOOKUP_PREFIX, strlen(LOOKUP_PREFIX)) == 0)
+		ereport(
+			ERROR, errcode(ERRCODE_RESERVED_NAME),
+			errmsg("statement name \"%s\" is reserved", name),
+			errhint("Names that begin with \"%s\" belong to continuous queries.", LOOKUP_PREFIX));
+}
+
 static char *
 name_argument(FunctionCallInfo fcinfo)
 {
 	char *name = required_text(fcinfo, 0, "the name");
 
-	if (name[0] == '\0' || strlen(name) >= NAMEDATALEN)
-		ereport(ERROR, errcode(ERRCODE_INVALID_NAME),
-				errmsg("invalid name for a statement: \"%s\"", name),
-				errhint("A name has 1 to %d bytes.", NAMEDATALEN - 1));
+	require_statement_name(name);
 	return name;
 }
 
@@ -80,6 +92,14 @@ type_names(ArrayType *array)
 	return names;
 }
 
+/* DROP ROLE knows nothing of declarations, so one that it has orphaned is anybody's to replace. */
+bool
+may_change_declaration(const Declaration *declaration)
+{
+	return has_privs_of_role(GetUserId(), declaration->owner) ||
+		   !SearchSysCacheExists1(AUTHOID, ObjectIdGetDatum(declaration->owner));
+}
+
 /* Returns the declaration of this name, if there is one, having made sure that it may be changed.
  */
 static Declaration *
@@ -90,21 +110,16 @@ begin_change(const char *name, const char *command)
 	require_preload();
 	PreventCommandIfReadOnly(command);
 	PreventCommandIfParallelMode(command);
-	if (strncmp(name, LOOKUP_PREFIX, strlen(LOOKUP_PREFIX)) == 0)
-		ereport(
-			ERROR, errcode(ERRCODE_RESERVED_NAME),
-			errmsg("statement name \"%s\" is reserved", name),
-			errhint("Names that begin with \"%s\" belong to continuous queries.", LOOKUP_PREFIX));
 	declarations_lock();
 	existing = declaration_find(name);
-	if (existing != NULL && !has_privs_of_role(GetUserId(), existing->owner))
+	if (existing != NULL && !may_change_declaration(existing))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("must be owner of accelerated statement \"%s\"", name),
 				errhint("Choose another name, or ask its owner."));
 	return existing;
 }
 
-static void
+void
 require_room_for_declaration(void)
 {
 	List *declarations = declarations_read();
@@ -168,7 +183,7 @@ weir_decelerate(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* For pg_restore, which copies declarations straight into the table */
+/* For what writes straight to the table, such as a subscription or a superuser's DELETE */
 WEIR_FUNCTION(weir_declarations_changed);
 Datum
 weir_declarations_changed(PG_FUNCTION_ARGS)

@@ -15,9 +15,10 @@
 #include "utils/syscache.h"
 
 #include "api/api.h"
+#include "api/declaration_api.h"
+#include "api/extension_schema.h"
 #include "api/query_api.h"
 #include "api/stream_api.h"
-#include "catalog/declaration.h"
 #include "compat/compat.h"
 #include "copy/copy.h"
 #include "shmem/registry.h"
@@ -155,6 +156,7 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 			 ((TransactionStmt *) command)->kind == TRANS_STMT_SAVEPOINT)
 		writer_flush();
 
+	planned = changes_tables ? extension_schema_before(planned) : planned;
 	if (copy_into_stream(planned, text, next_process_utility != NULL, environment, completion))
 		return;
 	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
@@ -165,6 +167,8 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 		return;
 	if (was_installed)
 	{
+		declarations_follow_roles(command);
+		extension_schema_after(command);
 		succession_after(command, renamed);
 		stream_after_command(command, &stream_command);
 		query_guard_end(guard);

@@ -20,11 +20,12 @@ extern void refuse_retention(void) __attribute__((noreturn));
 /* query_links.c.  Checks an anchor's label, and ties the query's relations together. */
 extern void query_link(Oid anchor, const char *label);
 extern void query_follow_owner(Oid result);
+extern void query_keep_guard(Oid relid);
 extern void query_forget_positions(Oid anchor);
 
 /* query_replace.c */
 extern List *query_positions(const ContinuousQuery *query); /* of String, as users count them */
-extern void query_empty_result(const ContinuousQuery *query);
+extern void query_empty_part(const ContinuousQuery *query, Oid relid); /* result or own stream */
 
 /* query_guard.c.  Around a command that may change a definition; a guard can be NULL. */
 typedef struct QueryGuard QueryGuard;
@@ -55,7 +56,6 @@ extern List *query_fields(const ContinuousQuery *query);
 /* Takes out of "options" those that are the query's, and returns the rest. */
 extern List *query_take_options(Oid result, List *options, List **fields);
 extern List *query_set_options(Oid result, List *options);
-extern void query_end_restore(const RangeVar *anchor);
 
 /* The offset of a stream's oldest row, and the one that its next row will get, as users count */
 typedef struct StreamSpan
@@ -68,7 +68,27 @@ typedef struct StreamSpan
 /* No row expires from then until we commit. */
 extern StreamSpan stream_hold_span(Oid relid);
 
+/* The same, and starts a query at the oldest row. */
+extern StreamSpan query_place(Oid relid, const char *consumer);
+
 /* Has this transaction held up any query? */
 extern bool queries_locked(void);
+
+/* query_restore.c.  The first comes before any lock on the anchor; the query may be NULL. */
+extern void lock_restores_for(const ContinuousQuery *query);
+extern void query_resume_restored(Oid anchor);
+extern void query_before_refresh(const RefreshMatViewStmt *command);
+extern void query_require_started(Oid result);
+extern void query_mark_restored(Oid anchor);
+
+/* Why a query that has not been restored does not run, and what to do */
+extern char *query_restore_status(const ContinuousQuery *query);
+
+/* Returns the query as it is once nothing else can change it, or write to its result or its log. */
+extern const ContinuousQuery *query_lock_parts(Oid anchor);
+
+/* query_restart.c.  These compute afresh a query that has not started. */
+extern bool query_restart_if_unchanged(Oid anchor);
+extern void query_restart(Oid anchor, const char *problem);
 
 #endif

@@ -150,6 +150,7 @@ make_queue(Oid result, Oid table)
 	ListCell *cell;
 
 	source = table_open(table, ShareLock);
+	query_require_started(table);
 	foreach(cell, column_types(table))
 		types = lappend_oid(types, getBaseType(lfirst_oid(cell)));
 	queue = table_open(make_stream(result, "weir_queue", list_make1(DIFF_COLUMN),
@@ -184,9 +185,8 @@ stream_hold_span(Oid relid)
 	return span;
 }
 
-/* Starts the query at the oldest row. */
-static StreamSpan
-place_query(Oid relid, const char *consumer)
+StreamSpan
+query_place(Oid relid, const char *consumer)
 {
 	StreamSpan span = stream_hold_span(relid);
 	Relation rel = table_open(relid, NoLock);
@@ -301,6 +301,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	Oid anchor;
 	ListCell *cell;
 
+	fields = fields_with(fields, "waiting", NULL);
 	fields = fields_with(fields, "id", (Node *) makeString(random_name()));
 	options = query_options_parse(fields);
 	definition = definition_analyze(view, GetUserId());
@@ -326,7 +327,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	{
 		const InputPlan *input = lfirst(cell);
 		Oid read = input->is_table ? make_queue(result, input->relid) : input->relid;
-		StreamSpan span = place_query(read, options.consumer);
+		StreamSpan span = query_place(read, options.consumer);
 
 		if (input->relid == result)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),

@@ -4,22 +4,19 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
 #include "access/xact.h"
-#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "tcop/utility.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 
 #include "api/api.h"
 #include "api/query_api.h"
 #include "catalog/label.h"
 #include "catalog/settings.h"
+#include "catalog/stream_options.h"
 #include "storage/journal.h"
-#include "stream/reader.h"
 #include "stream/stream_am.h"
 
 /* The start of the last transaction that held up a query */
@@ -135,52 +132,13 @@ WEIR_FUNCTION(weir_resume);
 Datum
 weir_resume(PG_FUNCTION_ARGS)
 {
-	const ContinuousQuery *query = lock_query(PG_GETARG_OID(0), "weir.resume()");
+	const ContinuousQuery *query;
 
+	lock_restores_for(query_of_result(PG_GETARG_OID(0)));
+	query = lock_query(PG_GETARG_OID(0), "weir.resume()");
 	store_fields(query, fields_with(fields_with(query_fields(query), "paused", NULL), "epoch",
 									(Node *) makeString(random_name())));
 	if (!query->is_restored)
-		run_command(psprintf("REFRESH MATERIALIZED VIEW %s", qualified_name(query->anchor)));
+		query_resume_restored(query->anchor);
 	PG_RETURN_VOID();
-}
-
-/* The offset that the next row will get, as users count them */
-static int64
-stream_end(Oid relid)
-{
-	Relation rel = table_open(relid, AccessShareLock);
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	StreamReader *reader = reader_begin(rel, snapshot);
-	int64 end = reader->state.base + reader_end_offset(reader);
-
-	reader_end(reader);
-	UnregisterSnapshot(snapshot);
-	table_close(rel, NoLock);
-	return end;
-}
-
-/* Restored without its data, a query would wait for, or pass over, rows that the original read. */
-void
-query_end_restore(const RangeVar *anchor)
-{
-	const ContinuousQuery *query = query_of_anchor(RangeVarGetRelid(anchor, NoLock, true));
-	List *backfill = NIL;
-	List *fields;
-	ListCell *read;
-	ListCell *cell;
-
-	if (query == NULL)
-		return;
-	forboth(read, query->read, cell, query->options.backfill)
-	{
-		int64 end = pg_strtoint64(strVal(lfirst(cell)));
-
-		if (relation_is_stream(lfirst_oid(read)))
-			end = Min(end, stream_end(lfirst_oid(read)));
-		backfill = lappend(backfill, number_text(end));
-	}
-	fields = fields_with(query_fields(query), "backfill", (Node *) backfill);
-	if (relation_is_stream(query->parts[PART_RESULT]) && stream_end(query->parts[PART_RESULT]) == 0)
-		fields = fields_with(fields, "emitted", NULL);
-	store_fields(query, fields);
 }

@@ -7,9 +7,12 @@
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/htup_details.h"
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/indexing.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_trigger.h"
 #include "commands/tablecmds.h"
@@ -17,6 +20,7 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "storage/lmgr.h"
+#include "utils/fmgroids.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -30,21 +34,8 @@
 #include "stream/consumer.h"
 #include "stream/stream_am.h"
 
-/* The streams that are the query's own */
-static List *
-own_streams(const ContinuousQuery *query)
-{
-	List *streams = list_make2_oid(query->parts[PART_STATE], query->parts[PART_REJECTS]);
-	ListCell *input;
-	ListCell *read;
-
-	forboth(input, query->inputs, read, query->read)
-	{
-		if (lfirst_oid(read) != lfirst_oid(input))
-			streams = lappend_oid(streams, lfirst_oid(read));
-	}
-	return streams;
-}
+/* PostgreSQL appends the OID to the name of an internal trigger. */
+#define GUARD_NAME "weir_guard"
 
 /* A query that is computed again keeps some of its relations, and so their links. */
 static void
@@ -62,7 +53,7 @@ guard_against_writes(Oid relid, Oid anchor)
 {
 	CreateTrigStmt *trigger = makeNode(CreateTrigStmt);
 
-	trigger->trigname = "weir_guard";
+	trigger->trigname = GUARD_NAME;
 	trigger->funcname = list_make2(makeString("weir"), makeString("guard_result"));
 	trigger->timing = TRIGGER_TYPE_BEFORE;
 	trigger->events =
@@ -72,6 +63,38 @@ guard_against_writes(Oid relid, Oid anchor)
 									InvalidOid, InvalidOid, NULL, true, false, TRIGGER_FIRES_ALWAYS)
 				  .objectId,
 			  anchor);
+	CommandCounterIncrement();
+}
+
+/* pg_restore --disable-triggers would otherwise add a dump's rows to those of a running query. */
+void
+query_keep_guard(Oid relid)
+{
+	Relation catalog;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	if (query_that_writes(relid) == NULL)
+		return;
+	catalog = table_open(TriggerRelationId, RowExclusiveLock);
+	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		HeapTuple copy = heap_copytuple(tuple);
+		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(copy);
+
+		if (!trigger->tgisinternal || trigger->tgenabled == TRIGGER_FIRES_ALWAYS ||
+			strncmp(NameStr(trigger->tgname), GUARD_NAME, strlen(GUARD_NAME)) != 0)
+			continue;
+		trigger->tgenabled = TRIGGER_FIRES_ALWAYS;
+		CatalogTupleUpdate(catalog, &copy->t_self, copy);
+		CacheInvalidateRelcacheByRelid(relid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, RowExclusiveLock);
 	CommandCounterIncrement();
 }
 
@@ -98,7 +121,7 @@ check_parts(const ContinuousQuery *query)
 
 	require_owner(query->parts[PART_RESULT]);
 	require_owner(query->parts[PART_DEFINITION]);
-	foreach(cell, own_streams(query))
+	foreach(cell, query_own_streams(query))
 		require_owner(lfirst_oid(cell));
 	query_check_inputs(query);
 	foreach(cell, query->read)
@@ -140,7 +163,7 @@ query_link(Oid anchor, const char *label)
 	goes_with(RelationRelationId, anchor, query.parts[PART_RESULT]);
 	goes_with(RelationRelationId, anchor, query.parts[PART_DEFINITION]);
 	guard_against_writes(query.parts[PART_RESULT], anchor);
-	foreach(cell, own_streams(&query))
+	foreach(cell, query_own_streams(&query))
 	{
 		goes_with(RelationRelationId, lfirst_oid(cell), query.parts[PART_DEFINITION]);
 		if (lfirst_oid(cell) != query.parts[PART_REJECTS])
@@ -160,7 +183,7 @@ weir_guard_result(PG_FUNCTION_ARGS)
 		const ContinuousQuery *query = lfirst(cell);
 
 		if (query->is_restored &&
-			list_member_oid(lappend_oid(own_streams(query), query->parts[PART_RESULT]),
+			list_member_oid(lappend_oid(query_own_streams(query), query->parts[PART_RESULT]),
 							RelationGetRelid(rel)))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -189,7 +212,7 @@ query_follow_owner(Oid result)
 	if (owner == query->owner)
 		return;
 	foreach(cell, list_concat(list_make2_oid(query->anchor, query->parts[PART_DEFINITION]),
-							  own_streams(query)))
+							  query_own_streams(query)))
 		ATExecChangeOwner(lfirst_oid(cell), owner, false, AccessExclusiveLock);
 	CommandCounterIncrement();
 }
@@ -201,7 +224,7 @@ query_forget_positions(Oid anchor)
 	const ContinuousQuery *query = query_of_anchor(anchor);
 	ListCell *cell;
 
-	foreach(cell, query ? list_difference_oid(query->read, own_streams(query)) : NIL)
+	foreach(cell, query ? list_difference_oid(query->read, query_own_streams(query)) : NIL)
 	{
 		Relation rel = ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock) ?
 						   stream_try_open(lfirst_oid(cell), NoLock) :

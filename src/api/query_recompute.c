@@ -195,7 +195,7 @@ recompute(const ContinuousQuery *query)
 		drop_relation(lfirst_oid(cell));
 	run_command(psprintf("TRUNCATE %s", qualified_name(query->parts[PART_REJECTS])));
 	if (!relation_is_stream(result))
-		query_empty_result(query);
+		query_empty_part(query, result);
 	query_start(result, query->parts[PART_DEFINITION], query->parts[PART_REJECTS], fields, false);
 	return_to_caller(caller);
 	AtEOXact_GUC(false, level);

@@ -25,6 +25,7 @@
 #include "catalog/declaration.h"
 #include "catalog/owner.h"
 #include "continuous/definition.h"
+#include "continuous/restore.h"
 #include "continuous/step.h"
 #include "stream/consumer.h"
 #include "stream/stream_am.h"
@@ -127,14 +128,16 @@ emitted_so_far(const ContinuousQuery *query)
  * transaction's snapshot, which can be older than the query's last step.
  */
 void
-query_empty_result(const ContinuousQuery *query)
+query_empty_part(const ContinuousQuery *query, Oid relid)
 {
 	int level = definition_apply_settings(&query->options);
 	Caller caller = act_as_owner(query->owner, namespace_search_path);
 
 	SetUserIdAndSecContext(query->owner,
 						   caller.security | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
-	run_on_latest_rows(psprintf("DELETE FROM ONLY %s", qualified_name(query->parts[PART_RESULT])));
+	run_on_latest_rows(psprintf("%s ONLY %s",
+								relation_is_stream(relid) ? "TRUNCATE" : "DELETE FROM",
+								qualified_name(relid)));
 	return_to_caller(caller);
 	AtEOXact_GUC(false, level);
 }
@@ -151,13 +154,17 @@ weir_replace(PG_FUNCTION_ARGS)
 	List *inputs = list_copy(old->read);
 
 	LockRelationOid(result, AccessExclusiveLock);
+
+	/* Only its positions can tell which rows a stream has had. */
+	if (relation_is_stream(result) && !restore_is_empty(result))
+		query_require_started(result);
 	refuse_if_followed(result);
 	refuse_fewer_columns(old, definition);
 	performDeletion(&(ObjectAddress){RelationRelationId, old->parts[PART_DEFINITION], 0},
 					DROP_RESTRICT, 0);
 	CommandCounterIncrement();
 	if (!relation_is_stream(result))
-		query_empty_result(old);
+		query_empty_part(old, result);
 	query_create(result, definition, fields_with(fields, "emitted", (Node *) emitted), false);
 
 	/* Else the owner's triggers would run as the caller from now on. */

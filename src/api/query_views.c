@@ -12,6 +12,7 @@
 
 #include "api/api.h"
 #include "api/glance.h"
+#include "api/query_api.h"
 #include "api/stream_api.h"
 #include "api/view_row.h"
 #include "catalog/privileges.h"
@@ -90,7 +91,12 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patie
 	put_text(&row, query->options.updates_late ? "update" : "skip");
 	put_text(&row, query->options.skips_errors ? "skip" : "stop");
 	put(&row, ObjectIdGetDatum(query->parts[PART_DEFINITION]), true);
-	put_text(&row, has_failed ? query_error(query, status.failure.reason) : NULL);
+	if (!query->is_restored)
+		put_text(&row, has_privs_of_role(GetUserId(), query->owner) || may_see_all() ?
+						   query_restore_status(query) :
+						   NULL);
+	else
+		put_text(&row, has_failed ? query_error(query, status.failure.reason) : NULL);
 	add_result_row(fcinfo, row.values, row.nulls);
 }
 

@@ -17,6 +17,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
+#include "api/declaration_api.h"
 #include "api/query_api.h"
 #include "api/stream_api.h"
 #include "compat/inplace.h"
@@ -118,10 +119,11 @@ before_alter(AlterTableStmt *command, StreamCommand *state)
 
 		/*
 		 * An empty list would take the strongest lock.  And under pg_restore --disable-triggers,
-		 * positions must still reach their streams.
+		 * positions and declarations must still be taken in.
 		 */
 		if ((sets_options && change->def == NULL) ||
-			(switches_triggers(change) && relid == dumped_positions_relid()))
+			(switches_triggers(change) &&
+			 (relid == dumped_positions_relid() || takes_restored_declarations(relid))))
 			command->cmds = foreach_delete_current(command->cmds, cell);
 	}
 }
@@ -168,6 +170,8 @@ stream_before_command(PlannedStmt *planned, StreamCommand *state)
 	Node *command = planned->utilityStmt;
 
 	writer_flush();
+	if (IsA(command, RefreshMatViewStmt))
+		query_before_refresh((RefreshMatViewStmt *) command);
 	stream_check_command(command);
 	if (!IsA(command, CreateStmt) && !IsA(command, CreateTableAsStmt) &&
 		!IsA(command, AlterTableStmt) &&
@@ -253,6 +257,7 @@ after_table_command(const StreamCommand *state)
 		return;
 	set_options(relid, state);
 	query_follow_owner(relid);
+	query_keep_guard(relid);
 	if (state->was_stream && !relation_is_stream(relid))
 		stream_clear_labels(relid);
 	if (!state->was_stream && relation_is_stream(relid))
@@ -271,11 +276,6 @@ stream_after_command(const Node *command, const StreamCommand *state)
 		after_table_command(state);
 	else if (IsA(command, TruncateStmt))
 		truncation_finish();
-	else if (IsA(command, RefreshMatViewStmt))
-	{
-		CommandCounterIncrement();
-		query_end_restore(((const RefreshMatViewStmt *) command)->relation);
-	}
 	else if (IsA(command, CreatePublicationStmt) || IsA(command, AlterPublicationStmt))
 	{
 		CommandCounterIncrement();

@@ -23,8 +23,7 @@
 #include "scan/read_guard.h"
 #include "scan/row_type_lock.h"
 #include "shmem/registry.h"
-#include "stream/consumer.h"
-#include "stream/reader.h"
+#include "stream/dumped_rows.h"
 
 /* How long a call may wait, beyond what it was asked to, for committed rows to be sealed */
 #define SEALING_WAIT_MS 5000
@@ -82,10 +81,11 @@ copy_rows(StreamReader *reader, int64 *offset, int64 end, int64 max_rows, Tuples
 }
 
 static void
-check_position(const Read *read, StreamReader *reader, int64 position)
+check_position(const Read *read, StreamReader *reader, const Position *stored)
 {
 	const StreamState *state = &reader->state;
 	const char *stream = RelationGetRelationName(read->directory.stream);
+	int64 position = stored->offset;
 
 	if (position < state->first_offset)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -99,6 +99,12 @@ check_position(const Read *read, StreamReader *reader, int64 position)
 				errmsg("consumer \"%s\" is past the end of stream \"%s\"", read->consumer, stream),
 				errdetail("Its position was restored without the stream's rows."),
 				errhint("Finish the restore, or call weir.seek."));
+	if (position > 0 && stored->checksum != POSITION_UNKNOWN && !has_dumped_rows(reader, stored))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("the position of consumer \"%s\" does not fit stream \"%s\"", read->consumer,
+					   stream),
+				errdetail("The stream does not begin with the rows that were dumped with it."),
+				errhint("Finish the restore, or call weir.seek."));
 }
 
 static int64
@@ -107,23 +113,25 @@ read_sealed(const Read *read)
 	Snapshot now = snapshot_of_now(&read->directory);
 	Snapshot snapshot =
 		RegisterSnapshot(IsolationUsesXactSnapshot() ? GetTransactionSnapshot() : now);
-	int64 position = consumer_position(&read->directory, snapshot, read->consumer);
-	int64 reached = position;
+	Position position;
+	int64 reached;
 	StreamReader *reader;
 	int64 count;
 
-	if (snapshot != now && position != consumer_position(&read->directory, now, read->consumer))
+	(void) consumer_find(&read->directory, snapshot, read->consumer, &position);
+	reached = position.offset;
+	if (snapshot != now && reached != consumer_position(&read->directory, now, read->consumer))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("could not serialize access due to concurrent update"),
 				errdetail("Another transaction has moved consumer \"%s\".", read->consumer),
 				errhint("The transaction might succeed if retried."));
 	reader = reader_begin(read->directory.stream, snapshot);
-	check_position(read, reader, position);
+	check_position(read, reader, &position);
 	count = copy_rows(reader, &reached, reader->state.next_offset, read->max_rows, read->result);
 	reader_end(reader);
 	UnregisterSnapshot(snapshot);
 	UnregisterSnapshot(now);
-	if (reached != position)
+	if (reached != position.offset)
 		consumer_move(&read->directory, read->consumer, reached);
 	return count;
 }

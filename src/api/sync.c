@@ -13,6 +13,7 @@
 #include "api/query_api.h"
 #include "catalog/settings.h"
 #include "catalog/stream_options.h"
+#include "continuous/restore.h"
 #include "shmem/registry.h"
 #include "shmem/streams.h"
 #include "stream/directory.h"
@@ -60,6 +61,7 @@ weir_sync(PG_FUNCTION_ARGS)
 		database_await_pass(ROLE_LOADER, deadline, false);
 		PG_RETURN_VOID();
 	}
+	restore_session_end();
 	if ((streams = stream_relations()) != NIL)
 		database_await_pass(ROLE_SEALER, deadline, holds_lock || stream_ticks_locked());
 

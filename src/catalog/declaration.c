@@ -1,6 +1,6 @@
 /*
  * declaration.c
- *	  Reads and writes weir.declaration, and analyses what it holds.
+ *	  Reads and writes weir.stored_declaration, and analyses what it holds.
  */
 #include "postgres.h"
 
@@ -29,26 +29,18 @@
 #include "catalog/owner.h"
 #include "compat/compat.h"
 
-enum
-{
-	COLUMN_NAME,
-	COLUMN_OWNER,
-	COLUMN_DECLINED,
-	COLUMN_SEARCH_PATH,
-	COLUMN_TYPES,
-	COLUMN_SQL,
-	COLUMN_PLAN,
-	DECLARATION_COLUMNS
-};
-
 Oid
 declarations_relid(void)
 {
 	Oid schema = get_namespace_oid("weir", true);
+	Oid relid;
 
 	if (!OidIsValid(schema) || !OidIsValid(get_extension_oid("weir", true)))
 		return InvalidOid;
-	return get_relname_relid("declaration", schema);
+	relid = get_relname_relid("stored_declaration", schema);
+
+	/* Until the extension is updated from 0.1.0 */
+	return OidIsValid(relid) ? relid : get_relname_relid("declaration", schema);
 }
 
 bool
@@ -64,46 +56,57 @@ open_catalog(LOCKMODE mode)
 
 	if (RelationGetNumberOfAttributes(rel) != DECLARATION_COLUMNS)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("table weir.declaration does not fit this version of the library"),
+				errmsg("the table of declarations does not fit this version of the library"),
 				errhint("Run ALTER EXTENSION weir UPDATE."));
 	return rel;
 }
 
-static Declaration *
-from_tuple(HeapTuple tuple, TupleDesc desc)
+Declaration *
+declaration_from_values(const Datum *values, const bool *nulls)
 {
 	Declaration *declaration = palloc0(sizeof(Declaration));
-	Datum values[DECLARATION_COLUMNS];
-	bool nulls[DECLARATION_COLUMNS];
 	Datum *types;
 	int ntypes;
 
-	heap_deform_tuple(tuple, desc, values, nulls);
-	declaration->name = pstrdup(NameStr(*DatumGetName(values[COLUMN_NAME])));
-	declaration->owner = DatumGetObjectId(values[COLUMN_OWNER]);
-	declaration->is_declined = DatumGetBool(values[COLUMN_DECLINED]);
-	declaration->search_path = TextDatumGetCString(values[COLUMN_SEARCH_PATH]);
-	declaration->sql = TextDatumGetCString(values[COLUMN_SQL]);
-	declaration->plan = nulls[COLUMN_PLAN] ? NULL : TextDatumGetCString(values[COLUMN_PLAN]);
-	deconstruct_array(DatumGetArrayTypeP(values[COLUMN_TYPES]), TEXTOID, -1, false, TYPALIGN_INT,
-					  &types, NULL, &ntypes);
+	declaration->name = pstrdup(NameStr(*DatumGetName(values[DECLARATION_NAME])));
+	declaration->owner = DatumGetObjectId(values[DECLARATION_OWNER]);
+	declaration->is_declined = DatumGetBool(values[DECLARATION_DECLINED]);
+	declaration->search_path = TextDatumGetCString(values[DECLARATION_SEARCH_PATH]);
+	declaration->sql = TextDatumGetCString(values[DECLARATION_SQL]);
+	declaration->plan =
+		nulls[DECLARATION_PLAN] ? NULL : TextDatumGetCString(values[DECLARATION_PLAN]);
+	deconstruct_array(DatumGetArrayTypeP(values[DECLARATION_TYPES]), TEXTOID, -1, false,
+					  TYPALIGN_INT, &types, NULL, &ntypes);
 	for (int i = 0; i < ntypes; i++)
 		declaration->type_names = lappend(declaration->type_names, TextDatumGetCString(types[i]));
 	return declaration;
 }
 
-/* Returns the latest committed rows, or only the one called "name"; may delete them too. */
+static Declaration *
+from_tuple(HeapTuple tuple, TupleDesc desc)
+{
+	Datum values[DECLARATION_COLUMNS];
+	bool nulls[DECLARATION_COLUMNS];
+
+	heap_deform_tuple(tuple, desc, values, nulls);
+	return declaration_from_values(values, nulls);
+}
+
+/*
+ * Returns the rows, or only the one called "name"; may delete them too.  Without a snapshot, they
+ * are the latest committed ones.
+ */
 static List *
-scan_catalog(const char *name, bool delete)
+scan_catalog(Snapshot as_of, const char *name, bool delete)
 {
 	Relation rel = open_catalog(delete ? RowExclusiveLock : AccessShareLock);
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
+	Snapshot snapshot = RegisterSnapshot(as_of ? as_of : GetLatestSnapshot());
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
 	List *found = NIL;
 
-	ScanKeyInit(&key, COLUMN_NAME + 1, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(name));
+	ScanKeyInit(&key, DECLARATION_NAME + 1, BTEqualStrategyNumber, F_NAMEEQ, CStringGetDatum(name));
 	scan = systable_beginscan(rel, InvalidOid, false, snapshot, name != NULL, &key);
 	PushActiveSnapshot(snapshot);
 	while ((tuple = systable_getnext(scan)) != NULL)
@@ -135,19 +138,25 @@ without_declined(List *declarations)
 List *
 declarations_read(void)
 {
-	return without_declined(scan_catalog(NULL, false));
+	return without_declined(scan_catalog(NULL, NULL, false));
 }
 
 List *
 declarations_read_with_declined(void)
 {
-	return scan_catalog(NULL, false);
+	return scan_catalog(NULL, NULL, false);
+}
+
+List *
+declarations_read_as_of(Snapshot snapshot)
+{
+	return scan_catalog(snapshot, NULL, false);
 }
 
 Declaration *
 declaration_find(const char *name)
 {
-	List *found = without_declined(scan_catalog(name, false));
+	List *found = without_declined(scan_catalog(NULL, name, false));
 
 	return found == NIL ? NULL : linitial(found);
 }
@@ -171,7 +180,7 @@ declarations_lock(void)
 void
 declaration_delete(const char *name)
 {
-	(void) scan_catalog(name, true);
+	(void) scan_catalog(NULL, name, true);
 
 	/* This is how the loader learns that it must read the table again. */
 	CacheInvalidateRelcacheByRelid(declarations_relid());
@@ -194,15 +203,15 @@ declaration_store(const Declaration *declaration)
 	foreach(cell, declaration->type_names)
 		types[foreach_current_index(cell)] = CStringGetTextDatum(lfirst(cell));
 	namestrcpy(&name, declaration->name);
-	values[COLUMN_NAME] = NameGetDatum(&name);
-	values[COLUMN_OWNER] = ObjectIdGetDatum(declaration->owner);
-	values[COLUMN_DECLINED] = BoolGetDatum(declaration->is_declined);
-	values[COLUMN_SEARCH_PATH] = CStringGetTextDatum(declaration->search_path);
-	values[COLUMN_TYPES] =
+	values[DECLARATION_NAME] = NameGetDatum(&name);
+	values[DECLARATION_OWNER] = ObjectIdGetDatum(declaration->owner);
+	values[DECLARATION_DECLINED] = BoolGetDatum(declaration->is_declined);
+	values[DECLARATION_SEARCH_PATH] = CStringGetTextDatum(declaration->search_path);
+	values[DECLARATION_TYPES] =
 		PointerGetDatum(construct_array(types, ntypes, TEXTOID, -1, false, TYPALIGN_INT));
-	values[COLUMN_SQL] = CStringGetTextDatum(declaration->sql);
-	if (!(nulls[COLUMN_PLAN] = declaration->plan == NULL))
-		values[COLUMN_PLAN] = CStringGetTextDatum(declaration->plan);
+	values[DECLARATION_SQL] = CStringGetTextDatum(declaration->sql);
+	if (!(nulls[DECLARATION_PLAN] = declaration->plan == NULL))
+		values[DECLARATION_PLAN] = CStringGetTextDatum(declaration->plan);
 
 	rel = open_catalog(RowExclusiveLock);
 	CatalogTupleInsert(rel, heap_form_tuple(RelationGetDescr(rel), values, nulls));

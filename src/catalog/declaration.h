@@ -1,6 +1,6 @@
 /*
  * declaration.h
- *	  The rows of weir.declaration: what users asked to have accelerated.
+ *	  The rows of weir.stored_declaration: what users asked to have accelerated.
  *
  * A declaration holds names, not OIDs, and nothing depends on it.  So it
  * never blocks DDL, it follows a table that is swapped in by renaming, and
@@ -10,6 +10,20 @@
 #define WEIR_DECLARATION_H
 
 #include "nodes/parsenodes.h"
+#include "utils/snapshot.h"
+
+/* The table's columns */
+enum
+{
+	DECLARATION_NAME,
+	DECLARATION_OWNER,
+	DECLARATION_DECLINED,
+	DECLARATION_SEARCH_PATH,
+	DECLARATION_TYPES,
+	DECLARATION_SQL,
+	DECLARATION_PLAN,
+	DECLARATION_COLUMNS
+};
 
 typedef struct Declaration
 {
@@ -26,6 +40,8 @@ extern Oid declarations_relid(void);
 extern bool declarations_installed(void);
 extern List *declarations_read(void);
 extern List *declarations_read_with_declined(void);
+extern List *declarations_read_as_of(Snapshot snapshot); /* the declined ones too */
+extern Declaration *declaration_from_values(const Datum *values, const bool *nulls);
 extern Declaration *declaration_find(const char *name);
 extern void declarations_lock(void);
 extern void declaration_store(const Declaration *declaration);

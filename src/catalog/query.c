@@ -144,6 +144,8 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->uses_processing_time = is_on(field);
 	else if (strcmp(name, "paused") == 0)
 		options->is_paused = is_second_choice(field, "false", "true");
+	else if (strcmp(name, "waiting") == 0)
+		options->waiting = field_string(field);
 	else if (strcmp(name, "epoch") == 0)
 		options->epoch = field_string(field);
 	else if (strcmp(name, "plan") == 0)
@@ -206,7 +208,7 @@ query_read_anchor(Oid anchor, ContinuousQuery *query)
 		return false;
 	*query = (ContinuousQuery){.anchor = anchor,
 							   .owner = ((Form_pg_class) GETSTRUCT(tuple))->relowner,
-							   .is_restored = ((Form_pg_class) GETSTRUCT(tuple))->relispopulated};
+							   .is_populated = ((Form_pg_class) GETSTRUCT(tuple))->relispopulated};
 	is_matview = ((Form_pg_class) GETSTRUCT(tuple))->relkind == RELKIND_MATVIEW;
 	ReleaseSysCache(tuple);
 	foreach(cell, is_matview ? anchor_columns(anchor) : NIL)
@@ -247,6 +249,7 @@ read_queries(void)
 			!query_read_anchor(label->objoid, query))
 			continue;
 		query->options = query_options_parse(label_parse(label_get(query->anchor, 0)));
+		query->is_restored = query->is_populated && query->options.waiting == NULL;
 		queries = lappend(queries, query);
 	}
 	systable_endscan(scan);
@@ -297,6 +300,36 @@ query_of_anchor(Oid anchor)
 	{
 		if (((ContinuousQuery *) lfirst(cell))->anchor == anchor)
 			return lfirst(cell);
+	}
+	return NULL;
+}
+
+List *
+query_own_streams(const ContinuousQuery *query)
+{
+	List *streams = list_make2_oid(query->parts[PART_STATE], query->parts[PART_REJECTS]);
+	ListCell *input;
+	ListCell *read;
+
+	forboth(input, query->inputs, read, query->read)
+	{
+		if (lfirst_oid(read) != lfirst_oid(input))
+			streams = lappend_oid(streams, lfirst_oid(read));
+	}
+	return streams;
+}
+
+ContinuousQuery *
+query_that_writes(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		ContinuousQuery *query = lfirst(cell);
+
+		if (query->parts[PART_RESULT] == relid || list_member_oid(query_own_streams(query), relid))
+			return query;
 	}
 	return NULL;
 }

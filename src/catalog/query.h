@@ -5,7 +5,8 @@
  * A query is a few ordinary relations beside its result, so that pg_dump,
  * pg_upgrade and dependencies need to know nothing of it.  Its anchor is a
  * materialized view whose one row names them all, and whose label holds its
- * options.  A restore refreshes the anchor last, and only then may it run.
+ * options.  A restore refreshes the anchor last, and only then may it run: see
+ * continuous/restore.h.
  */
 #ifndef WEIR_QUERY_H
 #define WEIR_QUERY_H
@@ -55,8 +56,10 @@ typedef struct QueryOptions
 
 	/* Not set by users directly */
 	int format;
+	bool has_older_interval_sums; /* not in the label: its log's columns tell */
 	bool is_paused;
-	char *epoch; /* changes when it is resumed */
+	char *waiting; /* what is amiss with its restore, or NULL */
+	char *epoch;   /* changes when it is resumed */
 	char *consumer;
 	char *plan;		/* see plan/choices.h */
 	List *settings; /* of String: a name, then its value */
@@ -71,7 +74,8 @@ typedef struct ContinuousQuery
 {
 	Oid anchor;
 	Oid owner;
-	bool is_restored;
+	bool is_populated; /* its anchor */
+	bool is_restored;  /* that, and it is not waiting */
 	Oid parts[QUERY_PARTS];
 	List *inputs; /* OIDs of streams and of other queries' result tables */
 	List *read;	  /* for each, the stream itself, or the queue of the table's changes */
@@ -82,6 +86,12 @@ typedef struct ContinuousQuery
 extern List *continuous_queries(void);
 extern ContinuousQuery *query_of_result(Oid relid);
 extern ContinuousQuery *query_of_anchor(Oid anchor);
+
+/* Its state log, its rejects and its queues */
+extern List *query_own_streams(const ContinuousQuery *query);
+
+/* The query whose result or own stream this is, or NULL */
+extern ContinuousQuery *query_that_writes(Oid relid);
 
 /* Reads an anchor's row without locking it.  Returns false if it is not shaped like one. */
 extern bool query_read_anchor(Oid anchor, ContinuousQuery *query);

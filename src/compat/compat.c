@@ -40,6 +40,8 @@ object_ownercheck(Oid classid, Oid objectid, Oid roleid)
 			return pg_class_ownercheck(objectid, roleid);
 		case DatabaseRelationId:
 			return pg_database_ownercheck(objectid, roleid);
+		case NamespaceRelationId:
+			return pg_namespace_ownercheck(objectid, roleid);
 		case ExtensionRelationId:
 			return pg_extension_ownercheck(objectid, roleid);
 		default:

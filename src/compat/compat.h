@@ -51,6 +51,12 @@ extern AclResult object_aclcheck(Oid classid, Oid objectid, Oid roleid, AclMode 
 extern Oid get_rel_relam(Oid relid);
 #endif
 
+#if PG_VERSION_NUM >= 170000
+#define lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
+#else
+#define lock_is_held(tag, mode) LockHeldByMe(tag, mode)
+#endif
+
 /* Since 18 a query_id depends on the names of the tables, not on which they are. */
 #define QUERY_ID_KNOWS_SCHEMAS (PG_VERSION_NUM < 180000)
 

@@ -33,7 +33,8 @@ awaits_old_rows(const Input *input, StreamReader *reader)
 	const StreamState *state = &reader->state;
 
 	return state->base + state->next_offset < input->backfill_end ||
-		   (state->next_offset < state->restored_rows && reader_count_pending(reader, false) > 0);
+		   (state->next_offset < state->restored_rows &&
+			(state->next_offset == 0 || reader_count_pending(reader, false) > 0));
 }
 
 static void

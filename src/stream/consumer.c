@@ -37,17 +37,26 @@ consumer_require_unused(Oid stream, const char *name)
 	}
 }
 
+bool
+consumer_find(const Directory *directory, Snapshot snapshot, const char *name, Position *position)
+{
+	Record record;
+
+	*position = (Position){0, POSITION_UNKNOWN, POSITION_UNKNOWN};
+	if (!directory_find(directory, snapshot, RECORD_POSITION, consumer_number(name), &record))
+		return false;
+	memcpy(position, record.data, Min(record.size, sizeof(Position)));
+	pfree(record.data);
+	return true;
+}
+
 int64
 consumer_position(const Directory *directory, Snapshot snapshot, const char *name)
 {
-	Record record;
-	int64 position;
+	Position position;
 
-	if (!directory_find(directory, snapshot, RECORD_POSITION, consumer_number(name), &record))
-		return 0;
-	position = *(int64 *) record.data;
-	pfree(record.data);
-	return position;
+	(void) consumer_find(directory, snapshot, name, &position);
+	return position.offset;
 }
 
 void
@@ -58,17 +67,25 @@ consumer_lock(Relation stream, const char *name)
 }
 
 void
-consumer_move(const Directory *directory, const char *name, int64 position)
+consumer_store(const Directory *directory, const char *name, Position position)
 {
+	bool is_plain =
+		position.checksum == POSITION_UNKNOWN && position.result_rows == POSITION_UNKNOWN;
 	Record record;
 
 	(void) find_to_replace(directory, RECORD_POSITION, consumer_number(name), &record);
 	record.data = &position;
-	record.size = sizeof(position);
+	record.size = is_plain ? sizeof(position.offset) : sizeof(position);
 	directory_store(directory, &record);
 	if (stream_options(directory->stream).values[OPTION_RETENTION] != OPTION_UNSET)
 		writer_note_change(RelationGetRelid(directory->stream));
 	CommandCounterIncrement();
+}
+
+void
+consumer_move(const Directory *directory, const char *name, int64 position)
+{
+	consumer_store(directory, name, (Position){position, POSITION_UNKNOWN, POSITION_UNKNOWN});
 }
 
 void

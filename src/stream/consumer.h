@@ -10,14 +10,29 @@
 
 #include "stream/directory.h"
 
+#define POSITION_UNKNOWN (-1)
+
+/* The data of RECORD_POSITION.  Only one that was restored, and has not moved, has all three. */
+typedef struct Position
+{
+	int64 offset;
+	int64 checksum;	   /* of the dump's last row; see dumped_rows.h */
+	int64 result_rows; /* in a query's state log: how many rows its result table had */
+} Position;
+
 /* Raises an error if a consumer or a query has a name of the same hash, and so the same record */
 extern void consumer_require_unused(Oid stream, const char *name);
 
 extern int64 consumer_position(const Directory *directory, Snapshot snapshot, const char *name);
 
-/* Waits for any transaction that is moving the position.  The two below need this. */
+/* Returns false if none is stored. */
+extern bool consumer_find(const Directory *directory, Snapshot snapshot, const char *name,
+						  Position *position);
+
+/* Waits for any transaction that is moving the position.  The three below need this. */
 extern void consumer_lock(Relation stream, const char *name);
 extern void consumer_move(const Directory *directory, const char *name, int64 position);
+extern void consumer_store(const Directory *directory, const char *name, Position position);
 extern void consumer_forget(const Directory *directory, const char *name);
 
 #endif

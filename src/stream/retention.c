@@ -38,6 +38,23 @@ fate_of(Tick *tick, const Batch *batch)
 	return FATE_KEPT;
 }
 
+/* Until a query has started, it may need any row: to check the restore, or to start afresh. */
+static bool
+is_needed_by_restore(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		if (!query->is_restored &&
+			(query->parts[PART_STATE] == relid || list_member_oid(query->read, relid)))
+			return true;
+	}
+	return false;
+}
+
 /* The oldest offset that must stay for now, whatever its age; -1 if even size must wait */
 static int64
 oldest_needed(Tick *tick)
@@ -48,6 +65,8 @@ oldest_needed(Tick *tick)
 
 	if (!stream_lock(tick->directory.stream, STREAM_LOCK_RETENTION, 0, ExclusiveLock, false))
 		return -1;
+	if (is_needed_by_restore(RelationGetRelid(tick->directory.stream)))
+		return tick->state.first_offset;
 	snapshot = snapshot_of_now(&tick->directory);
 	foreach(cell, stream_consumers(RelationGetRelid(tick->directory.stream)))
 	{

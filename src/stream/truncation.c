@@ -22,8 +22,8 @@ typedef struct Truncation
 	Oid relid;
 	SubTransactionId level;
 	StreamState state;
-	List *consumers;
-	int64 positions[FLEXIBLE_ARRAY_MEMBER];
+	List *consumers; /* that have a position stored */
+	Position positions[FLEXIBLE_ARRAY_MEMBER];
 } Truncation;
 
 /* In TopTransactionContext, oldest first */
@@ -48,7 +48,7 @@ truncation_begin(Relation rel)
 	List *consumers = stream_consumers(RelationGetRelid(rel));
 	Truncation *truncation =
 		MemoryContextAlloc(TopTransactionContext, offsetof(Truncation, positions) +
-													  sizeof(int64) * list_length(consumers));
+													  sizeof(Position) * list_length(consumers));
 	MemoryContext previous;
 	Directory directory;
 	Snapshot snapshot;
@@ -64,8 +64,11 @@ truncation_begin(Relation rel)
 	truncation->level = GetCurrentSubTransactionId();
 	truncation->state = emptied_state(&directory, snapshot);
 	foreach(cell, consumers)
-		truncation->positions[foreach_current_index(cell)] =
-			consumer_position(&directory, snapshot, strVal(lfirst(cell)));
+	{
+		if (!consumer_find(&directory, snapshot, strVal(lfirst(cell)),
+						   &truncation->positions[foreach_current_index(cell)]))
+			consumers = foreach_delete_current(consumers, cell);
+	}
 	UnregisterSnapshot(snapshot);
 	directory_close(&directory);
 	recent_forget(MyDatabaseId, RelationGetRelid(rel));
@@ -88,8 +91,8 @@ put_back(const Truncation *truncation)
 	directory_open(&directory, rel, RowExclusiveLock);
 	state_write(&directory, &truncation->state);
 	foreach(cell, truncation->consumers)
-		consumer_move(&directory, strVal(lfirst(cell)),
-					  truncation->positions[foreach_current_index(cell)]);
+		consumer_store(&directory, strVal(lfirst(cell)),
+					   truncation->positions[foreach_current_index(cell)]);
 	directory_close(&directory);
 	relation_close(rel, NoLock);
 }

@@ -144,13 +144,10 @@ is($node->digest(q{weir.read(NULL::app.erased, 'start')}, 'one_table'),
 
 $node->sql('CREATE EXTENSION weir; GRANT CREATE ON DATABASE unprivileged TO alice', 'unprivileged');
 $node->command_ok(
-	[ qw(pg_dump --role alice --exclude-table weir.declaration --format custom --file), $dump, 'postgres' ],
+	[ qw(pg_dump --role alice --format custom --file), $dump, 'postgres' ],
 	'the owner dumps');
 
-# The extension and its schema are there, and are not hers.
-my ($contents) = PostgreSQL::Test::Utils::run_command([ qw(pg_restore --list), $dump ]);
-PostgreSQL::Test::Utils::append_to_file("$dump.list", $contents =~ s/^.*(SCHEMA -|EXTENSION( -)?) weir\b.*$//mgr);
-restore('unprivileged', '--role=alice', '--jobs=2', "--use-list=$dump.list");
+restore('unprivileged', '--role=alice', '--jobs=2', '--no-owner', '--no-comments');
 check_restored('unprivileged');
 
 note 'rows that have no offsets yet when the dump begins';

@@ -131,4 +131,11 @@ $node->sql('CREATE DATABASE again');
 $node->sql("BEGIN;\n\\i $dump.sql\nCOMMIT", 'again');
 check_restored('again');
 
+$node->command_ok([ qw(pg_dumpall --exclude-database parallel --exclude-database again --file), "$dump.sql" ], 'the cluster is dumped');
+
+my $other = WeirTest->launch('other', 'log_statement = none', 'weir.max_workers = 16', 'max_worker_processes = 20');
+
+like($other->error_of("\\set ON_ERROR_STOP off\n\\i $dump.sql"), qr/\A(?!.*ERROR(?!:  role))/s, 'and restored');
+is($workload->in($other, 'postgres')->faults, '', 'its results are right');
+
 done_testing();
