@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/invalidation.h"
+#include "compat/interval_sum.h"
 #include "continuous/definition.h"
 #include "continuous/sharing.h"
 #include "shmem/lookups.h"
@@ -133,11 +134,32 @@ load_inputs(Running *running, const ContinuousQuery *query)
 	}
 }
 
+/* Returns false if the query's log has other columns than this plan needs. */
+static bool
+plan_for_log(Running *running, const ContinuousQuery *query, bool has_older_interval_sums,
+			 int share, int nshares)
+{
+	Choices *choices = choices_parse(query->options.plan);
+	QueryOptions options = query->options;
+	Relation log = table_open(query->parts[PART_STATE], NoLock);
+	bool fits;
+
+	choices->shuffle = running->shuffle;
+	options.has_older_interval_sums = has_older_interval_sums;
+	running->plan = plan_continuous(running->definition, &options, choices,
+									relation_is_stream(query->parts[PART_RESULT]));
+	check_inputs(running->plan, query);
+	running->executable = query_executable(running->plan, share, nshares);
+	running->state_types = state_log_types(running->executable);
+	fits = has_column_types(log, running->state_types);
+	table_close(log, NoLock);
+	return fits;
+}
+
 static void
 load_definition(Running *running, const ContinuousQuery *query, const Query *definition, int share,
 				int nshares)
 {
-	Choices *choices = choices_parse(query->options.plan);
 	MemoryContext previous;
 	Relation state;
 
@@ -150,18 +172,14 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 	running->event_times = event_times(query);
 	running->conditions = step_conditions(query);
 	running->plan_name = pstrdup(query->options.plan);
-	choices->shuffle = running->shuffle;
-	running->plan = plan_continuous(running->definition, &query->options, choices,
-									relation_is_stream(query->parts[PART_RESULT]));
-	check_inputs(running->plan, query);
-	running->executable = query_executable(running->plan, share, nshares);
+	if (!plan_for_log(running, query, false, share, nshares) && INTERVAL_SUM_IS_INTERNAL)
+		(void) plan_for_log(running, query, true, share, nshares);
 	running->executable->flow->anchor = query->anchor;
 	running->executable->monitor.plan = query_plan_identity(query);
 	running->executable->monitor.lines = query_plan_lines(running->plan);
 	lookups_forget(MyDatabaseId, query->anchor, running->executable->flow->nprobes);
 	running->emitted_watermark = number_at(query->options.emitted, 0);
 	running->sink = (Sink){running->plan, running->executable, NULL, DT_NOBEGIN};
-	running->state_types = state_log_types(running->executable);
 	load_inputs(running, query);
 	MemoryContextSwitchTo(previous);
 

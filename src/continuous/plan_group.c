@@ -187,13 +187,27 @@ without_distinct(Stage *stage, const Shape *shape, Aggref *call)
 	return plain;
 }
 
+/* The columns that the call had on PostgreSQL 16 */
 static GroupCall *
-make_call(Aggref *call, CallMode mode, int result)
+with_older_interval_state(GroupCall *plan, bool only_adds)
+{
+	plan->has_older_state = true;
+	if (plan->call->aggfnoid == F_AVG_INTERVAL)
+		plan->state = column_make(INTERVALARRAYOID, -1, InvalidOid, NULL)->varattno;
+	plan->inputs = only_adds ? 0 : column_make(INT8OID, -1, InvalidOid, NULL)->varattno;
+	return plan;
+}
+
+static GroupCall *
+make_call(Aggref *call, CallMode mode, int result, bool only_adds)
 {
 	GroupCall *plan = palloc0(sizeof(GroupCall));
 	bool is_result;
 
 	*plan = (GroupCall){.mode = mode, .call = call, .result = result};
+	if (mode == CALL_RETRACTS && planner_state->options->has_older_interval_sums &&
+		(call->aggfnoid == F_SUM_INTERVAL || call->aggfnoid == F_AVG_INTERVAL))
+		return with_older_interval_state(plan, only_adds);
 	if (mode == CALL_ADDS || mode == CALL_RETRACTS)
 	{
 		Oid type = aggregate_state_type(call, mode == CALL_RETRACTS, &is_result);
@@ -209,7 +223,7 @@ plan_stored_call(Aggref *call, int result)
 {
 	CallMode mode = choose_mode(call, true);
 
-	return mode == CALL_ADDS || mode == CALL_RETRACTS ? make_call(call, mode, result) : NULL;
+	return mode == CALL_ADDS || mode == CALL_RETRACTS ? make_call(call, mode, result, true) : NULL;
 }
 
 /* A call that gives the same and takes each row's sign, or NULL */
@@ -246,9 +260,9 @@ plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
 
 	call = call->aggdistinct ? without_distinct(stage, shape, call) : call;
 	plan = make_call(call, call->aggdistinct ? CALL_REPEATS : choose_mode(call, stage->only_adds),
-					 result);
+					 result, stage->only_adds);
 	if (plan->mode == CALL_REPEATS && (with_sign = signed_call(call)) != NULL)
-		return make_call(with_sign, CALL_ADDS, result);
+		return make_call(with_sign, CALL_ADDS, result, stage->only_adds);
 	if (plan->mode != CALL_SORTS)
 		return plan;
 	plan->shape = copy_shape(shape);

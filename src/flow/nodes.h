@@ -59,6 +59,7 @@ typedef struct GroupCall
 	int result; /* columns; the last two are 0 where they are not needed */
 	int state;
 	int inputs;
+	bool has_older_state; /* see compat/interval_sum.h */
 
 	/* For CALL_SORTS */
 	Shape shape;

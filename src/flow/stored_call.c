@@ -6,6 +6,9 @@
 
 #include <math.h>
 
+#include "utils/timestamp.h"
+
+#include "compat/interval_sum.h"
 #include "flow/stored_call.h"
 
 static int
@@ -40,16 +43,49 @@ stored_call_make(const GroupCall *plan, const Op *input, MemoryContext context, 
 	return call;
 }
 
+static void
+import_older_state(const StoredCall *call, Code group, NullableDatum older, int64 inputs)
+{
+	IntervalSum state = {0};
+
+	if (!older.isnull && call->state >= 0)
+		state = interval_sum_from_array(older.value);
+	else if (!older.isnull)
+		state = (IntervalSum){*DatumGetIntervalP(older.value), call->inputs >= 0 ? inputs : 1};
+	aggregator_import(call->aggregator, group,
+					  (NullableDatum){interval_sum_serialize(state), false}, state.count);
+}
+
 void
 stored_call_import(const StoredCall *call, Code group, const Store *store, const Row *row)
 {
-	int state = call->state >= 0 ? call->state : call->result;
+	int column = call->state >= 0 ? call->state : call->result;
+	NullableDatum state;
+	int64 inputs;
 
 	aggregator_grow(call->aggregator, group);
-	if (row != NULL)
-		aggregator_import(call->aggregator, group,
-						  (NullableDatum){row->values[state], row_nulls(store, row)[state]},
-						  call->inputs >= 0 ? (int64) row->values[call->inputs] : 0);
+	if (row == NULL)
+		return;
+	state = (NullableDatum){row->values[column], row_nulls(store, row)[column]};
+	inputs = call->inputs >= 0 ? (int64) row->values[call->inputs] : 0;
+	if (call->plan->has_older_state)
+		import_older_state(call, group, state, inputs);
+	else
+		aggregator_import(call->aggregator, group, state, inputs);
+}
+
+static NullableDatum
+older_state(const StoredCall *call, NullableDatum serialized)
+{
+	IntervalSum state =
+		serialized.isnull ? (IntervalSum){0} : interval_sum_deserialize(serialized.value);
+
+	/* The older state has no room for the finite sum, which would be needed when that row goes. */
+	if (call->inputs >= 0 && interval_is_infinite(&state.sum))
+		ereport(ERROR, errcode(ERRCODE_DATETIME_VALUE_OUT_OF_RANGE),
+				errmsg("cannot add an infinite interval to a sum that began before PostgreSQL 17"),
+				errhint("Start the query afresh with weir.replace."));
+	return (NullableDatum){interval_sum_to_array(state), false};
 }
 
 void
@@ -61,6 +97,8 @@ stored_call_export(const StoredCall *call, const Store *store, int first, int co
 		int64 inputs;
 		NullableDatum state = aggregator_export(call->aggregator, first + row + 1, &inputs);
 
+		if (call->plan->has_older_state)
+			state = older_state(call, state);
 		if (call->state >= 0)
 			vector_put(store->vectors[call->state], row, state.value, state.isnull);
 		if (call->inputs >= 0)

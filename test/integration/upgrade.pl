@@ -189,8 +189,8 @@ sub dump_all
 
 sub restore_all
 {
-	my ($dump) = @_;
-	my $node = new_cluster($dump->{name});
+	my ($dump, $programs) = @_;
+	my $node = new_cluster($dump->{name}, $programs);
 	my @program = $dump->{format} eq 'plain' ? qw(psql -Xq -v ON_ERROR_STOP=1 --file) : qw(pg_restore --exit-on-error --jobs=2);
 
 	$node->start;
@@ -316,7 +316,8 @@ $old->stop;
 
 for my $dump (@dumps)
 {
-	my $node = restore_all($dump);
+	# The states of some aggregates have other types on another version.
+	my $node = restore_all($dump, $dump->{format} eq 'plain' ? $new_programs : $old_programs);
 
 	carries_on($node, $dump->{contents}, "from the dump \"$dump->{name}\"");
 	$node->stop;
