@@ -1,10 +1,13 @@
 # shellcheck shell=bash
-# Installs the client libraries that tests drive.
+# Installs the client libraries that tests drive, and the extensions that they run weir beside.
 
 source "$(dirname "${BASH_SOURCE[0]}")/packages.sh"
 
 # Prints the packages that the TAP test of that name needs and the system lacks.
+# shellcheck disable=SC2154
 missing_clients() {
+	local name
+
 	case $1 in
 		*_psycopg) /usr/bin/python3 -c 'import psycopg' 2>/dev/null || echo python3-psycopg ;;
 		*_jdbc)
@@ -20,6 +23,13 @@ missing_clients() {
 			grep -qsF '[PostgreSQL ANSI]' /etc/odbcinst.ini || echo odbc-postgresql
 			;;
 		*_pgbouncer) have pgbouncer || [[ -x /usr/sbin/pgbouncer ]] || echo pgbouncer ;;
+		extensions)
+			for name in pgaudit pglogical pg_repack pg_partman pg_cron; do
+				[[ -f $pg_sharedir/extension/$name.control ]] || echo "postgresql-$pg_major-${name#pg_}"
+			done
+			[[ -f $pg_sharedir/extension/postgis.control ]] ||
+				printf '%s\n' "postgresql-$pg_major-postgis-3"{,-scripts}
+			;;
 		monitor_page) have chromium || echo chromium ;;
 		packages)
 			have dh || echo debhelper
@@ -49,4 +59,15 @@ want_clients() {
 		# Its package starts a service, which nobody asked for.
 		as_root systemctl disable --now pgbouncer >&2 || true
 	fi
+}
+
+# Adds conda-forge's pgvector to the sandbox's installation, unless that has one.
+# shellcheck disable=SC2154
+install_pgvector() {
+	local prefix
+
+	[[ ! -f $pg_sharedir/extension/vector.control ]] || return 0
+	prefix=$("$top/tools/conda-pgvector" "$pg_major") || return 0
+	cp "$prefix/lib/vector.so" "$sandbox/install$pg_libdir"
+	cp "$prefix"/share/extension/vector* "$sandbox/install$pg_sharedir/extension"
 }
