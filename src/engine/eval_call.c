@@ -19,8 +19,8 @@
 #include "engine/eval_decimal.h"
 #include "plan/sites.h"
 
-static void
-call_each_row(CallEvaluator *call, Selection selection)
+static pg_attribute_always_inline void
+call_with_arguments(CallEvaluator *call, Selection selection, int nargs)
 {
 	Evaluator *self = &call->evaluator;
 	FunctionCallInfo info = call->info;
@@ -36,7 +36,7 @@ call_each_row(CallEvaluator *call, Selection selection)
 		Datum value = 0;
 
 		CHECK_FOR_INTERRUPTS();
-		for (int i = 0; i < self->nargs; i++)
+		for (int i = 0; i < nargs; i++)
 		{
 			info->args[i].value = vector_value(self->args[i]->result, row);
 			has_null |= info->args[i].isnull = vector_is_null(self->args[i]->result, row);
@@ -51,6 +51,18 @@ call_each_row(CallEvaluator *call, Selection selection)
 	}
 	result->nulls = any_null ? result->null_buffer : no_nulls;
 	(void) rows_in_portion(self, selection);
+}
+
+/* The usual numbers of arguments get loops of their own. */
+static void
+call_each_row(CallEvaluator *call, Selection selection)
+{
+	if (call->evaluator.nargs == 1)
+		call_with_arguments(call, selection, 1);
+	else if (call->evaluator.nargs == 2)
+		call_with_arguments(call, selection, 2);
+	else
+		call_with_arguments(call, selection, call->evaluator.nargs);
 }
 
 static Selection
