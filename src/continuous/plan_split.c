@@ -11,6 +11,7 @@
 
 #include "continuous/probe.h"
 #include "continuous/stage.h"
+#include "plan/budget.h"
 
 /* Columns by which rows are shared out, and how each is hashed */
 typedef struct Cut
@@ -46,6 +47,7 @@ has_node(const Physical *node, bool (*test)(const Physical *))
 	ListCell *cell;
 
 	check_stack_depth();
+	budget_step();
 	foreach(cell, node->inputs)
 	{
 		if (has_node(lfirst(cell), test))
@@ -274,7 +276,7 @@ choose_cut(Physical *node, const Bitmapset *shown)
 	find_candidates(node, shown, &candidates[0], &candidates[1]);
 	for (const Cut *from = candidates; from < candidates + 2 && chosen.columns == NIL; from++)
 	{
-		for (int i = 0; i < list_length(from->columns); i++)
+		for (int i = 0; i < Min(list_length(from->columns), MAX_KEY_COLUMNS); i++)
 		{
 			Cut single = {list_make1(list_nth(from->columns, i)),
 						  list_make1(list_nth(from->specs, i))};

@@ -48,6 +48,8 @@ state_log_types(const Executable *executable)
 	List *types = list_make3_oid(INT4OID, INT8OID, INT8OID);
 	ListCell *cell;
 
+	flow_check_state_columns(executable->flow);
+
 	/* A domain could refuse the nulls of other stores' entries. */
 	foreach(cell, executable->flow->stores)
 	{

@@ -60,6 +60,9 @@ typedef struct Flow
 	struct StatefulOp *replay;
 } Flow;
 
+/* Refuses a query whose stores have more columns than its log can hold */
+extern void flow_check_state_columns(const Flow *flow);
+
 /* Fills the derived stores, once the others are loaded */
 extern void pairs_derive(const Flow *flow);
 

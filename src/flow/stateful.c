@@ -4,6 +4,8 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+
 #include "flow/reread.h"
 #include "flow/stateful.h"
 
@@ -13,6 +15,30 @@
 /* A longer queue is not kept for the next step. */
 #define FIRST_CAPACITY 64
 #define KEPT_CAPACITY 4096
+
+/* The log has a column for each, and three of its own. */
+#define MAX_STATE_COLUMNS (MaxHeapAttributeNumber - 3)
+
+static void
+refuse_state_past(const Flow *flow, int limit)
+{
+	int ncolumns = 0;
+	ListCell *cell;
+
+	foreach(cell, flow->stores)
+		ncolumns += ((Store *) lfirst(cell))->ncolumns;
+	if (ncolumns > limit)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot maintain a continuous query with more than %d columns in its state",
+					   MAX_STATE_COLUMNS),
+				errhint("Split the query."));
+}
+
+void
+flow_check_state_columns(const Flow *flow)
+{
+	refuse_state_past(flow, MAX_STATE_COLUMNS);
+}
 
 Store *
 flow_add_store(Flow *flow, const Op *source, const Bitmapset *columns, const Shape *shape)
@@ -25,6 +51,9 @@ flow_add_store(Flow *flow, const Op *source, const Bitmapset *columns, const Sha
 		store->types[i] = program_column(source->executable->program, store->ids[i])->type;
 	executable_note_memory(source->executable, store->context);
 	flow->stores = lappend(flow->stores, store);
+
+	/* Stop a hopeless plan early.  A store may yet turn out to be derived, and so not to count. */
+	refuse_state_past(flow, 4 * MAX_STATE_COLUMNS);
 	return store;
 }
 

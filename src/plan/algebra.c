@@ -8,7 +8,7 @@
 #include "nodes/makefuncs.h"
 
 #include "compat/compat.h"
-#include "plan/algebra.h"
+#include "plan/budget.h"
 
 typedef struct Substitution
 {
@@ -49,7 +49,7 @@ column_make(Oid type, int32 typmod, Oid collation, const char *name)
 {
 	LogicalColumn *column = palloc0(sizeof(LogicalColumn));
 
-	CHECK_FOR_INTERRUPTS();
+	budget_step();
 	if (list_length(statement->columns) >= MAX_STATEMENT_COLUMNS)
 		refuse_past_limit("columns in its tables and subqueries", MAX_STATEMENT_COLUMNS);
 	statement->columns = lappend(statement->columns, column);
@@ -76,6 +76,7 @@ logical_make(LogicalKind kind, Logical *input)
 {
 	Logical *rel = palloc0(sizeof(Logical));
 
+	budget_step();
 	rel->kind = kind;
 	rel->inputs = input ? list_make1(input) : NIL;
 	return rel;
@@ -99,6 +100,7 @@ logical_define(Logical *rel, Expr *expr, const char *name)
 
 	foreach(cell, rel->exprs)
 	{
+		budget_step();
 		if (equal(lfirst(cell), expr))
 			return column_at(list_nth_int(rel->columns, foreach_current_index(cell)))->var;
 	}
@@ -147,33 +149,19 @@ logical_children(const Logical *rel)
 	return children;
 }
 
-Node *
-logical_exprs(const Logical *rel)
-{
-	List *exprs = list_make3(rel->exprs, rel->keys, rel->quals);
-	ListCell *cell;
-
-	foreach(cell, rel->items)
-		exprs = lappend(exprs, ((JoinItem *) lfirst(cell))->quals);
-	if (rel->kind == LOGICAL_WINDOW)
-		exprs = lappend(exprs, rel->detail);
-	else if (rel->kind == LOGICAL_GENERATOR)
-	{
-		RangeTblEntry *rte = (RangeTblEntry *) rel->detail;
-
-		exprs = lappend(exprs, list_make3(rte->functions, rte->values_lists, rte->tablefunc));
-	}
-	return (Node *) exprs;
-}
-
 static Bitmapset *
 subquery_free(Subquery *subquery)
 {
 	if (!subquery->free_known)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(statement->context);
+
 		subquery->free =
 			bms_union(logical_free(subquery->rel), bms_difference(expr_columns(subquery->output),
 																  logical_defined(subquery->rel)));
-	subquery->free_known = true;
+		subquery->free_known = true;
+		MemoryContextSwitchTo(previous);
+	}
 	return subquery->free;
 }
 
@@ -185,6 +173,7 @@ collect_columns(Node *node, void *context)
 
 	if (node == NULL)
 		return false;
+	budget_step();
 	if (!IsA(node, Var))
 		return expression_tree_walker(node, collect_columns, context);
 	subquery = column_at(((Var *) node)->varattno)->subquery;
@@ -200,9 +189,29 @@ expr_columns(const void *expr)
 {
 	Bitmapset *columns = NULL;
 
-	CHECK_FOR_INTERRUPTS();
 	(void) collect_columns((Node *) expr, &columns);
 	return columns;
+}
+
+static bool
+find_column(Node *node, void *columns)
+{
+	Subquery *subquery;
+
+	if (node == NULL)
+		return false;
+	budget_step();
+	if (!IsA(node, Var))
+		return expression_tree_walker(node, find_column, columns);
+	subquery = column_at(((Var *) node)->varattno)->subquery;
+	return subquery != NULL ? bms_overlap(subquery_free(subquery), columns) :
+							  bms_is_member(((Var *) node)->varattno, columns);
+}
+
+bool
+expr_reads(const void *expr, const Bitmapset *columns)
+{
+	return find_column((Node *) expr, unconstify(Bitmapset *, columns));
 }
 
 static bool
@@ -212,6 +221,7 @@ collect_subqueries(Node *node, void *context)
 
 	if (node == NULL)
 		return false;
+	budget_step();
 	if (!IsA(node, Var))
 		return expression_tree_walker(node, collect_subqueries, context);
 	if (column_at(((Var *) node)->varattno)->subquery != NULL)
@@ -229,36 +239,99 @@ expr_subqueries(const void *expr)
 	return subqueries;
 }
 
+/* These walks are made very often, so they allocate nothing but their results. */
+static void
+collect_from_tree(const Logical *rel, void (*collect)(const Logical *, Bitmapset **),
+				  Bitmapset **columns)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	budget_step();
+	collect(rel, columns);
+	foreach(cell, rel->inputs)
+		collect_from_tree(lfirst(cell), collect, columns);
+	foreach(cell, rel->items)
+		collect_from_tree(((JoinItem *) lfirst(cell))->source, collect, columns);
+}
+
+static void
+collect_defined(const Logical *rel, Bitmapset **columns)
+{
+	ListCell *cell;
+
+	foreach(cell, rel->columns)
+	{
+		budget_step();
+		*columns = bms_add_member(*columns, lfirst_int(cell));
+	}
+}
+
+static void
+visit_exprs(const Logical *rel, bool (*visit)(Node *, void *), void *context)
+{
+	const RangeTblEntry *rte =
+		rel->kind == LOGICAL_GENERATOR ? (RangeTblEntry *) rel->detail : NULL;
+	ListCell *cell;
+
+	visit((Node *) rel->exprs, context);
+	visit((Node *) rel->keys, context);
+	visit((Node *) rel->quals, context);
+	foreach(cell, rel->items)
+		visit((Node *) ((JoinItem *) lfirst(cell))->quals, context);
+	if (rel->kind == LOGICAL_WINDOW)
+		visit(rel->detail, context);
+	else if (rte != NULL)
+	{
+		visit((Node *) rte->functions, context);
+		visit((Node *) rte->values_lists, context);
+		visit((Node *) rte->tablefunc, context);
+	}
+}
+
+static bool
+append_expr(Node *expr, void *context)
+{
+	List **exprs = context;
+
+	*exprs = lappend(*exprs, expr);
+	return false;
+}
+
+Node *
+logical_exprs(const Logical *rel)
+{
+	List *exprs = NIL;
+
+	visit_exprs(rel, append_expr, &exprs);
+	return (Node *) exprs;
+}
+
+static void
+collect_used(const Logical *rel, Bitmapset **columns)
+{
+	visit_exprs(rel, collect_columns, columns);
+}
+
 Bitmapset *
 logical_defined(const Logical *rel)
 {
 	Bitmapset *defined = NULL;
-	ListCell *cell;
 
-	check_stack_depth();
-	foreach(cell, rel->columns)
-		defined = bms_add_member(defined, lfirst_int(cell));
-	foreach(cell, logical_children(rel))
-		defined = bms_join(defined, logical_defined(lfirst(cell)));
+	collect_from_tree(rel, collect_defined, &defined);
 	return defined;
-}
-
-static Bitmapset *
-logical_used(const Logical *rel)
-{
-	Bitmapset *used = expr_columns(logical_exprs(rel));
-	ListCell *cell;
-
-	check_stack_depth();
-	foreach(cell, logical_children(rel))
-		used = bms_join(used, logical_used(lfirst(cell)));
-	return used;
 }
 
 Bitmapset *
 logical_free(const Logical *rel)
 {
-	return bms_del_members(logical_used(rel), logical_defined(rel));
+	Bitmapset *defined = logical_defined(rel);
+	Bitmapset *used = NULL;
+
+	collect_from_tree(rel, collect_used, &used);
+	used = bms_del_members(used, defined);
+	bms_free(defined);
+	return used;
 }
 
 static Node *
@@ -269,6 +342,7 @@ substitute(Node *node, void *context)
 
 	if (node == NULL)
 		return NULL;
+	budget_step();
 	if (!IsA(node, Var))
 		return expression_tree_mutator(node, substitute, context);
 	foreach(cell, substitution->columns)

@@ -19,10 +19,12 @@
 #include "nodes/parsenodes.h"
 
 #define MAX_STATEMENT_TABLES 64
+#define MAX_STATEMENT_TABLE_READS 512 /* with the copies that translation makes */
 #define MAX_STATEMENT_PARAMETERS 1000
 #define MAX_STATEMENT_DEPTH 16
 #define MAX_STATEMENT_COLUMNS 30000
 #define MAX_STATEMENT_SET_OPERATIONS 256
+#define MAX_STATEMENT_WINDOWS 256
 
 typedef enum LogicalKind
 {
@@ -111,9 +113,22 @@ typedef struct Statement
 	Logical *root;
 	List *outputs;
 	int nparameters;
-	int nset_operations;
 	List *columns; /* of LogicalColumn; column n is element n - 1 */
 	List *tables;  /* every LOGICAL_TABLE */
+
+	/* What counts towards the limits */
+	int nset_operations;
+	int nwindows;
+	int nreferences;	/* to tables, as written */
+	int copying;		/* above 0 while a part of the query is translated for a second time */
+	int nexpanded;		/* see count_expansion() */
+	int nstock_columns; /* handed to stock plans */
+
+	/* See budget.h */
+	MemoryContext context;
+	MemoryContext scratch; /* emptied after each estimate */
+	Size max_bytes;
+	int64 steps;
 } Statement;
 
 /* The statement being planned.  Planning runs no user's code, so it is never nested. */
@@ -147,6 +162,7 @@ extern Node *logical_exprs(const Logical *rel);
 
 /* The columns that an expression reads, looking through its subqueries */
 extern Bitmapset *expr_columns(const void *expr);
+extern bool expr_reads(const void *expr, const Bitmapset *columns);
 extern List *expr_subqueries(const void *expr);
 extern Bitmapset *logical_defined(const Logical *rel);
 extern Bitmapset *logical_free(const Logical *rel);

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "compat/compat.h"
+#include "plan/budget.h"
 #include "plan/lower.h"
 
 void
@@ -109,7 +110,12 @@ lower_node(Node *node, void *context)
 		binding->lowered =
 			probe_read(context, binding->probe, &(StoredExpr){.expr = (Expr *) node});
 	else if (binding->lowered == NULL)
+	{
+		int nodes = 0;
+
 		binding->lowered = lower_expr(context, binding->definition);
+		count_expansion(binding->lowered, &nodes);
+	}
 	return (Node *) binding->lowered;
 }
 

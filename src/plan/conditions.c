@@ -18,9 +18,10 @@ static bool
 splits(Expr *stored, Expr *value, const Bitmapset *columns)
 {
 	Bitmapset *used = expr_columns(stored);
+	bool is_stored = !bms_is_empty(used) && bms_is_subset(used, columns);
 
-	return !bms_is_empty(used) && bms_is_subset(used, columns) &&
-		   !bms_overlap(expr_columns(value), columns);
+	bms_free(used);
+	return is_stored && !expr_reads(value, columns);
 }
 
 bool
@@ -216,7 +217,7 @@ quals_not_reading(List *quals, const Bitmapset *columns)
 
 	foreach(cell, quals)
 	{
-		if (!bms_overlap(expr_columns(lfirst(cell)), columns))
+		if (!expr_reads(lfirst(cell), columns))
 			kept = lappend(kept, lfirst(cell));
 	}
 	return kept;

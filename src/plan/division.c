@@ -66,6 +66,7 @@ static List *
 divide_by_digests(Logical *rel, List *keys, List *clauses)
 {
 	Division *division = palloc0(sizeof(Division));
+	List *tried = NIL;
 	ListCell *key;
 	ListCell *clause;
 
@@ -75,10 +76,10 @@ divide_by_digests(Logical *rel, List *keys, List *clauses)
 		Division alone = {0};
 		List *routes;
 
-		if (digest == NULL || !expr_is_safe_at_time_zero(digest) ||
-			list_member(division->keys, digest) ||
+		if (digest == NULL || !expr_is_safe_at_time_zero(digest) || list_member(tried, digest) ||
 			list_length(division->keys) == MAX_KEY_COLUMNS - 1)
 			continue;
+		tried = lappend(tried, digest);
 		add_integer_key(&alone, digest);
 		if (find_routes(rel, NIL, alone.quals, &routes))
 			add_integer_key(division, digest);

@@ -10,8 +10,10 @@
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
+#include "utils/memutils.h"
 
 #include "compat/compat.h"
+#include "plan/budget.h"
 #include "plan/conditions.h"
 #include "plan/estimate.h"
 #include "storage/table_version.h"
@@ -97,7 +99,7 @@ qual_selectivity(Expr *qual, const Bitmapset *varying, double rows)
 		return Min(1, (comparison.is_list ? DEFAULT_LIST_LENGTH : 1) /
 						  estimate_distinct(comparison.stored, rows));
 	}
-	if (!bms_overlap(expr_columns(qual), varying))
+	if (!expr_reads(qual, varying))
 		return 1;
 	if (IsA(qual, OpExpr) && is_equality(call->opno))
 		return 1 / Max(estimate_distinct(linitial(call->args), rows),
@@ -116,31 +118,55 @@ estimate_selectivity(List *quals, const Bitmapset *varying, double rows)
 	return selectivity;
 }
 
-static double
-join_rows(const Logical *join)
+/* All that is asked of a node comes from one pass, since each figure needs those of its inputs. */
+typedef struct Estimate
 {
-	double rows = 1;
+	double rows;
+	double work;
+	Bitmapset *defined;
+	Bitmapset *used;
+} Estimate;
+
+static Estimate estimate(const Logical *rel);
+
+static void
+add_columns(Estimate *whole, const Estimate *part)
+{
+	whole->defined = bms_join(whole->defined, part->defined);
+	whole->used = bms_join(whole->used, part->used);
+}
+
+static void
+estimate_join(const Logical *join, Estimate *result)
+{
 	double largest = 1;
 	ListCell *cell;
 
+	result->rows = 1;
 	foreach(cell, join->items)
 	{
 		const JoinItem *item = lfirst(cell);
-		double own;
+		Estimate own = estimate(item->source);
 
-		if (item->type == JOIN_SEMI || item->type == JOIN_ANTI)
-			continue;
-		own = estimate_rows(item->source);
-		largest = Max(largest, own);
-		rows *= Max(own * estimate_selectivity(item->quals, logical_defined(item->source), own), 1);
+		if (item->type != JOIN_SEMI && item->type != JOIN_ANTI)
+		{
+			largest = Max(largest, own.rows);
+			result->rows *=
+				Max(own.rows * estimate_selectivity(item->quals, own.defined, own.rows), 1);
+		}
+
+		/* How much of an item with no free columns is read depends on the join's quals. */
+		if (!bms_is_subset(own.used, own.defined))
+			result->work = fmax(result->work, own.work);
+		add_columns(result, &own);
 	}
-	return rows * estimate_selectivity(join->quals, logical_defined(join), largest);
+	result->rows =
+		clamp_row_est(result->rows * estimate_selectivity(join->quals, result->defined, largest));
 }
 
 static double
-group_rows(const Logical *aggregate)
+group_rows(const Logical *aggregate, double rows)
 {
-	double rows = estimate_rows(linitial(aggregate->inputs));
 	double groups = 1;
 	ListCell *cell;
 
@@ -149,43 +175,61 @@ group_rows(const Logical *aggregate)
 	return Min(groups, rows);
 }
 
-double
-estimate_rows(const Logical *rel)
+static Estimate
+estimate(const Logical *rel)
 {
-	double rows = 0;
+	Estimate result = {.used = expr_columns(logical_exprs(rel))};
 	ListCell *cell;
 
 	check_stack_depth();
-	switch (rel->kind)
+	foreach(cell, rel->columns)
 	{
-		case LOGICAL_TABLE:
-			return clamp_row_est(rel->rows);
-		case LOGICAL_GENERATOR:
-			return GENERATOR_ROWS;
-		case LOGICAL_JOIN:
-			return clamp_row_est(join_rows(rel));
-		case LOGICAL_AGGREGATE:
-			return clamp_row_est(group_rows(rel));
-		default:
-			foreach(cell, rel->inputs)
-				rows += estimate_rows(lfirst(cell));
-			return rel->kind == LOGICAL_LIMIT && lsecond(rel->exprs) ? Min(rows, LIMIT_ROWS) : rows;
+		budget_step();
+		result.defined = bms_add_member(result.defined, lfirst_int(cell));
 	}
+	foreach(cell, rel->inputs)
+	{
+		Estimate input = estimate(lfirst(cell));
+
+		result.rows += input.rows;
+		result.work = fmax(result.work, input.work);
+		add_columns(&result, &input);
+	}
+
+	if (rel->kind == LOGICAL_TABLE)
+		result.rows = clamp_row_est(rel->rows);
+	else if (rel->kind == LOGICAL_GENERATOR)
+		result.rows = GENERATOR_ROWS;
+	else if (rel->kind == LOGICAL_JOIN)
+		estimate_join(rel, &result);
+	else if (rel->kind == LOGICAL_AGGREGATE)
+		result.rows = clamp_row_est(group_rows(rel, result.rows));
+	else if (rel->kind == LOGICAL_LIMIT && lsecond(rel->exprs) != NULL)
+		result.rows = Min(result.rows, LIMIT_ROWS);
+	result.work = fmax(result.work, result.rows);
+	return result;
 }
 
-/* Below a join, how much of each table is read depends on the join's quals. */
+/* Only the numbers outlast the call. */
+static Estimate
+estimate_in_scratch(const Logical *rel)
+{
+	MemoryContext previous = MemoryContextSwitchTo(statement->scratch);
+	Estimate result = estimate(rel);
+
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(statement->scratch);
+	return (Estimate){.rows = result.rows, .work = result.work};
+}
+
+double
+estimate_rows(const Logical *rel)
+{
+	return rel->kind == LOGICAL_TABLE ? clamp_row_est(rel->rows) : estimate_in_scratch(rel).rows;
+}
+
 double
 estimate_work(const Logical *rel)
 {
-	double work = estimate_rows(rel);
-	ListCell *cell;
-
-	foreach(cell, logical_children(rel))
-	{
-		const Logical *child = lfirst(cell);
-
-		if (rel->kind != LOGICAL_JOIN || !bms_is_empty(logical_free(child)))
-			work = fmax(work, estimate_work(child));
-	}
-	return work;
+	return estimate_in_scratch(rel).work;
 }

@@ -98,8 +98,7 @@ take_step(Search *search, Candidate *candidate, JoinStep *step)
 static bool
 is_connected(const JoinStep *step, const Bitmapset *placed)
 {
-	return bms_overlap(expr_columns(step->quals), placed) ||
-		   bms_overlap(logical_free(step->source), placed);
+	return expr_reads(step->quals, placed) || bms_overlap(logical_free(step->source), placed);
 }
 
 /* Filters go first, then the inner item that gives the fewest rows, and outer items last. */

@@ -13,6 +13,7 @@
 
 #include "compat/compat.h"
 #include "plan/aggregates.h"
+#include "plan/budget.h"
 #include "plan/conditions.h"
 #include "plan/precompute.h"
 #include "plan/rewrite.h"
@@ -193,27 +194,19 @@ filtered(Logical *rel, List *quals)
 	return rest ? logical_filter(rel, rest) : rel;
 }
 
-/* The keys by which all rows of the node are divided into independent groups */
-static List *
-dividing_keys(const Logical *rel)
+/* Does the key divide all rows of the node into independent groups? */
+static bool
+key_divides_rows(const Logical *rel, const SortGroupClause *clause)
 {
-	List *keys = NIL;
-	ListCell *key;
 	ListCell *window;
 
-	if (rel->kind == LOGICAL_AGGREGATE)
-		return rel->keys;
-	foreach(key, rel->keys)
+	foreach(window, rel->kind == LOGICAL_AGGREGATE ? NIL : (List *) rel->detail)
 	{
-		const void *clause = list_nth(rel->clauses, foreach_current_index(key));
-		bool everywhere = true;
-
-		foreach(window, (List *) rel->detail)
-			everywhere &= list_member(lfirst_node(WindowClause, window)->partitionClause, clause);
-		if (everywhere)
-			keys = lappend(keys, lfirst(key));
+		budget_step();
+		if (!list_member(lfirst_node(WindowClause, window)->partitionClause, clause))
+			return false;
 	}
-	return keys;
+	return true;
 }
 
 static bool
@@ -235,10 +228,11 @@ selects_whole_groups(const Logical *rel, Expr *qual)
 {
 	Bitmapset *defined = logical_defined(rel);
 	Comparison comparison;
+	bool compares = as_comparison(qual, defined, &comparison);
 	ListCell *cell;
 
-	if (!as_comparison(qual, defined, &comparison) ||
-		bms_overlap(expr_columns(comparison.value), defined))
+	bms_free(defined);
+	if (!compares)
 		return false;
 	foreach(cell, rel->kind == LOGICAL_SETOP ? rel->columns : NIL)
 	{
@@ -250,9 +244,10 @@ selects_whole_groups(const Logical *rel, Expr *qual)
 	}
 	foreach(cell, rel->keys)
 	{
-		if (compares_key(&comparison, lfirst(cell),
-						 list_nth(rel->clauses, foreach_current_index(cell))) &&
-			list_member_ptr(dividing_keys(rel), lfirst(cell)))
+		const SortGroupClause *clause = list_nth(rel->clauses, foreach_current_index(cell));
+
+		budget_step();
+		if (compares_key(&comparison, lfirst(cell), clause) && key_divides_rows(rel, clause))
 			return true;
 	}
 	return false;
@@ -298,9 +293,10 @@ quals_for_input(const Logical *rel, int input, List *quals)
 
 	foreach(cell, quals)
 	{
-		if (!bms_overlap(expr_columns(lfirst(cell)), defined) || can_push(rel, lfirst(cell)))
+		if (!expr_reads(lfirst(cell), defined) || can_push(rel, lfirst(cell)))
 			kept = lappend(kept, in_terms_of_input(rel, input, lfirst(cell)));
 	}
+	bms_free(defined);
 	return kept;
 }
 
@@ -346,8 +342,7 @@ with_known_value(Expr *qual, const Comparison *known, const Bitmapset *varying)
 		Expr *other = list_nth(equality->args, 1 - side);
 		Oid opno;
 
-		if (!equal(list_nth(equality->args, side), known->stored) ||
-			!bms_overlap(expr_columns(other), varying))
+		if (!equal(list_nth(equality->args, side), known->stored) || !expr_reads(other, varying))
 			continue;
 		opno = transitive_equality(equality->opno, side == 0, known->opno);
 		if (OidIsValid(opno))
@@ -356,12 +351,31 @@ with_known_value(Expr *qual, const Comparison *known, const Bitmapset *varying)
 	return NULL;
 }
 
+/* The places of the quals that may take a known value */
+static List *
+linking_quals(List *quals, const Bitmapset *varying)
+{
+	List *places = NIL;
+	ListCell *cell;
+
+	foreach(cell, quals)
+	{
+		List *args = IsA(lfirst(cell), OpExpr) ? ((OpExpr *) lfirst(cell))->args : NIL;
+
+		if (list_length(args) == 2 && expr_reads(linitial(args), varying) &&
+			expr_reads(lsecond(args), varying))
+			places = lappend_int(places, foreach_current_index(cell));
+	}
+	return places;
+}
+
 List *
 propagate_values(List *quals, const Bitmapset *varying)
 {
-	bool changed = true;
+	List *links = linking_quals(quals, varying);
+	bool changed = links != NIL;
 	ListCell *known_cell;
-	ListCell *cell;
+	ListCell *place;
 
 	quals = list_copy(quals);
 	while (changed)
@@ -374,10 +388,12 @@ propagate_values(List *quals, const Bitmapset *varying)
 			if (!as_comparison(lfirst(known_cell), varying, &known) || known.is_list ||
 				expr_subqueries(known.value) != NIL)
 				continue;
-			foreach(cell, quals)
+			foreach(place, links)
 			{
+				ListCell *cell = list_nth_cell(quals, lfirst_int(place));
 				Expr *replacement = with_known_value(lfirst(cell), &known, varying);
 
+				budget_step();
 				if (replacement != NULL)
 					lfirst(cell) = replacement;
 				changed |= replacement != NULL;

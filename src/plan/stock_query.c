@@ -23,6 +23,10 @@ place_in(List **vars, Var *var)
 		if (lfirst_node(Var, cell)->varattno == var->varattno)
 			return foreach_current_index(cell) + 1;
 	}
+
+	/* In a chain of stock plans each passes on the columns of all before it. */
+	if (++statement->nstock_columns > MAX_STATEMENT_COLUMNS)
+		refuse_past_limit("columns in its plan", MAX_STATEMENT_COLUMNS);
 	*vars = lappend(*vars, var);
 	return list_length(*vars);
 }

@@ -17,6 +17,7 @@
 
 #include "compat/compat.h"
 #include "plan/aggregates.h"
+#include "plan/budget.h"
 #include "plan/conditions.h"
 #include "plan/translate.h"
 
@@ -25,6 +26,10 @@ check_level(const Query *query, int depth)
 {
 	if (depth > MAX_STATEMENT_DEPTH)
 		refuse_past_limit("levels of nesting", MAX_STATEMENT_DEPTH);
+
+	/* The stock planner takes cubic time over them, and cannot be cancelled meanwhile. */
+	if ((statement->nwindows += list_length(query->windowClause)) > MAX_STATEMENT_WINDOWS)
+		refuse_past_limit("windows", MAX_STATEMENT_WINDOWS);
 	if (query->commandType != CMD_SELECT || query->hasModifyingCTE)
 		refuse("a data-modifying WITH query");
 	if (query->rowMarks != NIL)
@@ -250,6 +255,7 @@ translate_statement(Query *query, List *parameter_types)
 	if (list_length(parameter_types) > MAX_STATEMENT_PARAMETERS)
 		refuse_past_limit("parameters", MAX_STATEMENT_PARAMETERS);
 	statement = palloc0(sizeof(Statement));
+	budget_begin();
 	statement->nparameters = list_length(parameter_types);
 	foreach(cell, parameter_types)
 		(void) column_make(lfirst_oid(cell), -1, get_typcollation(lfirst_oid(cell)), NULL);
@@ -258,5 +264,5 @@ translate_statement(Query *query, List *parameter_types)
 	statement->root = top.rel;
 	statement->outputs = top.outputs;
 	if (statement->tables == NIL)
-		refuse(continuous_input ? "no stream" : "no table");
+		refuse(continuous_input ? why_no_input(query) : "no table");
 }

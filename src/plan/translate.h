@@ -45,6 +45,7 @@ extern Var *add_function_item(Logical *join, Expr *call);
 extern bool is_opaque(Query *query);
 extern Translation translate_opaque(Query *query, Scope *parent);
 extern Query *select_all_from(const RangeTblEntry *rte);
+extern const char *why_no_input(Query *query);
 
 /* The sublink as a subquery of its own, or NULL unless it is opaque */
 extern Query *select_opaque_sublink(const SubLink *link);

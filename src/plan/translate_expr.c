@@ -15,6 +15,7 @@
 #include "utils/syscache.h"
 
 #include "compat/compat.h"
+#include "plan/budget.h"
 #include "plan/conditions.h"
 #include "plan/safety.h"
 #include "plan/storage_functions.h"
@@ -42,6 +43,7 @@ entry_column(const Scope *scope, int index, AttrNumber attno)
 		elog(ERROR, "range table entry %d is not in scope", index);
 	if (rte->rtekind == RTE_RELATION && attno > 0 && column_is_virtual(rte->relid, attno))
 		refuse("a virtual generated column");
+	count_expansion(list_nth(scope->entries[index], attno), &statement->nexpanded);
 	return list_nth(scope->entries[index], attno);
 }
 
@@ -210,9 +212,12 @@ is_plain_comparison(Expr *test)
 static Logical *
 witnesses(Scope *scope, const SubLink *link, Witness kind)
 {
-	Translation subquery = translate_query(castNode(Query, link->subselect), scope);
+	Translation subquery;
 	Expr *test;
 
+	statement->copying += kind != WITNESS_DECISIVE;
+	subquery = translate_query(castNode(Query, link->subselect), scope);
+	statement->copying -= kind != WITNESS_DECISIVE;
 	if (link->subLinkType == EXISTS_SUBLINK)
 		return subquery.rel;
 	test = (Expr *) fill_sublink_outputs((Node *) translate_expr(scope, link->testexpr),
@@ -302,7 +307,7 @@ translate_node(Node *node, void *context)
 
 	if (node == NULL)
 		return NULL;
-	CHECK_FOR_INTERRUPTS();
+	budget_step();
 	switch (nodeTag(node))
 	{
 		case T_Var:

@@ -20,8 +20,11 @@ check_table(const RangeTblEntry *rte, Relation rel)
 		refuse("TABLESAMPLE");
 	if (rte->securityQuals != NIL)
 		refuse("row-level security that applies to its owner");
-	if (list_length(statement->tables) >= MAX_STATEMENT_TABLES)
+	if (statement->copying == 0 && ++statement->nreferences > MAX_STATEMENT_TABLES)
 		refuse_past_limit("table references", MAX_STATEMENT_TABLES);
+	if (list_length(statement->tables) >= MAX_STATEMENT_TABLE_READS)
+		refuse_past_limit("reads of tables, which each FULL JOIN doubles and each NOT IN triples",
+						  MAX_STATEMENT_TABLE_READS);
 	if (rte->relkind == RELKIND_MATVIEW && !RelationIsPopulated(rel))
 		refuse("a materialized view that is not populated");
 }
@@ -305,7 +308,9 @@ add_full_join(Scope *scope, JoinExpr *full, Logical *join)
 	both->inputs = list_make2(left, right);
 	add_outer_join(scope, JOIN_LEFT, full->larg, full->rarg, full->quals, left);
 	both->exprs = list_make1(leaf_outputs(scope, (Node *) full, false));
+	statement->copying++;
 	add_outer_join(scope, JOIN_ANTI, full->rarg, full->larg, full->quals, right);
+	statement->copying--;
 	both->exprs = lappend(both->exprs, list_concat(leaf_outputs(scope, full->larg, true),
 												   leaf_outputs(scope, full->rarg, false)));
 

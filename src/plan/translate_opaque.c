@@ -5,6 +5,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_inherits.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "parser/parser.h"
@@ -50,6 +51,43 @@ is_opaque(Query *query)
 	int depth = 0;
 
 	return continuous_input != NULL && !may_read_input((Node *) query, &depth);
+}
+
+static bool
+find_parent_of_input(Node *node, void *context)
+{
+	const RangeTblEntry *rte = (RangeTblEntry *) node;
+	ListCell *cell;
+
+	if (node != NULL && IsA(node, Query))
+		return query_tree_walker((Query *) node, find_parent_of_input, context,
+								 QTW_EXAMINE_RTES_BEFORE);
+	if (node == NULL || !IsA(node, RangeTblEntry))
+		return expression_tree_walker(node, find_parent_of_input, context);
+	if (rte->rtekind != RTE_RELATION || !rte->inh)
+		return false;
+	foreach(cell, find_all_inheritors(rte->relid, AccessShareLock, NULL))
+	{
+		if (continuous_input(lfirst_oid(cell)))
+		{
+			*(Oid *) context = rte->relid;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* What to refuse in a query that follows nothing */
+const char *
+why_no_input(Query *query)
+{
+	Oid parent;
+
+	if (!find_parent_of_input((Node *) query, &parent))
+		return "no stream";
+	return psprintf("the %s table \"%s\" in place of the streams under it",
+					get_rel_relkind(parent) == RELKIND_PARTITIONED_TABLE ? "partitioned" : "parent",
+					get_rel_name(parent));
 }
 
 static Node *
