@@ -24,62 +24,33 @@
 
 /* A step that gives way loses its loaded state, so only a long one does. */
 #define GIVE_WAY_AFTER_MS 1000
+#define LOOK_AGAIN_MS 100
 
 static List *queries; /* of RunQuery, in TopMemoryContext */
 
 static TimeoutId long_step;
-static const List *volatile stepping; /* of ContinuousQuery */
-
-static bool
-query_is_awaited(const ContinuousQuery *query)
-{
-	bool is_awaited = relation_is_awaited(query->anchor, ExclusiveLock);
-	ListCell *cell;
-
-	for (int part = 0; part < QUERY_PARTS; part++)
-		is_awaited |= relation_is_awaited(query->parts[part], AccessExclusiveLock);
-	foreach(cell, query->read)
-		is_awaited |= relation_is_awaited(lfirst_oid(cell), AccessExclusiveLock);
-	return is_awaited;
-}
+static volatile sig_atomic_t gave_way;
 
 /* In a signal handler.  Else a query that is far too slow could be neither paused nor dropped. */
 static void
 give_way_if_awaited(void)
 {
-	const List *all = stepping;
-	ListCell *cell;
-
-	foreach(cell, all)
-	{
-		if (query_is_awaited(lfirst(cell)))
-			QueryCancelPending = InterruptPending = true;
-	}
+	if (own_locks_are_awaited())
+		gave_way = QueryCancelPending = InterruptPending = true;
 }
 
 static void
 step_giving_way(Running *running, const ContinuousQuery *query)
 {
-	List *all = list_make1(unconstify(ContinuousQuery *, query));
-	ListCell *cell;
-
-	foreach(cell, running->followers)
-	{
-		ContinuousQuery *follower = query_of_anchor(((Running *) lfirst(cell))->anchor);
-
-		all = follower ? lappend(all, follower) : all;
-	}
-	stepping = all;
 	enable_timeout_every(long_step,
 						 TimestampTzPlusMilliseconds(GetCurrentTimestamp(), GIVE_WAY_AFTER_MS),
-						 GIVE_WAY_AFTER_MS);
+						 LOOK_AGAIN_MS);
 	PG_TRY();
 	{
 		query_step(running, query);
 	}
 	PG_FINALLY();
 	{
-		stepping = NIL;
 		disable_timeout(long_step, false);
 		QueryCancelPending = false;
 	}
@@ -164,6 +135,7 @@ run_step(void *arg)
 	RunQuery *query = arg;
 	const ContinuousQuery *known;
 
+	gave_way = false;
 	query->running.rows_in = 0;
 	query->running.used_crew = false;
 	if ((query->running.is_blocked = !query_try_lock(query->running.anchor)))
@@ -220,6 +192,10 @@ step_with_followers(RunQuery *query, uint64 serial, TimestampTz now)
 		note_error(query, error);
 	else if (has_stepped)
 		note_success(query, serial, now);
+
+	/* Else a command that comes again and again would keep the step from ever ending. */
+	if (error != NULL && gave_way)
+		(void) shorten_steps(&query->running);
 	if (has_stepped && was_loaded && followers == NIL && query->running.written > 0)
 		record_time(&query->status.step_us,
 					Max((double) (GetCurrentTimestamp() - now) - query->running.operators_us -

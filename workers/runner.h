@@ -49,6 +49,9 @@ query_is_stopped(const RunQuery *query)
 extern void note_success(RunQuery *query, uint64 serial, TimestampTz now);
 extern void note_error(RunQuery *query, const ErrorData *error);
 
+/* Has the next step take fewer rows.  Returns false if the last took only one. */
+extern bool shorten_steps(Running *running);
+
 /* For leash_start() */
 extern void pause_for_overrun(void *query);
 

@@ -15,7 +15,7 @@
 #define RATE_SPAN_US USECS_PER_SEC
 #define WRITING_DECAY 0.95
 
-/* A step that runs out of time is followed by one that is so many times shorter. */
+/* A step that runs out of time, or gives way, is followed by one that is so many times shorter. */
 #define SHORTENING 64
 
 static void
@@ -31,6 +31,7 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 {
 	Running *running = &query->running;
 	QueryStatus *status = &query->status;
+	bool is_timed = OidIsValid(query->payer) && weir_worker_timeout_ms > 0;
 
 	/* The rows that hold a failing one are halved until it stands alone. */
 	query->suspects = running->failure != NULL || running->rows_in == 0 ?
@@ -45,9 +46,10 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	running->limit = (query->suspects + 1) / 2;
 
 	if (running->max_rows > 0 &&
-		!TimestampDifferenceExceeds(now, GetCurrentTimestamp(), weir_worker_timeout_ms / 4))
+		(!is_timed ||
+		 !TimestampDifferenceExceeds(now, GetCurrentTimestamp(), weir_worker_timeout_ms / 4)))
 		running->max_rows = Max(running->max_rows, 2 * running->rows_in);
-	if (!OidIsValid(query->payer) || weir_worker_timeout_ms == 0)
+	if (!is_timed && !running->is_behind)
 		running->max_rows = 0;
 
 	query->rate_rows += running->rows_in;
@@ -136,7 +138,7 @@ pause_for_overrun(void *query)
 	mark_paused(query, leash_message());
 }
 
-static bool
+bool
 shorten_steps(Running *running)
 {
 	int64 tried = running->max_rows ? Min(running->max_rows, running->rows_in) : running->rows_in;
