@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "funcapi.h"
+#include "mb/pg_wchar.h"
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
@@ -21,6 +22,10 @@
 #include "shmem/queries.h"
 #include "stream/consumer.h"
 #include "tuning/attempt.h"
+
+/* Less the header of the array that jsonb wraps a scalar in */
+#define MAX_JSONB_STRING_BYTES (JENTRY_OFFLENMASK - 16)
+#define SHOWN_BYTES (1024 * 1024)
 
 /* A rate older than this is no longer true. */
 #define FRESH_RATE_US (3 * USECS_PER_SEC)
@@ -127,16 +132,23 @@ parse_json(void *arg)
 	*value = DirectFunctionCall1(jsonb_in, CStringGetDatum(TextDatumGetCString(*value)));
 }
 
-/* A row may have been rejected for the very json that jsonb refuses.  It is shown as a string. */
+/*
+ * A row may have been rejected for the very json that jsonb refuses.  It is shown as a string, and
+ * only its start is if it is too long for that.
+ */
 static Datum
 rejected_row(Datum json)
 {
 	JsonbValue string = {.type = jbvString};
+	const text *whole = DatumGetTextPP(json);
+	int length = (int) VARSIZE_ANY_EXHDR(whole);
 
-	if (attempt_and_undo(parse_json, &json) == NULL)
+	if (length <= MAX_JSONB_STRING_BYTES && attempt_and_undo(parse_json, &json) == NULL)
 		return json;
-	string.val.string.val = TextDatumGetCString(json);
-	string.val.string.len = (int) strlen(string.val.string.val);
+	string.val.string.val = VARDATA_ANY(whole);
+	string.val.string.len = length <= MAX_JSONB_STRING_BYTES ?
+								length :
+								pg_mbcliplen(VARDATA_ANY(whole), length, SHOWN_BYTES);
 	return JsonbPGetDatum(JsonbValueToJsonb(&string));
 }
 

@@ -7,15 +7,57 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/resowner.h"
 #include "utils/timestamp.h"
 
 #include "continuous/input.h"
 #include "stream/writer.h"
 
+/* The JSON of a larger row may be more than one value can hold. */
+#define LARGE_ROW_BYTES (16 * 1024 * 1024)
+
 List *
 reject_column_types(void)
 {
 	return lappend_oid(list_make5_oid(TEXTOID, INT8OID, TEXTOID, TEXTOID, JSONOID), TIMESTAMPTZOID);
+}
+
+/* Null for a row whose JSON is too long, which must not stop the query */
+static NullableDatum
+row_as_json(Datum row)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	volatile Datum json = 0;
+
+	if (VARSIZE(DatumGetPointer(row)) < LARGE_ROW_BYTES)
+		return (NullableDatum){DirectFunctionCall1(row_to_json, row), false};
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		json = DirectFunctionCall1(row_to_json, row);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		CurrentResourceOwner = owner;
+
+		/* palloc() reports a request that is too large as an internal error. */
+		if (error->sqlerrcode != ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
+			error->sqlerrcode != ERRCODE_INTERNAL_ERROR)
+			ReThrowError(error);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return (NullableDatum){json, json == 0};
 }
 
 static void
@@ -24,8 +66,10 @@ reject_row(Input *input, StreamReader *reader, int64 offset, const char *error, 
 	FlowInput *step = input->step;
 	TupleTableSlot *row = MakeSingleTupleTableSlot(RelationGetDescr(step->rel), &TTSOpsVirtual);
 	TupleTableSlot *reject = MakeSingleTupleTableSlot(RelationGetDescr(rejects), &TTSOpsVirtual);
+	NullableDatum json;
 
 	batch_read_row(&reader->open, (int) (offset - reader->start), row);
+	json = row_as_json(ExecFetchSlotHeapTupleDatum(row));
 	memset(reject->tts_isnull, true, RelationGetNumberOfAttributes(rejects));
 	memset(reject->tts_isnull, false, REJECT_COLUMNS);
 	reject->tts_values[REJECT_STREAM] = CStringGetTextDatum(RelationGetRelationName(step->rel));
@@ -33,8 +77,8 @@ reject_row(Input *input, StreamReader *reader, int64 offset, const char *error, 
 	reject->tts_values[REJECT_REASON] = CStringGetTextDatum(error ? "error" : "late");
 	reject->tts_values[REJECT_ERROR] = CStringGetTextDatum(error ? error : "");
 	reject->tts_isnull[REJECT_ERROR] = error == NULL;
-	reject->tts_values[REJECT_ROW] =
-		DirectFunctionCall1(row_to_json, ExecFetchSlotHeapTupleDatum(row));
+	reject->tts_values[REJECT_ROW] = json.value;
+	reject->tts_isnull[REJECT_ROW] = json.isnull;
 	reject->tts_values[REJECT_TIME] = TimestampTzGetDatum(GetCurrentTransactionStartTimestamp());
 	stream_append(rejects, GetCurrentCommandId(true), ExecStoreVirtualTuple(reject));
 	ExecDropSingleTupleTableSlot(reject);
