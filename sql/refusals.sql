@@ -48,6 +48,8 @@ SELECT error_of($$ SELECT weir.accelerate('', 'SELECT id FROM t') $$);
 SELECT error_of($$ SELECT weir.accelerate(NULL, 'SELECT id FROM t') $$);
 SELECT error_of($$ SELECT weir.accelerate('q', NULL) $$);
 SELECT error_of($$ SELECT weir.accelerate('q', 'SELECT id FROM t WHERE id = $1', '{NULL}') $$);
+SELECT error_of($$ SELECT weir.accelerate('q', 'SELECT id FROM t WHERE id = $1', '{0}') $$);
+SELECT error_of($$ SELECT weir.accelerate('q', 'SELECT id FROM t WHERE id = $1', '{int, 4000000000}') $$);
 SELECT error_of($$ SELECT weir.sync('-1 s') $$);
 
 SELECT count(*), method_of('t') FROM weir.statements;

@@ -88,7 +88,15 @@ type_names(ArrayType *array)
 				errhint("Give \"unknown\" for a type that should be inferred."));
 	deconstruct_array(array, REGTYPEOID, sizeof(Oid), true, TYPALIGN_INT, &types, NULL, &count);
 	for (int i = 0; i < count; i++)
-		names = lappend(names, format_type_be_qualified(DatumGetObjectId(types[i])));
+	{
+		Oid type = DatumGetObjectId(types[i]);
+
+		if (!get_typisdefined(type))
+			ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+					errmsg("parameter $%d has no valid type: OID %u", i + 1, type),
+					errhint("Give \"unknown\" for a type that should be inferred."));
+		names = lappend(names, format_type_be_qualified(type));
+	}
 	return names;
 }
 
