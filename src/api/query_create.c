@@ -22,6 +22,7 @@
 #include "api/query_api.h"
 #include "catalog/label.h"
 #include "continuous/definition.h"
+#include "continuous/named_rows.h"
 #include "continuous/step.h"
 #include "plan/algebra.h"
 #include "shmem/queries.h"
@@ -132,7 +133,7 @@ make_view(Oid result, Query *definition)
 
 	level = use_exact_settings();
 	sql = psprintf("%s%s AS %s", names.data, names.len > 0 ? ")" : "",
-				   pg_get_querydef(definition, false));
+				   pg_get_querydef(named_rows_to_subqueries(definition), false));
 	view = make_companion(result, name_companion(result, "weir_query"), "VIEW", sql);
 	AtEOXact_GUC(false, level);
 	return view;
@@ -273,6 +274,30 @@ prepare_result(Oid result, const QueryPlan *plan, const QueryOptions *options, b
 	table_close(rel, NoLock);
 }
 
+/*
+ * For QueryOptions.untimed: a query goes by no event time that it does not use from the start, so
+ * those can be set and changed under it.  The others are locked against that until it is made.
+ */
+static List *
+untimed_inputs(const QueryPlan *plan)
+{
+	List *numbers = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->inputs)
+	{
+		const InputPlan *input = lfirst(cell);
+
+		if (input->is_table)
+			continue;
+		if (input->is_timed)
+			LockRelationOid(input->relid, RowExclusiveLock);
+		else
+			numbers = lappend(numbers, number_text(foreach_current_index(cell)));
+	}
+	return numbers;
+}
+
 static void
 add_part(StringInfo columns, const char *name, Oid relid)
 {
@@ -303,10 +328,16 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 
 	fields = fields_with(fields, "waiting", NULL);
 	fields = fields_with(fields, "id", (Node *) makeString(random_name()));
+	fields = fields_with(fields, "untimed", NULL);
 	options = query_options_parse(fields);
 	definition = definition_analyze(view, GetUserId());
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
 	(void) definition_check_privileges(definition);
+
+	/* Clocks that nothing uses still shape the state, so that is taken from a plan without them. */
+	fields = fields_with(fields, "untimed", (Node *) untimed_inputs(plan));
+	options = query_options_parse(fields);
+	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
 	prepare_result(result, plan, &options, is_new);
 	note_open_windows(plan, &options);
 

@@ -21,6 +21,7 @@
 
 #include "api/api.h"
 #include "api/query_api.h"
+#include "api/result_guards.h"
 #include "api/stream_api.h"
 #include "catalog/declaration.h"
 #include "catalog/owner.h"
@@ -130,9 +131,12 @@ emitted_so_far(const ContinuousQuery *query)
 void
 query_empty_part(const ContinuousQuery *query, Oid relid)
 {
-	int level = definition_apply_settings(&query->options);
-	Caller caller = act_as_owner(query->owner, namespace_search_path);
+	int level;
+	Caller caller;
 
+	result_set_constraints_immediate(query->parts[PART_RESULT]);
+	level = definition_apply_settings(&query->options);
+	caller = act_as_owner(query->owner, namespace_search_path);
 	SetUserIdAndSecContext(query->owner,
 						   caller.security | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
 	run_on_latest_rows(psprintf("%s ONLY %s",

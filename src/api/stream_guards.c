@@ -21,6 +21,7 @@
 
 #include "api/api.h"
 #include "api/query_api.h"
+#include "api/result_guards.h"
 #include "api/stream_api.h"
 #include "catalog/settings.h"
 #include "catalog/stream_options.h"
@@ -188,6 +189,8 @@ stream_check_command(const Node *command)
 		refuse_if_stream(((const ClusterStmt *) command)->relation, REFUSE_REWRITE);
 	else if (IsA(command, AlterTableStmt))
 	{
+		result_check_alteration((const AlterTableStmt *) command);
+
 		/* The foreign keys of a new table come this way too. */
 		foreach(cell, ((const AlterTableStmt *) command)->cmds)
 		{

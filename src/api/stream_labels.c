@@ -31,6 +31,31 @@ column_named(Relation rel, const char *name)
 	return column;
 }
 
+/* Its state has dropped what closed by that time, and is laid out around that column. */
+static void
+refuse_if_event_time_is_used(Relation rel)
+{
+	ListCell *each;
+	ListCell *cell;
+
+	foreach(each, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(each);
+
+		foreach(cell, query->inputs)
+		{
+			if (lfirst_oid(cell) == RelationGetRelid(rel) && !query->options.updates_late &&
+				!list_member_int(query->options.untimed, foreach_current_index(cell)))
+				ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+						errmsg("cannot change the event time of stream \"%s\"",
+							   RelationGetRelationName(rel)),
+						errdetail("The continuous query \"%s\" depends on it.",
+								  get_rel_name(query->parts[PART_RESULT])),
+						errhint("Drop the query first, and make it again afterwards."));
+		}
+	}
+}
+
 /* A dump must restore, so the rows that are there must be ones that the new options accept. */
 static void
 check_change(Relation rel, AttrNumber event_time, const StreamLabel *label)
@@ -43,6 +68,10 @@ check_change(Relation rel, AttrNumber event_time, const StreamLabel *label)
 	if (!IsBinaryUpgrade && (event_time != old.event_time ||
 							 (event_time != 0 && max_future < old.values[OPTION_MAX_FUTURE])))
 		event_time_adopt(rel, event_time, max_future);
+
+	/* Only now, as the lock taken above has waited for any query that was being made. */
+	if (old.event_time != 0 && event_time != old.event_time)
+		refuse_if_event_time_is_used(rel);
 }
 
 static void

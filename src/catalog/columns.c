@@ -18,12 +18,8 @@ column_types(Oid relid)
 
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
 	{
-		if (TupleDescAttr(RelationGetDescr(rel), i)->attisdropped)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("cannot follow \"%s\", which has a dropped column",
-						   RelationGetRelationName(rel)),
-					errhint("Make its query again."));
-		types = lappend_oid(types, TupleDescAttr(RelationGetDescr(rel), i)->atttypid);
+		if (!TupleDescAttr(RelationGetDescr(rel), i)->attisdropped)
+			types = lappend_oid(types, TupleDescAttr(RelationGetDescr(rel), i)->atttypid);
 	}
 	table_close(rel, NoLock);
 	return types;

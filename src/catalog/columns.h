@@ -8,7 +8,7 @@
 #include "nodes/pg_list.h"
 #include "utils/relcache.h"
 
-/* Raises an error if a column has been dropped. */
+/* Leaves out the columns that have been dropped. */
 extern List *column_types(Oid relid);
 
 /* Do its first columns have these types, domains aside? */

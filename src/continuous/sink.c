@@ -7,13 +7,15 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_type.h"
 #include "commands/async.h"
 #include "commands/trigger.h"
 #include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_coerce.h"
+#include "rewrite/rewriteHandler.h"
 #include "utils/lsyscache.h"
-#include "utils/rls.h"
 #include "utils/snapmgr.h"
+#include "utils/typcache.h"
 
 #include "continuous/outlet.h"
 #include "continuous/sink.h"
@@ -23,13 +25,6 @@
 
 /* Expiry reads the whole result, so it waits for this part of the retention to have passed. */
 #define EXPIRIES_PER_RETENTION 8
-
-typedef struct Queue
-{
-	Relation rel;
-	TupleTableSlot *slot; /* the sign, then the result's columns */
-	bool is_allowed;
-} Queue;
 
 typedef struct Writing
 {
@@ -42,6 +37,7 @@ typedef struct Writing
 	EPQState recheck;
 	TupleTableSlot *new;
 	TupleTableSlot *old;
+	List *defaults; /* an ExprState or NULL for each column after the query's */
 	List *queues;
 } Writing;
 
@@ -56,50 +52,34 @@ sink_column_types(const QueryPlan *plan, bool with_diff)
 	return with_diff ? types : list_delete_last(types);
 }
 
-/* A queue's owner can read it, so it gets rows only while that role could read the table. */
-static List *
-open_queues(const Writing *writing)
+/* The expression that INSERT would use for a column that it is not given, or NULL */
+static Expr *
+column_default(Relation rel, int column)
 {
-	Oid relid = RelationGetRelid(writing->rel);
-	List *queues = NIL;
-	ListCell *each;
-	ListCell *cell;
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(rel), column);
+	Node *value;
 
-	foreach(each, is_stream(writing->rel) ? NIL : continuous_queries())
-	{
-		const ContinuousQuery *reader = lfirst(each);
+	if (attribute->attisdropped || attribute->attgenerated)
+		return NULL;
+	if ((value = build_column_default(rel, column + 1)) != NULL ||
+		!DomainHasConstraints(attribute->atttypid))
+		return (Expr *) value;
+	return (Expr *) coerce_to_domain(
+		(Node *) makeNullConst(getBaseType(attribute->atttypid), -1, attribute->attcollation),
+		InvalidOid, -1, attribute->atttypid, COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1, false);
+}
 
-		foreach(cell, reader->inputs)
-		{
-			Queue *queue;
+/* For each column that was added to the result */
+static List *
+prepare_defaults(const Writing *writing)
+{
+	List *defaults = NIL;
 
-			if (lfirst_oid(cell) != relid)
-				continue;
-			queue = palloc(sizeof(Queue));
-			queue->rel = try_table_open(list_nth_oid(reader->read, foreach_current_index(cell)),
-										RowExclusiveLock);
-
-			/* The reader may have been dropped since it was listed. */
-			if (queue->rel == NULL)
-				continue;
-			queue->is_allowed =
-				pg_class_aclcheck(relid, queue->rel->rd_rel->relowner, ACL_SELECT) == ACLCHECK_OK &&
-				check_enable_rls(relid, queue->rel->rd_rel->relowner, true) != RLS_ENABLED;
-
-			/* Its owner can alter it, and an event time could refuse the rows of this query. */
-			if (is_stream(queue->rel) && stream_options(queue->rel).event_time == 0 &&
-				has_column_types(queue->rel,
-								 lcons_oid(INT4OID, sink_column_types(writing->sink->plan, false))))
-			{
-				queue->slot = ExecStoreAllNullTuple(ExecInitExtraTupleSlot(
-					writing->executor, RelationGetDescr(queue->rel), &TTSOpsVirtual));
-				queues = lappend(queues, queue);
-			}
-			else
-				table_close(queue->rel, NoLock);
-		}
-	}
-	return queues;
+	for (int i = writing->ncolumns + writing->takes_sign;
+		 i < RelationGetNumberOfAttributes(writing->rel); i++)
+		defaults =
+			lappend(defaults, ExecPrepareExpr(column_default(writing->rel, i), writing->executor));
+	return defaults;
 }
 
 static void
@@ -120,63 +100,117 @@ begin_writing(Writing *writing, Sink *sink, const ContinuousQuery *query, Relati
 	AfterTriggerBeginQuery();
 	writing->new = ExecInitExtraTupleSlot(writing->executor, RelationGetDescr(rel), &TTSOpsVirtual);
 	writing->old = table_slot_create(rel, &writing->executor->es_tupleTable);
-	writing->queues = open_queues(writing);
+	writing->defaults = prepare_defaults(writing);
+	writing->queues = queues_open(rel, &writing->executor->es_tupleTable);
 }
 
 static void
 end_writing(Writing *writing)
 {
-	ListCell *cell;
-
 	AfterTriggerEndQuery(writing->executor);
 	EvalPlanQualEnd(&writing->recheck);
 	ExecCloseResultRelations(writing->executor);
 	ExecResetTupleTable(writing->executor->es_tupleTable, false);
 	FreeExecutorState(writing->executor);
-	foreach(cell, writing->queues)
-		table_close(((Queue *) lfirst(cell))->rel, NoLock);
+	queues_close(writing->queues);
 }
 
 static void
-fill_slot(TupleTableSlot *slot, int first, Vector *const *columns, int ncolumns, int row)
-{
-	for (int i = 0; i < ncolumns; i++)
-	{
-		slot->tts_values[first + i] = vector_value(columns[i], row);
-		slot->tts_isnull[first + i] = vector_is_null(columns[i], row);
-	}
-}
-
-static void
-write_row(Writing *writing, int row, int sign)
+fill_new_row(Writing *writing, int row)
 {
 	Vector *const *columns = writing->sink->executable->outputs;
-	ResultRows *known = writing->sink->rows;
+	TupleTableSlot *slot = ExecStoreAllNullTuple(writing->new);
+	int ngiven = writing->ncolumns + writing->takes_sign;
 	ListCell *cell;
 
-	if (sign < 0 && known != NULL)
+	for (int i = 0; i < ngiven; i++)
 	{
-		result_rows_take(known, writing->rel, row, writing->old);
-		ExecSimpleRelationDelete(writing->target, writing->executor, &writing->recheck,
-								 writing->old);
+		slot->tts_values[i] = vector_value(columns[i], row);
+		slot->tts_isnull[i] = vector_is_null(columns[i], row);
 	}
-	else
+	foreach(cell, writing->defaults)
 	{
-		fill_slot(ExecStoreAllNullTuple(writing->new), 0, columns,
-				  writing->ncolumns + writing->takes_sign, row);
-		ExecSimpleRelationInsert(writing->target, writing->executor, writing->new);
-		if (known != NULL && ItemPointerIsValid(&writing->new->tts_tid))
-			result_rows_add(known, row, &writing->new->tts_tid);
-	}
-	foreach(cell, writing->queues)
-	{
-		const Queue *queue = lfirst(cell);
+		int i = ngiven + foreach_current_index(cell);
 
-		queue->slot->tts_values[0] = Int32GetDatum(queue->is_allowed ? sign : 0);
-		queue->slot->tts_isnull[0] = false;
-		fill_slot(queue->slot, 1, columns, queue->is_allowed ? writing->ncolumns : 0, row);
-		stream_append(queue->rel, writing->executor->es_output_cid, queue->slot);
+		if (lfirst(cell) != NULL)
+			slot->tts_values[i] = ExecEvalExprSwitchContext(
+				lfirst(cell), GetPerTupleExprContext(writing->executor), &slot->tts_isnull[i]);
 	}
+}
+
+static void __attribute__((noreturn)) refuse_trigger(const Writing *writing, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+			errmsg("a trigger on \"%s\" overrode a change that its continuous query made",
+				   RelationGetRelationName(writing->rel)),
+			errdetail_internal("%s", detail),
+			errhint("Have the trigger set only columns that were added to the table, "
+					"then call weir.resume."));
+	pg_unreachable();
+}
+
+static void
+require_column_as_given(const Writing *writing, int row, int column)
+{
+	const Vector *given = writing->sink->executable->outputs[column];
+	bool is_null;
+	Datum stored = slot_getattr(writing->new, column + 1, &is_null);
+
+	if (is_null != vector_is_null(given, row) ||
+		(!is_null && compare_images(stored, vector_value(given, row), given->type) != 0))
+		refuse_trigger(writing, psprintf("It changed the column \"%s\".",
+										 get_attname(RelationGetRelid(writing->rel),
+													 (AttrNumber) (column + 1), false)));
+}
+
+/*
+ * A row that may be taken back is found again by the query's columns, and the queries that follow
+ * the table rely on its clocks.  Failing now, the step commits no row that could not be kept true.
+ */
+static void
+check_insert_trigger(const Writing *writing, int row, bool is_stored)
+{
+	bool may_go = writing->sink->rows != NULL;
+	ListCell *cell;
+
+	if (may_go && !is_stored)
+		refuse_trigger(writing, "It skipped an insert.");
+	for (int i = 0; may_go && i < writing->ncolumns; i++)
+		require_column_as_given(writing, row, i);
+	foreach(cell, is_stored && writing->queues != NIL ? writing->sink->plan->clocks : NIL)
+		require_column_as_given(writing, row, ((ResultClock *) lfirst(cell))->column - 1);
+}
+
+static void
+insert_row(Writing *writing, int row)
+{
+	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
+	bool is_stored;
+
+	fill_new_row(writing, row);
+	ExecSimpleRelationInsert(writing->target, writing->executor, writing->new);
+	if (is_stream(writing->rel))
+		return;
+	is_stored = ItemPointerIsValid(&writing->new->tts_tid);
+	if (triggers != NULL && triggers->trig_insert_before_row)
+		check_insert_trigger(writing, row, is_stored);
+	if (writing->sink->rows != NULL)
+		result_rows_add(writing->sink->rows, row, &writing->new->tts_tid);
+	if (is_stored)
+		queues_append(writing->queues, writing->new, 1, writing->executor->es_output_cid);
+}
+
+static void
+delete_row(Writing *writing, int row)
+{
+	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
+
+	result_rows_take(writing->sink->rows, writing->rel, row, writing->old);
+	queues_append(writing->queues, writing->old, -1, writing->executor->es_output_cid);
+	ExecSimpleRelationDelete(writing->target, writing->executor, &writing->recheck, writing->old);
+	if (triggers != NULL && triggers->trig_delete_before_row &&
+		table_tuple_satisfies_snapshot(writing->rel, writing->old, SnapshotSelf))
+		refuse_trigger(writing, "It skipped a delete.");
 }
 
 static int
@@ -194,8 +228,21 @@ next_changes(Executable *executable)
 bool
 sink_takes_blocks(Relation result)
 {
-	return is_stream(result) && result->rd_att->constr == NULL &&
-		   (result->trigdesc == NULL || !result->trigdesc->trig_insert_before_row);
+	int natts = RelationGetNumberOfAttributes(result);
+
+	if (!is_stream(result) || result->rd_att->constr != NULL ||
+		(result->trigdesc != NULL && result->trigdesc->trig_insert_before_row))
+		return false;
+
+	/* A column that was added can have its default from its domain. */
+	for (int i = 0; i < natts; i++)
+	{
+		Oid type = TupleDescAttr(RelationGetDescr(result), i)->atttypid;
+
+		if (type >= FirstNormalObjectId && get_typdefault(type) != NULL)
+			return false;
+	}
+	return true;
 }
 
 int64
@@ -235,7 +282,13 @@ write_changes(Writing *writing)
 		if (writing->sink->rows != NULL)
 			result_rows_hash(writing->sink->rows, count);
 		for (int row = 0; row < count; row++)
-			write_row(writing, row, sign_at(executable->outputs[writing->ncolumns], row));
+		{
+			if (writing->sink->rows != NULL &&
+				sign_at(executable->outputs[writing->ncolumns], row) < 0)
+				delete_row(writing, row);
+			else
+				insert_row(writing, row);
+		}
 		ResetPerTupleExprContext(writing->executor);
 	}
 	return changes;
@@ -271,8 +324,7 @@ pass_watermark_on(const Writing *writing, TimestampTz watermark)
 	AttrNumber event_time = is_stream(writing->rel) ? stream_options(writing->rel).event_time : 0;
 	ListCell *cell;
 
-	foreach(cell, writing->queues)
-		stream_advance(((Queue *) lfirst(cell))->rel, watermark);
+	queues_advance(writing->queues, watermark);
 	foreach(cell, writing->sink->plan->clocks)
 	{
 		const ResultClock *clock = lfirst(cell);
@@ -323,30 +375,4 @@ sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz
 		Async_Notify(RelationGetRelationName(result),
 					 get_namespace_name(RelationGetNamespace(result)));
 	return changes;
-}
-
-void
-queue_fill(Relation queue, Relation table)
-{
-	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
-	TableScanDesc scan = table_beginscan(table, snapshot, 0, NULL);
-	TupleTableSlot *row = table_slot_create(table, NULL);
-	TupleTableSlot *change =
-		ExecStoreAllNullTuple(MakeSingleTupleTableSlot(RelationGetDescr(queue), &TTSOpsVirtual));
-	int natts = RelationGetNumberOfAttributes(table);
-
-	change->tts_values[0] = Int32GetDatum(1);
-	change->tts_isnull[0] = false;
-	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
-	{
-		CHECK_FOR_INTERRUPTS();
-		slot_getallattrs(row);
-		memcpy(change->tts_values + 1, row->tts_values, sizeof(Datum) * natts);
-		memcpy(change->tts_isnull + 1, row->tts_isnull, natts);
-		stream_append(queue, GetCurrentCommandId(true), change);
-	}
-	ExecDropSingleTupleTableSlot(change);
-	ExecDropSingleTupleTableSlot(row);
-	table_endscan(scan);
-	UnregisterSnapshot(snapshot);
 }

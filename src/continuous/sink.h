@@ -8,6 +8,7 @@
 
 #include "catalog/columns.h"
 #include "continuous/plan.h"
+#include "continuous/queue.h"
 #include "continuous/result_rows.h"
 
 #define DIFF_COLUMN "weir_diff"
@@ -32,8 +33,5 @@ extern int64 sink_step(Sink *sink, const ContinuousQuery *query, Relation result
 extern bool sink_takes_blocks(Relation result);
 extern int64 sink_write_blocks(Executable *executable, const ContinuousQuery *query,
 							   Relation result);
-
-/* Puts a table's rows, as they are now, in a new queue of its changes */
-extern void queue_fill(Relation queue, Relation table);
 
 #endif

@@ -6,7 +6,6 @@
 
 #include "access/table.h"
 #include "access/xact.h"
-#include "catalog/pg_type.h"
 #include "commands/trigger.h"
 #include "storage/lmgr.h"
 #include "utils/guc.h"
@@ -92,7 +91,7 @@ open_input(const Running *running, const ContinuousQuery *query, int number)
 	Oid relid = list_nth_oid(query->read, number);
 
 	if (plan->is_table)
-		return query_open_part(query, relid, lcons_oid(INT4OID, column_types(plan->relid)), true);
+		return query_open_part(query, relid, queue_column_types(relid, plan->relid), true);
 	return table_open(relid, NoLock);
 }
 
@@ -317,6 +316,12 @@ query_step(Running *running, const ContinuousQuery *query)
 	if ((running->is_blocked = !try_lock_all(running, query)))
 		return;
 	level = become_owner(query);
+
+	/*
+	 * Triggers are users' code, so none may wait for the commit, and PostgreSQL refuses to defer
+	 * one in a restricted operation.  They fire once all of the step's changes are in the result.
+	 */
+	AfterTriggerSetState(&(ConstraintsSetStmt){T_ConstraintsSetStmt, NIL, false});
 	load_and_begin(running, query);
 
 	/* While a failing row is sought, nothing else may be what fails. */
@@ -327,8 +332,5 @@ query_step(Running *running, const ContinuousQuery *query)
 	step_followers(running);
 	sharing_end_step(running);
 	query_end_inputs(running, query, true);
-
-	/* Deferred triggers are users' code too, so they must not wait for the commit. */
-	AfterTriggerFireDeferred();
 	AtEOXact_GUC(false, level);
 }
