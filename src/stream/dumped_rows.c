@@ -14,6 +14,10 @@
 #include "column/value.h"
 #include "stream/dumped_rows.h"
 
+/* A checksum's low bits hold the number of columns. */
+#define COLUMN_BITS 11
+#define COLUMN_MASK ((1 << COLUMN_BITS) - 1)
+
 /* Other bytes change with the database's encoding. */
 static uint64
 hash_ascii(char *text)
@@ -57,6 +61,16 @@ hash_value(Datum value, Form_pg_attribute attribute)
 	}
 }
 
+static int
+count_columns(TupleDesc desc)
+{
+	int count = 0;
+
+	for (int i = 0; i < desc->natts; i++)
+		count += !TupleDescAttr(desc, i)->attisdropped;
+	return count;
+}
+
 int64
 checksum_before(StreamReader *reader, int64 offset)
 {
@@ -75,18 +89,23 @@ checksum_before(StreamReader *reader, int64 offset)
 			sum += hash_value(slot->tts_values[i], TupleDescAttr(desc, i));
 	}
 	ExecDropSingleTupleTableSlot(slot);
-	return found ? (int64) (sum >> 1) : POSITION_UNKNOWN;
+	return found ? (int64) ((sum >> 1) & ~(uint64) COLUMN_MASK) | count_columns(desc) :
+				   POSITION_UNKNOWN;
 }
 
 bool
 has_dumped_rows(StreamReader *reader, const Position *position)
 {
+	TupleDesc desc = RelationGetDescr(reader->directory.stream);
 	int64 rows = reader->state.restored_rows;
 	int64 checksum;
 
 	if (reader_end_offset(reader) < rows)
 		return false;
-	if (position->checksum == POSITION_UNKNOWN)
+
+	/* A migration may have added or dropped columns since the restore. */
+	if (position->checksum == POSITION_UNKNOWN || count_columns(desc) != desc->natts ||
+		(position->checksum & COLUMN_MASK) != desc->natts)
 		return true;
 
 	/* If the last row has expired or been erased since, there is nothing to compare. */

@@ -142,6 +142,22 @@ $node->sql("\\i $dump.sql", 'one_table');
 is($node->digest(q{weir.read(NULL::app.erased, 'start')}, 'one_table'),
 	$node->digest('app.erased'), 'one stream alone keeps its rows and consumers');
 
+note 'a position and the rows that it counts';
+$node->sql(
+	q{CREATE TABLE counted (id int, extra int) USING weir_stream;
+	  INSERT INTO counted VALUES (1, 1), (2, 2), (3, 3);
+	  SELECT weir.create_consumer('counted', 'c'); SELECT weir.read(NULL::counted, 'c', 2)});
+via_script('migrated', 'postgres');
+is($node->sql("BEGIN; ALTER TABLE counted $_; SELECT id FROM weir.read(NULL::counted, 'c'); ROLLBACK", 'migrated'),
+	3, "a consumer reads on after $_")
+  for 'ADD more int DEFAULT 7', 'DROP extra, ADD extra int';
+via_script('no_rows', 'postgres', '--exclude-table-data=counted');
+like(
+	$node->error_of(
+		q{INSERT INTO counted SELECT generate_series(4, 9); SELECT weir.read(NULL::counted, 'c')}, 'no_rows'),
+	qr/position of consumer "c" does not fit/, 'and does not skip new rows in place of missing ones');
+$node->sql('DROP TABLE counted');
+
 $node->sql('CREATE EXTENSION weir; GRANT CREATE ON DATABASE unprivileged TO alice', 'unprivileged');
 $node->command_ok(
 	[ qw(pg_dump --role alice --format custom --file), $dump, 'postgres' ],
