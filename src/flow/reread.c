@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "catalog/pg_type.h"
+#include "utils/array.h"
 #include "utils/float.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
@@ -69,6 +70,26 @@ reread_value(Datum value, Oid type, bool by_value)
 			return by_value || get_typtype(type) == TYPTYPE_PSEUDO ? value :
 																	 through_text(value, type);
 	}
+}
+
+bool
+reread_may_merge_type(Oid type)
+{
+	return type == FLOAT4OID || type == FLOAT8OID || type_is_array(type);
+}
+
+bool
+reread_may_merge(const Vector *column, Oid type, int row)
+{
+	Datum value = vector_value(column, row);
+	ArrayType *array;
+
+	if (vector_is_null(column, row))
+		return false;
+	if (type == FLOAT4OID || type == FLOAT8OID)
+		return isnan(type == FLOAT4OID ? DatumGetFloat4(value) : DatumGetFloat8(value));
+	array = DatumGetArrayTypeP(value);
+	return ARR_HASNULL(array) && !array_contains_nulls(array);
 }
 
 Reread *

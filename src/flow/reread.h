@@ -17,6 +17,13 @@ typedef struct Reread Reread;
 /* Returns NULL if no value changes. */
 extern Reread *reread_begin(Vector *const *columns, const Oid *types, int ncolumns, int row);
 
+/*
+ * Rows that a restore would make identical must be stored as one, or the log's entry for either
+ * would stand for both.  This quickly finds the values to which that usually happens.
+ */
+extern bool reread_may_merge_type(Oid type);
+extern bool reread_may_merge(const Vector *column, Oid type, int row);
+
 /* Puts the original values back */
 extern void reread_end(Reread *reread);
 

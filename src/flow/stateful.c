@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
+#include "utils/lsyscache.h"
 
 #include "flow/reread.h"
 #include "flow/stateful.h"
@@ -48,7 +49,12 @@ flow_add_store(Flow *flow, const Op *source, const Bitmapset *columns, const Sha
 	store->plan = source->executable->making;
 	store->types = palloc(sizeof(Oid) * store->ncolumns);
 	for (int i = 0; i < store->ncolumns; i++)
-		store->types[i] = program_column(source->executable->program, store->ids[i])->type;
+	{
+		store->types[i] =
+			getBaseType(program_column(source->executable->program, store->ids[i])->type);
+		if (reread_may_merge_type(store->types[i]))
+			store->merging_columns = lappend_int(store->merging_columns, i);
+	}
 	executable_note_memory(source->executable, store->context);
 	flow->stores = lappend(flow->stores, store);
 
@@ -189,18 +195,41 @@ stateful_show(StatefulOp *self, const Bitmapset *needed)
 	}
 }
 
-/* Like store_change(), but also finds a row whose bytes a restore has changed */
+static bool
+restore_may_merge(const Store *store, int row)
+{
+	ListCell *cell;
+
+	foreach(cell, store->merging_columns)
+	{
+		if (reread_may_merge(store->vectors[lfirst_int(cell)], store->types[lfirst_int(cell)], row))
+			return true;
+	}
+	return false;
+}
+
+static Row *
+change_as_restored(Store *store, Partition *partition, int row, int sign)
+{
+	Reread *reread = reread_begin(store->vectors, store->types, store->ncolumns, row);
+	Row *changed = store_change(store, partition, row, sign);
+
+	if (reread != NULL)
+		reread_end(reread);
+	return changed;
+}
+
+/* Like store_change(), but allows for what a dump and a restore do to a row's bytes */
 static Row *
 change_row(Store *store, Partition *partition, int row, int sign)
 {
-	Row *changed = store_change(store, partition, row, sign);
-	Reread *reread;
+	Row *changed;
 
-	if (changed != NULL || partition->root == NULL ||
-		(reread = reread_begin(store->vectors, store->types, store->ncolumns, row)) == NULL)
-		return changed;
+	if (sign > 0 && restore_may_merge(store, row))
+		return change_as_restored(store, partition, row, sign);
 	changed = store_change(store, partition, row, sign);
-	reread_end(reread);
+	if (changed == NULL && partition->root != NULL)
+		return change_as_restored(store, partition, row, sign);
 	return changed;
 }
 

@@ -80,7 +80,8 @@ struct Store
 	int ncolumns;
 	int *ids;
 	Oid *types;
-	Vector **vectors; /* from which rows are taken */
+	List *merging_columns; /* see reread.h */
+	Vector **vectors;	   /* from which rows are taken */
 	int nkeys;
 	int *key_columns;
 	Vector **key_vectors;

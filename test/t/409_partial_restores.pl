@@ -231,7 +231,7 @@ rename "$dump.again", $dump or die "rename: $!";
 restore();
 is(waiting(), 'copied overall priced total', 'a dump of waiting queries does not make them whole');
 
-note 'values whose bytes a dump changes';
+note 'values whose bytes a dump changes, and those that it makes identical';
 $node->sql(
 	q{DROP TABLE s, total, overall, priced, copied CASCADE;
 	  CREATE TABLE s (k int, seq int, tags text[], a float8) USING weir_stream;
@@ -240,7 +240,7 @@ $node->sql(
 	  CREATE TABLE spread WITH (weir.continuous) AS SELECT k, max(a) - min(a) FILTER (WHERE seq > 1) AS d, count(*) FROM s GROUP BY k;
 	  CREATE TABLE highest WITH (weir.continuous) AS
 		SELECT max(tags[1:2]) AS tags, max(a - a) AS d FROM (SELECT DISTINCT ON (k) * FROM s ORDER BY k, seq DESC) latest;
-	  INSERT INTO s VALUES (1, 2, '{x,y,NULL}', 'Infinity'), (2, 2, '{p,q,NULL}', 1);
+	  INSERT INTO s VALUES (1, 2, '{x,y,NULL}', 'Infinity'), (2, 2, '{p,q,NULL}', 1), (3, 2, '{x,y,z}', 'NaN');
 	  SELECT weir.sync()}, 'source');
 start_over();
 via_script();
