@@ -56,7 +56,7 @@ pass_batch(GateOp *gate, int count)
 		/* Whether a row that goes is stored says where it stands, whatever the clock has done. */
 		if (sign < 0 || (!plan->expires && !plan->input_is_net) || vector_is_null(times, row) ||
 			store_input_settles(store, row) > gate->now)
-			stored = store_change(store, partition, row, sign);
+			stored = stateful_try_change(store, partition, row, sign);
 		if (plan->expires == (stored != NULL))
 			stateful_emit(&gate->base,
 						  stored ? stored : stateful_change_side(&gate->base, 0, NULL, row, sign),
@@ -131,7 +131,7 @@ pass_and_mark_batch(GateOp *gate, int count)
 		if (vector_is_null(store->vectors[store->clock], row))
 			continue;
 		if (sign < 0 || settles > least_bound(gate))
-			stored = store_change(store, partition, row, sign);
+			stored = stateful_try_change(store, partition, row, sign);
 		if (stored != NULL)
 			store_set_extra(store, stored, is_due);
 

@@ -47,7 +47,7 @@ look_up_again(MemoOp *memo)
 
 		store_enter(outputs, outputs->key_vectors, count, partitions);
 		for (int row = 0; row < count; row++)
-			(void) store_change(outputs, partitions[row], row, 1);
+			(void) stateful_try_change(outputs, partitions[row], row, 1);
 	}
 	stateful_emit_changes(&memo->base, RIGHT);
 }

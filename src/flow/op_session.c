@@ -92,7 +92,7 @@ store_combined(SessionOp *session)
 			vector_gather(store->vectors[i], session->combined[i], every_row, count);
 		store_enter(store, store->key_vectors, count, partitions);
 		for (int row = 0; row < count; row++)
-			(void) store_change(store, partitions[row], row, 1);
+			(void) stateful_try_change(store, partitions[row], row, 1);
 	}
 }
 

@@ -145,7 +145,7 @@ absorb_contenders(TopOp *top)
 			find_cutoff(top, partitions[row], cutoff);
 		if (cutoff->row != NULL && store_input_follows(store, row, cutoff->row))
 			continue;
-		(void) store_change(store, partitions[row], row, 1);
+		(void) stateful_try_change(store, partitions[row], row, 1);
 		cutoff->until_next--;
 	}
 	return true;

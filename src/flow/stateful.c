@@ -219,9 +219,8 @@ change_as_restored(Store *store, Partition *partition, int row, int sign)
 	return changed;
 }
 
-/* Like store_change(), but allows for what a dump and a restore do to a row's bytes */
-static Row *
-change_row(Store *store, Partition *partition, int row, int sign)
+Row *
+stateful_try_change(Store *store, Partition *partition, int row, int sign)
 {
 	Row *changed;
 
@@ -236,7 +235,7 @@ change_row(Store *store, Partition *partition, int row, int sign)
 Row *
 stateful_change(Store *store, Partition *partition, int row, int sign)
 {
-	Row *changed = change_row(store, partition, row, sign);
+	Row *changed = stateful_try_change(store, partition, row, sign);
 
 	if (changed == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
@@ -254,7 +253,7 @@ stateful_change_side(const StatefulOp *self, int side, Partition *partition, int
 	MemoryContext previous;
 
 	if (partition != NULL)
-		changed = store->clock >= 0 ? change_row(store, partition, row, sign) :
+		changed = store->clock >= 0 ? stateful_try_change(store, partition, row, sign) :
 									  stateful_change(store, partition, row, sign);
 	if (changed != NULL)
 		return changed;

@@ -68,6 +68,10 @@ extern Stretch *changed_stretches(const StatefulOp *self);
 extern bool stateful_absorb(StatefulOp *self);
 extern Row *stateful_change(Store *store, Partition *partition, int row, int sign);
 
+/* Returns NULL if there is no row to take away.  Both allow for what a dump does to a row's bytes.
+ */
+extern Row *stateful_try_change(Store *store, Partition *partition, int row, int sign);
+
 /* For a join, whose rows may go after they have settled.  A NULL partition leaves it unstored. */
 extern Row *stateful_change_side(const StatefulOp *self, int side, Partition *partition, int row,
 								 int sign);

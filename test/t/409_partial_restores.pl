@@ -240,12 +240,16 @@ $node->sql(
 	  CREATE TABLE spread WITH (weir.continuous) AS SELECT k, max(a) - min(a) FILTER (WHERE seq > 1) AS d, count(*) FROM s GROUP BY k;
 	  CREATE TABLE highest WITH (weir.continuous) AS
 		SELECT max(tags[1:2]) AS tags, max(a - a) AS d FROM (SELECT DISTINCT ON (k) * FROM s ORDER BY k, seq DESC) latest;
+	  CREATE TABLE recent WITH (weir.continuous) AS
+		SELECT * FROM (SELECT DISTINCT ON (k) k, tags[1:2], '2999-01-01'::timestamptz + seq * interval '1 s' AS ts
+						 FROM s ORDER BY k, seq DESC) latest
+		 WHERE ts > now() - interval '1 hour';
 	  INSERT INTO s VALUES (1, 2, '{x,y,NULL}', 'Infinity'), (2, 2, '{p,q,NULL}', 1), (3, 2, '{x,y,z}', 'NaN');
 	  SELECT weir.sync()}, 'source');
 start_over();
 via_script();
 $node->sql(q{INSERT INTO s SELECT k, 3, '{m,n}', 2 FROM generate_series(1, 2) k}, 'copy');
 is(waiting(), '', 'their rows are found when they are taken back');
-is($node->digest($_, 'copy'), $node->digest("${_}_weir_query", 'copy'), "$_ is right") for qw(sliced spread highest);
+is($node->digest($_, 'copy'), $node->digest("${_}_weir_query", 'copy'), "$_ is right") for qw(sliced spread highest recent);
 
 done_testing();
