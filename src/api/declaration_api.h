@@ -12,9 +12,6 @@ extern void require_statement_name(const char *name);
 extern void require_room_for_declaration(void);
 extern bool may_change_declaration(const Declaration *declaration);
 
-/* declaration_dump.c.  Is it a relation whose trigger stores the declarations of a dump? */
-extern bool takes_restored_declarations(Oid relid);
-
 /* declaration_roles.c.  After a command, whose privileges PostgreSQL has checked. */
 extern void declarations_follow_roles(const Node *command);
 

@@ -73,7 +73,7 @@ weir_declarations_to_dump(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-bool
+static bool
 takes_restored_declarations(Oid relid)
 {
 	Oid schema = get_namespace_oid("weir", true);

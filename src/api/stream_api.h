@@ -29,9 +29,6 @@ extern void stream_labels_init(void);
 extern void stream_set_options(Oid relid, const List *options);
 extern void stream_clear_labels(Oid relid);
 
-/* stream_dump.c */
-extern Oid dumped_positions_relid(void);
-
 /* stream_guards.c */
 extern void stream_guards_init(void);
 extern void stream_check_command(const Node *command);

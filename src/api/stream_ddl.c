@@ -13,11 +13,11 @@
 #include "catalog/partition.h"
 #include "catalog/pg_publication.h"
 #include "commands/defrem.h"
+#include "commands/trigger.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
-#include "api/declaration_api.h"
 #include "api/query_api.h"
 #include "api/stream_api.h"
 #include "compat/inplace.h"
@@ -99,6 +99,18 @@ switches_triggers(const AlterTableCmd *change)
 	return change->subtype == AT_DisableTrigAll || change->subtype == AT_EnableTrigAll;
 }
 
+/* Is it one of our relations whose trigger stores what a dump has for it elsewhere? */
+static bool
+takes_restored_rows(Oid relid)
+{
+	Oid schema = get_rel_namespace(relid);
+
+	return OidIsValid(schema) &&
+		   (schema == get_namespace_oid("weir", true) ||
+			schema == get_namespace_oid("weir_shards", true)) &&
+		   OidIsValid(get_trigger_oid(relid, "restore", true));
+}
+
 static void
 before_alter(AlterTableStmt *command, StreamCommand *state)
 {
@@ -122,8 +134,7 @@ before_alter(AlterTableStmt *command, StreamCommand *state)
 		 * positions and declarations must still be taken in.
 		 */
 		if ((sets_options && change->def == NULL) ||
-			(switches_triggers(change) &&
-			 (relid == dumped_positions_relid() || takes_restored_declarations(relid))))
+			(switches_triggers(change) && takes_restored_rows(relid)))
 			command->cmds = foreach_delete_current(command->cmds, cell);
 	}
 }

@@ -265,7 +265,8 @@ weir_restore_position(PG_FUNCTION_ARGS)
 	bool nulls[POSITION_COLUMNS] = {[COLUMN_CHECKSUM] = true};
 	Oid relid;
 
-	if (RelationGetRelid(trigger->tg_relation) != dumped_positions_relid())
+	if (RelationGetRelid(trigger->tg_relation) !=
+		get_relname_relid("dumped_position", get_namespace_oid("weir", true)))
 		refuse_trigger(fcinfo);
 	heap_deform_tuple(trigger->tg_trigtuple, RelationGetDescr(trigger->tg_relation), values, nulls);
 
@@ -280,10 +281,4 @@ weir_restore_position(PG_FUNCTION_ARGS)
 	if (relation_is_stream(relid) && !is_written_by_running_query(relid))
 		restore_position(relid, values, nulls);
 	return PointerGetDatum(NULL);
-}
-
-Oid
-dumped_positions_relid(void)
-{
-	return get_relname_relid("dumped_position", get_namespace_oid("weir", true));
 }

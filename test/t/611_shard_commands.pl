@@ -171,6 +171,19 @@ $node->sql(
 	  ANALYZE long});
 is($node->sql(q{SELECT n_distinct FROM pg_stats WHERE tablename = 'long'}), -1, 'a long stream is analyzed');
 
+$node->sql('CREATE DATABASE no_role');
+$node->command_ok([ qw(pg_dump --format custom --file), $node->basedir . '/dump', 'postgres' ], 'a coordinator is dumped');
+$node->sql('ALTER ROLE owner RENAME TO gone');
+
+# User mappings of the missing role fail.
+PostgreSQL::Test::Utils::run_log(
+	[ qw(pg_restore --no-owner --no-privileges --dbname), $node->connstr('no_role'), @$_, $node->basedir . '/dump' ])
+  for ['--schema-only'], [qw(--data-only --disable-triggers --schema weir_shards)];
+$node->sql('ALTER ROLE gone RENAME TO owner');
+is( $node->sql('SELECT name, owner FROM weir_shards.declaration ORDER BY name', 'no_role'),
+	$node->sql('SELECT name, current_user FROM weir_shards.declaration ORDER BY name'),
+	'the declarations of a missing role pass to the one that restores');
+
 $node->sql('CREATE DATABASE restored');
 $node->command_ok([ 'sh', '-c', 'pg_dump postgres | psql -qXv ON_ERROR_STOP=1 restored' ], 'a coordinator is dumped and restored');
 is($node->digest('pair', 'restored'), $node->digest('pair'), 'and reads the same shards');
