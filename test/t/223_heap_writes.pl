@@ -7,7 +7,9 @@ use Test::More;
 use ClientTest qw(compile output_of);
 use WeirTest;
 
-my $headers = output_of($ENV{PG_CONFIG} // 'pg_config', '--includedir-server');
+# The server's headers may suit only the compiler that built it.
+my ($compiler, $headers) = map { scalar output_of($ENV{PG_CONFIG} // 'pg_config', "--$_") } qw(cc includedir-server);
+local $ENV{CC} = $compiler;
 my $module = compile('heap_writer', qw(-shared -fPIC -D_GNU_SOURCE), "-I$headers");
 my $node = WeirTest->launch('main', 'autovacuum = off');
 
