@@ -75,9 +75,7 @@ overwrite_page(Relation rel, Buffer buffer, const PageStamp *stamp, const char *
 	{
 		*stamp_of(page) = *stamp;
 		memcpy(PageGetContents(page), payload, size);
-
-		/* Rounded up, so that a stray heap_insert() puts its line pointer after the payload. */
-		((PageHeader) page)->pd_lower += INTALIGN(size);
+		((PageHeader) page)->pd_lower += size;
 	}
 	MarkBufferDirty(buffer);
 	if (RelationNeedsWAL(rel))

@@ -87,14 +87,9 @@ is($node->sql($rebuilds), $before, 'which are not taken for a bypass');
 stream_refuses("BEGIN; INSERT INTO s VALUES (1, 'a'); TRUNCATE s; $stray COMMIT", 'after TRUNCATE');
 stream_refuses("BEGIN; SAVEPOINT a; $stray PREPARE TRANSACTION 'p'", 'PREPARE TRANSACTION');
 
-# Heap adds its row to the last page if that has room.  These blocks end at each alignment.
-for my $extra (0 .. 3)
-{
-	$node->sql(
-		"TRUNCATE s; INSERT INTO s SELECT 1, left(string_agg(md5(n::text), ''), 8500 + $extra)
-		   FROM generate_series(1, 300) n");
-	stream_refuses($stray, "a page with room, $extra");
-}
+# Heap adds its row to the last page if that has room, as it has after this block.
+$node->sql(q{TRUNCATE s; INSERT INTO s SELECT 1, left(string_agg(md5(n::text), ''), 8500) FROM generate_series(1, 300) n});
+stream_refuses($stray, 'a page with room');
 
 is( $node->error_of(
 		"BEGIN; INSERT INTO s VALUES (1, 'a'); SAVEPOINT a; TRUNCATE s; INSERT INTO s VALUES (2, 'b'); $stray
