@@ -12,7 +12,7 @@ standalone_targets = test test-integration demo demo-ads bench lint format dist
 ifneq ($(filter-out $(standalone_targets),$(or $(MAKECMDGOALS),all)),)
 
 MODULE_big = weir
-OBJS := $(patsubst %.c,%.o,$(call source_files,src/*/*.c workers/*.c))
+OBJS := $(patsubst %.c,%.o,$(call source_files,src/*/*.c src/*/*/*.c workers/*.c))
 
 # EXTENSION is left unset because it would look for weir.control among the sources.
 MODULEDIR = extension
@@ -66,7 +66,8 @@ $(OBJS): %.o: %.c $(top)/Makefile
 
 # Their loops are a few instructions long.
 KERNELS = column/decimal column/packed column/vector engine/eval_decimal engine/eval_kernels \
-	engine/grouper engine/join_table engine/op_hash_join engine/partial engine/totals
+	engine/grouper engine/join_table engine/op_hash_join engine/aggregates/count \
+	engine/aggregates/exact_sum engine/aggregates/float_sum
 $(KERNELS:%=src/%.o): CFLAGS += $(CFLAGS_UNROLL_LOOPS) $(CFLAGS_VECTORIZE)
 
 -include $(OBJS:.o=.d)

@@ -161,9 +161,16 @@ SELECT checked_levels();
 
 -- Two floats have only one sum, whatever their sizes.
 SELECT setseed(0.5);
-SELECT count(*) FILTER (WHERE exact <> a + b), count(*)
-  FROM (SELECT (random() - 0.5) * 2 ^ (e + random() * 70) AS a, (random() - 0.5) * 2 ^ (e + 35)::float8 AS b
-          FROM generate_series(-1050, 950) e, generate_series(1, 5)) pairs,
-       LATERAL (SELECT weir.signed_sum(v, s) AS exact FROM (VALUES (1e308, 1), (a, 1), (b, 1), (1e308, -1)) c (v, s)) e;
-SELECT error_of($$ SELECT weir.signed_sum(1e308::float8, 1) FROM generate_series(1, 2) $$);
-SELECT error_of($$ SELECT weir.float_sum('\x00') $$), error_of($$ SELECT weir.numeric_avg('{}') $$);
+CREATE TABLE pairs AS
+  SELECT row_number() OVER () AS id, (random() - 0.5) * 2 ^ (e + random() * 70) AS a, (random() - 0.5) * 2 ^ (e + 35)::float8 AS b
+    FROM generate_series(-1050, 950) e, generate_series(1, 5);
+CREATE TABLE term (id bigint, place int, version int, v float8) USING weir_stream;
+CREATE TABLE sums WITH (weir.continuous) AS
+  SELECT id, sum(v) FROM (SELECT DISTINCT ON (id, place) * FROM term ORDER BY id, place, version DESC) latest GROUP BY id;
+INSERT INTO term SELECT id, place, 1, v FROM pairs, unnest(ARRAY[1e308, a, b]) WITH ORDINALITY t (v, place);
+SELECT status('sums');
+INSERT INTO term SELECT id, 1, 2, NULL FROM pairs;
+SELECT result('(SELECT count(*) FILTER (WHERE sum <> a + b), count(*) FROM sums JOIN pairs USING (id)) s');
+INSERT INTO term VALUES (0, 1, 1, 1e308), (0, 2, 1, 1e308);
+SELECT status('sums');
+DROP TABLE sums;

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
+#include "utils/syscache.h"
 
 #include "api/api.h"
 #include "api/query_api.h"
@@ -305,6 +306,18 @@ add_part(StringInfo columns, const char *name, Oid relid)
 					 relid, name);
 }
 
+static List *
+with_flag(List *fields, const char *name, bool is_on)
+{
+	return fields_with(fields, name, is_on ? (Node *) makeString("true") : NULL);
+}
+
+static Oid
+owner_of(Oid relid)
+{
+	return GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(relid));
+}
+
 void
 query_create(Oid result, Query *definition, List *fields, bool is_new)
 {
@@ -329,6 +342,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	fields = fields_with(fields, "waiting", NULL);
 	fields = fields_with(fields, "id", (Node *) makeString(random_name()));
 	fields = fields_with(fields, "untimed", NULL);
+	fields = with_flag(fields, "serializes", superuser_arg(owner_of(result)));
 	options = query_options_parse(fields);
 	definition = definition_analyze(view, GetUserId());
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
@@ -336,6 +350,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 
 	/* Clocks that nothing uses still shape the state, so that is taken from a plan without them. */
 	fields = fields_with(fields, "untimed", (Node *) untimed_inputs(plan));
+	fields = with_flag(fields, "serializes", plan->serializes_states);
 	options = query_options_parse(fields);
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
 	prepare_result(result, plan, &options, is_new);

@@ -215,6 +215,8 @@ query_follow_owner(Oid result)
 							  query_own_streams(query)))
 		ATExecChangeOwner(lfirst_oid(cell), owner, false, AccessExclusiveLock);
 	CommandCounterIncrement();
+	if (query->options.serializes_states && !superuser_arg(owner))
+		queries_recompute(list_make1(query_change(query, "the owner")));
 }
 
 /* The anchor is about to be dropped.  Its runner is kept out by the lock on it. */

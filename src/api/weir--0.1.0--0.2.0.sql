@@ -39,3 +39,10 @@ CREATE VIEW weir.declaration WITH (security_barrier) AS
 CREATE TRIGGER restore INSTEAD OF INSERT ON weir.declaration
   FOR EACH ROW EXECUTE FUNCTION weir.restore_declaration();
 GRANT SELECT, INSERT ON weir.dumped_declaration, weir.declaration TO PUBLIC;
+
+-- Aggregates
+
+DROP AGGREGATE weir.signed_sum(double precision, integer), weir.signed_real_sum(double precision, integer),
+  weir.signed_avg(double precision, integer), weir.signed_sum(numeric, integer), weir.signed_avg(numeric, integer);
+DROP FUNCTION weir.float_change, weir.float_sum, weir.real_sum, weir.float_avg,
+  weir.numeric_change, weir.numeric_sum, weir.numeric_avg;

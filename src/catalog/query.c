@@ -142,6 +142,8 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->skips_errors = is_second_choice(field, "stop", "skip");
 	else if (strcmp(name, "processing_time") == 0)
 		options->uses_processing_time = is_on(field);
+	else if (strcmp(name, "serializes") == 0)
+		options->serializes_states = is_on(field);
 	else if (strcmp(name, "paused") == 0)
 		options->is_paused = is_second_choice(field, "false", "true");
 	else if (strcmp(name, "waiting") == 0)

@@ -58,6 +58,13 @@ typedef struct QueryOptions
 	int format;
 	bool has_older_interval_sums; /* not in the label: its log's columns tell */
 	bool is_paused;
+
+	/*
+	 * An extension's aggregate is saved in its serialised form.  Its functions trust those bytes,
+	 * and a query's owner could forge them in a dump, so only a superuser's query may do this.
+	 */
+	bool serializes_states;
+
 	char *waiting; /* what is amiss with its restore, or NULL */
 	char *epoch;   /* changes when it is resumed */
 	char *consumer;

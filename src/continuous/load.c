@@ -7,6 +7,7 @@
 
 #include "access/table.h"
 #include "catalog/pg_type.h"
+#include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
@@ -204,6 +205,12 @@ load_if_changed(Running *running, const ContinuousQuery *query, int share, int n
 	definition = definition_analyze(query->parts[PART_DEFINITION], query->owner);
 	relations = definition_check_privileges(definition);
 	query_check_inputs(query);
+	if (query->options.serializes_states && !superuser_arg(query->owner))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("only a superuser's query can load the states of an extension's aggregate"),
+			errhint(
+				"Give the result to a superuser, or start the query afresh with weir.replace."));
 	if (running->context == NULL || !equal(definition, running->definition) ||
 		!equal(event_times(query), running->event_times) ||
 		!equal(step_conditions(query), running->conditions) ||

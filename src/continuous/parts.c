@@ -112,6 +112,7 @@ sign_group(Signer *signer, const GroupPlan *group)
 		const GroupCall *call = lfirst(cell);
 
 		sign_number(signer, 2 * call->mode + call->has_older_state);
+		sign_number(signer, call->plan.kind);
 		sign_expr(signer, call->call);
 		sign_column(signer, call->result);
 		sign_column(signer, call->state);

@@ -30,6 +30,7 @@ typedef struct QueryPlan
 	int sign;
 	bool only_adds;
 	bool has_windows;
+	bool serializes_states;			 /* of an extension's aggregate: see QueryOptions */
 	bool depends_on_processing_time; /* it reads tables or the clock as each row comes */
 	List *clocks;					 /* of ResultClock */
 	bool can_split;

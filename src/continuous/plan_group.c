@@ -126,27 +126,34 @@ constant_fraction(const Aggref *call)
 	return DatumGetFloat8(fraction->constvalue);
 }
 
-/* Of a call without DISTINCT.  numeric's inverse fails when the greatest scale goes. */
-static CallMode
-choose_mode(Aggref *call, bool only_adds)
+/* numeric's inverse fails when the greatest scale goes. */
+static bool
+has_varying_scale(const Aggref *call)
 {
-	Retraction retraction = aggregate_retraction(call);
-	bool is_result;
+	Node *argument = (Node *) first_argument(call);
 
-	if (constant_fraction(call) >= 0)
-		return CALL_SORTS;
-	if (call->aggkind != AGGKIND_NORMAL || call->aggorder != NIL)
-		return CALL_REPEATS;
-	if (only_adds && OidIsValid(aggregate_state_type(call, false, &is_result)))
-		return CALL_ADDS;
-	if (retraction == RETRACTION_EXTREME)
-		return CALL_SORTS;
-	if (retraction == RETRACTION_INVERSE &&
-		(only_adds || call->args == NIL || call->aggfnoid == F_COUNT_ANY ||
-		 getBaseType(exprType((Node *) first_argument(call))) != NUMERICOID ||
-		 equal_means_identical((Node *) first_argument(call))))
-		return CALL_RETRACTS;
-	return CALL_REPEATS;
+	return getBaseType(exprType(argument)) == NUMERICOID && !equal_means_identical(argument);
+}
+
+/* Of a call without DISTINCT or ORDER BY.  It must be one that can be saved, and stays exact. */
+static StatePlan
+choose_state(Aggref *call, bool only_adds)
+{
+	const QueryOptions *options = planner_state->options;
+	StatePlan plan = aggregate_state_plan(call, !only_adds);
+
+	if (plan.kind == STATE_DECIMAL_SUM && options->format == QUERY_FORMAT_0_1 &&
+		(only_adds || !has_varying_scale(call)))
+		return (StatePlan){STATE_MOVING_FUNCTIONS, true};
+	if (plan.kind == STATE_MOVING_FUNCTIONS && has_varying_scale(call))
+		return (StatePlan){STATE_NONE, false};
+	if (!only_adds || OidIsValid(aggregate_saved_type(call, plan)))
+		return plan;
+	if (call->aggfnoid < FirstGenbkiObjectId || !options->serializes_states ||
+		!aggregate_can_serialize(call))
+		return aggregate_state_plan(call, true);
+	planner_state->result->serializes_states = true;
+	return (StatePlan){STATE_SERIALIZED, false};
 }
 
 static Shape
@@ -166,15 +173,16 @@ without_distinct(Stage *stage, const Shape *shape, Aggref *call)
 	Aggref *plain = copyObject(call);
 	Shape values = copy_shape(shape);
 	MarkPlan *mark;
+	StateKind kind;
 	KeySpec spec;
 
 	plain->aggdistinct = NIL;
-	if (aggregate_retraction(plain) == RETRACTION_EXTREME)
+	kind = aggregate_state_plan(plain, true).kind;
+	if (kind == STATE_TOP_VALUES)
 		return plain;
 
 	/* These ignore nulls, and cannot tell which of two equal values they were given. */
-	if (aggregate_retraction(plain) != RETRACTION_INVERSE ||
-		choose_mode(plain, stage->only_adds) == CALL_REPEATS ||
+	if (kind == STATE_NONE || kind == STATE_EXACT_FLOAT ||
 		!key_spec_for_group(&spec, (Node *) first_argument(call), linitial(call->aggdistinct)) ||
 		(!stage->only_adds && !aggregate_is_repeatable(call)))
 		return call;
@@ -199,70 +207,55 @@ with_older_interval_state(GroupCall *plan, bool only_adds)
 }
 
 static GroupCall *
-make_call(Aggref *call, CallMode mode, int result, bool only_adds)
+with_saved_state(GroupCall *plan, bool only_adds)
+{
+	Oid function = plan->call->aggfnoid;
+
+	plan->mode = CALL_KEEPS_STATE;
+	if (planner_state->options->has_older_interval_sums &&
+		plan->plan.kind == STATE_MOVING_FUNCTIONS &&
+		(function == F_SUM_INTERVAL || function == F_AVG_INTERVAL))
+		return with_older_interval_state(plan, only_adds);
+	if (!aggregate_saves_result(plan->call, plan->plan))
+		plan->state =
+			column_make(aggregate_saved_type(plan->call, plan->plan), -1, InvalidOid, NULL)
+				->varattno;
+	if (aggregate_saves_inputs(plan->plan))
+		plan->inputs = column_make(INT8OID, -1, InvalidOid, NULL)->varattno;
+	return plan;
+}
+
+/* A store has all of a group's values in order, so an extreme never needs its rows again. */
+static GroupCall *
+make_call(Aggref *call, int result, bool only_adds)
 {
 	GroupCall *plan = palloc0(sizeof(GroupCall));
-	bool is_result;
 
-	*plan = (GroupCall){.mode = mode, .call = call, .result = result};
-	if (mode == CALL_RETRACTS && planner_state->options->has_older_interval_sums &&
-		(call->aggfnoid == F_SUM_INTERVAL || call->aggfnoid == F_AVG_INTERVAL))
-		return with_older_interval_state(plan, only_adds);
-	if (mode == CALL_ADDS || mode == CALL_RETRACTS)
-	{
-		Oid type = aggregate_state_type(call, mode == CALL_RETRACTS, &is_result);
-
-		plan->state = is_result ? 0 : column_make(type, -1, InvalidOid, NULL)->varattno;
-		plan->inputs = mode == CALL_ADDS ? 0 : column_make(INT8OID, -1, InvalidOid, NULL)->varattno;
-	}
+	*plan = (GroupCall){.mode = CALL_REPEATS, .call = call, .result = result};
+	if (call->aggkind == AGGKIND_NORMAL && call->aggorder == NIL && call->aggdistinct == NIL)
+		plan->plan = choose_state(call, only_adds);
+	if (plan->plan.kind == STATE_TOP_VALUES || constant_fraction(call) >= 0)
+		plan->mode = CALL_SORTS;
+	else if (plan->plan.kind != STATE_NONE)
+		return with_saved_state(plan, only_adds);
 	return plan;
 }
 
 GroupCall *
 plan_stored_call(Aggref *call, int result)
 {
-	CallMode mode = choose_mode(call, true);
+	GroupCall *plan = make_call(call, result, true);
 
-	return mode == CALL_ADDS || mode == CALL_RETRACTS ? make_call(call, mode, result, true) : NULL;
-}
-
-/* A call that gives the same and takes each row's sign, or NULL */
-static Aggref *
-signed_call(const Aggref *call)
-{
-	Oid function = call->aggfnoid;
-	bool is_real = function == F_SUM_FLOAT4 || function == F_AVG_FLOAT4;
-	bool is_numeric = function == F_SUM_NUMERIC || function == F_AVG_NUMERIC;
-	Oid types[] = {is_numeric ? NUMERICOID : FLOAT8OID, INT4OID};
-	char *name = function == F_SUM_FLOAT4 ? "signed_real_sum" :
-											psprintf("signed_%s", get_func_name(function));
-	Expr *value;
-	Aggref *result;
-
-	if (call->aggdistinct != NIL || call->aggorder != NIL ||
-		(!is_real && !is_numeric && function != F_SUM_FLOAT8 && function != F_AVG_FLOAT8))
-		return NULL;
-	value = first_argument(call);
-	if (is_real)
-		value = (Expr *) makeFuncExpr(F_FLOAT8_FLOAT4, FLOAT8OID, list_make1(value), InvalidOid,
-									  InvalidOid, COERCE_IMPLICIT_CAST);
-	result = aggregate_make(weir_function(name, lengthof(types), types), call->aggtype,
-							list_make2(value, column_at(planner_state->result->sign)->var));
-	result->aggfilter = call->aggfilter;
-	return result;
+	return plan->mode == CALL_KEEPS_STATE ? plan : NULL;
 }
 
 static GroupCall *
 plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
 {
 	GroupCall *plan;
-	Aggref *with_sign;
 
 	call = call->aggdistinct ? without_distinct(stage, shape, call) : call;
-	plan = make_call(call, call->aggdistinct ? CALL_REPEATS : choose_mode(call, stage->only_adds),
-					 result, stage->only_adds);
-	if (plan->mode == CALL_REPEATS && (with_sign = signed_call(call)) != NULL)
-		return make_call(with_sign, CALL_ADDS, result, stage->only_adds);
+	plan = make_call(call, result, stage->only_adds);
 	if (plan->mode != CALL_SORTS)
 		return plan;
 	plan->shape = copy_shape(shape);
@@ -321,8 +314,8 @@ stores_results_only(const List *plans)
 	{
 		const GroupCall *plan = lfirst(cell);
 
-		if (plan->mode != CALL_ADDS || plan->state != 0 || !aggregate_can_combine(plan->call) ||
-			plan->call->aggsplit != AGGSPLIT_SIMPLE)
+		if (plan->mode != CALL_KEEPS_STATE || plan->state != 0 ||
+			!aggregate_can_combine(plan->call) || plan->call->aggsplit != AGGSPLIT_SIMPLE)
 			return false;
 	}
 	return true;

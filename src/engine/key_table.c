@@ -86,21 +86,32 @@ key_codec_init_for_images(KeyCodec *codec, Vector *const *like, int count)
 	}
 }
 
+static inline uint64
+word_of(KeyColumn *column, Datum value, int length)
+{
+	const char *bytes;
+	Size size;
+
+	if (column->kind == KEY_WORD)
+		return datum_word(value, length);
+	if (column->kind == KEY_GENERIC)
+		return DatumGetUInt32(FunctionCall1Coll(&column->hash, column->collation, value));
+	bytes = value_bytes(value, column->type, &size);
+	return hash_span(bytes, size);
+}
+
+uint64
+key_value_word(KeyColumn *column, Datum value)
+{
+	return word_of(column, value, column->type.length);
+}
+
 static uint64
 value_word(KeyColumn *column, const Vector *vector, int row)
 {
-	Datum value = vector_value(vector, row);
-	const char *bytes;
-	Size length;
-
-	if (vector_is_null(vector, row))
-		return NULL_WORD;
-	if (column->kind == KEY_WORD)
-		return datum_word(value, vector->type.length);
-	if (column->kind == KEY_GENERIC)
-		return DatumGetUInt32(FunctionCall1Coll(&column->hash, column->collation, value));
-	bytes = value_bytes(value, column->type, &length);
-	return hash_span(bytes, length);
+	return vector_is_null(vector, row) ?
+			   NULL_WORD :
+			   word_of(column, vector_value(vector, row), vector->type.length);
 }
 
 void
@@ -155,22 +166,28 @@ can_match(const KeyCodec *codec, Vector *const *keys, int row)
 	return true;
 }
 
-static bool
-value_equals(KeyColumn *column, Datum known, const Vector *vector, int row)
+/* An integer that probes may be of another width. */
+static inline bool
+value_equals(KeyColumn *column, Datum known, Datum value, int width)
 {
-	Datum value = vector_value(vector, row);
 	const char *known_bytes;
 	const char *bytes;
 	Size known_length;
 	Size length;
 
 	if (column->kind == KEY_WORD)
-		return datum_word(known, column->type.length) == datum_word(value, vector->type.length);
+		return datum_word(known, column->type.length) == datum_word(value, width);
 	if (column->kind == KEY_GENERIC)
 		return DatumGetBool(FunctionCall2Coll(&column->equal, column->collation, known, value));
 	known_bytes = value_bytes(known, column->type, &known_length);
 	bytes = value_bytes(value, column->type, &length);
 	return length == known_length && memcmp(bytes, known_bytes, length) == 0;
+}
+
+bool
+key_values_equal(KeyColumn *column, Datum a, Datum b)
+{
+	return value_equals(column, a, b, column->type.length);
 }
 
 static bool
@@ -187,7 +204,8 @@ key_equals(const KeyTable *table, const KeyCodec *codec, Code code, Vector *cons
 									   column_value(&frozen->columns[i], position);
 
 		if (known_is_null != vector_is_null(keys[i], row) ||
-			(!known_is_null && !value_equals(&codec->columns[i], known, keys[i], row)))
+			(!known_is_null && !value_equals(&codec->columns[i], known, vector_value(keys[i], row),
+											 keys[i]->type.length)))
 			return false;
 	}
 	return true;

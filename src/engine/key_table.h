@@ -68,6 +68,10 @@ extern void key_codec_init_for_images(KeyCodec *codec, Vector *const *like, int 
 /* Hashes rows 0 to count - 1.  Equal keys give equal words in every process. */
 extern void key_words(const KeyCodec *codec, Vector *const *keys, int count, uint64 *words);
 
+/* The same for single values that are not null */
+extern uint64 key_value_word(KeyColumn *column, Datum value);
+extern bool key_values_equal(KeyColumn *column, Datum a, Datum b);
+
 extern void key_table_init(KeyTable *table, const KeyCodec *codec, MemoryContext context);
 extern void key_table_insert(KeyTable *table, const KeyCodec *codec, Vector *const *keys, int count,
 							 Code *codes);

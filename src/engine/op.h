@@ -79,6 +79,8 @@ extern Op *join_create(Executable *executable, const Physical *plan, const Bitma
 extern Op *apply_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *keep_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *aggregate_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *partial_aggregate_create(Executable *executable, const Physical *plan,
+									const Bitmapset *needed);
 extern Op *tally_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *sort_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *limit_create(Executable *executable, const Physical *plan, const Bitmapset *needed);

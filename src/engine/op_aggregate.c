@@ -6,7 +6,7 @@
  */
 #include "postgres.h"
 
-#include "engine/aggregator.h"
+#include "engine/aggregates/aggregator.h"
 
 typedef struct AggregateOp
 {
@@ -107,8 +107,6 @@ consume_input(AggregateOp *aggregate)
 			return;
 	}
 	aggregate->exhausted = true;
-	for (int i = 0; i < aggregate->naggregators; i++)
-		aggregator_finish(aggregate->aggregators[i]);
 }
 
 static int
@@ -125,8 +123,8 @@ aggregate_next(Op *self)
 	rows_read(&aggregate->first_rows, NULL, aggregate->emitted, count, self->vectors,
 			  aggregate->npassed);
 	for (int i = 0; i < aggregate->naggregators; i++)
-		aggregator_read(aggregate->aggregators[i], aggregate->emitted, count,
-						self->vectors[aggregate->npassed + i]);
+		aggregator_finish(aggregate->aggregators[i], aggregate->emitted, count,
+						  self->vectors[aggregate->npassed + i]);
 	aggregate->emitted += count;
 	return count;
 }
@@ -156,8 +154,8 @@ aggregate_create(Executable *executable, const Physical *plan, const Bitmapset *
 	}
 	foreach(cell, plan->exprs)
 	{
-		aggregate->aggregators[foreach_current_index(cell)] =
-			aggregator_create(executable, input, lfirst(cell), aggregate->state);
+		aggregate->aggregators[foreach_current_index(cell)] = aggregator_create(
+			input, lfirst(cell), aggregate_state_plan(lfirst(cell), false), aggregate->state, NULL);
 		op_add_column(op, list_nth_int(plan->columns, foreach_current_index(cell)));
 	}
 	return op;

@@ -1,11 +1,14 @@
 /*
  * op_partial.c
- *	  Groups rows into partial states, within hash_mem.
+ *	  Groups rows into the states that PostgreSQL's Finalize Aggregate takes.
+ *
+ * When it outgrows hash_mem it gives its groups and starts again, so a group may
+ * come more than once.  For no rows it gives none.
  */
 #include "postgres.h"
 
 #include "engine/grouper.h"
-#include "engine/partial.h"
+#include "engine/aggregates/aggregator.h"
 
 /* Below this, a flush would come after every batch. */
 #define MIN_STATE_BYTES ((Size) 256 * 1024)
@@ -16,9 +19,9 @@ typedef struct PartialOp
 	KeyCodec codec;
 	Grouper *grouper; /* NULL without keys */
 	int npassed;
-	Vector **passed; /* the input's vectors that become our first ones */
-	List *partials;	 /* one for each state: calls such as sum and avg share theirs */
-	Partial **of_call;
+	Vector **passed;   /* the input's vectors that become our first ones */
+	List *aggregators; /* one for each state: calls such as sum and avg share theirs */
+	Aggregator **of_call;
 	DecodedColumns decoded;
 	MemoryContext state;
 
@@ -48,8 +51,8 @@ start_groups(PartialOp *op)
 	rows_init(&op->first_rows, op->state, op->passed, op->npassed);
 	if (op->grouper != NULL)
 		grouper_reset(op->grouper);
-	foreach(cell, op->partials)
-		partial_reset(lfirst(cell));
+	foreach(cell, op->aggregators)
+		aggregator_reset(lfirst(cell));
 }
 
 static void
@@ -62,8 +65,8 @@ add_batch(PartialOp *op, int count)
 	ListCell *cell;
 
 	op->decoded.batch++;
-	foreach(cell, op->partials)
-		end = partial_evaluate(lfirst(cell), end);
+	foreach(cell, op->aggregators)
+		end = aggregator_evaluate(lfirst(cell), end);
 	count = op_cut_batch(op->op.input, count, end);
 
 	op->ngroups = op->grouper ? grouper_assign(op->grouper, count, groups) : 1;
@@ -71,10 +74,10 @@ add_batch(PartialOp *op, int count)
 		rows_append(
 			&op->first_rows, op->passed,
 			(Selection){op->grouper ? first_sightings(groups, count, known, rows) : 1, rows});
-	foreach(cell, op->partials)
+	foreach(cell, op->aggregators)
 	{
-		partial_grow(lfirst(cell), op->ngroups);
-		partial_add(lfirst(cell), op->grouper ? groups : NULL, count);
+		aggregator_grow(lfirst(cell), op->ngroups);
+		aggregator_add(lfirst(cell), op->grouper ? groups : NULL, count);
 	}
 }
 
@@ -105,13 +108,13 @@ partial_next(Op *self)
 	count = (int) Min(op->ngroups - op->emitted, BATCH_ROWS);
 	rows_read(&op->first_rows, NULL, op->emitted, count, self->vectors, op->npassed);
 	for (int i = op->npassed; i < self->ncolumns; i++)
-		partial_read(op->of_call[i - op->npassed], op->emitted, count, self->vectors[i]);
+		aggregator_export(op->of_call[i - op->npassed], op->emitted, count, self->vectors[i]);
 	op->emitted += count;
 	return count;
 }
 
-static Partial *
-partial_for(PartialOp *op, int number)
+static Aggregator *
+aggregator_for(PartialOp *op, int number)
 {
 	List *calls = op->op.plan->exprs;
 	Aggref *call = list_nth(calls, number);
@@ -121,9 +124,10 @@ partial_for(PartialOp *op, int number)
 		if (list_nth_node(Aggref, calls, i)->aggtransno == call->aggtransno)
 			return op->of_call[i];
 	}
-	op->partials = lappend(op->partials, partial_create(op->op.executable, op->op.input, call,
-														op->state, &op->decoded));
-	return llast(op->partials);
+	op->aggregators = lappend(op->aggregators, aggregator_create(op->op.input, call,
+																 aggregate_state_plan(call, false),
+																 op->state, &op->decoded));
+	return llast(op->aggregators);
 }
 
 /* The keys must be columns of the input. */
@@ -144,10 +148,10 @@ partial_aggregate_create(Executable *executable, const Physical *plan, const Bit
 			op->state);
 	op->passed = op_mirror_columns(&op->op, input, needed);
 	op->npassed = op->op.ncolumns;
-	op->of_call = palloc(sizeof(Partial *) * list_length(plan->exprs));
+	op->of_call = palloc(sizeof(Aggregator *) * list_length(plan->exprs));
 	for (int i = 0; i < list_length(plan->exprs); i++)
 	{
-		op->of_call[i] = partial_for(op, i);
+		op->of_call[i] = aggregator_for(op, i);
 		op_add_column(&op->op, list_nth_int(plan->columns, i));
 	}
 	return &op->op;

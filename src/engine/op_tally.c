@@ -9,7 +9,7 @@
  */
 #include "postgres.h"
 
-#include "engine/aggregator.h"
+#include "engine/aggregates/aggregator.h"
 #include "engine/tallies.h"
 
 /* Groups with fewer rows than this on average are not worth saving. */
@@ -117,7 +117,12 @@ change(TallyOp *tally, const int8 *signs, int count)
 		count = aggregator_evaluate(tally->aggregators[i], count);
 	count_rows(tally, signs, count, codes);
 	for (int i = 0; i < tally->naggregators; i++)
-		aggregator_change(tally->aggregators[i], codes, signs, count);
+	{
+		if (signs != NULL)
+			aggregator_change(tally->aggregators[i], codes, signs, count);
+		else
+			aggregator_add(tally->aggregators[i], codes, count);
+	}
 	executable_check_memory(tally->op.executable, tally->state);
 	return count;
 }
@@ -141,12 +146,13 @@ restore(TallyOp *tally, const SavedTally *saved)
 		memcpy(&tally->groups[code - 1].nrows, cursor, sizeof(int64));
 		cursor += sizeof(int64);
 		for (int i = 0; i < tally->naggregators; i++)
-			aggregator_restore(tally->aggregators[i], code, &cursor);
+			aggregator_read(tally->aggregators[i], code, &cursor);
 	}
 }
 
-static void
-save_group(const TallyOp *tally, Code code, StringInfo bytes)
+/* Returns false if there is no room. */
+static bool
+save_group(const TallyOp *tally, Code code, StateSpace *space, StringInfo bytes)
 {
 	const TalliedGroup *group = &tally->groups[code - 1];
 
@@ -155,11 +161,15 @@ save_group(const TallyOp *tally, Code code, StringInfo bytes)
 				   tally->inputs[i]->type);
 	appendBinaryStringInfo(bytes, (const char *) &group->nrows, sizeof(int64));
 	for (int i = 0; i < tally->naggregators; i++)
-		aggregator_save(tally->aggregators[i], code, bytes);
+	{
+		if (!aggregator_write(tally->aggregators[i], code, space, bytes))
+			return false;
+	}
+	return true;
 }
 
 static void
-save(const TallyOp *tally, StringInfo bytes)
+save(const TallyOp *tally, StateSpace *space, StringInfo bytes)
 {
 	int64 nrows = 0;
 
@@ -170,8 +180,11 @@ save(const TallyOp *tally, StringInfo bytes)
 	for (Code code = 1; code <= tally->ngroups; code++)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (tally->groups[code - 1].nrows > 0)
-			save_group(tally, code, bytes);
+		if (tally->groups[code - 1].nrows > 0 && !save_group(tally, code, space, bytes))
+		{
+			resetStringInfo(bytes);
+			return;
+		}
 	}
 }
 
@@ -224,7 +237,7 @@ start(TallyOp *tally)
 			(void) op_cut_batch(tally->op.input, count, change(tally, NULL, count));
 	}
 	if (request->result != NULL)
-		save(tally, request->result);
+		save(tally, request->space, request->result);
 }
 
 static int
@@ -246,8 +259,8 @@ emit(TallyOp *tally)
 	}
 	rows_read(&tally->first_rows, shown, 0, count, tally->op.vectors, npassed);
 	for (int i = 0; i < tally->naggregators; i++)
-		aggregator_read(tally->aggregators[i], tally->emitted, count,
-						tally->op.vectors[npassed + i]);
+		aggregator_finish(tally->aggregators[i], tally->emitted, count,
+						  tally->op.vectors[npassed + i]);
 	tally->emitted += count;
 	return op_keep_rows(&tally->op, count, rows, kept);
 }
@@ -294,8 +307,8 @@ tally_create(Executable *executable, const Physical *plan, const Bitmapset *need
 		(void) op_mirror_columns(op, input, columns);
 	foreach(cell, plan->exprs)
 	{
-		tally->aggregators[foreach_current_index(cell)] =
-			aggregator_create_retracting(executable, input, lfirst(cell), tally->state);
+		tally->aggregators[foreach_current_index(cell)] = aggregator_create(
+			input, lfirst(cell), aggregate_state_plan(lfirst(cell), true), tally->state, NULL);
 		op_add_column(op, list_nth_int(plan->columns, foreach_current_index(cell)));
 	}
 	return op;

@@ -354,4 +354,5 @@ refiller_prime(Refiller *refiller, SignedInputs sample, uint64 sequence)
 		MemoryContextReset(scratch);
 	}
 	MemoryContextSwitchTo(previous);
+	tallies_limit_space(&refiller->tallies);
 }

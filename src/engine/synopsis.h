@@ -35,6 +35,7 @@ typedef struct Synopsis
 	bool patched;
 	const Patch ***patches; /* pages, made as needed, of each code's newest */
 	struct SavedTally *tallies;
+	struct StateSpace *state_space; /* NULL until the loader first keeps it current */
 } Synopsis;
 
 /* What a program's synopses hold, numbered as in the program */

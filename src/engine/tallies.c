@@ -10,6 +10,9 @@
 #include "engine/sorter.h"
 #include "engine/tallies.h"
 
+#define SPACE_GROWTH 4
+#define MIN_SPACE_BYTES ((Size) 4 * 1024 * 1024)
+
 static void
 index_tally(Tallies *tallies, Vector *const *key, SavedTally *saved)
 {
@@ -27,6 +30,9 @@ tallies_init(Tallies *tallies, Synopsis *synopsis, Region *region, const KeyCode
 {
 	*tallies = (Tallies){.synopsis = synopsis, .region = region, .codec = codec};
 	key_table_init(&tallies->keys, codec, CurrentMemoryContext);
+	if (synopsis->state_space == NULL)
+		synopsis->state_space =
+			region_copy(region, &(StateSpace){.region = region}, sizeof(StateSpace));
 	for (SavedTally *saved = synopsis->tallies; saved != NULL; saved = saved->next)
 	{
 		char *cursor = saved->key;
@@ -36,6 +42,15 @@ tallies_init(Tallies *tallies, Synopsis *synopsis, Region *region, const KeyCode
 			vector_set_scalar(key[i], value_restore(&cursor).value, false);
 		index_tally(tallies, key, saved);
 	}
+}
+
+/* A region frees nothing, so a rebuild is what collects the garbage. */
+void
+tallies_limit_space(Tallies *tallies)
+{
+	StateSpace *space = tallies->synopsis->state_space;
+
+	space->limit = SPACE_GROWTH * space->used + MIN_SPACE_BYTES;
 }
 
 /* A mover outputs the key, then the aggregate's input. */
@@ -130,7 +145,7 @@ tallies_request(const Tallies *tallies, Vector *const *key, bool after)
 {
 	Code code;
 	const SavedTally *saved = find_tally(tallies, key, &code);
-	TallyRequest request = {0};
+	TallyRequest request = {.space = tallies->synopsis->state_space};
 	uint32 first;
 
 	if (saved == NULL || saved->length == 0 || (after && tallies->changes == NULL))

@@ -11,6 +11,7 @@
 
 #include "lib/stringinfo.h"
 
+#include "engine/aggregates/aggregator.h"
 #include "engine/executable.h"
 
 #define MIN_TALLIED_ROWS 512
@@ -33,6 +34,7 @@ typedef struct TallyRequest
 	uint32 nchanges;
 	bool lacks_input;  /* reading it would give wrong rows */
 	StringInfo result; /* if not NULL, gets the state that is worth saving */
+	StateSpace *space; /* for the large parts of that state */
 } TallyRequest;
 
 /* One loader's index of them */
@@ -57,6 +59,9 @@ extern void tallies_init(Tallies *tallies, Synopsis *synopsis, Region *region,
 extern void tallies_begin_changes(Tallies *tallies, const Executable *mover);
 extern void tallies_sort_changes(Tallies *tallies);
 extern void tallies_add_changes(Tallies *tallies, Executable *mover, int sign);
+
+/* From now on, the states' space may grow to only a few times what it holds. */
+extern void tallies_limit_space(Tallies *tallies);
 
 /* Prepares to compute a part as it was, or with "after" as the message leaves it */
 extern TallyRequest tallies_request(const Tallies *tallies, Vector *const *key, bool after);

@@ -7,6 +7,7 @@
 
 #include "flow/flow.h"
 #include "flow/window.h"
+#include "plan/aggregates.h"
 
 /* Each kind of plan node begins with this.  physical.create makes its operator. */
 typedef struct FlowPlan
@@ -46,8 +47,7 @@ typedef struct MarkPlan
 
 typedef enum CallMode
 {
-	CALL_ADDS,	   /* its state is stored; no row ever goes, or the sign is an argument */
-	CALL_RETRACTS, /* likewise, with an exact inverse */
+	CALL_KEEPS_STATE, /* an aggregator's, saved in the group's row */
 	CALL_SORTS,	 /* min, its kin and percentiles: read off its inputs, which are stored in order */
 	CALL_REPEATS /* computed again from the group's rows, by the inner plan */
 } CallMode;
@@ -56,7 +56,8 @@ typedef struct GroupCall
 {
 	CallMode mode;
 	Aggref *call;
-	int result; /* columns; the last two are 0 where they are not needed */
+	StatePlan plan; /* for CALL_KEEPS_STATE */
+	int result;		/* columns; the last two are 0 where they are not needed */
 	int state;
 	int inputs;
 	bool has_older_state; /* see compat/interval_sum.h */

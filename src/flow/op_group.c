@@ -70,7 +70,7 @@ take_up_group(GroupOp *group, const Partition *partition)
 	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
 		if (call->aggregator != NULL)
-			stored_call_import(call, partition->slot + 1, store, old);
+			stored_call_load(call, partition->slot + 1, store, old);
 	}
 }
 
@@ -116,7 +116,7 @@ evaluate_calls(const GroupOp *group, int count)
 
 	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
-		if (call->plan->mode == CALL_ADDS || call->plan->mode == CALL_RETRACTS)
+		if (call->aggregator != NULL)
 			end = aggregator_evaluate(call->aggregator, end);
 	}
 	return op_cut_batch(group->base.op.input, count, end);
@@ -155,9 +155,9 @@ add_batch(GroupOp *group, int count)
 
 	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
-		if (call->plan->mode == CALL_ADDS)
+		if (call->aggregator != NULL && ((const GroupPlan *) group->base.plan)->only_adds)
 			aggregator_add(call->aggregator, groups, count);
-		else if (call->plan->mode == CALL_RETRACTS)
+		else if (call->aggregator != NULL)
 			aggregator_change(call->aggregator, groups, signs, count);
 		else if (call->sorted != NULL)
 			keep_rows(group, call->sorted, side++,
@@ -214,7 +214,7 @@ read_results(const GroupOp *group, int first, int count)
 		Vector *result = store->vectors[call->result];
 
 		if (call->aggregator != NULL)
-			stored_call_export(call, store, first, count);
+			stored_call_save(call, store, first, count);
 		for (int row = 0; call->sorted != NULL && row < count; row++)
 		{
 			NullableDatum value =

@@ -58,7 +58,7 @@ resume_from(RunningOp *running, const Row *checkpoint)
 	for (int i = 0; i < list_length(running->plan->calls); i++)
 	{
 		aggregator_reset(running->calls[i].aggregator);
-		stored_call_import(&running->calls[i], 1, store, checkpoint);
+		stored_call_load(&running->calls[i], 1, store, checkpoint);
 	}
 	running->rows =
 		checkpoint ? (int64) checkpoint->values[store_column(store, running->plan->rows_before)] :
@@ -71,18 +71,13 @@ resume_from(RunningOp *running, const Row *checkpoint)
 static void
 add_row(const RunningOp *running, const Row *row)
 {
-	static const Code only_group = 1;
-
 	CHECK_FOR_INTERRUPTS();
 	stateful_emit(running->replay, row, NULL, 1, 0);
 	(void) stateful_drain(running->replay);
 	for (int i = 0; i < list_length(running->plan->calls); i++)
 	{
 		(void) aggregator_evaluate(running->calls[i].aggregator, 1);
-		if (running->calls[i].plan->mode == CALL_ADDS)
-			aggregator_add(running->calls[i].aggregator, &only_group, 1);
-		else
-			aggregator_change(running->calls[i].aggregator, &only_group, NULL, 1);
+		aggregator_add(running->calls[i].aggregator, NULL, 1);
 	}
 }
 
@@ -90,7 +85,7 @@ static void
 read_calls(const RunningOp *running)
 {
 	for (int i = 0; i < list_length(running->plan->calls); i++)
-		stored_call_export(&running->calls[i], running->checkpoints, 0, 1);
+		stored_call_save(&running->calls[i], running->checkpoints, 0, 1);
 }
 
 static void

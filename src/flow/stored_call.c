@@ -30,11 +30,8 @@ stored_call_make(const GroupCall *plan, const Op *input, MemoryContext context, 
 	call.result = add_column(layout, plan->result, columns);
 	call.state = add_column(layout, plan->state, columns);
 	call.inputs = add_column(layout, plan->inputs, columns);
-	if (plan->mode == CALL_ADDS)
-		call.aggregator = aggregator_create(input->executable, input, plan->call, context);
-	else if (plan->mode == CALL_RETRACTS)
-		call.aggregator =
-			aggregator_create_retracting(input->executable, input, plan->call, context);
+	if (plan->mode == CALL_KEEPS_STATE)
+		call.aggregator = aggregator_create(input, plan->call, plan->plan, context, NULL);
 	else if (plan->mode == CALL_SORTS)
 	{
 		call.sorted = flow_add_store(input->executable->flow, input, NULL, &plan->shape);
@@ -43,35 +40,32 @@ stored_call_make(const GroupCall *plan, const Op *input, MemoryContext context, 
 	return call;
 }
 
-static void
-import_older_state(const StoredCall *call, Code group, NullableDatum older, int64 inputs)
+static SavedState
+from_older_state(const StoredCall *call, SavedState older)
 {
 	IntervalSum state = {0};
 
-	if (!older.isnull && call->state >= 0)
-		state = interval_sum_from_array(older.value);
-	else if (!older.isnull)
-		state = (IntervalSum){*DatumGetIntervalP(older.value), call->inputs >= 0 ? inputs : 1};
-	aggregator_import(call->aggregator, group,
-					  (NullableDatum){interval_sum_serialize(state), false}, state.count);
+	if (!older.value.isnull && call->state >= 0)
+		state = interval_sum_from_array(older.value.value);
+	else if (!older.value.isnull)
+		state = (IntervalSum){*DatumGetIntervalP(older.value.value),
+							  call->inputs >= 0 ? older.inputs : 1};
+	return (SavedState){{interval_sum_serialize(state), false}, state.count};
 }
 
 void
-stored_call_import(const StoredCall *call, Code group, const Store *store, const Row *row)
+stored_call_load(const StoredCall *call, Code group, const Store *store, const Row *row)
 {
 	int column = call->state >= 0 ? call->state : call->result;
-	NullableDatum state;
-	int64 inputs;
+	SavedState saved;
 
 	aggregator_grow(call->aggregator, group);
 	if (row == NULL)
 		return;
-	state = (NullableDatum){row->values[column], row_nulls(store, row)[column]};
-	inputs = call->inputs >= 0 ? (int64) row->values[call->inputs] : 0;
-	if (call->plan->has_older_state)
-		import_older_state(call, group, state, inputs);
-	else
-		aggregator_import(call->aggregator, group, state, inputs);
+	saved = (SavedState){{row->values[column], row_nulls(store, row)[column]},
+						 call->inputs >= 0 ? (int64) row->values[call->inputs] : 0};
+	aggregator_load(call->aggregator, group,
+					call->plan->has_older_state ? from_older_state(call, saved) : saved);
 }
 
 static NullableDatum
@@ -89,22 +83,21 @@ older_state(const StoredCall *call, NullableDatum serialized)
 }
 
 void
-stored_call_export(const StoredCall *call, const Store *store, int first, int count)
+stored_call_save(const StoredCall *call, const Store *store, int first, int count)
 {
 	/* A final function may use up the state, so that is taken first. */
 	for (int row = 0; (call->state >= 0 || call->inputs >= 0) && row < count; row++)
 	{
-		int64 inputs;
-		NullableDatum state = aggregator_export(call->aggregator, first + row + 1, &inputs);
+		SavedState saved = aggregator_save(call->aggregator, first + row + 1);
 
 		if (call->plan->has_older_state)
-			state = older_state(call, state);
+			saved.value = older_state(call, saved.value);
 		if (call->state >= 0)
-			vector_put(store->vectors[call->state], row, state.value, state.isnull);
+			vector_put(store->vectors[call->state], row, saved.value.value, saved.value.isnull);
 		if (call->inputs >= 0)
-			vector_put(store->vectors[call->inputs], row, (Datum) inputs, false);
+			vector_put(store->vectors[call->inputs], row, (Datum) saved.inputs, false);
 	}
-	aggregator_read(call->aggregator, first, count, store->vectors[call->result]);
+	aggregator_finish(call->aggregator, first, count, store->vectors[call->result]);
 }
 
 static Datum

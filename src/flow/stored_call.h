@@ -5,7 +5,7 @@
 #ifndef WEIR_STORED_CALL_H
 #define WEIR_STORED_CALL_H
 
-#include "engine/aggregator.h"
+#include "engine/aggregates/aggregator.h"
 #include "flow/stateful.h"
 
 /* A call in an operator.  The last three are columns of a store, or -1 where there is none. */
@@ -22,11 +22,11 @@ typedef struct StoredCall
 /* Adds the call's columns to the layout of a store, and to "columns". */
 extern StoredCall stored_call_make(const GroupCall *plan, const Op *input, MemoryContext context,
 								   Op *layout, Bitmapset **columns);
-extern void stored_call_import(const StoredCall *call, Code group, const Store *store,
-							   const Row *row);
+extern void stored_call_load(const StoredCall *call, Code group, const Store *store,
+							 const Row *row);
 
 /* Puts the results and states of groups first + 1 to first + count in the store's vectors */
-extern void stored_call_export(const StoredCall *call, const Store *store, int first, int count);
+extern void stored_call_save(const StoredCall *call, const Store *store, int first, int count);
 
 /* The result of a sorting call over a partition of its inputs, which may be NULL */
 extern NullableDatum stored_call_pick(const StoredCall *call, const Partition *inputs);

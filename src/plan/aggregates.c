@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "parser/parse_agg.h"
@@ -17,7 +16,7 @@
 #include "plan/aggregates.h"
 #include "plan/keys.h"
 
-static FormData_pg_aggregate
+FormData_pg_aggregate
 aggregate_form(const Aggref *call)
 {
 	HeapTuple tuple = SearchSysCache1(AGGFNOID, ObjectIdGetDatum(call->aggfnoid));
@@ -52,65 +51,162 @@ aggregate_make(Oid function, Oid type, List *arguments)
 	return call;
 }
 
-/* The serialisation functions are those of the plain state, so the moving one must be the same. */
-static bool
-has_portable_inverse(const FormData_pg_aggregate *form)
-{
-	return OidIsValid(form->aggminvtransfn) &&
-		   (form->aggmtranstype != INTERNALOID ||
-			(OidIsValid(form->aggserialfn) && OidIsValid(form->aggcombinefn) &&
-			 form->aggmtransfn == form->aggtransfn));
-}
-
-/* Whether or not the call sorts its input */
-static Retraction
-function_retraction(const Aggref *call)
+bool
+aggregate_can_serialize(const Aggref *call)
 {
 	FormData_pg_aggregate form = aggregate_form(call);
 
-	/* Nothing says that another's inverse is exact. */
-	if (call->aggfnoid >= FirstGenbkiObjectId)
-		return RETRACTION_NONE;
-	if (OidIsValid(form.aggsortop))
-		return RETRACTION_EXTREME;
-	return has_portable_inverse(&form) ? RETRACTION_INVERSE : RETRACTION_NONE;
+	return form.aggtranstype == INTERNALOID && OidIsValid(form.aggserialfn) &&
+		   OidIsValid(form.aggcombinefn);
 }
 
-Retraction
-aggregate_retraction(const Aggref *call)
+/* The serialisation functions are those of the plain state, so the moving one must be the same. */
+static bool
+has_portable_inverse(const Aggref *call, const FormData_pg_aggregate *form)
 {
-	return call->aggdistinct || call->aggorder ? RETRACTION_NONE : function_retraction(call);
+	return OidIsValid(form->aggminvtransfn) &&
+		   (form->aggmtranstype != INTERNALOID ||
+			(aggregate_can_serialize(call) && form->aggmtransfn == form->aggtransfn));
+}
+
+/* Of a built-in aggregate whose state suits it whether or not rows can go; else STATE_NONE */
+static StateKind
+reversible_kind(Oid transition)
+{
+	switch (transition)
+	{
+		case F_INT8INC:
+		case F_INT8INC_ANY:
+			return STATE_COUNT;
+		case F_INT2_SUM:
+		case F_INT4_SUM:
+		case F_INT2_AVG_ACCUM:
+		case F_INT4_AVG_ACCUM:
+			return STATE_INTEGER_SUM;
+		case F_INT8_AVG_ACCUM:
+		case F_NUMERIC_AVG_ACCUM:
+			return STATE_DECIMAL_SUM;
+		default:
+			return STATE_NONE;
+	}
+}
+
+static StateKind
+adding_kind(const Aggref *call)
+{
+	FormData_pg_aggregate form = aggregate_form(call);
+	StateKind kind = reversible_kind(form.aggtransfn);
+	const char *name = get_func_name(call->aggfnoid);
+
+	/* Sorted rows come as numerics, which PostgreSQL adds up faster. */
+	if (call->aggfnoid >= FirstGenbkiObjectId ||
+		(kind == STATE_DECIMAL_SUM && (call->aggdistinct != NIL || call->aggorder != NIL)))
+		return STATE_FUNCTIONS;
+	if (form.aggtransfn == F_FLOAT8PL || form.aggtransfn == F_FLOAT8_ACCUM)
+		return STATE_FLOAT_SUM;
+	if (type_is_word(call->aggtype) && (strcmp(name, "min") == 0 || strcmp(name, "max") == 0))
+		return STATE_WORD_EXTREME;
+	return kind != STATE_NONE ? kind : STATE_FUNCTIONS;
+}
+
+/* Whether or not the call sorts its input */
+static StateKind
+retracting_kind(const Aggref *call)
+{
+	FormData_pg_aggregate form = aggregate_form(call);
+	Oid function = call->aggfnoid;
+
+	/* Nothing says that another's inverse is exact. */
+	if (function >= FirstGenbkiObjectId)
+		return STATE_NONE;
+	if (OidIsValid(form.aggsortop))
+		return STATE_TOP_VALUES;
+	if (function == F_SUM_FLOAT4 || function == F_SUM_FLOAT8 || function == F_AVG_FLOAT4 ||
+		function == F_AVG_FLOAT8)
+		return STATE_EXACT_FLOAT;
+	if (reversible_kind(form.aggtransfn) != STATE_NONE)
+		return reversible_kind(form.aggtransfn);
+	return has_portable_inverse(call, &form) ? STATE_MOVING_FUNCTIONS : STATE_NONE;
+}
+
+static Node *
+first_argument(const Aggref *call)
+{
+	return (Node *) linitial_node(TargetEntry, call->args)->expr;
 }
 
 bool
 aggregate_is_repeatable(const Aggref *call)
 {
-	Retraction retraction = function_retraction(call);
+	StateKind kind = retracting_kind(call);
 
-	if (retraction == RETRACTION_NONE)
+	/* A plain sum of floats, which fills a synopsis, rounds at each row. */
+	if (kind == STATE_NONE || kind == STATE_EXACT_FLOAT)
 		return false;
 
 	/* Of equal values, an extreme and DISTINCT keep either. */
-	return (retraction == RETRACTION_INVERSE && call->aggdistinct == NIL) ||
-		   strcmp(get_func_name(call->aggfnoid), "count") == 0 ||
-		   equal_means_identical((Node *) linitial_node(TargetEntry, call->args)->expr);
+	return kind == STATE_COUNT || (kind != STATE_TOP_VALUES && call->aggdistinct == NIL) ||
+		   equal_means_identical(first_argument(call));
+}
+
+StatePlan
+aggregate_state_plan(const Aggref *call, bool retracts)
+{
+	StateKind kind = retracts ? retracting_kind(call) : adding_kind(call);
+	KeySpec key;
+
+	if (!retracts)
+		return (StatePlan){kind, false};
+
+	/* The row that takes a distinct value away need not be the one that brought it. */
+	if (call->aggorder != NIL ||
+		(call->aggdistinct != NIL && kind != STATE_TOP_VALUES &&
+		 !(aggregate_is_repeatable(call) &&
+		   key_spec_for_group(&key, first_argument(call), linitial(call->aggdistinct)))))
+		kind = STATE_NONE;
+	return (StatePlan){kind, true};
 }
 
 Oid
-aggregate_state_type(Aggref *call, bool retracting, bool *is_result)
+aggregate_transition_type(Aggref *call, bool moving)
 {
 	FormData_pg_aggregate form = aggregate_form(call);
 	Oid types[FUNC_MAX_ARGS];
 	int ntypes = get_aggregate_argtypes(call, types);
-	Oid type = resolve_aggregate_transtype(
-		call->aggfnoid, retracting ? form.aggmtranstype : form.aggtranstype, types, ntypes);
 
-	/* The aggregator sums small integers itself. */
-	*is_result = !OidIsValid(retracting ? form.aggmfinalfn : form.aggfinalfn) ||
-				 call->aggfnoid == F_SUM_INT2 || call->aggfnoid == F_SUM_INT4;
-	if (type == INTERNALOID)
-		return retracting ? BYTEAOID : InvalidOid;
+	return resolve_aggregate_transtype(
+		call->aggfnoid, moving ? form.aggmtranstype : form.aggtranstype, types, ntypes);
+}
+
+Oid
+aggregate_saved_type(Aggref *call, StatePlan plan)
+{
+	Oid type;
+
+	if (plan.kind == STATE_DECIMAL_SUM)
+		return NUMERICARRAYOID;
+	if (plan.kind == STATE_TOP_VALUES || plan.kind == STATE_EXACT_FLOAT ||
+		plan.kind == STATE_SERIALIZED)
+		return BYTEAOID;
+	type = aggregate_transition_type(call, plan.kind == STATE_MOVING_FUNCTIONS);
+	if (type == INTERNALOID && plan.kind == STATE_MOVING_FUNCTIONS)
+		return BYTEAOID;
 	return get_typtype(type) == TYPTYPE_PSEUDO ? InvalidOid : type;
+}
+
+bool
+aggregate_saves_result(const Aggref *call, StatePlan plan)
+{
+	FormData_pg_aggregate form = aggregate_form(call);
+
+	return plan.kind != STATE_TOP_VALUES && plan.kind != STATE_EXACT_FLOAT &&
+		   !OidIsValid(plan.kind == STATE_MOVING_FUNCTIONS ? form.aggmfinalfn : form.aggfinalfn);
+}
+
+bool
+aggregate_saves_inputs(StatePlan plan)
+{
+	return plan.retracts && plan.kind != STATE_DECIMAL_SUM && plan.kind != STATE_EXACT_FLOAT;
 }
 
 Oid

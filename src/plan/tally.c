@@ -98,7 +98,7 @@ can_be_tallied(const Logical *rel)
 	}
 	foreach(cell, rel->exprs)
 	{
-		if (aggregate_retraction(lfirst(cell)) == RETRACTION_NONE)
+		if (aggregate_state_plan(lfirst(cell), true).kind == STATE_NONE)
 			return false;
 	}
 	return list_branches(linitial(rel->inputs), NIL, NIL, &branches);
@@ -111,11 +111,6 @@ seldom_recounts(const Logical *rel)
 	ListCell *cell;
 	ListCell *item;
 
-	foreach(cell, rel->exprs)
-	{
-		if (aggregate_retraction(lfirst(cell)) == RETRACTION_EXTREME)
-			return false;
-	}
 	(void) list_branches(linitial(rel->inputs), NIL, NIL, &branches);
 	foreach(cell, branches)
 	{

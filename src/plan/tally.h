@@ -13,7 +13,7 @@ typedef struct Tally
 	Logical *refill;	  /* the source, for one part */
 	Logical *aggregate;	  /* as it is in the source */
 	List *key_quals;	  /* as they apply to its input */
-	bool seldom_recounts; /* it has no extreme, and every table has a mover */
+	bool seldom_recounts; /* every table has a mover */
 } Tally;
 
 /*

@@ -18,7 +18,7 @@
 #include "optimizer/tlist.h"
 #include "utils/selfuncs.h"
 
-#include "engine/partial.h"
+#include "engine/op.h"
 #include "scan/batch_node.h"
 #include "scan/batch_path.h"
 

@@ -1,5 +1,5 @@
-# weir beside pgaudit, pglogical, pg_repack, pg_partman, pg_cron, PostGIS and pgvector, all in one
-# server.  The oracle is the same command with weir.enabled off, or on a heap table.
+# weir beside pgaudit, pglogical, pg_repack, pg_partman, pg_cron, PostGIS, pgvector, hll and tdigest,
+# all in one server.  The oracle is the same command with weir.enabled off, or on a heap table.
 use strict;
 use warnings FATAL => 'all';
 
@@ -11,7 +11,7 @@ use WeirTest;
 
 my $shared = output_of('pg_config', '--sharedir');
 
-need(-e "$shared/extension/$_.control", $_) for qw(pgaudit pglogical pg_repack pg_partman pg_cron postgis vector);
+need(-e "$shared/extension/$_.control", $_) for qw(pgaudit pglogical pg_repack pg_partman pg_cron postgis vector hll tdigest);
 
 my $node = WeirTest->launch(
 	'main',
@@ -257,6 +257,26 @@ subtest pgvector => sub {
 	$node->sql(q{UPDATE document SET embedding = '[500, 0, 0]' WHERE id = 1; INSERT INTO seen SELECT k, embedding FROM document});
 	agrees($nearest =~ s/\$1/1/r =~ s/\$2/'[500, 0, 0]'/r, 'a statement');
 	is_current('centres', $centres, 'a continuous query');
+};
+
+subtest 'hll and tdigest' => sub {
+	my $visitors = 'SELECT page, hll_add_agg(hll_hash_integer(visitor)) AS seen FROM visit GROUP BY page';
+	my $visit = 'INSERT INTO visit SELECT n % 2000, n * 7 % 5003, n % 1000 FROM generate_series(%d, %d) n' =~ s/% /%% /gr;
+
+	$node->sql(
+		"CREATE EXTENSION hll; CREATE EXTENSION tdigest;
+		 CREATE TABLE visit (page int, visitor int, ms float8) USING weir_stream;
+		 CREATE TABLE visitors WITH (weir.continuous, weir.max_memory = '64 MB') AS $visitors;
+		 CREATE TABLE median WITH (weir.continuous) AS SELECT tdigest_percentile(ms, 100, 0.5) FROM visit");
+	for my $round (0 .. 2)
+	{
+		$node->sql(sprintf $visit, 20000 * $round + 1, 20000 * ($round + 1));
+		is_current('visitors', $visitors, 'the sketches are those of the plain query');
+		cmp_ok($node->sql('SELECT abs(tdigest_percentile - 500) FROM median'), '<', 10, 'the median is close');
+		$node->terminate($node->pids('runner')) if $round == 0;
+	}
+	is($node->sql(q{SELECT state_rows FROM weir.queries WHERE name::text IN ('median', 'visitors') ORDER BY 1}),
+		"1\n2000", 'they keep a state for each group, and no rows');
 };
 
 subtest pg_cron => sub {

@@ -37,7 +37,13 @@ my $watch = Stress::Watch->new(
 	one_status => [ 'SELECT sum(units), min(units) FROM sale WHERE status = $1', q{'new'}, q{'lost'} ],
 	having => [ 'SELECT status FROM sale GROUP BY status HAVING count(*) > 10000', 0 ],
 	distinct => [ 'SELECT DISTINCT status FROM sale', 0 ],
-	prices => [ 'SELECT sum(price), avg(price), stddev(price) FROM sale', 0 ],
+	prices => [ 'SELECT sum(price), avg(price) FROM sale', 0 ],
+	spread => [ 'SELECT stddev(price) FROM sale', 0 ],
+	different => [
+		q{SELECT status, count(DISTINCT serial), count(DISTINCT 'n' || units), count(DISTINCT price),
+				 sum(DISTINCT units), max(DISTINCT units) FROM sale GROUP BY 1}, 0
+	],
+	visitors => [ 'SELECT count(DISTINCT shop) FROM sale WHERE status = $1', q{'new'}, q{'sent'} ],
 	extremes => [ 'SELECT min(serial), max(serial), max(units), max(status), bool_and(paid) FROM sale', 0 ],
 	joined => [ "SELECT count(*), sum(s.units * (p.region + 1)) FROM $join", 0 ],
 	regions => [ "SELECT s.status, sum(s.units) FROM $join WHERE p.region = \$1 GROUP BY 1", 0, 1 ],
@@ -87,17 +93,29 @@ retracted('UPDATE sale SET rare = 0 WHERE id = 306', @all);
 retracted('UPDATE sale SET rare = NULL WHERE id = 306', @all);
 
 note 'numeric keeps the scale that stock gives';
-retracted('UPDATE sale SET price = 0.00001 WHERE id IN (309, 312)', 'prices');
+retracted('UPDATE sale SET price = 0.00001 WHERE id IN (309, 312)', qw(prices spread));
 retracted('UPDATE sale SET price = 1 WHERE id = 309', 'prices');
-recounted(['prices'], 'UPDATE sale SET price = 1 WHERE id = 312', 'prices');
-retracted("UPDATE sale SET price = '$_' WHERE id = 309", 'prices') for qw(NaN Infinity 2);
+recounted(['spread'], 'UPDATE sale SET price = 1 WHERE id = 312', qw(prices spread));
+retracted("UPDATE sale SET price = '$_' WHERE id = 309", 'prices') for qw(NaN Infinity 1e-30);
+recounted(['spread'], 'UPDATE sale SET price = 1e30 WHERE id = 309', 'prices');
+retracted('UPDATE sale SET price = 2 WHERE id = 309', 'prices');
 
-note 'only the last of the extreme values costs a recount';
+note 'an extreme that goes is followed by the next, until all that were kept have gone';
 retracted('UPDATE sale SET serial = 40000 WHERE id = 30000', 'extremes');
 retracted('UPDATE sale SET paid = false WHERE id IN (1, 2)', 'extremes');
 retracted('UPDATE sale SET paid = true WHERE id = 1');
-recounted(['extremes'], 'UPDATE sale SET paid = true WHERE id = 2', 'extremes');
-recounted(['extremes'], 'DELETE FROM sale WHERE id = 30000', 'extremes');
+retracted('UPDATE sale SET paid = true WHERE id = 2', 'extremes');
+retracted("DELETE FROM sale WHERE id = $_", 'extremes') for 30000, 29999, 29998;
+recounted(['extremes'], 'DELETE FROM sale WHERE id > 29860', 'extremes');
+retracted('DELETE FROM sale WHERE id = 29860', 'extremes');
+
+note 'a distinct value counts from its first row to its last';
+retracted('UPDATE sale SET shop = 7777, units = 555, price = 0.123 WHERE id = 900', qw(different visitors));
+retracted('UPDATE sale SET shop = 7777, units = 555, price = 0.1230 WHERE id = 903');
+retracted('UPDATE sale SET shop = 1, units = 1, price = 1 WHERE id = 900');
+recounted(['spread'], 'UPDATE sale SET serial = 900, shop = 1, units = 1, price = 1 WHERE id = 903', qw(different visitors));
+$watch->patched('UPDATE sale SET serial = serial - 100000 WHERE id BETWEEN 1000 AND 9000 AND id % 3 = 0');
+retracted('UPDATE sale SET serial = 12 WHERE id = 3000', 'different');
 
 note 'several tables, and both sides of one, at once';
 retracted('UPDATE shop SET region = 0 WHERE id = 1', qw(joined regions owners));
@@ -118,16 +136,16 @@ retracted('UPDATE sale SET units = 5 WHERE id = 40300', @all);
 $watch->patched('DELETE FROM sale WHERE id > 40000', @all, 'distinct');
 $watch->patched(q{UPDATE sale SET status = 'lost' WHERE id = 305}, qw(grouped keyed distinct));
 
-note 'floats are never subtracted';
+note 'a large float that has gone leaves no error behind';
 $node->sql('SELECT weir.decelerate(name) FROM weir.statements');
 $watch = Stress::Watch->new(
 	$node,
-	floats => [ 'SELECT status, sum(weight) FROM sale GROUP BY status ORDER BY 2', 0 ],
+	floats => [ 'SELECT status, sum(weight), avg(weight) FROM sale GROUP BY status ORDER BY 2', 0 ],
 	outer => [ 'SELECT count(*), count(p.id) FROM sale s LEFT JOIN shop p ON p.id = s.shop', 0 ]);
-recounted(['floats'], "UPDATE sale SET weight = $_ WHERE id = 5", 'floats') for '1e300', 0.5;
+retracted("UPDATE sale SET weight = '$_' WHERE id = 5", 'floats') for qw(1e100 Infinity NaN 0.5);
 
 note 'the optional side of a join has no signed rows';
 recounted(['outer'], 'DELETE FROM shop WHERE id = 5', 'outer');
-recounted(['floats'], 'DELETE FROM sale WHERE id = 7', 'outer');
+retracted('DELETE FROM sale WHERE id = 7', qw(floats outer));
 
 done_testing();

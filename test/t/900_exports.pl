@@ -14,8 +14,9 @@ my $library = $node->sql("SELECT setting || '/weir.so' FROM pg_config WHERE name
 my @exported = map { (split)[0] } split /\n/, output_of(qw(nm --dynamic --defined-only --portability), $library);
 my @functions = split /\n/, $node->sql(q{SELECT DISTINCT prosrc FROM pg_proc WHERE probin = '$libdir/weir'});
 
-# The extension's script calls this one, and drops it again.
-push @functions, 'weir_check_installation';
+# The extension's scripts create these, and drop them again.
+push @functions, map { "weir_$_" }
+  qw(check_installation float_change float_sum real_sum float_avg numeric_change numeric_sum numeric_avg);
 
 # Workers' entry points, and what linkers and AddressSanitizer add
 my @own = grep { !/^(weir_[a-z]+_main|_init|_fini|_edata|_end|__bss_start|__odr_asan.*)$/ } @exported;

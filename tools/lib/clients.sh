@@ -24,7 +24,7 @@ missing_clients() {
 			;;
 		*_pgbouncer) have pgbouncer || [[ -x /usr/sbin/pgbouncer ]] || echo pgbouncer ;;
 		extensions)
-			for name in pgaudit pglogical pg_repack pg_partman pg_cron; do
+			for name in pgaudit pglogical pg_repack pg_partman pg_cron hll tdigest; do
 				[[ -f $pg_sharedir/extension/$name.control ]] || echo "postgresql-$pg_major-${name#pg_}"
 			done
 			[[ -f $pg_sharedir/extension/postgis.control ]] ||
