@@ -83,4 +83,7 @@ SELECT has_held(250);
 
 -- What is within each of those limits and still too costly
 SELECT declared('WITH c0 AS (SELECT)' || copies(', c# AS (SELECT FROM c~ a, c~ b, c~ c, c~ d)', 13) || ' SELECT a FROM t, c13');
+
+-- A result of a terabyte is given up once it has passed the limit.
+SELECT error_of($$ SELECT weir.progressive('SELECT repeat(''x'', 1000000) FROM generate_series(1, 1000000)') $$);
 SELECT has_held(550);

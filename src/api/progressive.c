@@ -27,6 +27,9 @@
 #define FIRST_FRACTION (1.0 / 256)
 #define GROWTH 4
 
+/* What jsonb can hold */
+#define MAX_RESULT_MB 256
+
 typedef struct Progress
 {
 	char *text;
@@ -59,6 +62,10 @@ add_row(TupleTableSlot *slot, DestReceiver *self)
 					 TextDatumGetCString(DirectFunctionCall1(row_to_json, row)));
 	MemoryContextSwitchTo(previous);
 	MemoryContextReset(json->scratch);
+	if (json->rows.len >= MAX_RESULT_MB * 1024 * 1024)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a result of weir.progressive must be under %d MB", MAX_RESULT_MB),
+				errhint("Aggregate the rows, or add a LIMIT."));
 	return true;
 }
 
