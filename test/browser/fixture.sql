@@ -3,6 +3,7 @@ CREATE EXTENSION pg_stat_statements;
 CREATE ROLE guest LOGIN;
 
 CREATE TABLE "<img src=table>" AS SELECT n AS id, n AS v FROM generate_series(1, 100) n;
+GRANT SELECT ON "<img src=table>" TO guest;
 SELECT weir.accelerate('<img src=statement>', $$
   SELECT v, '</pre><img src=sql>' FROM "<img src=table>" WHERE id = $1 $$);
 

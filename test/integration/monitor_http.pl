@@ -83,7 +83,8 @@ is(column($guest->ask('relations')), 'public.public_events public.notes', 'and t
 is(column($guest->ask(result => 'public.notes', 'n', 'f')), '2 4', 'under row security');
 like(column($guest->ask(result => "public.$_", '', 'f')), qr/permission denied/, "not $_")
   for qw(secret_events secret_total);
-is(column($guest->ask(statement_sql => 'secret')), 'null', "nor another's statement");
+is(column($guest->ask(statement_sql => 'secret')) . column($guest->ask('statements')), '', "nor another's statement");
+is(column($guest->ask('tables')), '', 'nor its table');
 is(column($guest->ask(query_sql => 'public.secret_total')), '', "nor another's definition");
 like(column($admin->ask(query_sql => 'public.secret_total')), qr/sum/, 'which its owner does');
 

@@ -109,7 +109,7 @@ export function Memory({ status }: { status: Status }): JSX.Element {
       <Panel
         title="Attached tables"
         source={tables}
-        empty={tables.rows.length === 0 && "There are none."}
+        empty={tables.rows.length === 0 && "This role sees none."}
         isHalf
       >
         <Listing

@@ -88,7 +88,7 @@ export function Statements({ status }: { status: Status }): JSX.Element {
         about={`A hit is served from memory; a fallback runs PostgreSQL's own plan. ${chosen ? "" : "Choose a statement to see more."}`}
         tools={chosen && <a href={hrefWith({ name: null })}>Show all</a>}
         source={statements}
-        empty={statements.rows.length === 0 && "There are none. The Advice tab suggests some."}
+        empty={statements.rows.length === 0 && "This role sees none. The Advice tab suggests some."}
       >
         <Listing rows={shown} fields={statementFields(status)} />
       </Panel>
