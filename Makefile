@@ -65,9 +65,9 @@ $(OBJS): %.o: %.c $(top)/Makefile
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
 # Their loops are a few instructions long.
-KERNELS = column/decimal column/packed column/vector engine/eval_decimal engine/eval_kernels \
-	engine/grouper engine/join_table engine/op_hash_join engine/aggregates/count \
-	engine/aggregates/exact_sum engine/aggregates/float_sum
+KERNELS = $(addprefix column/,decimal packed vector) \
+	$(addprefix engine/,aggregates/count aggregates/exact_sum aggregates/float_sum \
+	expressions/eval_decimal expressions/eval_kernels operators/op_hash_join rows/grouper rows/join_table)
 $(KERNELS:%=src/%.o): CFLAGS += $(CFLAGS_UNROLL_LOOPS) $(CFLAGS_VECTORIZE)
 
 -include $(OBJS:.o=.d)

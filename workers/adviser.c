@@ -11,7 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
-#include "tuning/advice.h"
+#include "tuning/advice/advice.h"
 #include "workers/worker.h"
 
 static void
@@ -71,7 +71,7 @@ apply_step(void *arg)
 	pgstat_report_activity(STATE_RUNNING, "looking for a statement to accelerate");
 
 	/* It analyses the statements of any role. */
-	leash_start(GetUserId(), NULL, NULL);
+	time_limit_start(GetUserId(), NULL, NULL);
 	advice_apply();
 }
 

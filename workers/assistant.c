@@ -11,9 +11,9 @@
 #include "storage/lmgr.h"
 #include "utils/guc.h"
 
-#include "continuous/definition.h"
-#include "continuous/request.h"
-#include "continuous/step.h"
+#include "continuous/planning/definition.h"
+#include "continuous/running/request.h"
+#include "continuous/running/step.h"
 #include "shmem/crew.h"
 #include "workers/worker.h"
 
@@ -106,7 +106,7 @@ serve(void *arg)
 	if (query == NULL)
 		elog(ERROR, "continuous query %u has gone", request->anchor);
 	XactReadOnly = true;
-	leash_start(payer_for(query->owner), NULL, NULL);
+	time_limit_start(payer_for(query->owner), NULL, NULL);
 	worker_act_for(query->owner);
 	level = definition_apply_settings(&query->options);
 	foreach(cell, lappend_oid(list_copy(query->read), query->parts[PART_STATE]))

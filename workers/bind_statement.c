@@ -12,8 +12,8 @@
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
-#include "plan/pattern.h"
-#include "plan/translate.h"
+#include "plan/algebra/translate.h"
+#include "plan/matching/pattern.h"
 #include "storage/access_method.h"
 #include "workers/pass.h"
 #include "workers/worker.h"
@@ -78,7 +78,7 @@ statement_note_overrun(void *tracked)
 
 	((TrackedStatement *) tracked)->binds = ((TrackedStatement *) tracked)->verified = false;
 	statement_set_pattern(entry, NULL, 0);
-	statement_set_status(entry, STATE_INVALID, leash_message());
+	statement_set_status(entry, STATE_INVALID, time_limit_message());
 	entry->overrun_ms = weir_worker_timeout_ms;
 }
 
@@ -92,7 +92,7 @@ would_overrun(const TrackedStatement *tracked)
 void
 statement_begin_work(TrackedStatement *tracked)
 {
-	leash_start(tracked->payer, statement_note_overrun, tracked);
+	time_limit_start(tracked->payer, statement_note_overrun, tracked);
 	worker_act_for(tracked->declaration->owner);
 }
 

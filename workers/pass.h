@@ -9,7 +9,7 @@
 #include "datatype/timestamp.h"
 
 #include "catalog/declaration.h"
-#include "engine/version.h"
+#include "engine/synopses/version.h"
 #include "storage/table_version.h"
 
 typedef struct Pass
@@ -82,7 +82,7 @@ extern uint64 table_identity(const TrackedTable *table);
 /* bind_statement.c */
 extern void statement_bind(Pass *pass, TrackedStatement *tracked);
 
-/* Within a step: acts for its owner, on the leash */
+/* Within a step: acts for its owner, on the time limit */
 extern void statement_begin_work(TrackedStatement *tracked);
 
 /* Makes it invalid until it is declared again, or weir.worker_timeout is raised */

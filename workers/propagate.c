@@ -11,7 +11,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "engine/advance.h"
+#include "engine/synopses/advance.h"
 #include "storage/fold.h"
 #include "storage/replay.h"
 #include "workers/pass.h"

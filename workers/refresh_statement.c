@@ -10,8 +10,8 @@
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
-#include "engine/advance.h"
-#include "plan/lower.h"
+#include "engine/synopses/advance.h"
+#include "plan/lowering/lower.h"
 #include "workers/pass.h"
 #include "workers/worker.h"
 

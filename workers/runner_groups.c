@@ -7,7 +7,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
-#include "continuous/sharing.h"
+#include "continuous/running/sharing.h"
 #include "workers/runner.h"
 #include "workers/worker.h"
 
@@ -47,7 +47,7 @@ prepare_query(void *arg)
 	const ContinuousQuery *known =
 		query_try_lock(running->anchor) ? query_of_anchor(running->anchor) : NULL;
 
-	leash_start(query->payer, pause_for_overrun, query);
+	time_limit_start(query->payer, pause_for_overrun, query);
 	if (known != NULL && known->options.emitted == NIL)
 		query_prepare(running, known);
 }
@@ -57,7 +57,7 @@ pair_up(void *arg)
 {
 	Regrouping *regrouping = arg;
 
-	regrouping->is_pending = sharing_pair_up(regrouping->runnings);
+	regrouping->is_pending = sharing_match_queries(regrouping->runnings);
 }
 
 /* An error in loading, unless it is too slow, is left for the query's own step to meet. */

@@ -9,7 +9,7 @@
 
 #include "utils/timestamp.h"
 
-#include "continuous/restore.h"
+#include "continuous/running/restore.h"
 #include "workers/runner.h"
 #include "workers/worker.h"
 

@@ -19,10 +19,10 @@
 #include "catalog/query.h"
 #include "catalog/settings.h"
 #include "shmem/samples.h"
+#include "stream/format/sweep.h"
 #include "stream/stream_am.h"
-#include "stream/sweep.h"
 #include "stream/tick.h"
-#include "tuning/observe.h"
+#include "tuning/models/observe.h"
 #include "workers/worker.h"
 
 /* The least time between passes, for each costs a commit */

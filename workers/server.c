@@ -13,8 +13,8 @@
 #include "utils/memutils.h"
 
 #include "engine/dispatch.h"
-#include "engine/message.h"
-#include "engine/version.h"
+#include "engine/rows/message.h"
+#include "engine/synopses/version.h"
 #include "workers/worker.h"
 
 #define IDLE_EXIT_MS (10 * 60 * 1000)
@@ -108,11 +108,11 @@ run_batch(Server *server)
 		if (!task_begin(task))
 			continue;
 		server->current = task;
-		leash_start(task->payer, NULL, NULL);
+		time_limit_start(task->payer, NULL, NULL);
 		served = task->dbid == MyDatabaseId && run_task(task);
 		if (served)
 			pg_atomic_fetch_add_u64(&server->slot->requests, 1);
-		leash_stop(NULL);
+		time_limit_stop(NULL);
 		server->current = NULL;
 		task_end(&server->slot->ring, task, served);
 		MemoryContextReset(CurrentMemoryContext);

@@ -14,9 +14,9 @@
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
-#include "tuning/confine.h"
-#include "tuning/decide.h"
-#include "tuning/drift.h"
+#include "tuning/models/drift.h"
+#include "tuning/simulation/confine.h"
+#include "tuning/simulation/decide.h"
 #include "workers/worker.h"
 
 #define NICENESS 10

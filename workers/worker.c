@@ -220,7 +220,7 @@ worker_attempt(void (*step)(void *arg), void *arg)
 		MemoryContextSwitchTo(inner);
 		begin_transaction();
 		step(arg);
-		leash_stop(NULL);
+		time_limit_stop(NULL);
 		end_transaction();
 	}
 	PG_CATCH();
@@ -229,7 +229,7 @@ worker_attempt(void (*step)(void *arg), void *arg)
 		MemoryContextSwitchTo(outer);
 		error = CopyErrorData();
 		FlushErrorState();
-		leash_stop(error);
+		time_limit_stop(error);
 		AbortOutOfAnyTransaction();
 		RESUME_INTERRUPTS();
 	}

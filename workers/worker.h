@@ -8,7 +8,7 @@
 #include "postmaster/bgworker.h"
 
 #include "shmem/registry.h"
-#include "workers/leash.h"
+#include "workers/time_limit.h"
 
 extern void launcher_register(void);
 

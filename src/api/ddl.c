@@ -15,10 +15,10 @@
 #include "utils/syscache.h"
 
 #include "api/api.h"
-#include "api/declaration_api.h"
 #include "api/extension_schema.h"
-#include "api/query_api.h"
-#include "api/stream_api.h"
+#include "api/queries/query_api.h"
+#include "api/statements/declaration_api.h"
+#include "api/streams/stream_api.h"
 #include "compat/compat.h"
 #include "copy/copy.h"
 #include "shmem/registry.h"

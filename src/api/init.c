@@ -11,8 +11,8 @@
 #include "utils/syscache.h"
 
 #include "api/api.h"
-#include "api/query_api.h"
-#include "api/stream_api.h"
+#include "api/queries/query_api.h"
+#include "api/streams/stream_api.h"
 #include "catalog/invalidation.h"
 #include "catalog/settings.h"
 #include "column/bitmap.h"
@@ -84,7 +84,7 @@ weir_check_installation(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* The planner replaces this call; see scan/lateral.c. */
+/* The planner replaces this call; see scan/statements/lateral.c. */
 WEIR_FUNCTION(weir_parameter_stream);
 Datum
 weir_parameter_stream(PG_FUNCTION_ARGS)

@@ -10,13 +10,13 @@
 #include "utils/timestamp.h"
 
 #include "api/api.h"
-#include "api/query_api.h"
+#include "api/queries/query_api.h"
 #include "catalog/settings.h"
 #include "catalog/stream_options.h"
-#include "continuous/restore.h"
+#include "continuous/running/restore.h"
 #include "shmem/registry.h"
 #include "shmem/streams.h"
-#include "stream/directory.h"
+#include "stream/format/directory.h"
 #include "stream/stream_am.h"
 
 static TimestampTz

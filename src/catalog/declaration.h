@@ -33,7 +33,8 @@ typedef struct Declaration
 	List *type_names; /* of the leading parameters; the rest are inferred */
 	char *sql;
 	bool is_declined; /* undone, and kept only so that weir.auto_accelerate does not redo it */
-	char *plan; /* see plan/choices.h; NULL for the default.  It is no part of the fingerprint. */
+	char *plan;		  /* see plan/lowering/choices.h; NULL for the default.  It is no part of the
+						 fingerprint. */
 } Declaration;
 
 extern Oid declarations_relid(void);

@@ -10,8 +10,8 @@
  *
  * Tables are not listed: their rows and layouts are followed by other means.
  */
-#ifndef WEIR_CATALOG_DEPENDENCIES_H
-#define WEIR_CATALOG_DEPENDENCIES_H
+#ifndef WEIR_DEPENDENCIES_H
+#define WEIR_DEPENDENCIES_H
 
 #include "nodes/parsenodes.h"
 

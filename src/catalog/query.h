@@ -6,7 +6,7 @@
  * pg_upgrade and dependencies need to know nothing of it.  Its anchor is a
  * materialized view whose one row names them all, and whose label holds its
  * options.  A restore refreshes the anchor last, and only then may it run: see
- * continuous/restore.h.
+ * continuous/running/restore.h.
  */
 #ifndef WEIR_QUERY_H
 #define WEIR_QUERY_H
@@ -68,7 +68,7 @@ typedef struct QueryOptions
 	char *waiting; /* what is amiss with its restore, or NULL */
 	char *epoch;   /* changes when it is resumed */
 	char *consumer;
-	char *plan;		/* see plan/choices.h */
+	char *plan;		/* see plan/lowering/choices.h */
 	List *settings; /* of String: a name, then its value */
 	List *starts;	/* of String: for each input, the offset of the first row that it counts */
 	List *backfill; /* of String: for each input, the offset before which no row is late */

@@ -10,8 +10,8 @@
 
 #include "commands/copy.h"
 
-#include "copy/staging.h"
 #include "copy/split.h"
+#include "copy/staging.h"
 
 typedef struct Converter
 {

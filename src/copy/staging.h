@@ -10,7 +10,7 @@
 
 #include "utils/rel.h"
 
-#include "stream/builder.h"
+#include "stream/format/builder.h"
 
 typedef struct Staging
 {

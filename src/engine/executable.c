@@ -7,7 +7,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "engine/op.h"
+#include "engine/operators/op.h"
 
 /* The loader holds rows uncompressed while it sorts them. */
 #define TIME_ZERO_MEMORY_FACTOR 8

@@ -13,7 +13,7 @@
 #include "port/atomics.h"
 
 #include "engine/monitor.h"
-#include "engine/synopsis.h"
+#include "engine/synopses/synopsis.h"
 
 /* What a scan reads of one table: the rows at these positions, or with NULL all that are live */
 typedef struct ScanInput
@@ -76,7 +76,7 @@ typedef struct Executable
 	/* In the loader, for a message */
 	uint64 earlier_sequence;
 	int64 *allowance; /* of rows to read */
-	const struct TallyRequest *tally;
+	const struct SavedStateRequest *saved_request;
 
 	/* Outside the loader */
 	const struct StatementVersion *version;

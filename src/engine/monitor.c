@@ -6,7 +6,7 @@
 
 #include "utils/timestamp.h"
 
-#include "engine/op.h"
+#include "engine/operators/op.h"
 #include "engine/placement.h"
 
 #define EXACT_REQUESTS 1000

@@ -11,7 +11,7 @@
 #ifndef WEIR_FLOW_H
 #define WEIR_FLOW_H
 
-#include "engine/evaluator.h"
+#include "engine/expressions/evaluator.h"
 #include "flow/store.h"
 #include "stream/reader.h"
 
@@ -43,7 +43,7 @@ typedef struct Flow
 	FlowInput *inputs;
 	List *gathers; /* of Op */
 	Oid anchor;
-	int nprobes;
+	int nlookups;
 
 	MemoryContext step_context;
 	TimestampTz watermark; /* as it will be after this step */

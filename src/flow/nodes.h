@@ -7,7 +7,7 @@
 
 #include "flow/flow.h"
 #include "flow/window.h"
-#include "plan/aggregates.h"
+#include "plan/algebra/aggregates.h"
 
 /* Each kind of plan node begins with this.  physical.create makes its operator. */
 typedef struct FlowPlan
@@ -39,11 +39,11 @@ typedef struct HopPlan
 	WindowSpec spec;
 } HopPlan;
 
-typedef struct MarkPlan
+typedef struct DistinctPlan
 {
 	FlowPlan flow;
 	bool only_adds;
-} MarkPlan;
+} DistinctPlan;
 
 typedef enum CallMode
 {
@@ -86,13 +86,13 @@ typedef struct Band
 } Band;
 
 /* Joins on the shapes' keys and "physical.quals", as "physical.join_type" says */
-typedef struct PairPlan
+typedef struct SymmetricJoinPlan
 {
 	FlowPlan flow;
 	Band bands[2][2];  /* by the side that probes, then by BEFORE or AFTER */
 	bool is_strict;	   /* of an as-of join: the times may not be equal */
 	bool derives_left; /* the left store is not logged, but made again by the join below */
-} PairPlan;
+} SymmetricJoinPlan;
 
 typedef enum Ranking
 {
@@ -146,25 +146,27 @@ typedef struct SessionPlan
 } SessionPlan;
 
 /* Rows are due when "bound", or without one the watermark, settles them. */
-typedef struct GatePlan
+typedef struct TemporalFilterPlan
 {
 	FlowPlan flow;
 	Expr *bound;
 	bool expires; /* rows pass at once and go when due; else they come when due */
 	bool follows_clock;
-	bool input_is_net; /* no row of it comes and goes within a step */
-	int64 setback;	   /* how far the bound can fall behind a value that it has had */
-} GatePlan;
+	bool input_is_consolidated; /* no row of it comes and goes within a step */
+	int64 setback;				/* how far the bound can fall behind a value that it has had */
+} TemporalFilterPlan;
 
 #define UNBOUNDED_SETBACK PG_INT64_MAX
 
 extern Op *replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *source_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *hop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
-extern Op *net_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
-extern Op *mark_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *consolidate_create(Executable *executable, const Physical *plan,
+							  const Bitmapset *needed);
+extern Op *distinct_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *group_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
-extern Op *pair_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *symmetric_join_create(Executable *executable, const Physical *plan,
+								 const Bitmapset *needed);
 extern Op *asof_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *top_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *frame_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
@@ -172,7 +174,8 @@ extern Op *running_create(Executable *executable, const Physical *plan, const Bi
 extern Op *session_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *setop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
-extern Op *gate_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *temporal_filter_create(Executable *executable, const Physical *plan,
+								  const Bitmapset *needed);
 extern Op *gather_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 
 /* The attribute of its stream that a source shows as that column, or 0 */

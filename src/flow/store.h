@@ -19,9 +19,9 @@
 #include "datatype/timestamp.h"
 #include "lib/pairingheap.h"
 
-#include "engine/key_table.h"
-#include "engine/op.h"
-#include "engine/sorter.h"
+#include "engine/operators/op.h"
+#include "engine/rows/key_table.h"
+#include "engine/rows/sorter.h"
 #include "flow/tree.h"
 
 /* What the planner decides about a store */

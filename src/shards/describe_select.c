@@ -18,7 +18,7 @@
 #include "api/api.h"
 #include "catalog/declaration.h"
 #include "compat/compat.h"
-#include "continuous/definition.h"
+#include "continuous/planning/definition.h"
 
 typedef struct Survey
 {

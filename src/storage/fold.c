@@ -165,7 +165,7 @@ table_fold(TableVersion *version, Relation rel, uint64 epoch, Snapshot snapshot)
 
 	/* A scan must find each TID in the journal or in a moment, so it leaves the first last. */
 	if (count > 0)
-		table_version_add_moment(version, tids, count);
+		table_version_add_fold_point(version, tids, count);
 	pfree(stamp_take_changes(version->stamp.entry, snapshot, &count));
 	version->folding = false;
 	return delta;

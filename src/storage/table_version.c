@@ -241,30 +241,29 @@ table_version_load(TableEntry *entry, Relation rel)
 	UnregisterSnapshot(snapshot);
 
 	finish_loader(&loader, version);
-	table_version_add_moment(version, NULL, 0);
+	table_version_add_fold_point(version, NULL, 0);
 	return version;
 }
 
 void
-table_version_add_moment(TableVersion *version, const uint64 *tids, int count)
+table_version_add_fold_point(TableVersion *version, const uint64 *tids, int count)
 {
 	Region *region = region_of_root(version);
-	TableMoment *moment =
-		region_alloc(region, offsetof(TableMoment, tids) + sizeof(uint64) * count);
+	FoldPoint *point = region_alloc(region, offsetof(FoldPoint, tids) + sizeof(uint64) * count);
 
-	moment->earlier = version->latest;
-	stamp_copy(&moment->stamp, &version->stamp, region);
-	moment->tail_rows = version->rows.tail_rows;
-	moment->tids_so_far = count + (moment->earlier ? moment->earlier->tids_so_far : 0);
-	moment->ntids = count;
+	point->earlier = version->latest;
+	stamp_copy(&point->stamp, &version->stamp, region);
+	point->tail_rows = version->rows.tail_rows;
+	point->tids_so_far = count + (point->earlier ? point->earlier->tids_so_far : 0);
+	point->ntids = count;
 	if (count > 0)
-		memcpy(moment->tids, tids, sizeof(uint64) * count);
+		memcpy(point->tids, tids, sizeof(uint64) * count);
 
 	/* Only rows that came and went unseen can bring it so far. */
-	if (moment->tids_so_far > version->rows.nrows + 4 * tail_capacity(version->rows.nrows))
+	if (point->tids_so_far > version->rows.nrows + 4 * tail_capacity(version->rows.nrows))
 		report_unpatchable("the table's history is full");
 	pg_write_barrier();
-	version->latest = moment;
+	version->latest = point;
 }
 
 static int

@@ -10,15 +10,15 @@
 #include "storage/stamp.h"
 
 /* How a version stood after its load, or after a fold.  It never changes. */
-typedef struct TableMoment
+typedef struct FoldPoint
 {
-	const struct TableMoment *earlier;
+	const struct FoldPoint *earlier;
 	TableStamp stamp;
 	int64 tail_rows;
 	int64 tids_so_far; /* of this moment and all before */
 	int ntids;
 	uint64 tids[FLEXIBLE_ARRAY_MEMBER]; /* where the fold changed rows */
-} TableMoment;
+} FoldPoint;
 
 typedef struct TableVersion
 {
@@ -35,7 +35,7 @@ typedef struct TableVersion
 	uint32 *tail_index; /* the tail's positions, hashed by TID */
 	int64 tail_index_slots;
 
-	const TableMoment *volatile latest;
+	const FoldPoint *volatile latest;
 } TableVersion;
 
 /*
@@ -45,7 +45,7 @@ typedef struct TableVersion
 extern const TableVersion *table_version_load(TableEntry *entry, Relation rel);
 
 /* Publishes the version as it now stands */
-extern void table_version_add_moment(TableVersion *version, const uint64 *tids, int count);
+extern void table_version_add_fold_point(TableVersion *version, const uint64 *tids, int count);
 
 /* Returns how many are left without repeats. */
 extern int sort_tids(uint64 *tids, int count);

@@ -38,23 +38,23 @@ table_version_pin(Oid relid)
 	return table_entry_inspect(relid, &status, &version) ? version : NULL;
 }
 
-static const TableMoment *
-latest_moment(const TableVersion *version)
+static const FoldPoint *
+latest_fold_point(const TableVersion *version)
 {
-	const TableMoment *moment = version->latest;
+	const FoldPoint *point = version->latest;
 
 	pg_read_barrier();
-	return moment;
+	return point;
 }
 
-static const TableMoment *
-moment_seen_by(const TableVersion *version, Snapshot snapshot)
+static const FoldPoint *
+fold_point_seen_by(const TableVersion *version, Snapshot snapshot)
 {
-	const TableMoment *moment = latest_moment(version);
+	const FoldPoint *point = latest_fold_point(version);
 
-	for (; moment != NULL && !stamp_is_seen_by(&moment->stamp, snapshot); moment = moment->earlier)
+	for (; point != NULL && !stamp_is_seen_by(&point->stamp, snapshot); point = point->earlier)
 		CHECK_FOR_INTERRUPTS();
-	return moment;
+	return point;
 }
 
 /* An array with a copy, or NULL, for each block */
@@ -87,11 +87,11 @@ add_tids(TidList *list, const uint64 *tids, int count)
 }
 
 static FallbackReason
-find_changed(const TableVersion *version, const TableMoment *start, Snapshot snapshot,
+find_changed(const TableVersion *version, const FoldPoint *start, Snapshot snapshot,
 			 TidList *changed)
 {
 	TableEntry *entry = start->stamp.entry;
-	const TableMoment *latest;
+	const FoldPoint *latest;
 	const uint64 *own;
 	int nown;
 	int64 folded;
@@ -107,7 +107,7 @@ find_changed(const TableVersion *version, const TableMoment *start, Snapshot sna
 	if (*(Region *volatile *) &entry->version.region != region_of_root(version))
 		return FALLBACK_NOT_LOADED;
 
-	latest = latest_moment(version);
+	latest = latest_fold_point(version);
 	folded = latest->tids_so_far - start->tids_so_far;
 	if (folded >
 		Min(MAX_JOURNALED_TIDS + version->rows.nrows / MAX_CHANGED_SHARE, MAX_CHANGED_TIDS))
@@ -165,7 +165,7 @@ TableView *
 table_view_take(Relation rel, Snapshot snapshot, FallbackReason *refusal)
 {
 	TableView head = {0};
-	const TableMoment *start = NULL;
+	const FoldPoint *start = NULL;
 	TidList changed;
 	uint64 **copies;
 	int64 ncopies;
@@ -178,7 +178,7 @@ table_view_take(Relation rel, Snapshot snapshot, FallbackReason *refusal)
 		*refusal = FALLBACK_OWN_WRITES;
 	else if ((head.version = table_version_pin(RelationGetRelid(rel))) == NULL)
 		*refusal = FALLBACK_NOT_LOADED;
-	else if ((start = moment_seen_by(head.version, snapshot)) == NULL)
+	else if ((start = fold_point_seen_by(head.version, snapshot)) == NULL)
 		*refusal = FALLBACK_OLD_SNAPSHOT;
 	else if (start->stamp.layout != relation_layout(rel))
 		*refusal = FALLBACK_TABLE_ALTERED;

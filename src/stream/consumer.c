@@ -10,7 +10,7 @@
 
 #include "catalog/query.h"
 #include "stream/consumer.h"
-#include "stream/state.h"
+#include "stream/format/state.h"
 #include "stream/writer.h"
 
 /* Hash partitions depend on this function, so PostgreSQL will not change it. */

@@ -2,13 +2,13 @@
  * consumer.h
  *	  The positions of a stream's consumers.
  *
- * A position is the offset of the next row to read, as stream/state.h counts
+ * A position is the offset of the next row to read, as stream/format/state.h counts
  * them.  It is 0 until one is stored, and lost while before the first offset.
  */
 #ifndef WEIR_CONSUMER_H
 #define WEIR_CONSUMER_H
 
-#include "stream/directory.h"
+#include "stream/format/directory.h"
 
 #define POSITION_UNKNOWN (-1)
 

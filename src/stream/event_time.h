@@ -7,8 +7,8 @@
 #ifndef WEIR_EVENT_TIME_H
 #define WEIR_EVENT_TIME_H
 
-#include "stream/batch.h"
-#include "stream/state.h"
+#include "stream/format/batch.h"
+#include "stream/format/state.h"
 
 typedef struct EventTimeRule
 {

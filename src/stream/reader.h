@@ -11,8 +11,8 @@
 
 #include "access/sdir.h"
 
-#include "stream/batch.h"
-#include "stream/state.h"
+#include "stream/format/batch.h"
+#include "stream/format/state.h"
 
 #define ROWS_PER_TID_BLOCK 1024
 

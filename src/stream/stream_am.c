@@ -17,11 +17,11 @@
 #include "compat/inplace.h"
 #include "storage/access_method.h"
 #include "storage/bypass.h"
+#include "stream/format/sweep.h"
 #include "stream/heap_writes.h"
 #include "stream/reader.h"
 #include "stream/refusals.h"
 #include "stream/stream_am.h"
-#include "stream/sweep.h"
 #include "stream/truncation.h"
 #include "stream/writer.h"
 

@@ -6,8 +6,8 @@
 #ifndef WEIR_TICK_H
 #define WEIR_TICK_H
 
-#include "stream/batch.h"
-#include "stream/state.h"
+#include "stream/format/batch.h"
+#include "stream/format/state.h"
 
 /* What the sealer remembers of a stream between ticks.  It may start at zero. */
 typedef struct TickMemory

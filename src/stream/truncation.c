@@ -10,8 +10,8 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/settings.h"
 #include "catalog/query.h"
+#include "catalog/settings.h"
 #include "stream/consumer.h"
 #include "stream/reader.h"
 #include "stream/truncation.h"

@@ -12,8 +12,8 @@
 
 #include "utils/snapshot.h"
 
-#include "stream/builder.h"
 #include "stream/event_time.h"
+#include "stream/format/builder.h"
 
 extern void writer_init(void);
 

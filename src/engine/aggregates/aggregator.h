@@ -8,7 +8,7 @@
  * aggregator_grow() and aggregator_add().  States can be finished, saved and loaded
  * between any two batches.
  *
- * The planner picks the kind of state (plan/aggregates.h), and states.h says what a
+ * The planner picks the kind of state (plan/algebra/aggregates.h), and states.h says what a
  * kind must provide.
  */
 #ifndef WEIR_AGGREGATOR_H
@@ -16,9 +16,9 @@
 
 #include "lib/stringinfo.h"
 
-#include "engine/eval_decimal.h"
-#include "engine/op.h"
-#include "plan/aggregates.h"
+#include "engine/expressions/eval_decimal.h"
+#include "engine/operators/op.h"
+#include "plan/algebra/aggregates.h"
 
 typedef struct Aggregator Aggregator;
 

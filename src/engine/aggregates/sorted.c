@@ -10,7 +10,7 @@
 #include "optimizer/optimizer.h"
 
 #include "engine/aggregates/states.h"
-#include "engine/sorter.h"
+#include "engine/rows/sorter.h"
 
 typedef struct SortedStates
 {

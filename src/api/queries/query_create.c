@@ -1,0 +1,399 @@
+/*
+ * query_create.c
+ *	  Makes the relations that a continuous query consists of.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_type.h"
+#include "commands/defrem.h"
+#include "nodes/nodeFuncs.h"
+#include "parser/parse_relation.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/ruleutils.h"
+#include "utils/snapmgr.h"
+#include "utils/syscache.h"
+
+#include "api/api.h"
+#include "api/queries/query_api.h"
+#include "catalog/label.h"
+#include "continuous/planning/definition.h"
+#include "continuous/planning/named_rows.h"
+#include "continuous/running/step.h"
+#include "plan/algebra/algebra.h"
+#include "shmem/queries.h"
+#include "stream/consumer.h"
+#include "stream/stream_am.h"
+
+/* What the query has read of its own streams can go at once. */
+#define BRIEF_RETENTION "WITH (weir.retention = '1 s')"
+
+typedef struct Companion
+{
+	char *name;
+	char *qualified;
+} Companion;
+
+static Companion
+name_companion(Oid result, const char *suffix)
+{
+	char *name =
+		ChooseRelationName(get_rel_name(result), NULL, suffix, get_rel_namespace(result), false);
+
+	return (Companion){
+		name, quote_qualified_identifier(get_namespace_name(get_rel_namespace(result)), name)};
+}
+
+static Oid
+make_companion(Oid result, Companion companion, const char *kind, const char *rest)
+{
+	run_command(psprintf("CREATE %s %s %s", kind, companion.qualified, rest));
+	return get_relname_relid(companion.name, get_rel_namespace(result));
+}
+
+/* Columns past those that "names" has are numbered. */
+static Oid
+make_stream(Oid result, const char *suffix, const List *names, const List *types,
+			const char *options)
+{
+	StringInfoData columns;
+	ListCell *cell;
+
+	initStringInfo(&columns);
+	foreach(cell, types)
+	{
+		int i = foreach_current_index(cell);
+
+		if (get_typtype(lfirst_oid(cell)) == TYPTYPE_PSEUDO ||
+			list_length(types) > MaxHeapAttributeNumber)
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg(
+					"cannot maintain a continuous query whose state has an anonymous record, or over %d columns",
+					MaxHeapAttributeNumber),
+				errhint("Cast the value to a named type, or split the query."));
+		appendStringInfo(
+			&columns, "%s%s %s", i > 0 ? ", " : "",
+			i < list_length(names) ? quote_identifier(list_nth(names, i)) :
+									 psprintf("c%d", i + 1 - list_length(names)),
+			format_type_extended(lfirst_oid(cell), -1,
+								 FORMAT_TYPE_TYPEMOD_GIVEN | FORMAT_TYPE_FORCE_QUALIFY));
+	}
+	return make_companion(result, name_companion(result, suffix), "TABLE",
+						  psprintf("(%s) USING " STREAM_METHOD " %s", columns.data, options));
+}
+
+static bool
+has_parameter(Node *node, void *context)
+{
+	if (node != NULL && IsA(node, Query))
+		return query_tree_walker((Query *) node, has_parameter, context, 0);
+	return (node != NULL && IsA(node, Param) && ((Param *) node)->paramkind == PARAM_EXTERN) ||
+		   expression_tree_walker(node, has_parameter, context);
+}
+
+/* These end with the session that makes the query. */
+static void
+refuse_transient(Query *definition)
+{
+	const char *construct = has_parameter((Node *) definition, NULL) ? "a parameter or a variable" :
+							isQueryUsingTempRelation(definition)	 ? "a temporary table" :
+																	   NULL;
+
+	if (construct != NULL)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot maintain a continuous query with %s", construct),
+				errhint("Write the values into the query, or keep them in a permanent table."));
+}
+
+/* The view's columns get the result's names, as far as that has them. */
+static Oid
+make_view(Oid result, Query *definition)
+{
+	StringInfoData names;
+	char *sql;
+	int level;
+	Oid view;
+	ListCell *cell;
+
+	refuse_transient(definition);
+	initStringInfo(&names);
+	foreach(cell, definition->targetList)
+	{
+		const TargetEntry *target = lfirst(cell);
+		const char *name = target->resjunk ? NULL : get_attname(result, target->resno, true);
+
+		if (name != NULL)
+			appendStringInfo(&names, "%s%s", names.len > 0 ? ", " : "(", quote_identifier(name));
+	}
+
+	level = use_exact_settings();
+	sql = psprintf("%s%s AS %s", names.data, names.len > 0 ? ")" : "",
+				   pg_get_querydef(named_rows_to_subqueries(definition), false));
+	view = make_companion(result, name_companion(result, "weir_query"), "VIEW", sql);
+	AtEOXact_GUC(false, level);
+	return view;
+}
+
+/* The lock keeps the other query between two steps, so the queue misses no change and repeats none.
+ */
+static Oid
+make_queue(Oid result, Oid table)
+{
+	List *types = NIL;
+	Relation source;
+	Relation queue;
+	Oid relid;
+	ListCell *cell;
+
+	source = table_open(table, ShareLock);
+	query_require_started(table);
+	foreach(cell, column_types(table))
+		types = lappend_oid(types, getBaseType(lfirst_oid(cell)));
+	queue = table_open(make_stream(result, "weir_queue", list_make1(DIFF_COLUMN),
+								   lcons_oid(INT4OID, types), BRIEF_RETENTION),
+					   RowExclusiveLock);
+	queue_fill(queue, source);
+	relid = RelationGetRelid(queue);
+	table_close(source, NoLock);
+	table_close(queue, NoLock);
+	return relid;
+}
+
+StreamSpan
+stream_hold_span(Oid relid)
+{
+	Relation rel = table_open(relid, AccessShareLock);
+	Directory directory;
+	Snapshot snapshot;
+	StreamReader *reader;
+	StreamSpan span;
+
+	directory_open(&directory, rel, AccessShareLock);
+	(void) stream_lock(rel, STREAM_LOCK_RETENTION, 0, ShareLock, true);
+	snapshot = snapshot_of_now(&directory);
+	reader = reader_begin(rel, snapshot);
+	span = (StreamSpan){reader->state.base, reader->state.base + reader->state.first_offset,
+						reader->state.base + reader_end_offset(reader)};
+	reader_end(reader);
+	UnregisterSnapshot(snapshot);
+	directory_close(&directory);
+	table_close(rel, NoLock);
+	return span;
+}
+
+StreamSpan
+query_place(Oid relid, const char *consumer)
+{
+	StreamSpan span = stream_hold_span(relid);
+	Relation rel = table_open(relid, NoLock);
+	Directory directory;
+
+	directory_open(&directory, rel, RowExclusiveLock);
+	consumer_move(&directory, consumer, span.first - span.base);
+	directory_close(&directory);
+	table_close(rel, NoLock);
+	return span;
+}
+
+Node *
+number_text(int64 number)
+{
+	return (Node *) makeString(psprintf(INT64_FORMAT, number));
+}
+
+static void
+note_open_windows(const QueryPlan *plan, const QueryOptions *options)
+{
+	ListCell *cell;
+
+	foreach(cell, options->updates_late ? NIL : plan->inputs)
+	{
+		const InputPlan *input = lfirst(cell);
+		Relation rel = table_open(input->relid, NoLock);
+		StreamOptions stream = input->is_table ? (StreamOptions){0} : stream_options(rel);
+
+		if (!input->is_table && stream.event_time == 0 && plan->has_windows)
+			ereport(NOTICE,
+					errmsg("stream \"%s\" has no event time, so its windows never close",
+						   RelationGetRelationName(rel)),
+					errhint("Set weir.event_time and weir.lateness before making the query."));
+		else if (!input->is_table && input->is_timed &&
+				 stream.values[OPTION_LATENESS] == OPTION_UNSET)
+			ereport(
+				NOTICE,
+				errmsg(
+					"stream \"%s\" has no weir.lateness, so only weir.advance closes its windows",
+					RelationGetRelationName(rel)));
+		table_close(rel, NoLock);
+	}
+}
+
+void
+refuse_retention(void)
+{
+	ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+			errmsg("weir.retention needs a window that closes among the result's columns"),
+			errhint("Select the window, or make the result a stream."));
+	pg_unreachable();
+}
+
+static void
+prepare_result(Oid result, const QueryPlan *plan, const QueryOptions *options, bool is_new)
+{
+	bool is_stream = relation_is_stream(result);
+	char *name = qualified_name(result);
+	Relation rel;
+
+	if (is_new && is_stream && !options->emits_final)
+		run_command(psprintf("ALTER TABLE %s ADD " DIFF_COLUMN " integer", name));
+
+	/* Else a publication of all tables would refuse its deletes. */
+	if (is_new && !is_stream)
+		run_command(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
+	if (options->retention != OPTION_UNSET && plan->clocks == NIL)
+		refuse_retention();
+	if (!is_new && is_stream && !plan->only_adds && stream_hold_span(result).end > 0)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot replace the query of a stream of changes by one that takes rows back"),
+			errhint("It would take back rows that the stream never had. Make a new query."));
+	rel = table_open(result, NoLock);
+	if (rel->rd_rel->relkind != RELKIND_RELATION || !RelationIsPermanent(rel))
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("the result of a continuous query must be a permanent table or a stream"),
+				errhint("Use CREATE TABLE, without TEMPORARY or UNLOGGED."));
+	if (!has_column_types(rel, sink_column_types(plan, is_stream && !options->emits_final)))
+		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
+				errmsg("the query's columns are not those of \"%s\"", RelationGetRelationName(rel)),
+				errhint("Give it columns of the same types, in the same order."));
+	table_close(rel, NoLock);
+}
+
+/*
+ * For QueryOptions.untimed: a query goes by no event time that it does not use from the start, so
+ * those can be set and changed under it.  The others are locked against that until it is made.
+ */
+static List *
+untimed_inputs(const QueryPlan *plan)
+{
+	List *numbers = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->inputs)
+	{
+		const InputPlan *input = lfirst(cell);
+
+		if (input->is_table)
+			continue;
+		if (input->is_timed)
+			LockRelationOid(input->relid, RowExclusiveLock);
+		else
+			numbers = lappend(numbers, number_text(foreach_current_index(cell)));
+	}
+	return numbers;
+}
+
+static void
+add_part(StringInfo columns, const char *name, Oid relid)
+{
+	appendStringInfo(columns, "%s'%u'::pg_catalog.regclass AS %s", columns->len > 0 ? ", " : "",
+					 relid, name);
+}
+
+static List *
+with_flag(List *fields, const char *name, bool is_on)
+{
+	return fields_with(fields, name, is_on ? (Node *) makeString("true") : NULL);
+}
+
+static Oid
+owner_of(Oid relid)
+{
+	return GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(relid));
+}
+
+void
+query_create(Oid result, Query *definition, List *fields, bool is_new)
+{
+	fields = fields_with(fields, "format", number_text(QUERY_FORMAT));
+	fields = fields_with(fields, "settings", (Node *) definition_capture_settings());
+	query_start(result, make_view(result, definition), InvalidOid, fields, is_new);
+}
+
+void
+query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
+{
+	List *starts = NIL;
+	List *backfill = NIL;
+	List *clocks = NIL;
+	Query *definition;
+	QueryOptions options;
+	QueryPlan *plan;
+	StringInfoData parts;
+	Oid anchor;
+	ListCell *cell;
+
+	fields = fields_with(fields, "waiting", NULL);
+	fields = fields_with(fields, "id", (Node *) makeString(random_name()));
+	fields = fields_with(fields, "untimed", NULL);
+	fields = with_flag(fields, "serializes", superuser_arg(owner_of(result)));
+	options = query_options_parse(fields);
+	definition = definition_analyze(view, GetUserId());
+	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
+	(void) definition_check_privileges(definition);
+
+	/* Clocks that nothing uses still shape the state, so that is taken from a plan without them. */
+	fields = fields_with(fields, "untimed", (Node *) untimed_inputs(plan));
+	fields = with_flag(fields, "serializes", plan->serializes_states);
+	options = query_options_parse(fields);
+	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
+	prepare_result(result, plan, &options, is_new);
+	note_open_windows(plan, &options);
+
+	initStringInfo(&parts);
+	add_part(&parts, "result", result);
+	add_part(&parts, "definition", view);
+	add_part(&parts, "state",
+			 make_stream(result, "weir_state", list_make3("store", "count", "extra"),
+						 state_log_types(query_executable(plan, 0, 1)), BRIEF_RETENTION));
+	add_part(&parts, "rejects",
+			 OidIsValid(rejects) ?
+				 rejects :
+				 make_stream(result, "weir_rejects",
+							 lappend(list_make5("stream", "offset", "reason", "error", "row"),
+									 "rejected_at"),
+							 reject_column_types(), ""));
+	foreach(cell, plan->inputs)
+	{
+		const InputPlan *input = lfirst(cell);
+		Oid read = input->is_table ? make_queue(result, input->relid) : input->relid;
+		StreamSpan span = query_place(read, options.consumer);
+
+		if (input->relid == result)
+			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+					errmsg("a continuous query cannot read its own result"),
+					errhint("Write a second query that reads the first one's."));
+		add_part(&parts, psprintf("input_%d", list_length(backfill) + 1), input->relid);
+		add_part(&parts, psprintf("read_%d", list_length(backfill) + 1), read);
+		starts = lappend(starts, number_text(span.first));
+		backfill = lappend(backfill, number_text(span.end));
+	}
+	foreach(cell, plan->clocks)
+		clocks = lappend(lappend(clocks, number_text(((ResultClock *) lfirst(cell))->column)),
+						 number_text(((ResultClock *) lfirst(cell))->lag));
+	fields = fields_with(fields, "starts", (Node *) starts);
+	fields = fields_with(fields, "backfill", (Node *) backfill);
+	fields = fields_with(fields, "clocks", (Node *) clocks);
+
+	anchor = make_companion(result, name_companion(result, "weir"), "MATERIALIZED VIEW",
+							psprintf("USING heap AS SELECT %s", parts.data));
+	query_link(anchor, label_format(fields));
+	label_set(anchor, 0, label_format(fields));
+	query_guard_note_creation();
+}

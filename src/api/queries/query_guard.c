@@ -1,0 +1,244 @@
+/*
+ * query_guard.c
+ *	  Finds the continuous queries whose meaning a command changes.
+ *
+ * No list of commands could say that, since a function, a type or a view can be
+ * reached through others and altered by a cascade.  So each query's dependencies
+ * are taken before the command and after it, and compared.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "access/xact.h"
+#include "catalog/pg_seclabel.h"
+#include "miscadmin.h"
+#include "rewrite/rewriteSupport.h"
+#include "storage/lmgr.h"
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+#include "utils/syscache.h"
+
+#include "api/queries/query_api.h"
+#include "catalog/dependencies.h"
+#include "continuous/planning/definition.h"
+
+struct QueryGuard
+{
+	MemoryContext context;
+	List *anchors;
+	List *dependencies; /* a list for each */
+};
+
+/* Of the current transaction */
+static struct
+{
+	int guarded_level; /* of the subtransaction in which a guarded command runs, or 0 */
+	bool has_guarded;
+	List *first_anchors; /* the queries that its first such command found */
+	bool has_made_query;
+} transaction;
+
+static bool
+drops_only_relations(const DropStmt *drop)
+{
+	return drop->behavior == DROP_RESTRICT &&
+		   (drop->removeType == OBJECT_TABLE || drop->removeType == OBJECT_INDEX ||
+			drop->removeType == OBJECT_VIEW || drop->removeType == OBJECT_MATVIEW);
+}
+
+/* Only spares common commands the cost.  One that is not listed is guarded. */
+static bool
+leaves_definitions_alone(const Node *command)
+{
+	switch (nodeTag(command))
+	{
+		case T_CreateStmt:
+			return ((const CreateStmt *) command)->inhRelations == NIL;
+		case T_ViewStmt:
+			return !((const ViewStmt *) command)->replace;
+		case T_DropStmt:
+			return drops_only_relations((const DropStmt *) command);
+		case T_AlterDatabaseStmt:
+		case T_ClusterStmt:
+		case T_CommentStmt:
+		case T_CreatedbStmt:
+		case T_CreateTableAsStmt:
+		case T_DropdbStmt:
+		case T_GrantStmt:
+		case T_IndexStmt:
+		case T_RefreshMatViewStmt:
+		case T_ReindexStmt:
+		case T_SecLabelStmt:
+		case T_TransactionStmt:
+		case T_TruncateStmt:
+		case T_VacuumStmt:
+			return true;
+		default:
+			return false;
+	}
+}
+
+static List *
+query_dependencies(const ContinuousQuery *query)
+{
+	const char *path = definition_setting(&query->options, "search_path");
+
+	return definition_dependencies(
+		query->parts[PART_DEFINITION], query->inputs, query->owner, path ? path : "",
+		query->options.uses_processing_time || query->options.format == QUERY_FORMAT_0_1);
+}
+
+static void
+remember_first_anchors(const List *anchors)
+{
+	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+
+	transaction.first_anchors = list_copy(anchors);
+	transaction.has_guarded = true;
+	MemoryContextSwitchTo(previous);
+}
+
+/* A command that runs others is judged as a whole, so a script may drop a function and remake it.
+ */
+QueryGuard *
+query_guard_begin(const Node *command)
+{
+	MemoryContext context;
+	MemoryContext previous;
+	QueryGuard *guard;
+	ListCell *cell;
+
+	if (transaction.guarded_level > 0 || IsBinaryUpgrade || leaves_definitions_alone(command))
+		return NULL;
+	context = AllocSetContextCreate(CurrentMemoryContext, "weir guard", ALLOCSET_DEFAULT_SIZES);
+	previous = MemoryContextSwitchTo(context);
+	guard = palloc0(sizeof(QueryGuard));
+	guard->context = context;
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		/* A restore may replace a view, to break a cycle of dependencies. */
+		if (!query->is_restored)
+			continue;
+		guard->anchors = lappend_oid(guard->anchors, query->anchor);
+		guard->dependencies = lappend(guard->dependencies, query_dependencies(query));
+	}
+	MemoryContextSwitchTo(previous);
+
+	/* A query cannot be made while ALTER TABLE has its input locked. */
+	if (!transaction.has_guarded &&
+		!(IsA(command, AlterTableStmt) && ((AlterTableStmt *) command)->objtype == OBJECT_TABLE))
+		remember_first_anchors(guard->anchors);
+	transaction.guarded_level = GetCurrentTransactionNestLevel();
+	return guard;
+}
+
+void
+query_guard_end(QueryGuard *guard)
+{
+	MemoryContext previous;
+	List *changes = NIL;
+	ListCell *anchor;
+	ListCell *before;
+
+	if (guard == NULL)
+		return;
+	CommandCounterIncrement();
+	previous = MemoryContextSwitchTo(guard->context);
+	forboth(anchor, guard->anchors, before, guard->dependencies)
+	{
+		const ContinuousQuery *query = query_of_anchor(lfirst_oid(anchor));
+		const Dependency *cause =
+			query ? dependencies_changed(lfirst(before), query_dependencies(query)) : NULL;
+
+		if (cause != NULL)
+			changes = lappend(changes, query_change(query, dependency_describe(cause)));
+	}
+	queries_recompute(changes);
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(guard->context);
+	transaction.guarded_level = 0;
+}
+
+void
+query_guard_note_creation(void)
+{
+	transaction.has_made_query = true;
+}
+
+bool
+query_is_uncommitted(const ContinuousQuery *query)
+{
+	HeapTuple tuple = SearchSysCacheCopy2(RULERELNAME, ObjectIdGetDatum(query->anchor),
+										  CStringGetDatum(ViewSelectRuleName));
+
+	return HeapTupleIsValid(tuple) &&
+		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data));
+}
+
+/* It has been running under definitions that this transaction's commit would take away. */
+static void
+refuse_if_missed(const ContinuousQuery *query)
+{
+	ListCell *cell;
+
+	if (!query->is_restored || list_member_oid(transaction.first_anchors, query->anchor) ||
+		query_is_uncommitted(query))
+		return;
+	foreach(cell, query_dependencies(query))
+	{
+		const Dependency *dependency = lfirst(cell);
+
+		if (dependency->is_own_version)
+			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+					errmsg("continuous query \"%s\" was made while this transaction changed %s",
+						   get_rel_name(query->parts[PART_RESULT]),
+						   dependency_describe(dependency)),
+					errhint("Run the transaction again."));
+	}
+}
+
+/*
+ * Transactions that change definitions and those that make queries commit in turns.  So the
+ * former see every query that has begun to run, and a later one starts under the new definitions.
+ */
+static void
+check_before_commit(void)
+{
+	LOCKMODE mode = !transaction.has_made_query ? ShareLock :
+					transaction.has_guarded		? ShareRowExclusiveLock :
+												  RowExclusiveLock;
+	ListCell *cell;
+
+	LockDatabaseObject(SecLabelRelationId, InvalidOid, 0, mode);
+	foreach(cell, transaction.has_guarded ? continuous_queries() : NIL)
+		refuse_if_missed(lfirst(cell));
+}
+
+static void
+at_transaction_event(XactEvent event, void *arg)
+{
+	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
+		memset(&transaction, 0, sizeof(transaction));
+
+	/* A prepared query has not begun to run, and must not hold up all DDL meanwhile. */
+	else if (transaction.has_guarded ||
+			 (transaction.has_made_query && event == XACT_EVENT_PRE_COMMIT))
+		check_before_commit();
+}
+
+static void
+at_subtransaction_event(SubXactEvent event, SubTransactionId id, SubTransactionId parent, void *arg)
+{
+	if (event == SUBXACT_EVENT_ABORT_SUB &&
+		GetCurrentTransactionNestLevel() <= transaction.guarded_level)
+		transaction.guarded_level = 0;
+}
+
+void
+query_guard_init(void)
+{
+	RegisterXactCallback(at_transaction_event, NULL);
+	RegisterSubXactCallback(at_subtransaction_event, NULL);
+}

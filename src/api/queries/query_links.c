@@ -1,0 +1,243 @@
+/*
+ * query_links.c
+ *	  Ties a continuous query's relations together.
+ *
+ * pg_dump keeps neither dependencies nor internal triggers, so they are made
+ * when the anchor gets its label, whether at creation or in a restore.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/namespace.h"
+#include "catalog/pg_trigger.h"
+#include "commands/tablecmds.h"
+#include "commands/trigger.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/inval.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "api/api.h"
+#include "api/queries/query_api.h"
+#include "catalog/label.h"
+#include "shmem/ledger.h"
+#include "shmem/queries.h"
+#include "storage/journal.h"
+#include "stream/consumer.h"
+#include "stream/stream_am.h"
+
+/* PostgreSQL appends the OID to the name of an internal trigger. */
+#define GUARD_NAME "weir_guard"
+
+/* A query that is computed again keeps some of its relations, and so their links. */
+static void
+goes_with(Oid class, Oid dependent, Oid relid)
+{
+	(void) deleteDependencyRecordsForSpecific(class, dependent, DEPENDENCY_AUTO, RelationRelationId,
+											  relid);
+	recordDependencyOn(&(ObjectAddress){class, dependent, 0},
+					   &(ObjectAddress){RelationRelationId, relid, 0}, DEPENDENCY_AUTO);
+}
+
+/* The runner fires no statement triggers. */
+static void
+guard_against_writes(Oid relid, Oid anchor)
+{
+	CreateTrigStmt *trigger = makeNode(CreateTrigStmt);
+
+	trigger->trigname = GUARD_NAME;
+	trigger->funcname = list_make2(makeString("weir"), makeString("guard_result"));
+	trigger->timing = TRIGGER_TYPE_BEFORE;
+	trigger->events =
+		TRIGGER_TYPE_INSERT | TRIGGER_TYPE_UPDATE | TRIGGER_TYPE_DELETE | TRIGGER_TYPE_TRUNCATE;
+	goes_with(TriggerRelationId,
+			  CreateTriggerFiringOn(trigger, NULL, relid, InvalidOid, InvalidOid, InvalidOid,
+									InvalidOid, InvalidOid, NULL, true, false, TRIGGER_FIRES_ALWAYS)
+				  .objectId,
+			  anchor);
+	CommandCounterIncrement();
+}
+
+/* pg_restore --disable-triggers would otherwise add a dump's rows to those of a running query. */
+void
+query_keep_guard(Oid relid)
+{
+	Relation catalog;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	if (query_that_writes(relid) == NULL)
+		return;
+	catalog = table_open(TriggerRelationId, RowExclusiveLock);
+	ScanKeyInit(&key, Anum_pg_trigger_tgrelid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, TriggerRelidNameIndexId, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		HeapTuple copy = heap_copytuple(tuple);
+		Form_pg_trigger trigger = (Form_pg_trigger) GETSTRUCT(copy);
+
+		if (!trigger->tgisinternal || trigger->tgenabled == TRIGGER_FIRES_ALWAYS ||
+			strncmp(NameStr(trigger->tgname), GUARD_NAME, strlen(GUARD_NAME)) != 0)
+			continue;
+		trigger->tgenabled = TRIGGER_FIRES_ALWAYS;
+		CatalogTupleUpdate(catalog, &copy->t_self, copy);
+		CacheInvalidateRelcacheByRelid(relid);
+	}
+	systable_endscan(scan);
+	table_close(catalog, RowExclusiveLock);
+	CommandCounterIncrement();
+}
+
+static void
+require_room_for_query(void)
+{
+	int own = 0;
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+		own += ((ContinuousQuery *) lfirst(cell))->owner == GetUserId();
+	if (list_length(continuous_queries()) >= MAX_QUERIES)
+		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+				errmsg("a database can have at most %d continuous queries", MAX_QUERIES),
+				errhint("Group by more columns, so that one query does the work of several."));
+	require_within_share(own, MAX_QUERIES, "continuous queries");
+}
+
+/* Any role can write an anchor by hand. */
+static void
+check_parts(const ContinuousQuery *query)
+{
+	ListCell *cell;
+
+	require_owner(query->parts[PART_RESULT]);
+	require_owner(query->parts[PART_DEFINITION]);
+	foreach(cell, query_own_streams(query))
+		require_owner(lfirst_oid(cell));
+	query_check_inputs(query);
+	foreach(cell, query->read)
+		consumer_require_unused(lfirst_oid(cell), query->options.consumer);
+	require_room_for_query();
+	if (get_rel_relkind(query->parts[PART_DEFINITION]) != RELKIND_VIEW ||
+		query_of_result(query->parts[PART_RESULT]) != NULL)
+		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
+				errmsg("invalid anchor for a continuous query"),
+				errhint("Make the query with CREATE TABLE ... WITH (weir.continuous) AS."));
+}
+
+static void __attribute__((noreturn)) refuse_label(Oid anchor)
+{
+	ereport(ERROR, errcode(ERRCODE_WRONG_OBJECT_TYPE),
+			errmsg("cannot change the weir label of \"%s\" so", get_rel_name(anchor)),
+			errhint("DROP TABLE of its result ends a continuous query."));
+	pg_unreachable();
+}
+
+void
+query_link(Oid anchor, const char *label)
+{
+	const ContinuousQuery *linked = query_of_anchor(anchor);
+	ContinuousQuery query;
+	ListCell *cell;
+
+	if (label == NULL || !query_read_anchor(anchor, &query))
+		refuse_label(anchor);
+	query.options = query_options_parse(label_parse(label));
+	if (linked != NULL && strcmp(linked->options.consumer, query.options.consumer) != 0)
+		refuse_label(anchor);
+	CacheInvalidateRelcacheByRelid(anchor);
+	journal_note_ddl();
+	if (linked != NULL)
+		return;
+	check_parts(&query);
+	goes_with(RelationRelationId, query.parts[PART_DEFINITION], query.parts[PART_RESULT]);
+	goes_with(RelationRelationId, anchor, query.parts[PART_RESULT]);
+	goes_with(RelationRelationId, anchor, query.parts[PART_DEFINITION]);
+	guard_against_writes(query.parts[PART_RESULT], anchor);
+	foreach(cell, query_own_streams(&query))
+	{
+		goes_with(RelationRelationId, lfirst_oid(cell), query.parts[PART_DEFINITION]);
+		if (lfirst_oid(cell) != query.parts[PART_REJECTS])
+			guard_against_writes(lfirst_oid(cell), anchor);
+	}
+}
+
+WEIR_FUNCTION(weir_guard_result);
+Datum
+weir_guard_result(PG_FUNCTION_ARGS)
+{
+	Relation rel = require_trigger(fcinfo, TRIGGER_EVENT_BEFORE)->tg_relation;
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+
+		if (query->is_restored &&
+			list_member_oid(lappend_oid(query_own_streams(query), query->parts[PART_RESULT]),
+							RelationGetRelid(rel)))
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("only its continuous query can write to \"%s\"",
+					   RelationGetRelationName(rel)),
+				errhint(
+					"Write to the stream that it reads. DROP VIEW %s ends the query and keeps the rows.",
+					get_rel_name(query->parts[PART_DEFINITION])));
+	}
+	return PointerGetDatum(NULL);
+}
+
+void
+query_follow_owner(Oid result)
+{
+	const ContinuousQuery *query = query_of_result(result);
+	Relation rel;
+	Oid owner;
+	ListCell *cell;
+
+	if (query == NULL)
+		return;
+	rel = table_open(result, NoLock);
+	owner = rel->rd_rel->relowner;
+	table_close(rel, NoLock);
+	if (owner == query->owner)
+		return;
+	foreach(cell, list_concat(list_make2_oid(query->anchor, query->parts[PART_DEFINITION]),
+							  query_own_streams(query)))
+		ATExecChangeOwner(lfirst_oid(cell), owner, false, AccessExclusiveLock);
+	CommandCounterIncrement();
+	if (query->options.serializes_states && !superuser_arg(owner))
+		queries_recompute(list_make1(query_change(query, "the owner")));
+}
+
+/* The anchor is about to be dropped.  Its runner is kept out by the lock on it. */
+void
+query_forget_positions(Oid anchor)
+{
+	const ContinuousQuery *query = query_of_anchor(anchor);
+	ListCell *cell;
+
+	foreach(cell, query ? list_difference_oid(query->read, query_own_streams(query)) : NIL)
+	{
+		Relation rel = ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock) ?
+						   stream_try_open(lfirst_oid(cell), NoLock) :
+						   NULL;
+		Directory directory;
+
+		if (rel == NULL)
+			continue;
+		directory_open(&directory, rel, RowExclusiveLock);
+		consumer_forget(&directory, query->options.consumer);
+		directory_close(&directory);
+		table_close(rel, NoLock);
+	}
+}

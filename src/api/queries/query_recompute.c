@@ -1,0 +1,247 @@
+/*
+ * query_recompute.c
+ *	  Starts continuous queries afresh, in the transaction that changed what
+ *	  their results mean, or refuses the change if a result would lose by that.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/namespace.h"
+#include "miscadmin.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "api/api.h"
+#include "api/queries/query_api.h"
+#include "catalog/label.h"
+#include "catalog/owner.h"
+#include "continuous/planning/definition.h"
+#include "continuous/planning/plan.h"
+#include "stream/stream_am.h"
+
+QueryChange *
+query_change(const ContinuousQuery *query, const char *cause)
+{
+	QueryChange *change = palloc(sizeof(QueryChange));
+
+	*change = (QueryChange){query->parts[PART_RESULT], cause};
+	return change;
+}
+
+static bool
+has_change(const List *changes, Oid result)
+{
+	ListCell *cell;
+
+	foreach(cell, changes)
+	{
+		if (((QueryChange *) lfirst(cell))->result == result)
+			return true;
+	}
+	return false;
+}
+
+/* Locks them, and adds the queries that follow their tables.  One that has been dropped is left
+ * out. */
+static List *
+lock_with_followers(List *changes)
+{
+	List *locked = NIL;
+
+	for (int i = 0; i < list_length(changes); i++)
+	{
+		QueryChange *change = list_nth(changes, i);
+		ListCell *cell;
+
+		if (query_lock_anchor(change->result) == NULL)
+			continue;
+		LockRelationOid(change->result, AccessExclusiveLock);
+		locked = lappend(locked, change);
+		foreach(cell, relation_is_stream(change->result) ? NIL : continuous_queries())
+		{
+			const ContinuousQuery *follower = lfirst(cell);
+
+			if (list_member_oid(follower->inputs, change->result) &&
+				!has_change(changes, follower->parts[PART_RESULT]))
+				changes = lappend(changes, query_change(follower, change->cause));
+		}
+	}
+	return locked;
+}
+
+static int64
+start_of(const ContinuousQuery *query, int input)
+{
+	const List *starts = query->options.starts;
+
+	return input < list_length(starts) ? pg_strtoint64(strVal(list_nth(starts, input))) : 0;
+}
+
+static bool
+has_read_rows(const ContinuousQuery *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query_positions(query))
+	{
+		if (pg_strtoint64(strVal(lfirst(cell))) > start_of(query, foreach_current_index(cell)))
+			return true;
+	}
+	return false;
+}
+
+/* Returns the first input that has lost rows which the query counts, or InvalidOid. */
+static Oid
+expired_input(const ContinuousQuery *query, const List *changes)
+{
+	ListCell *cell;
+
+	foreach(cell, query->inputs)
+	{
+		Oid input = lfirst_oid(cell);
+		const ContinuousQuery *source = query_of_result(input);
+
+		if (relation_is_stream(input) ?
+				stream_hold_span(input).first > start_of(query, foreach_current_index(cell)) :
+				source && source->options.retention != OPTION_UNSET && !has_change(changes, input))
+			return input;
+	}
+	return InvalidOid;
+}
+
+static bool
+depends_on_processing_time(const ContinuousQuery *query)
+{
+	int level = definition_apply_settings(&query->options);
+	Caller caller = act_as_owner(query->owner, namespace_search_path);
+	const QueryPlan *plan =
+		plan_continuous(definition_analyze(query->parts[PART_DEFINITION], query->owner),
+						&query->options, NULL, relation_is_stream(query->parts[PART_RESULT]));
+
+	return_to_caller(caller);
+	AtEOXact_GUC(false, level);
+	return plan->depends_on_processing_time;
+}
+
+/* Says why the result cannot be computed again, or returns NULL. */
+static const char *
+obstacle(const ContinuousQuery *query, const List *changes)
+{
+	Oid result = query->parts[PART_RESULT];
+	Oid expired;
+
+	if (query_is_uncommitted(query))
+		return NULL;
+	if (relation_is_stream(result) && stream_hold_span(result).end > 0)
+		return "It is a stream, which cannot take back what it has been given.";
+	if (OidIsValid(expired = expired_input(query, changes)))
+		return psprintf("It counts rows that \"%s\" no longer has.", get_rel_name(expired));
+	if (has_read_rows(query) && depends_on_processing_time(query))
+		return "It has values from the time when each row was processed, such as a joined table's.";
+	return NULL;
+}
+
+static void
+name_query_in_errors(void *change)
+{
+	errcontext("starting continuous query \"%s\" afresh, after a change to %s",
+			   get_rel_name(((QueryChange *) change)->result), ((QueryChange *) change)->cause);
+}
+
+static void
+refuse_if_result_would_lose(QueryChange *change, const List *changes)
+{
+	ErrorContextCallback context = {error_context_stack, name_query_in_errors, change};
+	const char *reason;
+
+	error_context_stack = &context;
+	reason = obstacle(query_of_result(change->result), changes);
+	error_context_stack = context.previous;
+	if (reason != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+			errmsg("cannot change %s, because continuous query \"%s\" depends on it", change->cause,
+				   get_rel_name(change->result)),
+			errdetail("The result cannot be computed again. %s", reason),
+			errhint(
+				"Make a new object under another name. Or call weir.replace first, in the same transaction, to start the query afresh."));
+}
+
+static void
+drop_relation(Oid relid)
+{
+	performDeletion(&(ObjectAddress){RelationRelationId, relid, 0}, DROP_RESTRICT, 0);
+	CommandCounterIncrement();
+}
+
+/* Its view and its rejects stay, since users may have granted them or built on them. */
+static void
+recompute(const ContinuousQuery *query)
+{
+	Oid result = query->parts[PART_RESULT];
+	List *fields = fields_with(query_fields(query), "plan", NULL);
+	int level = definition_apply_settings(&query->options);
+	Caller caller = act_as_owner(query->owner, namespace_search_path);
+	ListCell *cell;
+
+	drop_relation(query->anchor);
+	drop_relation(query->parts[PART_STATE]);
+	foreach(cell, list_difference_oid(query->read, query->inputs))
+		drop_relation(lfirst_oid(cell));
+	run_command(psprintf("TRUNCATE %s", qualified_name(query->parts[PART_REJECTS])));
+	if (!relation_is_stream(result))
+		query_empty_part(query, result);
+	query_start(result, query->parts[PART_DEFINITION], query->parts[PART_REJECTS], fields, false);
+	return_to_caller(caller);
+	AtEOXact_GUC(false, level);
+}
+
+/* A follower starts from the table that it follows, which must have been emptied by then. */
+static QueryChange *
+first_upstream(const List *changes)
+{
+	ListCell *cell;
+	ListCell *input;
+
+	foreach(cell, changes)
+	{
+		bool waits = false;
+
+		foreach(input, query_of_result(((QueryChange *) lfirst(cell))->result)->inputs)
+			waits |= has_change(changes, lfirst_oid(input));
+		if (!waits)
+			return lfirst(cell);
+	}
+	return linitial(changes);
+}
+
+void
+queries_recompute(List *changes)
+{
+	ErrorContextCallback context = {error_context_stack, name_query_in_errors, NULL};
+	ListCell *cell;
+
+	if ((changes = lock_with_followers(changes)) == NIL)
+		return;
+	PushActiveSnapshot(GetLatestSnapshot());
+	foreach(cell, changes)
+		refuse_if_result_would_lose(lfirst(cell), changes);
+	while (changes != NIL)
+	{
+		QueryChange *change = context.arg = first_upstream(changes);
+
+		error_context_stack = &context;
+		recompute(query_of_result(change->result));
+		error_context_stack = context.previous;
+		ereport(NOTICE,
+				errmsg("continuous query \"%s\" will be computed again, since %s has changed",
+					   get_rel_name(change->result), change->cause));
+		changes = list_delete_ptr(changes, change);
+	}
+	PopActiveSnapshot();
+}

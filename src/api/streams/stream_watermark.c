@@ -1,0 +1,70 @@
+/*
+ * stream_watermark.c
+ *	  weir.advance and weir.watermark.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "miscadmin.h"
+#include "utils/snapmgr.h"
+#include "utils/timestamp.h"
+
+#include "api/api.h"
+#include "api/streams/stream_api.h"
+#include "stream/event_time.h"
+#include "stream/writer.h"
+
+WEIR_FUNCTION(weir_advance);
+Datum
+weir_advance(PG_FUNCTION_ARGS)
+{
+	Relation rel = open_stream_to_change(PG_GETARG_OID(0), RowExclusiveLock, "weir.advance()");
+
+	stream_advance(rel, PG_GETARG_TIMESTAMPTZ(1));
+	relation_close(rel, NoLock);
+	PG_RETURN_VOID();
+}
+
+/* A condition calls the function for every row. */
+typedef struct KnownWatermark
+{
+	Oid relid;
+	Oid role;
+	SnapshotData snapshot; /* only its own fields are looked at */
+	TimestampTz watermark;
+} KnownWatermark;
+
+/* Between the same bounds, a later snapshot can only have fewer running transactions. */
+static bool
+is_same_snapshot(const SnapshotData *a, const SnapshotData *b)
+{
+	return a->xmin == b->xmin && a->xmax == b->xmax && a->xcnt == b->xcnt &&
+		   a->subxcnt == b->subxcnt && a->curcid == b->curcid;
+}
+
+WEIR_FUNCTION(weir_watermark);
+Datum
+weir_watermark(PG_FUNCTION_ARGS)
+{
+	KnownWatermark *known = fcinfo->flinfo->fn_extra;
+	Oid relid = PG_GETARG_OID(0);
+
+	if (known == NULL)
+		known = fcinfo->flinfo->fn_extra =
+			MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(KnownWatermark));
+	if (known->relid != relid || known->role != GetUserId() ||
+		!is_same_snapshot(&known->snapshot, GetActiveSnapshot()))
+	{
+		Relation rel = open_stream_to_read(relid);
+		Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+		Directory directory;
+
+		directory_open(&directory, rel, AccessShareLock);
+		*known = (KnownWatermark){relid, GetUserId(), *snapshot,
+								  watermark_foresee(&directory, snapshot).watermark};
+		directory_close(&directory);
+		UnregisterSnapshot(snapshot);
+		relation_close(rel, NoLock);
+	}
+	PG_RETURN_TIMESTAMPTZ(known->watermark);
+}

@@ -1,0 +1,78 @@
+/*
+ * describe.c
+ *	  A continuous query's plan as text.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "continuous/planning/plan.h"
+#include "continuous/planning/statement_join.h"
+
+/* A probe stands for the stock join below it too. */
+static List *
+shown_inputs(const Physical *plan)
+{
+	return plan->create == statement_join_create ? ((Physical *) linitial(plan->inputs))->inputs :
+												   plan->inputs;
+}
+
+static void
+describe_node(StringInfo text, const Physical *plan, int depth)
+{
+	static const char *const names[] = {
+		[PHYSICAL_SELECT] = "Select",	[PHYSICAL_PROJECT] = "Project",
+		[PHYSICAL_AGGREGATE] = "Slice", [PHYSICAL_UNION] = "Union",
+		[PHYSICAL_SPLIT] = "Split",		[PHYSICAL_STOCK] = "Lookup"};
+	const FlowPlan *node = plan->create ? (const FlowPlan *) plan : NULL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (plan->create == statement_join_create)
+	{
+		appendStringInfo(text, "%*sLookup %s: by a synopsis while it is attached\n", 2 * depth, "",
+						 get_rel_name(((const StatementJoinPlan *) plan)->relid));
+		describe_node(text, linitial(shown_inputs(plan)), depth + 1);
+		return;
+	}
+	appendStringInfo(text, "%*s%s%s", 2 * depth, "", plan->create == source_create ? "Read " : "",
+					 node ? node->name : names[plan->kind]);
+	for (int i = 0; node != NULL && keeps_rows(plan) && i < list_length(plan->inputs); i++)
+		appendStringInfo(text, "%s%s", i == 0 ? ": " : ", ",
+						 node->shapes[i].clock ? "kept until time passes" : "kept");
+	if (node != NULL && node->inner != NULL && plan->create == group_create)
+		appendStringInfoString(text, ", computed again from a group's rows");
+	if (plan->create == frame_create && ((const FramePlan *) plan)->is_unbounded)
+		appendStringInfoString(text, ", computed again from a partition's rows");
+	appendStringInfoChar(text, '\n');
+	foreach(cell, plan->inputs)
+		describe_node(text, lfirst(cell), depth + 1);
+}
+
+char *
+query_plan_describe(const QueryPlan *plan)
+{
+	StringInfoData text;
+
+	initStringInfo(&text);
+	describe_node(&text, plan->program->root, 0);
+	return text.data;
+}
+
+static List *
+add_lines(List *lines, Physical *plan)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	lines = lappend(lines, plan);
+	foreach(cell, shown_inputs(plan))
+		lines = add_lines(lines, lfirst(cell));
+	return lines;
+}
+
+List *
+query_plan_lines(const QueryPlan *plan)
+{
+	return add_lines(NIL, plan->program->root);
+}

@@ -1,0 +1,418 @@
+/*
+ * plan.c
+ *	  Plans the root, the inputs and the stateless nodes of a continuous query.
+ */
+#include "postgres.h"
+
+#include "access/relation.h"
+#include "catalog/pg_inherits.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "continuous/planning/named_rows.h"
+#include "continuous/planning/spread.h"
+#include "continuous/planning/stage.h"
+#include "plan/algebra/conditions.h"
+#include "plan/algebra/translate.h"
+#include "plan/lowering/filter_order.h"
+#include "plan/lowering/rewrite.h"
+#include "stream/stream_am.h"
+
+/* Enough to spread a commit thin, and few enough that other queries do not wait long */
+#define STEP_BLOCKS 16
+
+Planner *planner_state;
+
+void *
+stage_add(Stage *stage, Size size, const char *name,
+		  Op *(*create)(Executable *, const Physical *, const Bitmapset *) )
+{
+	FlowPlan *node = palloc0(size);
+
+	node->physical.create = create;
+	node->physical.inputs = stage->plan ? list_make1(stage->plan) : NIL;
+	node->name = name;
+	stage->plan = &node->physical;
+	return node;
+}
+
+void
+stage_consolidate(Stage *stage)
+{
+	if (!stage->only_adds && stage->plan->create != consolidate_create)
+		(void) stage_add(stage, sizeof(FlowPlan), "Net", consolidate_create);
+	stage->is_consolidated = true;
+}
+
+static bool
+is_input(Oid relid)
+{
+	return relation_is_stream(relid) || query_of_result(relid) != NULL;
+}
+
+static int
+input_number(Oid relid)
+{
+	List **inputs = &planner_state->result->inputs;
+	InputPlan *input;
+	ListCell *cell;
+
+	foreach(cell, *inputs)
+	{
+		if (((InputPlan *) lfirst(cell))->relid == relid)
+			return foreach_current_index(cell);
+	}
+	input = palloc0(sizeof(InputPlan));
+	input->relid = relid;
+	input->is_table = !relation_is_stream(relid);
+	*inputs = lappend(*inputs, input);
+	return list_length(*inputs) - 1;
+}
+
+static void
+add_source_clock(Stage *stage, InputPlan *input, int column, int64 lag)
+{
+	Clock *clock = palloc(sizeof(Clock));
+	Guard *guard = palloc(sizeof(Guard));
+
+	*guard = (Guard){input, NULL};
+	*clock = (Clock){(Expr *) column_at(column)->var, lag, list_make1(guard), !input->is_table};
+	if (!planner_state->options->updates_late)
+		stage->clocks = lappend(stage->clocks, clock);
+}
+
+static Stage *
+plan_source(const Logical *table)
+{
+	Stage *stage = palloc0(sizeof(Stage));
+	SourcePlan *source =
+		stage_add(stage, sizeof(SourcePlan), get_rel_name(table->relid), source_create);
+	Relation rel = relation_open(table->relid, AccessShareLock);
+	InputPlan *input;
+	ListCell *cell;
+
+	if (table->inherit && find_inheritance_children(table->relid, NoLock) != NIL)
+		refuse("a stream that other tables inherit from");
+	source->input = input_number(table->relid);
+	input = list_nth(planner_state->result->inputs, source->input);
+	source->is_signed = input->is_table;
+	source->flow.physical.columns = table->columns;
+	stage->only_adds = !input->is_table;
+	for (int i = 0; input->is_table && i < RelationGetNumberOfAttributes(rel); i++)
+	{
+		if (TupleDescAttr(RelationGetDescr(rel), i)->attisdropped)
+			source->dropped = bms_add_member(source->dropped, i + 1);
+	}
+	if (!input->is_table && stream_options(rel).event_time != 0 &&
+		!list_member_int(planner_state->options->untimed, source->input))
+		add_source_clock(stage, input, table->first_column + stream_options(rel).event_time, 1);
+	foreach(cell, input->is_table ? query_of_result(table->relid)->options.clocks : NIL)
+	{
+		const ResultClock *clock = lfirst(cell);
+
+		/* The other query's owner can write anything in its label. */
+		if (clock->column <= RelationGetNumberOfAttributes(rel) &&
+			(TupleDescAttr(RelationGetDescr(rel), clock->column - 1)->attbyval ||
+			 TupleDescAttr(RelationGetDescr(rel), clock->column - 1)->atttypid == TSTZRANGEOID))
+			add_source_clock(stage, input, table->first_column + clock->column, clock->lag);
+	}
+	relation_close(rel, NoLock);
+
+	/* Several of the other query's steps may be read in one. */
+	stage_consolidate(stage);
+	return stage;
+}
+
+void
+stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
+{
+	List *plain = NIL;
+	List *timed = NIL;
+	ListCell *cell;
+
+	foreach(cell, (List *) stage_expr(stage, quals, needed))
+	{
+		if (reads_clock(lfirst(cell), true))
+			timed = lappend(timed, lfirst(cell));
+		else
+			plain = lappend(plain, stage_repeatable(stage, lfirst(cell), needed));
+	}
+	if (plain != NIL)
+	{
+		stage->plan = physical_make(PHYSICAL_SELECT, stage->plan);
+
+		/* A row that goes must not meet an error that it was spared when it came. */
+		stage->plan->quals = stage->only_adds ? order_filters(plain) : plain;
+	}
+	foreach(cell, timed)
+		stage_add_temporal_filter(stage, lfirst(cell));
+}
+
+static Stage *
+plan_projection(const Logical *project, const Bitmapset *needed)
+{
+	Stage *stage = plan_rel(linitial(project->inputs), needed);
+	List *exprs = stage_repeatable(stage, project->exprs, needed);
+	ListCell *cell;
+
+	stage->plan = physical_make(PHYSICAL_PROJECT, stage->plan);
+	stage->plan->columns = project->columns;
+	stage->plan->exprs = exprs;
+	foreach(cell, exprs)
+	{
+		const Clock *clock = clock_for(stage, lfirst(cell));
+		Var *column = column_at(list_nth_int(project->columns, foreach_current_index(cell)))->var;
+
+		if (clock != NULL)
+			stage->clocks = lappend(stage->clocks, clock_make(clock, (Expr *) column, clock->lag));
+	}
+	return stage;
+}
+
+static Expr *
+as_time(const Clock *clock)
+{
+	if (exprType((Node *) clock->expr) != TSTZRANGEOID)
+		return as_timestamptz(clock->expr);
+	return (Expr *) makeFuncExpr(F_UPPER_ANYRANGE, TIMESTAMPTZOID, list_make1(clock->expr),
+								 InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL);
+}
+
+static void
+add_union_clock(Stage *stage, Var *column, const Clock *first, const Clock *second)
+{
+	Clock *clock = clock_make(first, (Expr *) column, Max(first->lag, second->lag));
+
+	clock->guards = list_concat_copy(first->guards, second->guards);
+	clock->is_raw = first->is_raw && second->is_raw;
+	stage->clocks = lappend(stage->clocks, clock);
+}
+
+/* The branches of a full join have their clocks in different columns, so they get one to share. */
+static void
+share_clocks(Stage *stage, Stage *const *branches)
+{
+	Var *column = column_make(TIMESTAMPTZOID, -1, InvalidOid, NULL);
+
+	stage->plan->columns = lappend_int(stage->plan->columns, column->varattno);
+	for (int i = 0; i < 2; i++)
+		lfirst(list_nth_cell(stage->plan->exprs, i)) =
+			lappend(list_nth(stage->plan->exprs, i), as_time(linitial(branches[i]->clocks)));
+	add_union_clock(stage, column, linitial(branches[0]->clocks), linitial(branches[1]->clocks));
+}
+
+static Stage *
+plan_union(const Logical *both)
+{
+	Stage *stage = palloc0(sizeof(Stage));
+	Var *sign = column_at(planner_state->result->sign)->var;
+	Stage *branches[2];
+	List *outputs[2];
+	ListCell *cell;
+
+	stage->plan = physical_make(PHYSICAL_UNION, NULL);
+	stage->plan->columns = lappend_int(list_copy(both->columns), sign->varattno);
+	for (int i = 0; i < 2; i++)
+	{
+		Bitmapset *used = expr_columns(list_nth(both->exprs, i));
+
+		branches[i] = plan_rel(list_nth(both->inputs, i), used);
+		outputs[i] = stage_repeatable(branches[i], list_nth(both->exprs, i), used);
+		stage->plan->inputs = lappend(stage->plan->inputs, branches[i]->plan);
+		stage->plan->exprs = lappend(stage->plan->exprs, lappend(list_copy(outputs[i]), sign));
+	}
+	stage->is_consolidated = stage->only_adds = branches[0]->only_adds && branches[1]->only_adds;
+	foreach(cell, both->columns)
+	{
+		const Clock *first =
+			clock_for(branches[0], list_nth(outputs[0], foreach_current_index(cell)));
+		const Clock *second =
+			clock_for(branches[1], list_nth(outputs[1], foreach_current_index(cell)));
+		if (first != NULL && second != NULL)
+			add_union_clock(stage, column_at(lfirst_int(cell))->var, first, second);
+	}
+	if (stage->clocks == NIL && !stage->only_adds && branches[0]->clocks != NIL &&
+		branches[1]->clocks != NIL)
+		share_clocks(stage, branches);
+	return stage;
+}
+
+/* The sides are united, with a column that tells them apart. */
+static Stage *
+plan_setop(const Logical *rel)
+{
+	const SetOperationStmt *operation = (SetOperationStmt *) rel->detail;
+	Logical *both = logical_copy(rel);
+	Var *side = column_make(INT4OID, -1, InvalidOid, "side");
+	List *clocks = NIL;
+	Shape shape = {0};
+	Stage *stage;
+	FlowPlan *setop;
+	ListCell *cell;
+
+	both->columns = lappend_int(list_copy(rel->columns), side->varattno);
+	both->exprs = list_make2(lappend(list_copy(linitial(rel->exprs)), integer_constant(LEFT)),
+							 lappend(list_copy(lsecond(rel->exprs)), integer_constant(RIGHT)));
+	stage = plan_union(both);
+	foreach(cell, rel->columns)
+		shape_add_key(stage, &shape, (Expr *) column_at(lfirst_int(cell))->var,
+					  list_nth(operation->groupClauses, foreach_current_index(cell)), &clocks);
+	setop = stage_add(stage, sizeof(FlowPlan),
+					  operation->op == SETOP_EXCEPT ? "Except" : "Intersect", setop_create);
+	setop->shapes[0] = shape;
+	setop->physical.join_type = operation->op == SETOP_EXCEPT ? JOIN_ANTI : JOIN_SEMI;
+	setop->physical.exprs = list_make1(side);
+	stage->only_adds &= operation->op == SETOP_INTERSECT;
+	setop->spelled = stage->only_adds ? NULL : keys_with_spellings(&shape);
+	stage->clocks = clocks;
+	stage_consolidate(stage);
+	return stage;
+}
+
+static Stage *
+plan_node(Logical *rel, const Bitmapset *needed)
+{
+	switch (rel->kind)
+	{
+		case LOGICAL_TABLE:
+			return plan_source(rel);
+		case LOGICAL_JOIN:
+			return plan_join(rel, needed);
+		case LOGICAL_PROJECT:
+			return plan_projection(rel, needed);
+		case LOGICAL_AGGREGATE:
+			return rel->keeps_order ? plan_first_rows(rel, needed) : plan_group(rel, needed);
+		case LOGICAL_WINDOW:
+			return plan_windows(rel, needed);
+		case LOGICAL_SORT:
+			return plan_rel(linitial(rel->inputs), needed);
+		case LOGICAL_LIMIT:
+			return plan_first_rows(rel, needed);
+		case LOGICAL_UNION:
+			return plan_union(rel);
+		case LOGICAL_SETOP:
+			return plan_setop(rel);
+		default:
+			refuse("a table or a function that is not joined to a stream");
+	}
+}
+
+Stage *
+plan_rel(Logical *rel, const Bitmapset *needed)
+{
+	Stage *stage;
+	ListCell *cell;
+
+	check_stack_depth();
+	stage = plan_node(rel, bms_union(needed, expr_columns(logical_exprs(rel))));
+	foreach(cell, rel->columns)
+		stage->defined = bms_add_member(stage->defined, lfirst_int(cell));
+	return stage;
+}
+
+/* Holds each row until it is final.  Only that clock is then known to hold of the output. */
+static void
+hold_until_final(Stage *stage, List *outputs)
+{
+	Clock *clock = NULL;
+	Shape shape = {0};
+	TemporalFilterPlan *filter;
+
+	for (int i = 0; clock == NULL && i < list_length(outputs); i++)
+		clock = clock_for(stage, list_nth(outputs, i));
+	if (clock == NULL && stage->clocks == NIL)
+		refuse(
+			planner_state->options->updates_late ?
+				"both weir.emit = 'final' and weir.on_late = 'update'" :
+				"weir.emit = 'final', when no window of a stream's weir.event_time ever makes its rows final");
+	clock = clock ? clock : linitial(stage->clocks);
+	shape_set_clock(stage, &shape, clock->expr, clock, clock->lag);
+	filter = stage_add(stage, sizeof(TemporalFilterPlan), "Final", temporal_filter_create);
+	filter->flow.shapes[0] = shape;
+	filter->input_is_consolidated = stage->is_consolidated;
+	stage->only_adds = true;
+	stage->clocks = list_make1(clock_make(clock, clock->expr, clock->lag));
+}
+
+static Program *
+plan_root(void)
+{
+	QueryPlan *result = planner_state->result;
+	Bitmapset *needed = expr_columns(statement->outputs);
+	Program *program = palloc0(sizeof(Program));
+	Stage *stage = plan_rel(statement->root, needed);
+	List *outputs = stage_repeatable(stage, statement->outputs, needed);
+	ListCell *cell;
+
+	if (planner_state->options->emits_final && !stage->only_adds)
+		hold_until_final(stage, outputs);
+	foreach(cell, outputs)
+	{
+		const Clock *clock = clock_for(stage, lfirst(cell));
+
+		program->outputs = lappend(program->outputs, stage_column(stage, lfirst(cell)));
+		if (clock != NULL && clock_is_relied_on(clock))
+			result->clocks =
+				lappend(result->clocks, result_clock(foreach_current_index(cell) + 1, clock->lag));
+	}
+	stage_consolidate(stage);
+	result->only_adds = stage->only_adds;
+	program->root = stage->plan;
+	program->outputs = lappend(program->outputs, column_at(result->sign)->var);
+	foreach(cell, statement->columns)
+		(void) program_add_column(program, COLUMN_VECTOR,
+								  (Node *) ((LogicalColumn *) lfirst(cell))->var);
+	return program;
+}
+
+QueryPlan *
+plan_continuous(Query *query, const QueryOptions *options, Choices *choices, bool result_is_stream)
+{
+	Planner planner = {options, palloc0(sizeof(QueryPlan)), NIL};
+
+	PG_TRY();
+	{
+		planner_state = &planner;
+		continuous_input = is_input;
+		translate_statement(named_rows_from_subqueries(copyObject(query)), NIL);
+		rewrite_statement();
+		if (options->format > QUERY_FORMAT_0_1)
+			plan_inner_orders();
+		plan_choices = choices;
+		planner.result->step_rows =
+			(int64) BLOCK_ROWS * choose_number(RULES_BATCH, 0,
+											   list_make2_int(STEP_BLOCKS / 4, STEP_BLOCKS * 4),
+											   STEP_BLOCKS);
+		planner.result->sign = column_make(INT4OID, -1, InvalidOid, "sign")->varattno;
+		planner.result->program = plan_root();
+		plan_split(planner.result, result_is_stream);
+	}
+	PG_FINALLY();
+	{
+		planner_state = NULL;
+		continuous_input = NULL;
+		plan_choices = NULL;
+	}
+	PG_END_TRY();
+	return planner.result;
+}
+
+Executable *
+query_executable(const QueryPlan *plan, int share, int nshares)
+{
+	Executable *executable = executable_create(plan->program, NULL, CurrentMemoryContext);
+	Flow *flow = executable->flow = palloc0(sizeof(Flow));
+
+	executable->compile_own = compile_flow_call;
+	executable->share = share;
+	executable->nshares = nshares;
+	executable->partition_shares = spread_partitions(plan->heavy, nshares);
+	flow->sign = plan->sign;
+	flow->inputs = palloc0(sizeof(FlowInput) * list_length(plan->inputs));
+	flow->step_context = executable_add_context(executable);
+	flow->watermark = DT_NOBEGIN;
+	executable_compile(executable);
+	return executable;
+}

@@ -1,0 +1,128 @@
+/*
+ * plan_session.c
+ *	  Plans an aggregate by session, in place of the window function and the
+ *	  group above it, which would each keep and revisit a session's rows.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "utils/fmgroids.h"
+
+#include "continuous/planning/stage.h"
+#include "plan/algebra/aggregates.h"
+
+/* Are the keys the session, and those of its partition? */
+static bool
+groups_by_session(const Stage *stage, const Shape *shape, List *keys, List *clauses)
+{
+	List *wanted = lappend(list_copy(shape->keys), stage->session);
+	ListCell *cell;
+
+	if (list_difference(keys, wanted) != NIL || list_difference(wanted, keys) != NIL)
+		return false;
+	foreach(cell, keys)
+	{
+		KeySpec spec;
+
+		if (!key_spec_for_group(&spec, lfirst(cell),
+								list_nth(clauses, foreach_current_index(cell))))
+			return false;
+	}
+	return true;
+}
+
+static bool
+can_combine(const Stage *stage, List *calls)
+{
+	ListCell *cell;
+
+	foreach(cell, calls)
+	{
+		if (!aggregate_can_combine(lfirst(cell)))
+			return false;
+	}
+	return !bms_is_member(stage->session->varattno, expr_columns(calls));
+}
+
+/* Rows within one slice, which is a gap long, are in one session. */
+static Physical *
+make_slices(const FramePlan *frame, List *calls, List *results)
+{
+	const Shape *shape = &frame->flow.shapes[0];
+	Physical *slices = physical_make(PHYSICAL_AGGREGATE, linitial(frame->flow.physical.inputs));
+	List *time = list_make1(as_timestamptz(linitial(shape->order)));
+	ListCell *cell;
+
+	slices->keys =
+		lappend(list_copy(shape->keys), window_start_call(linitial(time), frame->gap, 0));
+	foreach(cell, shape->specs)
+		slices->clauses = lappend(slices->clauses, key_group_clause(lfirst(cell)));
+	slices->clauses = lappend(slices->clauses, default_clause(TIMESTAMPTZOID));
+	slices->exprs = list_concat(list_make2(aggregate_make(F_MIN_TIMESTAMPTZ, TIMESTAMPTZOID, time),
+										   aggregate_make(F_MAX_TIMESTAMPTZ, TIMESTAMPTZOID, time)),
+								calls);
+	for (int i = 0; i < 2; i++)
+		slices->columns = lappend_int(slices->columns, column_like(linitial(time), NULL)->varattno);
+	slices->columns = list_concat(slices->columns, results);
+	return slices;
+}
+
+static void
+add_combining(SessionPlan *plan, const Physical *slices)
+{
+	Var *run = column_make(INT8OID, -1, InvalidOid, NULL);
+	Physical *inner = physical_make(PHYSICAL_AGGREGATE, make_replay(run->varattno));
+	ListCell *cell;
+
+	inner->keys = list_make1(run);
+	inner->clauses = list_make1(default_clause(INT8OID));
+	foreach(cell, slices->exprs)
+	{
+		Var *partial = column_at(list_nth_int(slices->columns, foreach_current_index(cell)))->var;
+
+		inner->exprs = lappend(inner->exprs, aggregate_combining(lfirst(cell), partial));
+		inner->columns = lappend_int(inner->columns, column_like((Node *) partial, NULL)->varattno);
+		plan->flow.physical.exprs = lappend(plan->flow.physical.exprs, partial);
+	}
+	plan->flow.inner = inner;
+	plan->partials = slices->columns;
+}
+
+static void
+define_session(Stage *stage, Var *first, Var *last, int64 gap)
+{
+	stage->plan = physical_make(PHYSICAL_PROJECT, stage->plan);
+	stage->plan->columns = list_make1_int(stage->session->varattno);
+	stage->plan->exprs = list_make1(window_around((Expr *) first, (Expr *) last, gap));
+}
+
+bool
+plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls)
+{
+	const FramePlan *frame = stage->plan == stage->sessions ? linitial(stage->plan->inputs) : NULL;
+	const Clock *clock = stage->session_clock;
+	const Physical *slices;
+	SessionPlan *plan;
+	Shape *shape;
+
+	if (frame == NULL ||
+		!groups_by_session(stage, &frame->flow.shapes[0], keys, aggregate->clauses) ||
+		!can_combine(stage, calls))
+		return false;
+	slices = stage->plan = make_slices(frame, calls, aggregate->columns);
+	plan = stage_add(stage, sizeof(SessionPlan), "Session", session_create);
+	plan->gap = frame->gap;
+	plan->is_final = planner_state->options->emits_final;
+	add_combining(plan, slices);
+	shape = &plan->flow.shapes[0];
+	*shape = frame->flow.shapes[0];
+	shape->order = list_make1(column_at(linitial_int(slices->columns))->var);
+	shape->clauses = list_make1(default_clause(TIMESTAMPTZOID));
+	shape->clock = column_at(lsecond_int(slices->columns))->var;
+	define_session(stage, linitial(shape->order), shape->clock, frame->gap);
+	stage->clocks = list_make1(clock_make(clock, (Expr *) stage->session, clock->lag - 1));
+	stage->only_adds = plan->is_final;
+	stage->is_consolidated = true;
+	return true;
+}

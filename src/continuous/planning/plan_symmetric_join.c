@@ -1,0 +1,326 @@
+/*
+ * plan_symmetric_join.c
+ *	  Plans a join of two stages: its keys, the bands of time in which partners
+ *	  are sought, and when each side's rows may go.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
+
+#include "continuous/planning/stage.h"
+#include "plan/algebra/conditions.h"
+
+typedef struct JoinSides
+{
+	Stage *sides[2];
+	Bitmapset *columns[2];
+	SymmetricJoinPlan plan;
+	Expr *ordered_by[2];
+	List *clocks[2]; /* that hold of each side's columns in the output */
+} JoinSides;
+
+static void
+begin_join(JoinSides *joining, Stage *left, Stage *right, const Bitmapset *needed)
+{
+	*joining = (JoinSides){.sides = {left, right}};
+	for (int side = LEFT; side <= RIGHT; side++)
+		joining->columns[side] = stage_passed(joining->sides[side], needed);
+}
+
+/* Each expression that a qual reads is in one side's terms or the other's. */
+static List *
+prepare_quals(JoinSides *joining, List *quals, const Bitmapset *needed)
+{
+	if (expr_subqueries(quals) != NIL)
+		refuse("a subquery in the condition of an outer join or of EXISTS");
+	quals =
+		stage_expr(joining->sides[RIGHT], stage_expr(joining->sides[LEFT], quals, needed), needed);
+	if (!is_timeless(quals))
+		refuse(
+			"now(), or a function that is not IMMUTABLE, in the condition that joins two streams");
+	require_constant(quals, 0, false);
+	return quals;
+}
+
+/* The side that an expression reads alone, or -1 */
+static int
+side_of(Bitmapset *const *columns, const Expr *expr)
+{
+	Bitmapset *used = expr_columns(expr);
+
+	if (bms_is_empty(used))
+		return -1;
+	return bms_is_subset(used, columns[LEFT])  ? LEFT :
+		   bms_is_subset(used, columns[RIGHT]) ? RIGHT :
+												 -1;
+}
+
+/* A row of "side" can match only rows whose time "other" is at most its own "time" plus "offset".
+ */
+static void
+bound_by(JoinSides *joining, int side, Expr *time, Expr *other, int64 offset)
+{
+	const Clock *theirs = clock_for(joining->sides[!side], other);
+	const Clock *ours = clock_for(joining->sides[side], time);
+	Shape *shape = &joining->plan.flow.shapes[side];
+	Clock *kept;
+
+	if (theirs == NULL || shape->clock != NULL)
+		return;
+	shape_set_clock(joining->sides[side], shape, time, theirs, theirs->lag + offset);
+	if (ours == NULL)
+		return;
+	kept = clock_make(ours, strip_relabel(time), Max(ours->lag, shape->lag));
+	kept->guards = list_concat_copy(ours->guards, theirs->guards);
+	joining->clocks[side] = lappend(joining->clocks[side], kept);
+}
+
+bool
+as_join_key(Expr *qual, Bitmapset *const *columns, Expr **keys, KeySpec *specs)
+{
+	Comparison comparison;
+	int64 sizes[2];
+
+	if (!as_comparison(qual, columns[LEFT], &comparison) || comparison.is_list ||
+		side_of(columns, comparison.value) != RIGHT)
+		return false;
+	keys[LEFT] = window_start_of(comparison.stored, &sizes[LEFT]);
+	keys[RIGHT] = window_start_of(comparison.value, &sizes[RIGHT]);
+	if (keys[LEFT] && keys[RIGHT] && sizes[LEFT] == sizes[RIGHT] &&
+		comparison.opno == default_clause(TSTZRANGEOID)->eqop)
+		comparison.opno = default_clause(TIMESTAMPTZOID)->eqop;
+	else
+	{
+		keys[LEFT] = comparison.stored;
+		keys[RIGHT] = comparison.value;
+	}
+	for (int side = LEFT; side <= RIGHT; side++)
+	{
+		Oid opno = side == LEFT ? comparison.opno : get_commutator(comparison.opno);
+
+		if (!OidIsValid(opno) ||
+			!key_spec_make(&specs[side], opno, exprType((Node *) keys[side]),
+						   exprType((Node *) keys[!side]), comparison.collation))
+			return false;
+	}
+	return true;
+}
+
+static bool
+add_key(JoinSides *joining, Expr *qual)
+{
+	Expr *keys[2];
+	KeySpec specs[2];
+
+	if (!as_join_key(qual, joining->columns, keys, specs))
+		return false;
+	for (int side = LEFT; side <= RIGHT; side++)
+	{
+		Shape *shape = &joining->plan.flow.shapes[side];
+
+		shape->keys = lappend(shape->keys, stage_column(joining->sides[side], keys[side]));
+		shape->specs =
+			lappend(shape->specs, memcpy(palloc(sizeof(KeySpec)), &specs[side], sizeof(KeySpec)));
+		bound_by(joining, side, keys[side], keys[!side], 0);
+	}
+	return true;
+}
+
+/* Has the side "probing" seek the other's rows by "sought", on that side of its own "time" */
+static void
+add_band(JoinSides *joining, int probing, Side end, Expr *time, Expr *sought, int64 offset)
+{
+	Band *band = &joining->plan.bands[probing][end];
+
+	if (joining->ordered_by[!probing] == NULL)
+	{
+		joining->ordered_by[!probing] = sought;
+		shape_add_order(joining->sides[!probing], &joining->plan.flow.shapes[!probing], sought,
+						default_clause(TIMESTAMPTZOID));
+	}
+	if (band->time == NULL && equal(joining->ordered_by[!probing], sought))
+		*band = (Band){stage_column(joining->sides[probing], time), offset};
+}
+
+int
+as_time_bound(Expr *qual, Bitmapset *const *columns, TimeOrder *order, int64 *offset)
+{
+	int64 earlier_offset[2] = {0};
+	int64 later_offset[2] = {0};
+	int side;
+
+	if (!as_time_order(qual, order))
+		return -1;
+	order->earlier = strip_offset(order->earlier, &earlier_offset[0], &earlier_offset[1]);
+	order->later = strip_offset(order->later, &later_offset[0], &later_offset[1]);
+	*offset = later_offset[1] - earlier_offset[0] - order->is_strict;
+	side = side_of(columns, order->later);
+	return side >= 0 && side_of(columns, order->earlier) == !side ? side : -1;
+}
+
+static void
+note_time_order(JoinSides *joining, Expr *qual)
+{
+	TimeOrder order;
+	int64 offset;
+	int side = as_time_bound(qual, joining->columns, &order, &offset);
+
+	if (side < 0)
+		return;
+	bound_by(joining, side, order.later, order.earlier, offset);
+	add_band(joining, side, AFTER, order.later, order.earlier, offset);
+	add_band(joining, !side, BEFORE, order.earlier, order.later, -offset);
+}
+
+static void
+finish_join(JoinSides *joining, JoinType type, bool is_asof)
+{
+	static const char *const names[] = {[JOIN_INNER] = "Join",
+										[JOIN_LEFT] = "Left Join",
+										[JOIN_SEMI] = "Semi Join",
+										[JOIN_ANTI] = "Anti Join"};
+	Stage *left = joining->sides[LEFT];
+	Stage *right = joining->sides[RIGHT];
+	FlowPlan *plan =
+		memcpy(palloc(sizeof(SymmetricJoinPlan)), &joining->plan, sizeof(SymmetricJoinPlan));
+	ListCell *cell;
+
+	plan->name = is_asof ? "As-of Join" : names[type];
+	plan->physical.create = is_asof ? asof_create : symmetric_join_create;
+	plan->physical.join_type = type;
+	plan->physical.inputs = list_make2(left->plan, right->plan);
+	left->plan = &plan->physical;
+	left->only_adds &= right->only_adds && !is_asof && (type == JOIN_INNER || type == JOIN_SEMI);
+	left->clocks =
+		list_concat(joining->clocks[LEFT], type == JOIN_INNER ? joining->clocks[RIGHT] : NIL);
+	if (type == JOIN_INNER || type == JOIN_LEFT)
+		left->defined = bms_union(left->defined, right->defined);
+
+	/* Over an absent row, an expression need not be null as its column is. */
+	foreach(cell, type == JOIN_INNER || type == JOIN_LEFT ? right->patterns : NIL)
+	{
+		if (type == JOIN_INNER || IsA(lfirst(cell), Var))
+			stage_substitute(left, lfirst(cell),
+							 list_nth(right->replacements, foreach_current_index(cell)));
+	}
+
+	/* Half a step's pairs are of no state of the streams, so nothing above may see them. */
+	stage_consolidate(left);
+}
+
+void
+plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals, const Bitmapset *needed)
+{
+	JoinSides joining;
+	ListCell *cell;
+
+	needed = bms_union(needed, expr_columns(quals));
+	begin_join(&joining, left, right, needed);
+	foreach(cell, prepare_quals(&joining, quals, needed))
+	{
+		if (!add_key(&joining, lfirst(cell)))
+			joining.plan.flow.physical.quals =
+				lappend(joining.plan.flow.physical.quals, lfirst(cell));
+	}
+	foreach(cell, joining.plan.flow.physical.quals)
+		note_time_order(&joining, lfirst(cell));
+	for (int i = 0; i < 4; i++)
+		joining.plan.flow.physical.exprs =
+			lappend(joining.plan.flow.physical.exprs, joining.plan.bands[i / 2][i % 2].time);
+	finish_join(&joining, type, false);
+}
+
+/* A left row is final, and a right one hides those before it, once neither side can go back there.
+ */
+static void
+settle_asof(JoinSides *joining, Expr *left_time, Expr *right_time)
+{
+	const Clock *left = clock_for(joining->sides[LEFT], left_time);
+	const Clock *right = clock_for(joining->sides[RIGHT], right_time);
+	Shape *shapes = joining->plan.flow.shapes;
+
+	/* Keys that are clocks would drop rows by another rule. */
+	shapes[LEFT].clock = shapes[RIGHT].clock = NULL;
+	joining->clocks[LEFT] = joining->clocks[RIGHT] = NIL;
+	if (left == NULL || right == NULL)
+		return;
+	bound_by(joining, LEFT, left_time, right_time, 0);
+	shape_set_clock(joining->sides[RIGHT], &shapes[RIGHT], right_time, left,
+					Max(left->lag, right->lag));
+}
+
+/* "sort" is the subquery's ORDER BY, and "quals" are those of its conditions that read the left. */
+static bool
+pair_nearest(JoinSides *joining, const Logical *sort, List *quals, const Bitmapset *needed)
+{
+	Shape *shapes = joining->plan.flow.shapes;
+	List *keys = stage_repeatable(joining->sides[RIGHT], sort->keys, needed);
+	Expr *left_time = NULL;
+	bool descends;
+	ListCell *cell;
+
+	(void) ordering_op_family(linitial_node(SortGroupClause, sort->clauses)->sortop, &descends);
+	foreach(cell, prepare_quals(joining, quals, needed))
+	{
+		TimeOrder order;
+
+		if (add_key(joining, lfirst(cell)))
+			continue;
+		if (left_time != NULL || !as_time_order(lfirst(cell), &order) ||
+			!equal(descends ? order.earlier : order.later, linitial(keys)) ||
+			side_of(joining->columns, left_time = descends ? order.later : order.earlier) != LEFT)
+			return false;
+		joining->plan.is_strict = order.is_strict;
+	}
+	if (left_time == NULL)
+		return false;
+	shape_add_order(joining->sides[LEFT], &shapes[LEFT], left_time, linitial(sort->clauses));
+	foreach(cell, keys)
+		shape_add_order(joining->sides[RIGHT], &shapes[RIGHT], lfirst(cell),
+						list_nth(sort->clauses, foreach_current_index(cell)));
+	settle_asof(joining, left_time,
+				descends ? linitial(keys) : (Expr *) makeNullConst(TIMESTAMPTZOID, -1, InvalidOid));
+	return true;
+}
+
+bool
+plan_asof(Stage *left, Logical *source, JoinType type, const Bitmapset *needed)
+{
+	Logical *project = source->kind == LOGICAL_PROJECT ? logical_copy(source) : NULL;
+	const Logical *limit = sole_source(project ? linitial(project->inputs) : source);
+	const Logical *sort = limit->kind == LOGICAL_LIMIT ? linitial(limit->inputs) : NULL;
+	Logical *rows;
+	List *correlated = NIL;
+	JoinSides joining;
+	ListCell *cell;
+
+	if (sort == NULL || sort->kind != LOGICAL_SORT || linitial(limit->exprs) != NULL ||
+		limit->keys != NIL || constant_count(lsecond(limit->exprs)) != 1 ||
+		(type != JOIN_INNER && type != JOIN_LEFT))
+		return false;
+	rows = logical_filter(linitial(sort->inputs), NIL);
+	foreach(cell, rows->quals)
+	{
+		if (bms_is_subset(expr_columns(lfirst(cell)), logical_defined(rows)))
+			continue;
+		correlated = lappend(correlated, lfirst(cell));
+		rows->quals = foreach_delete_current(rows->quals, cell);
+	}
+	if (project != NULL)
+	{
+		project->inputs = list_make1(rows);
+		rows = project;
+	}
+	if (!bms_is_empty(logical_free(rows)) ||
+		!bms_is_subset(expr_columns(sort->keys), logical_defined(rows)))
+		return false;
+
+	needed = bms_union(needed, expr_columns(list_make2(correlated, sort->keys)));
+	begin_join(&joining, left, plan_rel(rows, needed), needed);
+	if (!pair_nearest(&joining, sort, correlated, needed))
+		return false;
+	finish_join(&joining, type, true);
+	return true;
+}

@@ -1,0 +1,228 @@
+/*
+ * stage.h
+ *	  What the parts of the planner of continuous queries share.
+ *
+ * A clock is what lets state go.  It is an expression, a time or a window's
+ * range, with a promise: after a step, every later change of the stage has
+ * "time + lag > watermark".  The promise holds because late rows are rejected,
+ * so whoever relies on a clock must say so, with shape_set_clock().
+ */
+#ifndef WEIR_STAGE_H
+#define WEIR_STAGE_H
+
+#include "continuous/planning/plan.h"
+#include "plan/algebra/algebra.h"
+
+/* The most by which clock changes can stretch a number of local days */
+#define ZONE_SLACK_US (2 * USECS_PER_HOUR)
+
+typedef struct Guard
+{
+	InputPlan *input;
+	const WindowSpec *spec; /* or NULL */
+} Guard;
+
+typedef struct Clock
+{
+	Expr *expr;
+	int64 lag;
+	List *guards;
+	bool is_raw; /* an event time as it arrives, so a window over it can have a guard of its own */
+} Clock;
+
+/* A plan so far, and what is known of its rows */
+typedef struct Stage
+{
+	Physical *plan;
+	Bitmapset *defined; /* logical columns */
+	bool only_adds;
+	bool is_consolidated; /* no row comes and goes within a step */
+	List *clocks;
+
+	/* Expressions that have been computed, and what stands for each */
+	List *patterns;
+	List *replacements;
+
+	/* If the plan is still "sessions": its rows only come, in time, and all it adds is this column
+	 */
+	const Physical *sessions;
+	Var *session;
+	const Clock *session_clock;
+} Stage;
+
+typedef struct Planner
+{
+	const QueryOptions *options;
+	QueryPlan *result;
+	List *ordered_subqueries; /* those that plan_order.c has been through */
+} Planner;
+
+extern Planner *planner_state;
+
+/* plan.c.  "needed" are the logical columns that anything above reads. */
+extern Stage *plan_rel(Logical *rel, const Bitmapset *needed);
+extern void *stage_add(Stage *stage, Size size, const char *name,
+					   Op *(*create)(Executable *, const Physical *, const Bitmapset *) );
+extern void stage_consolidate(Stage *stage);
+extern void stage_filter(Stage *stage, List *quals, const Bitmapset *needed);
+
+/* plan_expr.c.  Puts a logical expression in the stage's terms, joining its subqueries to it. */
+extern void *stage_expr(Stage *stage, const void *expr, const Bitmapset *needed);
+
+/* The same for an expression that must give a row that goes what it gave when it came */
+extern void *stage_repeatable(Stage *stage, const void *expr, const Bitmapset *needed);
+
+/* These take expressions that are in the stage's terms. */
+extern Var *stage_column(Stage *stage, Expr *expr);
+extern void stage_substitute(Stage *stage, Expr *pattern, Expr *replacement);
+extern void shape_add_key(Stage *stage, Shape *shape, Expr *key, const SortGroupClause *clause,
+						  List **clocks);
+extern void shape_add_order(Stage *stage, Shape *shape, Expr *key, SortGroupClause *clause);
+
+/* The columns that a stock plan must pass on, the sign among them */
+extern Bitmapset *stage_passed(Stage *stage, const Bitmapset *needed);
+extern List *columns_as_vars(const Bitmapset *columns);
+
+extern Oid weir_function(char *name, int nargs, const Oid *types);
+extern bool is_weir_function(Oid function, const char *name);
+extern bool reads_clock(const void *expr, bool or_watermark);
+extern bool is_timeless(const void *expr);
+
+/*
+ * Refuses an expression that varies with more than the query's settings and the bits in "allowed".
+ * Under weir.processing_time it passes if no row's value is ever computed a second time.
+ */
+extern void require_constant(const void *expr, int allowed, bool is_computed_once);
+extern SortGroupClause *default_clause(Oid type);
+
+/* The windows of a call of weir.tumble or weir.hop, or NULL unless they are constant */
+extern WindowSpec *call_windows(const FuncExpr *call, bool hops);
+extern Expr *as_timestamptz(Expr *time);
+extern Expr *window_start_call(Expr *time, int64 size, int64 origin);
+extern Expr *window_from(Expr *start, int64 size);
+
+extern Expr *window_around(Expr *first, Expr *last, int64 gap);
+
+/* The start of a fixed window, and its size; else NULL */
+extern Expr *window_start_of(Expr *expr, int64 *size);
+
+/* plan_clock.c */
+extern Clock *clock_for(const Stage *stage, Expr *expr);
+extern Clock *clock_make(const Clock *from, Expr *expr, int64 lag);
+extern Clock *clock_of_window(const Clock *time, Expr *expr, const WindowSpec *spec, bool is_start);
+extern bool same_windows(const WindowSpec *a, const WindowSpec *b);
+extern bool clock_is_relied_on(const Clock *clock);
+extern void shape_set_clock(Stage *stage, Shape *shape, Expr *expr, const Clock *clock, int64 lag);
+
+/* Strips constant intervals, and adds the least and the most that they can come to */
+extern Expr *strip_offset(Expr *expr, int64 *least, int64 *most);
+extern bool interval_bounds(const Node *interval, int64 *least, int64 *most);
+
+/* "earlier < later", or "<=", of two times of one type */
+typedef struct TimeOrder
+{
+	Expr *earlier;
+	Expr *later;
+	bool is_strict;
+} TimeOrder;
+
+extern bool as_time_order(Expr *qual, TimeOrder *order);
+
+/* plan_join.c */
+extern Stage *plan_join(Logical *join, const Bitmapset *needed);
+extern void stage_join_subquery(Stage *stage, Var *column, const Bitmapset *needed);
+
+/* Looks through a join of one item and no quals */
+extern Logical *sole_source(Logical *rel);
+
+/* plan_symmetric_join.c.  Both leave the result in "left". */
+extern void plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals,
+								const Bitmapset *needed);
+extern bool plan_asof(Stage *left, Logical *source, JoinType type, const Bitmapset *needed);
+
+/* Is the qual an equality of a key of each side's columns?  Sets both, and how each is hashed. */
+extern bool as_join_key(Expr *qual, Bitmapset *const *columns, Expr **keys, KeySpec *specs);
+
+/* If it says "earlier <= later + *offset" of the two sides' times, the later one's side; else -1 */
+extern int as_time_bound(Expr *qual, Bitmapset *const *columns, TimeOrder *order, int64 *offset);
+
+/* plan_chain.c.  The inner join of the stages, or NULL, having changed none, if it is no chain. */
+extern Stage *plan_chain(List *stages, List *quals, const Bitmapset *needed);
+
+/* plan_lookup.c */
+extern bool plan_hop(Stage *stage, const Logical *generator, const Bitmapset *needed);
+extern void plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
+						const Bitmapset *needed);
+
+extern Physical *make_replay(int number);
+
+/* A stock aggregate or window over a replay of the stage's rows.  Sets *read to what it reads. */
+extern Physical *plan_stock_grouping(Logical *rel, const Bitmapset *passed, int number,
+									 List **read);
+
+/* plan_statement_join.c.  Returns the stock join to a generator, or a probe that has it as its
+ * input. */
+extern Physical *plan_statement_join(Physical *stock, const Logical *generator, JoinType type,
+									 List *quals);
+
+/* kernels.c */
+extern Evaluator *compile_flow_call(Compiler *compiler, Expr *expr);
+
+/* plan_split.c.  Marks what workers can share.  That changes no store's columns. */
+extern void plan_split(QueryPlan *plan, bool result_is_stream);
+
+/* Is it chosen that workers take stretches of the input, whatever its keys, and keep nothing? */
+extern bool state_stays_in_runner(void);
+
+/* plan_group.c */
+extern Stage *plan_group(Logical *aggregate, const Bitmapset *needed);
+
+/* The shape's keys whose equal values can be written differently */
+extern Bitmapset *keys_with_spellings(const Shape *shape);
+
+/* For an aggregate over rows that only come.  NULL unless its state can be stored. */
+extern GroupCall *plan_stored_call(Aggref *call, int result);
+
+/* plan_session.c.  Returns false unless the keys are those of the stage's sessions. */
+extern bool plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls);
+
+/* plan_temporal_filter.c.  The condition reads the clock or a watermark. */
+extern void stage_add_temporal_filter(Stage *stage, Expr *qual);
+
+/* plan_order.c.  Gives the statement's nodes the orders that they take from their inputs. */
+extern void plan_inner_orders(void);
+
+/* The node's input if that is a sort, or else NULL */
+extern Logical *sort_below(const Logical *rel);
+
+/* Does its result depend on the order of rows that are peers in its window? */
+extern bool window_function_sees_order(const WindowFunc *call, const WindowClause *clause);
+
+/* plan_top.c.  plan_ranking() returns NULL unless it takes a bound on the rank from the quals. */
+extern Stage *plan_first_rows(Logical *rel, const Bitmapset *needed);
+extern Stage *plan_ranking(Logical *window, List **quals, const Bitmapset *needed);
+
+/* Keys that are clocks are all that is known of the output's times. */
+extern Shape ordered_shape(Stage *stage, const Logical *keyed, const Logical *sorted, List **clocks,
+						   const Bitmapset *needed);
+
+/* A node with those of the window node's keys that the clauses name */
+extern Logical *keys_named(const Logical *window, List *clauses);
+extern const WindowClause *window_clause_of(const Logical *window, const WindowFunc *call);
+
+/* plan_frame.c */
+extern Stage *plan_windows(Logical *window, const Bitmapset *needed);
+
+/* plan_running.c.  NULL unless all the functions, which share the clause, only look back. */
+extern RunningPlan *plan_running(const Logical *window, const WindowClause *clause);
+
+/* RANKINGS for any other function */
+extern Ranking ranking_of(Oid function);
+
+/* Larger counts are as good as none, and sums of these cannot overflow. */
+#define MAX_COUNT (PG_INT64_MAX / 4)
+
+/* The value of a LIMIT or an OFFSET, or -1 if it has none that is constant */
+extern int64 constant_count(const Node *expr);
+
+#endif

@@ -1,0 +1,34 @@
+/*
+ * statement_join.h
+ *	  A join to one table by equal keys, through a synopsis if it has one.
+ *
+ * While the table is attached, the query declares the statement that finds a
+ * key's rows.  A step that memory cannot answer runs the stock join instead,
+ * which is the operator's input.
+ */
+#ifndef WEIR_STATEMENT_JOIN_H
+#define WEIR_STATEMENT_JOIN_H
+
+#include "flow/nodes.h"
+
+/* "physical.keys" are the stream's values, and "physical.quals" the join's other conditions. */
+typedef struct StatementJoinPlan
+{
+	FlowPlan flow;
+	Oid relid;
+	bool inherits;
+	List *key_attributes;
+	List *operators; /* for each key, and the collation that it uses */
+	List *collations;
+	List *attributes; /* that are read */
+	List *columns;	  /* which they become */
+} StatementJoinPlan;
+
+extern Op *statement_join_create(Executable *executable, const Physical *plan,
+								 const Bitmapset *needed);
+
+/* lookup_statement.c.  Declares or withdraws it.  Returns its tree, or NULL if it can have none. */
+extern Query *statement_join_declare(const StatementJoinPlan *plan, const Executable *executable,
+							 int number);
+
+#endif

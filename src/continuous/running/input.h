@@ -1,0 +1,93 @@
+/*
+ * input.h
+ *	  Which rows of its streams a step takes, which of them are late, and how
+ *	  far the watermark may move.
+ *
+ * Behind a backlog, the watermark moves up to the earliest event time still
+ * unread.  That makes no row late, and keeps the state as small as it would have
+ * been had the query kept up.
+ */
+#ifndef WEIR_INPUT_H
+#define WEIR_INPUT_H
+
+#include "continuous/planning/plan.h"
+
+/* The columns of a query's stream of rejects */
+enum
+{
+	REJECT_STREAM,
+	REJECT_OFFSET,
+	REJECT_REASON,
+	REJECT_ERROR,
+	REJECT_ROW,
+	REJECT_TIME,
+	REJECT_COLUMNS
+};
+
+extern List *reject_column_types(void);
+
+/* The unread rows from here on have no earlier event time. */
+typedef struct Milestone
+{
+	int64 offset;
+	TimestampTz earliest;
+} Milestone;
+
+typedef struct Input
+{
+	const InputPlan *plan;
+	FlowInput *step;
+	int64 backfill_end; /* as users count */
+	int64 emitted_end;	/* likewise: a query that this one replaced has given the output of rows
+						   before it */
+
+	/* Of the stream, in the step's snapshot */
+	int64 base;
+	int64 first_offset;
+	int64 erased;
+
+	/* The backlog as last surveyed.  Its last milestone is its end, with the stream's watermark. */
+	Milestone *milestones;
+	int nmilestones;
+	int reached;
+} Input;
+
+/* Starts the step at the query's position.  Looks for new rows if the backlog is done; then true.
+ */
+extern bool input_begin(Input *input, Relation rel, const char *consumer, MemoryContext context);
+
+/* In an assistant, whose input has the runner's offsets and counts */
+extern void input_begin_like(Input *input, Relation rel);
+
+/* In a query that follows another, takes the rows that the other has just taken */
+extern void input_begin_after(Input *input, const Input *leader, Relation rel,
+							  const char *consumer);
+
+/* Before the first step, for inputs_are_level() */
+extern void input_find_position(Input *input, Relation rel, const char *consumer);
+
+/* Between steps: are they at one position, with the same rows ahead exempt from being late? */
+extern bool inputs_are_level(const Input *a, const Input *b);
+
+/* Moves the consumer's position, unless that is NULL */
+extern void input_end(Input *input, const char *consumer);
+
+/* Sets how far each goes.  With a limit, only one does, and by no more rows than that. */
+extern void inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows,
+							   bool may_cut);
+
+/* In place of that, takes rows before "emitted_end".  Returns how many are left of them after. */
+extern int64 input_choose_replay(Input *input, int64 step_rows);
+extern int64 input_backlog(const Input *input);
+extern bool input_is_behind(const Input *input);
+
+/* After the rows chosen */
+extern TimestampTz inputs_watermark(Input *inputs, int count);
+
+/* Rejects the rows of windows that "watermark" has closed, or with "by_ticks" their own tick's */
+extern void input_reject_late(Input *input, TimestampTz watermark, bool by_ticks, Relation rejects);
+
+/* Rejects the step's one row */
+extern void input_reject_failed(Input *input, const char *error, Relation rejects);
+
+#endif

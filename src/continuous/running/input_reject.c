@@ -1,0 +1,169 @@
+/*
+ * input_reject.c
+ *	  Moves a step's late and failing rows to the query's stream of rejects.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "catalog/pg_type.h"
+#include "utils/builtins.h"
+#include "utils/resowner.h"
+#include "utils/timestamp.h"
+
+#include "continuous/running/input.h"
+#include "stream/writer.h"
+
+/* The JSON of a larger row may be more than one value can hold. */
+#define LARGE_ROW_BYTES (16 * 1024 * 1024)
+
+List *
+reject_column_types(void)
+{
+	return lappend_oid(list_make5_oid(TEXTOID, INT8OID, TEXTOID, TEXTOID, JSONOID), TIMESTAMPTZOID);
+}
+
+/* Null for a row whose JSON is too long, which must not stop the query */
+static NullableDatum
+row_as_json(Datum row)
+{
+	MemoryContext context = CurrentMemoryContext;
+	ResourceOwner owner = CurrentResourceOwner;
+	volatile Datum json = 0;
+
+	if (VARSIZE(DatumGetPointer(row)) < LARGE_ROW_BYTES)
+		return (NullableDatum){DirectFunctionCall1(row_to_json, row), false};
+	BeginInternalSubTransaction(NULL);
+	MemoryContextSwitchTo(context);
+	PG_TRY();
+	{
+		json = DirectFunctionCall1(row_to_json, row);
+		ReleaseCurrentSubTransaction();
+	}
+	PG_CATCH();
+	{
+		ErrorData *error;
+
+		MemoryContextSwitchTo(context);
+		error = CopyErrorData();
+		FlushErrorState();
+		RollbackAndReleaseCurrentSubTransaction();
+		CurrentResourceOwner = owner;
+
+		/* palloc() reports a request that is too large as an internal error. */
+		if (error->sqlerrcode != ERRCODE_PROGRAM_LIMIT_EXCEEDED &&
+			error->sqlerrcode != ERRCODE_INTERNAL_ERROR)
+			ReThrowError(error);
+	}
+	PG_END_TRY();
+	MemoryContextSwitchTo(context);
+	CurrentResourceOwner = owner;
+	return (NullableDatum){json, json == 0};
+}
+
+static void
+reject_row(Input *input, StreamReader *reader, int64 offset, const char *error, Relation rejects)
+{
+	FlowInput *step = input->step;
+	TupleTableSlot *row = MakeSingleTupleTableSlot(RelationGetDescr(step->rel), &TTSOpsVirtual);
+	TupleTableSlot *reject = MakeSingleTupleTableSlot(RelationGetDescr(rejects), &TTSOpsVirtual);
+	NullableDatum json;
+
+	batch_read_row(&reader->open, (int) (offset - reader->start), row);
+	json = row_as_json(ExecFetchSlotHeapTupleDatum(row));
+	memset(reject->tts_isnull, true, RelationGetNumberOfAttributes(rejects));
+	memset(reject->tts_isnull, false, REJECT_COLUMNS);
+	reject->tts_values[REJECT_STREAM] = CStringGetTextDatum(RelationGetRelationName(step->rel));
+	reject->tts_values[REJECT_OFFSET] = Int64GetDatum(reader->state.base + offset);
+	reject->tts_values[REJECT_REASON] = CStringGetTextDatum(error ? "error" : "late");
+	reject->tts_values[REJECT_ERROR] = CStringGetTextDatum(error ? error : "");
+	reject->tts_isnull[REJECT_ERROR] = error == NULL;
+	reject->tts_values[REJECT_ROW] = json.value;
+	reject->tts_isnull[REJECT_ROW] = json.isnull;
+	reject->tts_values[REJECT_TIME] = TimestampTzGetDatum(GetCurrentTransactionStartTimestamp());
+	stream_append(rejects, GetCurrentCommandId(true), ExecStoreVirtualTuple(reject));
+	ExecDropSingleTupleTableSlot(reject);
+	ExecDropSingleTupleTableSlot(row);
+	step->rejected[step->nrejected++] = offset;
+}
+
+static bool
+is_late(const InputPlan *plan, TimestampTz time, TimestampTz watermark)
+{
+	ListCell *cell;
+
+	foreach(cell, time < watermark ? plan->guards : NIL)
+	{
+		int64 first;
+		int64 last;
+
+		if (lfirst(cell) == NULL)
+			return true;
+		windows_holding(lfirst(cell), time, &first, &last);
+		if (first <= last && window_end(lfirst(cell), first) <= watermark)
+			return true;
+	}
+	return false;
+}
+
+static void
+reject_late_in_batch(Input *input, StreamReader *reader, AttrNumber event_time,
+					 TimestampTz watermark, bool by_ticks, Relation rejects)
+{
+	OpenBatch *open = &reader->open;
+	const ColumnHeading *heading = batch_heading(open, event_time);
+	int64 unmarked = Max(reader->state.restored_rows, input->backfill_end - reader->state.base);
+
+	by_ticks &= reader->end > unmarked;
+	if (heading != NULL &&
+		heading->min >= Max(watermark, by_ticks ? open->batch->watermark : DT_NOBEGIN) &&
+		!(by_ticks && open->batch->has_notes))
+		return;
+	batch_open_columns(open, NULL);
+	for (int64 offset = Max(reader->start, input->step->from);
+		 offset < Min(reader->end, input->step->to); offset++)
+	{
+		int row = (int) (offset - reader->start);
+		TimestampTz own =
+			by_ticks && offset >= unmarked ? batch_row_watermark(open, row) : DT_NOBEGIN;
+
+		CHECK_FOR_INTERRUPTS();
+		if (!batch_row_is_erased(open, row) &&
+			is_late(input->plan, (TimestampTz) block_value(&open->columns[event_time - 1], row),
+					Max(watermark, own)))
+			reject_row(input, reader, offset, NULL, rejects);
+	}
+}
+
+void
+input_reject_late(Input *input, TimestampTz watermark, bool by_ticks, Relation rejects)
+{
+	FlowInput *step = input->step;
+	AttrNumber event_time = stream_options(step->rel).event_time;
+	StreamReader *reader;
+
+	if (input->plan->is_table || input->plan->guards == NIL || step->from == step->to ||
+		event_time == 0)
+		return;
+	step->rejected = palloc(sizeof(int64) * (step->to - step->from));
+	reader = reader_begin(step->rel, step->snapshot);
+	for (reader_seek(reader, step->from); reader->end < step->to && reader_next_batch(reader);)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(reader->batch_context);
+
+		reject_late_in_batch(input, reader, event_time, watermark, by_ticks, rejects);
+		MemoryContextSwitchTo(previous);
+	}
+	reader_end(reader);
+}
+
+void
+input_reject_failed(Input *input, const char *error, Relation rejects)
+{
+	StreamReader *reader = reader_begin(input->step->rel, input->step->snapshot);
+
+	input->step->rejected = palloc(sizeof(int64));
+	reader_seek(reader, input->step->from);
+	reader_open_next_batch(reader);
+	reject_row(input, reader, input->step->from, error, rejects);
+	reader_end(reader);
+}

@@ -1,0 +1,226 @@
+/*
+ * result_rows.c
+ *	  A store of (hash, time at which the row settles, TID).
+ */
+#include "postgres.h"
+
+#include "access/tableam.h"
+#include "catalog/pg_type.h"
+#include "nodes/makefuncs.h"
+#include "utils/snapmgr.h"
+
+#include "continuous/running/result_rows.h"
+#include "flow/reread.h"
+#include "flow/window.h"
+#include "storage/table_version.h"
+
+enum
+{
+	COLUMN_HASH,
+	COLUMN_SETTLES,
+	COLUMN_TID,
+	COLUMNS
+};
+
+struct ResultRows
+{
+	MemoryContext context;
+	Oid file; /* a rewrite of the table moves its rows */
+	Vector *const *columns;
+	int ncolumns;
+	const ResultClock *clock;
+	Oid *types;
+	int count; /* of the batch that was last hashed */
+	KeyCodec codec;
+	Store *store;
+	Partition *partitions[BATCH_ROWS];
+};
+
+static Store *
+make_store(bool has_clock)
+{
+	static int ids[COLUMNS] = {1, 2, 3};
+	KeySpec hash = {KEY_WORD, INT8OID, InvalidOid, InvalidOid};
+	Vector *vectors[COLUMNS];
+	Shape shape = {
+		.keys = list_make1(makeVar(1, ids[COLUMN_HASH], INT8OID, -1, InvalidOid, 0)),
+		.specs = list_make1(&hash),
+		.clock = has_clock ? makeVar(1, ids[COLUMN_SETTLES], INT8OID, -1, InvalidOid, 0) : NULL};
+
+	for (int i = 0; i < COLUMNS; i++)
+		vectors[i] = vector_create(value_type(INT8OID));
+	return store_create(&(Op){.ncolumns = COLUMNS, .ids = ids, .vectors = vectors},
+						bms_add_range(NULL, 1, COLUMNS), &shape);
+}
+
+static TimestampTz
+settling(const ResultClock *clock, Datum value, bool is_null, bool is_range)
+{
+	return is_null ? DT_NOEND : time_plus(time_of(value, is_range), clock->lag);
+}
+
+TimestampTz
+result_row_settles(const ResultClock *clock, const TupleTableSlot *slot)
+{
+	int i = clock->column - 1;
+
+	return settling(clock, slot->tts_values[i], slot->tts_isnull[i],
+					!TupleDescAttr(slot->tts_tupleDescriptor, i)->attbyval);
+}
+
+void
+result_rows_hash(ResultRows *rows, int count)
+{
+	Vector *hashes = rows->store->vectors[COLUMN_HASH];
+
+	if (rows->ncolumns > 0)
+		key_words(&rows->codec, rows->columns, count, (uint64 *) hashes->values);
+	else
+		memset(hashes->values, 0, sizeof(Datum) * count);
+	hashes->nulls = no_nulls;
+	rows->count = count;
+	store_enter(rows->store, &hashes, count, rows->partitions);
+}
+
+void
+result_rows_add(ResultRows *rows, int row, const ItemPointerData *tid)
+{
+	const Vector *time = rows->clock ? rows->columns[rows->clock->column - 1] : NULL;
+
+	rows->store->vectors[COLUMN_SETTLES]->values[row] =
+		time ? settling(rows->clock, vector_value(time, row), vector_is_null(time, row),
+						!time->type.by_value) :
+			   0;
+	rows->store->vectors[COLUMN_TID]->values[row] = tid_to_word(tid);
+	(void) store_change(rows->store, rows->partitions[row], row, 1);
+}
+
+static bool
+is_identical(const ResultRows *rows, int row, TupleTableSlot *slot)
+{
+	slot_getallattrs(slot);
+	for (int i = 0; i < rows->ncolumns; i++)
+	{
+		const Vector *column = rows->columns[i];
+
+		if (slot->tts_isnull[i] != vector_is_null(column, row) ||
+			(!slot->tts_isnull[i] &&
+			 compare_images(slot->tts_values[i], vector_value(column, row), column->type) != 0))
+			return false;
+	}
+	return true;
+}
+
+static bool
+take_identical(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
+{
+	for (Row *known = partition_end(rows->partitions[row], BEFORE); known != NULL;
+		 known = row_step(known, AFTER))
+	{
+		ItemPointerData tid = tid_from_word(known->values[COLUMN_TID]);
+
+		CHECK_FOR_INTERRUPTS();
+		if (table_tuple_fetch_row_version(rel, &tid, GetActiveSnapshot(), slot) &&
+			is_identical(rows, row, slot))
+		{
+			store_drop(rows->store, known);
+			return true;
+		}
+	}
+	return false;
+}
+
+static bool
+take_as_restored(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
+{
+	Reread *reread = reread_begin(rows->columns, rows->types, rows->ncolumns, row);
+	bool found;
+
+	if (reread == NULL)
+		return false;
+	result_rows_hash(rows, rows->count);
+	found = take_identical(rows, rel, row, slot);
+	reread_end(reread);
+	result_rows_hash(rows, rows->count);
+	return found;
+}
+
+void
+result_rows_take(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
+{
+	if (take_identical(rows, rel, row, slot) || take_as_restored(rows, rel, row, slot))
+		return;
+	ereport(
+		ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+		errmsg("a row to be taken back is not in the result \"%s\"", RelationGetRelationName(rel)),
+		errdetail(
+			"A trigger may have changed it, or a function may have given two results for the same arguments."),
+		errhint("Start the query afresh with weir.replace."));
+}
+
+void
+result_rows_finish_step(ResultRows *rows, TimestampTz watermark)
+{
+	store_finish_step(rows->store, watermark, NULL, NULL);
+}
+
+static void
+read_table(ResultRows *rows, Relation rel, TimestampTz watermark)
+{
+	TableScanDesc scan = table_beginscan(rel, GetActiveSnapshot(), 0, NULL);
+	TupleTableSlot *slot = table_slot_create(rel, NULL);
+	MemoryContext each =
+		AllocSetContextCreate(CurrentMemoryContext, "weir result row", ALLOCSET_DEFAULT_SIZES);
+
+	while (table_scan_getnextslot(scan, ForwardScanDirection, slot))
+	{
+		MemoryContext previous = MemoryContextSwitchTo(each);
+
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(slot);
+		if (rows->clock == NULL || result_row_settles(rows->clock, slot) > watermark)
+		{
+			for (int i = 0; i < rows->ncolumns; i++)
+				vector_put(rows->columns[i], 0, slot->tts_values[i], slot->tts_isnull[i]);
+			result_rows_hash(rows, 1);
+			result_rows_add(rows, 0, &slot->tts_tid);
+		}
+		MemoryContextSwitchTo(previous);
+		context_empty(each);
+	}
+	ExecDropSingleTupleTableSlot(slot);
+	table_endscan(scan);
+	result_rows_finish_step(rows, watermark);
+}
+
+ResultRows *
+result_rows_load(Relation rel, Vector *const *columns, int ncolumns, const ResultClock *clock,
+				 TimestampTz watermark)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir result rows", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	ResultRows *rows = palloc(sizeof(ResultRows));
+
+	*rows = (ResultRows){context, relation_file_number(rel),		 columns, ncolumns,
+						 clock,	  .store = make_store(clock != NULL)};
+	rows->types = palloc(sizeof(Oid) * ncolumns);
+	for (int i = 0; i < ncolumns; i++)
+		rows->types[i] = TupleDescAttr(RelationGetDescr(rel), i)->atttypid;
+	key_codec_init_for_images(&rows->codec, columns, ncolumns);
+	read_table(rows, rel, watermark);
+	MemoryContextSwitchTo(previous);
+	return rows;
+}
+
+bool
+result_rows_fit(const ResultRows *rows, Relation rel)
+{
+	return rows->file == relation_file_number(rel);
+}
+
+void
+result_rows_free(ResultRows *rows)
+{
+	MemoryContextDelete(rows->context);
+}

@@ -1,0 +1,181 @@
+/*
+ * sharing.c
+ *	  Records what a leader's shared parts give, and replays it to the followers.
+ */
+#include "postgres.h"
+
+#include "continuous/running/sharing.h"
+#include "engine/rows/message.h"
+
+/* Takes the place of an operator's verbs */
+typedef struct Tap
+{
+	/* In the leader */
+	const Subplan *part;
+	int (*next)(Op *self);
+	int followers;
+	MemoryContext context;
+	List *batches;
+	bool is_open; /* it has given rows in this step, and not yet their end */
+
+	/* In a follower */
+	struct Tap *source;
+	int replayed;
+} Tap;
+
+static int
+record_next(Op *op)
+{
+	Tap *tap = op->tap;
+	int count = tap->next(op);
+	MemoryContext previous;
+	StringInfoData batch;
+
+	if (!(tap->is_open = count > 0) || tap->followers == 0)
+		return count;
+	initStringInfo(&batch);
+	message_put_rows(&batch, op->vectors, op->ncolumns, count);
+	previous = MemoryContextSwitchTo(tap->context);
+	tap->batches = lappend(tap->batches, memcpy(palloc(batch.len), batch.data, batch.len));
+	MemoryContextSwitchTo(previous);
+	executable_check_memory(op->executable, op->executable->context);
+	return count;
+}
+
+static void
+replay_rewind(Op *op, int64 wanted)
+{
+	if (op->tap->source->is_open)
+		elog(ERROR, "the shared part of a continuous query was not read to its end");
+	op->tap->replayed = 0;
+}
+
+static int
+replay_next(Op *op)
+{
+	Tap *tap = op->tap;
+	const char *batch;
+
+	if (tap->replayed == list_length(tap->source->batches))
+		return 0;
+	batch = list_nth(tap->source->batches, tap->replayed++);
+	return message_get_rows(&batch, op->vectors, op->ncolumns);
+}
+
+static Tap *
+tap_leader(Running *leader, const Subplan *part)
+{
+	MemoryContext previous = MemoryContextSwitchTo(leader->context);
+	Tap *tap = part->op->tap;
+
+	if (tap == NULL)
+	{
+		tap = part->op->tap = palloc(sizeof(Tap));
+		*tap = (Tap){.part = part, .next = part->op->next};
+		tap->context =
+			AllocSetContextCreate(leader->context, "weir shared rows", ALLOCSET_DEFAULT_SIZES);
+		part->op->next = record_next;
+		leader->taps = lappend(leader->taps, tap);
+	}
+	MemoryContextSwitchTo(previous);
+	return tap;
+}
+
+static void
+borrow_stores(Flow *flow, const Subplan *own, const Subplan *part)
+{
+	ListCell *cell;
+
+	foreach(cell, flow->stores)
+	{
+		for (int i = 0; i < list_length(own->stores); i++)
+			lfirst(cell) =
+				lfirst(cell) == list_nth(own->stores, i) ? list_nth(part->stores, i) : lfirst(cell);
+	}
+	foreach(cell, own->derived)
+		flow->derived = list_delete_ptr(flow->derived, lfirst(cell));
+	foreach(cell, list_concat_copy(own->stores, own->derived))
+		store_discard(lfirst(cell));
+}
+
+static bool
+have_same_stores(const Flow *a, const Flow *b)
+{
+	bool same = list_length(a->stores) == list_length(b->stores);
+
+	for (int i = 0; same && i < list_length(a->stores); i++)
+		same = list_nth(a->stores, i) == list_nth(b->stores, i);
+	return same;
+}
+
+void
+sharing_follow(Running *follower, const Subplan *own, Running *leader, const Subplan *part)
+{
+	Tap *source = tap_leader(leader, part);
+	Tap *tap = MemoryContextAllocZero(follower->context, sizeof(Tap));
+	MemoryContext previous = MemoryContextSwitchTo(leader->context);
+
+	leader->followers = lappend(leader->followers, follower);
+	MemoryContextSwitchTo(previous);
+	follower->leader = leader;
+	follower->followed = tap->source = source;
+	source->followers++;
+	own->op->tap = tap;
+	own->op->rewind = replay_rewind;
+	own->op->next = replay_next;
+	borrow_stores(follower->executable->flow, own, part);
+	if (have_same_stores(follower->executable->flow, leader->executable->flow))
+		follower->log.original = &leader->log;
+}
+
+void
+sharing_leave(Running *running)
+{
+	while (running->followers != NIL)
+		query_unload(llast(running->followers));
+	if (running->leader != NULL)
+	{
+		running->followed->followers--;
+		running->leader->followers = list_delete_ptr(running->leader->followers, running);
+	}
+	running->leader = NULL;
+	running->taps = NIL;
+}
+
+void
+sharing_begin_step(Running *leader)
+{
+	ListCell *tap;
+	ListCell *cell;
+
+	foreach(tap, leader->taps)
+	{
+		foreach(cell, ((Tap *) lfirst(tap))->part->stores)
+			((Store *) lfirst(cell))->is_shared = true;
+	}
+	foreach(cell, leader->followers)
+		leader->log.keeps_blocks |= ((Running *) lfirst(cell))->log.original != NULL;
+}
+
+void
+sharing_end_step(Running *leader)
+{
+	const Flow *flow = leader->executable->flow;
+	ListCell *cell;
+
+	foreach(cell, leader->taps)
+	{
+		((Tap *) lfirst(cell))->batches = NIL;
+		MemoryContextReset(((Tap *) lfirst(cell))->context);
+	}
+	foreach(cell, flow->stores)
+	{
+		Store *store = lfirst(cell);
+
+		if (store->is_shared)
+			store_finish_step(store, flow->watermark, NULL, NULL);
+		store->is_shared = false;
+	}
+	leader->log.keeps_blocks = false;
+	leader->log.blocks = NIL;
+}

@@ -1,0 +1,378 @@
+/*
+ * sink.c
+ *	  Writes results.  A table's indexes, constraints and row triggers are
+ *	  served as logical replication serves them.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/async.h"
+#include "commands/trigger.h"
+#include "executor/executor.h"
+#include "nodes/makefuncs.h"
+#include "parser/parse_coerce.h"
+#include "rewrite/rewriteHandler.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+#include "utils/typcache.h"
+
+#include "continuous/running/outlet.h"
+#include "continuous/running/sink.h"
+#include "engine/placement.h"
+#include "stream/stream_am.h"
+#include "stream/writer.h"
+
+/* Expiry reads the whole result, so it waits for this part of the retention to have passed. */
+#define EXPIRIES_PER_RETENTION 8
+
+typedef struct Writing
+{
+	Sink *sink;
+	Relation rel;
+	int ncolumns; /* of the query; a stream may take the sign as one more */
+	bool takes_sign;
+	EState *executor;
+	ResultRelInfo *target;
+	EPQState recheck;
+	TupleTableSlot *new;
+	TupleTableSlot *old;
+	List *defaults; /* an ExprState or NULL for each column after the query's */
+	List *queues;
+} Writing;
+
+List *
+sink_column_types(const QueryPlan *plan, bool with_diff)
+{
+	List *types = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->program->outputs)
+		types = lappend_oid(types, lfirst_node(Var, cell)->vartype);
+	return with_diff ? types : list_delete_last(types);
+}
+
+/* The expression that INSERT would use for a column that it is not given, or NULL */
+static Expr *
+column_default(Relation rel, int column)
+{
+	Form_pg_attribute attribute = TupleDescAttr(RelationGetDescr(rel), column);
+	Node *value;
+
+	if (attribute->attisdropped || attribute->attgenerated)
+		return NULL;
+	if ((value = build_column_default(rel, column + 1)) != NULL ||
+		!DomainHasConstraints(attribute->atttypid))
+		return (Expr *) value;
+	return (Expr *) coerce_to_domain(
+		(Node *) makeNullConst(getBaseType(attribute->atttypid), -1, attribute->attcollation),
+		InvalidOid, -1, attribute->atttypid, COERCION_IMPLICIT, COERCE_IMPLICIT_CAST, -1, false);
+}
+
+/* For each column that was added to the result */
+static List *
+prepare_defaults(const Writing *writing)
+{
+	List *defaults = NIL;
+
+	for (int i = writing->ncolumns + writing->takes_sign;
+		 i < RelationGetNumberOfAttributes(writing->rel); i++)
+		defaults =
+			lappend(defaults, ExecPrepareExpr(column_default(writing->rel, i), writing->executor));
+	return defaults;
+}
+
+static void
+begin_writing(Writing *writing, Sink *sink, const ContinuousQuery *query, Relation rel)
+{
+	*writing = (Writing){.sink = sink,
+						 .rel = rel,
+						 .ncolumns = sink->executable->noutputs - 1,
+						 .takes_sign = is_stream(rel) && !query->options.emits_final,
+						 .executor = CreateExecutorState(),
+						 .target = makeNode(ResultRelInfo)};
+	writing->executor->es_snapshot = GetActiveSnapshot();
+	writing->executor->es_output_cid = GetCurrentCommandId(true);
+	InitResultRelInfo(writing->target, rel, 0, NULL, 0);
+	writing->executor->es_opened_result_relations = list_make1(writing->target);
+	ExecOpenIndices(writing->target, false);
+	recheck_init(&writing->recheck, writing->executor);
+	AfterTriggerBeginQuery();
+	writing->new = ExecInitExtraTupleSlot(writing->executor, RelationGetDescr(rel), &TTSOpsVirtual);
+	writing->old = table_slot_create(rel, &writing->executor->es_tupleTable);
+	writing->defaults = prepare_defaults(writing);
+	writing->queues = queues_open(rel, &writing->executor->es_tupleTable);
+}
+
+static void
+end_writing(Writing *writing)
+{
+	AfterTriggerEndQuery(writing->executor);
+	EvalPlanQualEnd(&writing->recheck);
+	ExecCloseResultRelations(writing->executor);
+	ExecResetTupleTable(writing->executor->es_tupleTable, false);
+	FreeExecutorState(writing->executor);
+	queues_close(writing->queues);
+}
+
+static void
+fill_new_row(Writing *writing, int row)
+{
+	Vector *const *columns = writing->sink->executable->outputs;
+	TupleTableSlot *slot = ExecStoreAllNullTuple(writing->new);
+	int ngiven = writing->ncolumns + writing->takes_sign;
+	ListCell *cell;
+
+	for (int i = 0; i < ngiven; i++)
+	{
+		slot->tts_values[i] = vector_value(columns[i], row);
+		slot->tts_isnull[i] = vector_is_null(columns[i], row);
+	}
+	foreach(cell, writing->defaults)
+	{
+		int i = ngiven + foreach_current_index(cell);
+
+		if (lfirst(cell) != NULL)
+			slot->tts_values[i] = ExecEvalExprSwitchContext(
+				lfirst(cell), GetPerTupleExprContext(writing->executor), &slot->tts_isnull[i]);
+	}
+}
+
+static void __attribute__((noreturn)) refuse_trigger(const Writing *writing, const char *detail)
+{
+	ereport(ERROR, errcode(ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION),
+			errmsg("a trigger on \"%s\" overrode a change that its continuous query made",
+				   RelationGetRelationName(writing->rel)),
+			errdetail_internal("%s", detail),
+			errhint("Have the trigger set only columns that were added to the table, "
+					"then call weir.resume."));
+	pg_unreachable();
+}
+
+static void
+require_column_as_given(const Writing *writing, int row, int column)
+{
+	const Vector *given = writing->sink->executable->outputs[column];
+	bool is_null;
+	Datum stored = slot_getattr(writing->new, column + 1, &is_null);
+
+	if (is_null != vector_is_null(given, row) ||
+		(!is_null && compare_images(stored, vector_value(given, row), given->type) != 0))
+		refuse_trigger(writing, psprintf("It changed the column \"%s\".",
+										 get_attname(RelationGetRelid(writing->rel),
+													 (AttrNumber) (column + 1), false)));
+}
+
+/*
+ * A row that may be taken back is found again by the query's columns, and the queries that follow
+ * the table rely on its clocks.  Failing now, the step commits no row that could not be kept true.
+ */
+static void
+check_insert_trigger(const Writing *writing, int row, bool is_stored)
+{
+	bool may_go = writing->sink->rows != NULL;
+	ListCell *cell;
+
+	if (may_go && !is_stored)
+		refuse_trigger(writing, "It skipped an insert.");
+	for (int i = 0; may_go && i < writing->ncolumns; i++)
+		require_column_as_given(writing, row, i);
+	foreach(cell, is_stored && writing->queues != NIL ? writing->sink->plan->clocks : NIL)
+		require_column_as_given(writing, row, ((ResultClock *) lfirst(cell))->column - 1);
+}
+
+static void
+insert_row(Writing *writing, int row)
+{
+	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
+	bool is_stored;
+
+	fill_new_row(writing, row);
+	ExecSimpleRelationInsert(writing->target, writing->executor, writing->new);
+	if (is_stream(writing->rel))
+		return;
+	is_stored = ItemPointerIsValid(&writing->new->tts_tid);
+	if (triggers != NULL && triggers->trig_insert_before_row)
+		check_insert_trigger(writing, row, is_stored);
+	if (writing->sink->rows != NULL)
+		result_rows_add(writing->sink->rows, row, &writing->new->tts_tid);
+	if (is_stored)
+		queues_append(writing->queues, writing->new, 1, writing->executor->es_output_cid);
+}
+
+static void
+delete_row(Writing *writing, int row)
+{
+	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
+
+	result_rows_take(writing->sink->rows, writing->rel, row, writing->old);
+	queues_append(writing->queues, writing->old, -1, writing->executor->es_output_cid);
+	ExecSimpleRelationDelete(writing->target, writing->executor, &writing->recheck, writing->old);
+	if (triggers != NULL && triggers->trig_delete_before_row &&
+		table_tuple_satisfies_snapshot(writing->rel, writing->old, SnapshotSelf))
+		refuse_trigger(writing, "It skipped a delete.");
+}
+
+static int
+next_changes(Executable *executable)
+{
+	instr_time start;
+	int count;
+
+	INSTR_TIME_SET_CURRENT(start);
+	count = executable_next(executable);
+	executable->flow->operators_us += microseconds_since(start);
+	return count;
+}
+
+bool
+sink_takes_blocks(Relation result)
+{
+	int natts = RelationGetNumberOfAttributes(result);
+
+	if (!is_stream(result) || result->rd_att->constr != NULL ||
+		(result->trigdesc != NULL && result->trigdesc->trig_insert_before_row))
+		return false;
+
+	/* A column that was added can have its default from its domain. */
+	for (int i = 0; i < natts; i++)
+	{
+		Oid type = TupleDescAttr(RelationGetDescr(result), i)->atttypid;
+
+		if (type >= FirstNormalObjectId && get_typdefault(type) != NULL)
+			return false;
+	}
+	return true;
+}
+
+int64
+sink_write_blocks(Executable *executable, const ContinuousQuery *query, Relation result)
+{
+	Outlet outlet = outlet_begin(result, executable, REPLY_RESULT);
+	EventTimeRule rule = event_time_rule(result);
+	int ncolumns = executable->noutputs - query->options.emits_final;
+	const Vector *times =
+		rule.column > 0 && rule.column <= ncolumns ? executable->outputs[rule.column - 1] : NULL;
+	int count;
+
+	for (executable_begin(executable, 0); (count = next_changes(executable)) > 0;)
+	{
+		for (int row = 0; rule.column > 0 && row < count; row++)
+			event_time_check(result, &rule, times ? times->values[row] : 0,
+							 times == NULL || vector_is_null(times, row));
+		for (int row = 0; row < count;)
+		{
+			row = builder_add_vectors(outlet.builder, executable->outputs, ncolumns, row, count);
+			if (builder_is_full(outlet.builder))
+				outlet_flush(&outlet);
+		}
+	}
+	return outlet_end(&outlet);
+}
+
+static int64
+write_changes(Writing *writing)
+{
+	Executable *executable = writing->sink->executable;
+	int64 changes = 0;
+	int count;
+
+	for (executable_begin(executable, 0); (count = next_changes(executable)) > 0; changes += count)
+	{
+		if (writing->sink->rows != NULL)
+			result_rows_hash(writing->sink->rows, count);
+		for (int row = 0; row < count; row++)
+		{
+			if (writing->sink->rows != NULL &&
+				sign_at(executable->outputs[writing->ncolumns], row) < 0)
+				delete_row(writing, row);
+			else
+				insert_row(writing, row);
+		}
+		ResetPerTupleExprContext(writing->executor);
+	}
+	return changes;
+}
+
+static int64
+expire_windows(Writing *writing, const ResultClock *clock, TimestampTz before)
+{
+	TableScanDesc scan;
+	int64 expired = 0;
+
+	CommandCounterIncrement();
+	UpdateActiveSnapshotCommandId();
+	scan = table_beginscan(writing->rel, GetActiveSnapshot(), 0, NULL);
+	while (table_scan_getnextslot(scan, ForwardScanDirection, writing->old))
+	{
+		CHECK_FOR_INTERRUPTS();
+		slot_getallattrs(writing->old);
+		if (result_row_settles(clock, writing->old) > before)
+			continue;
+		ExecSimpleRelationDelete(writing->target, writing->executor, &writing->recheck,
+								 writing->old);
+		expired++;
+	}
+	table_endscan(scan);
+	return expired;
+}
+
+/* Whoever reads the result by event time learns how far it has come. */
+static void
+pass_watermark_on(const Writing *writing, TimestampTz watermark)
+{
+	AttrNumber event_time = is_stream(writing->rel) ? stream_options(writing->rel).event_time : 0;
+	ListCell *cell;
+
+	queues_advance(writing->queues, watermark);
+	foreach(cell, writing->sink->plan->clocks)
+	{
+		const ResultClock *clock = lfirst(cell);
+		TimestampTz reached = time_plus(watermark, 1 - clock->lag);
+
+		if (clock->column == event_time && (IS_VALID_TIMESTAMP(reached) || reached == DT_NOEND))
+			stream_advance(writing->rel, reached);
+	}
+}
+
+int64
+sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz old_watermark)
+{
+	Executable *executable = sink->executable;
+	TimestampTz watermark = executable->flow->watermark;
+	const ResultClock *clock = sink->plan->clocks ? linitial(sink->plan->clocks) : NULL;
+	int64 retention = query->options.retention;
+	int64 changes;
+	int64 expired = 0;
+	Writing writing;
+
+	if (!sink->plan->only_adds && !is_stream(result) &&
+		(sink->rows == NULL || !result_rows_fit(sink->rows, result)))
+	{
+		MemoryContext previous = MemoryContextSwitchTo(executable->context);
+
+		if (sink->rows != NULL)
+			result_rows_free(sink->rows);
+		sink->rows = result_rows_load(result, executable->outputs, executable->noutputs - 1, clock,
+									  old_watermark);
+		MemoryContextSwitchTo(previous);
+	}
+	begin_writing(&writing, sink, query, result);
+	changes = sink_takes_blocks(result) ? sink_write_blocks(executable, query, result) :
+										  write_changes(&writing);
+	if (watermark != old_watermark)
+		pass_watermark_on(&writing, watermark);
+	if (clock != NULL && retention != OPTION_UNSET &&
+		watermark > time_plus(sink->expired_at, retention / EXPIRIES_PER_RETENTION))
+	{
+		expired = expire_windows(&writing, clock, time_plus(watermark, -retention));
+		sink->expired_at = watermark;
+	}
+	end_writing(&writing);
+	if (sink->rows != NULL)
+		result_rows_finish_step(sink->rows, watermark);
+	if (changes + expired > 0)
+		Async_Notify(RelationGetRelationName(result),
+					 get_namespace_name(RelationGetNamespace(result)));
+	return changes;
+}

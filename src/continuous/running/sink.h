@@ -1,0 +1,37 @@
+/*
+ * sink.h
+ *	  Writes a step's changes to the result, and to the queues of the queries
+ *	  that read it.
+ */
+#ifndef WEIR_SINK_H
+#define WEIR_SINK_H
+
+#include "catalog/columns.h"
+#include "continuous/planning/plan.h"
+#include "continuous/running/queue.h"
+#include "continuous/running/result_rows.h"
+
+#define DIFF_COLUMN "weir_diff"
+
+/* What lasts from step to step */
+typedef struct Sink
+{
+	const QueryPlan *plan;
+	Executable *executable;
+	ResultRows *rows;		/* NULL unless rows are taken out of a table */
+	TimestampTz expired_at; /* the watermark when windows last expired */
+} Sink;
+
+/* The types of the result's first columns */
+extern List *sink_column_types(const QueryPlan *plan, bool with_diff);
+
+/* Runs the operators, whose inputs are set.  Returns how many changes they gave. */
+extern int64 sink_step(Sink *sink, const ContinuousQuery *query, Relation result,
+					   TimestampTz old_watermark);
+
+/* For a stream that needs no row checked, a step's part in that which assistants can do too */
+extern bool sink_takes_blocks(Relation result);
+extern int64 sink_write_blocks(Executable *executable, const ContinuousQuery *query,
+							   Relation result);
+
+#endif

@@ -1,0 +1,336 @@
+/*
+ * step.c
+ *	  Runs the steps of a continuous query.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "commands/trigger.h"
+#include "storage/lmgr.h"
+#include "utils/guc.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "continuous/planning/definition.h"
+#include "continuous/running/sharing.h"
+#include "engine/placement.h"
+#include "shmem/crew.h"
+#include "stream/stream_am.h"
+
+bool
+query_try_lock(Oid anchor)
+{
+	return ConditionalLockRelationOid(anchor, RowExclusiveLock);
+}
+
+/* Waiting could deadlock with DDL, and giving up later would cost the operators. */
+static bool
+try_lock_all(const Running *running, const ContinuousQuery *query)
+{
+	bool locked = true;
+	ListCell *cell;
+
+	for (int part = 0; part < QUERY_PARTS; part++)
+		locked = locked && ConditionalLockRelationOid(query->parts[part], part == PART_DEFINITION ?
+																			  AccessShareLock :
+																			  RowExclusiveLock);
+	foreach(cell, list_concat_copy(query->read, running->relations))
+		locked = locked && ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock);
+	return locked;
+}
+
+static void
+choose_rows(Running *running, const ContinuousQuery *query)
+{
+	int count = list_length(query->read);
+	int64 step_rows = running->plan->step_rows * shares_count(running);
+	bool is_short = running->max_rows > 0 && running->max_rows < step_rows;
+
+	running->is_replaying = query->options.emitted != NIL && !running->log.has_begun;
+	running->ends_replay = true;
+	for (Input *input = running->inputs;
+		 query->options.emitted != NIL && input < running->inputs + count; input++)
+	{
+		running->ends_replay &=
+			input_choose_replay(input, is_short ? running->max_rows : running->plan->step_rows) ==
+			0;
+		running->is_replaying |= input->step->to > input->step->from;
+	}
+	if (running->is_replaying)
+		return;
+
+	/* Another input may have come to lead since the row failed. */
+	if (running->failure != NULL)
+		inputs_choose_rows(running->inputs + running->last_read, 1, running->limit, 1, false);
+	else
+		inputs_choose_rows(running->inputs, count, running->limit,
+						   is_short ? running->max_rows : step_rows, is_short);
+}
+
+static void
+move_watermark(Running *running, const ContinuousQuery *query)
+{
+	Flow *flow = running->executable->flow;
+	TimestampTz reached = inputs_watermark(running->inputs, list_length(query->read));
+
+	if (running->is_replaying)
+	{
+		TimestampTz emitted = running->emitted_watermark;
+
+		reached = running->ends_replay ? emitted : Min(reached, emitted);
+		running->has_surveyed = running->may_skip = false;
+	}
+	flow->watermark = Max(flow->watermark, reached);
+}
+
+static Relation
+open_input(const Running *running, const ContinuousQuery *query, int number)
+{
+	const InputPlan *plan = running->inputs[number].plan;
+	Oid relid = list_nth_oid(query->read, number);
+
+	if (plan->is_table)
+		return query_open_part(query, relid, queue_column_types(relid, plan->relid), true);
+	return table_open(relid, NoLock);
+}
+
+static void
+begin_inputs(Running *running, const ContinuousQuery *query)
+{
+	int count = list_length(query->read);
+
+	running->has_surveyed = running->may_skip = true;
+	running->rows_in = 0;
+	for (int i = 0; i < count; i++)
+		running->has_surveyed &= input_begin(&running->inputs[i], open_input(running, query, i),
+											 query->options.consumer, running->context);
+	choose_rows(running, query);
+	for (const Input *input = running->inputs; input < running->inputs + count; input++)
+	{
+		if (input->step->to > input->step->from)
+			running->last_read = (int) (input - running->inputs);
+		running->rows_in += input->step->to - input->step->from;
+		running->is_behind |= input_is_behind(input);
+		running->may_skip &= !input->plan->is_table || input->step->to == input->step->from;
+	}
+}
+
+/* Where the query's watermark is one stream's, a row is late exactly as of its own tick. */
+static void
+reject_rows(Running *running, const ContinuousQuery *query)
+{
+	Relation rejects =
+		query_open_part(query, query->parts[PART_REJECTS], reject_column_types(), true);
+	Input *end = running->inputs + list_length(query->read);
+	int ntimed = 0;
+
+	for (const Input *input = running->inputs; input < end; input++)
+		ntimed += input->plan->is_timed;
+	for (Input *input = running->inputs; input < end; input++)
+	{
+		if (running->leader != NULL &&
+			running->leader->inputs[input - running->inputs].step->nrejected == 0)
+			continue;
+		if (running->failure != NULL && input->step->to > input->step->from)
+			input_reject_failed(input, running->failure, rejects);
+		else
+			input_reject_late(input, running->log.watermark, ntimed == 1, rejects);
+	}
+	table_close(rejects, NoLock);
+}
+
+static void
+run_operators(Running *running, const ContinuousQuery *query)
+{
+	Executable *executable = running->executable;
+	Oid result_id = query->parts[PART_RESULT];
+	Relation result =
+		query_open_part(query, result_id,
+						sink_column_types(running->plan, relation_is_stream(result_id) &&
+															 !query->options.emits_final),
+						false);
+	Relation state = query_open_state(running, query);
+	int64 logged = running->log.length;
+	instr_time start;
+
+	reject_rows(running, query);
+	assistants_begin_step(running, !running->is_replaying && sink_takes_blocks(result));
+
+	/* Tables must be seen no earlier than the streams were. */
+	PushCopiedSnapshot(GetTransactionSnapshot());
+	executable->memory_limit = query_memory_limit(&query->options, query->owner);
+	executable->flow->operators_us = 0;
+	INSTR_TIME_SET_CURRENT(start);
+	if (!running->is_replaying)
+		running->rows_out = sink_step(&running->sink, query, result, running->log.watermark);
+	else
+	{
+		for (executable_begin(executable, 0); executable_next(executable) > 0;)
+			CHECK_FOR_INTERRUPTS();
+	}
+	executable_check_memory(executable, executable->context);
+	state_log_append(&running->log, executable, state, false);
+	if (!running->used_crew && !running->is_replaying)
+	{
+		running->written = running->rows_out + running->log.length - logged;
+		running->operators_us = executable->flow->operators_us;
+		running->writing_us = microseconds_since(start) - running->operators_us;
+	}
+	executable_end(executable);
+	assistants_end_request(running);
+	if (state_log_start_over(&running->log, state, query->options.consumer, running->stored_rows))
+	{
+		assistants_ask_for_state(running);
+		state_log_append(&running->log, executable, state, true);
+		assistants_end_request(running);
+	}
+	PopActiveSnapshot();
+	table_close(state, NoLock);
+	table_close(result, NoLock);
+}
+
+void
+query_end_inputs(Running *running, const ContinuousQuery *query, bool has_read)
+{
+	for (Input *input = running->inputs; input < running->inputs + list_length(query->read);
+		 input++)
+	{
+		input_end(input, has_read ? query->options.consumer : NULL);
+		table_close(input->step->rel, NoLock);
+	}
+}
+
+/* The runner plans afresh as its assistants do, lest a function have changed since it last did. */
+static void
+load_and_begin(Running *running, const ContinuousQuery *query)
+{
+	uint64 crew;
+
+	if (!assistants_are_intact(running))
+		query_unload(running);
+	query_follow_catalogs(running, query);
+	begin_inputs(running, query);
+	if (!assistants_would_pay(running))
+		return;
+
+	/* From here an error is no reason to pause the query. */
+	running->used_crew = true;
+	crew = crew_hire();
+	running->used_crew = crew != 0;
+	if (crew == 0)
+		return;
+	query_end_inputs(running, query, false);
+	query_load(running, query, 0, crew_size() + 1);
+	running->crew = crew;
+	begin_inputs(running, query);
+}
+
+static void
+run_if_needed(Running *running, const ContinuousQuery *query)
+{
+	Flow *flow = running->executable->flow;
+
+	flow->due = 0;
+	if (running->rows_in > 0 || flow->watermark != running->log.watermark || flow->has_gates ||
+		!running->log.has_begun)
+		run_operators(running, query);
+	running->due = flow->due;
+}
+
+static void
+forget_last_step(Running *running)
+{
+	running->rows_in = running->rows_out = running->written = running->due = 0;
+	running->has_surveyed = running->is_behind = running->may_skip = false;
+}
+
+static void
+step_follower(Running *running, const ContinuousQuery *query)
+{
+	const Running *leader = running->leader;
+
+	forget_last_step(running);
+	if (query->options.is_paused || !try_lock_all(running, query))
+		query_unload(running);
+	else
+		query_follow_catalogs(running, query);
+	if (running->leader == NULL)
+		return;
+	for (int i = 0; i < list_length(query->read); i++)
+		input_begin_after(&running->inputs[i], &leader->inputs[i], open_input(running, query, i),
+						  query->options.consumer);
+	running->rows_in = leader->rows_in;
+	running->has_surveyed = leader->has_surveyed;
+	running->is_behind = leader->is_behind;
+	running->is_blocked = running->is_replaying = false;
+	running->executable->flow->watermark = leader->executable->flow->watermark;
+	run_if_needed(running, query);
+	query_end_inputs(running, query, true);
+}
+
+static void
+step_followers(const Running *leader)
+{
+	ListCell *cell;
+
+	foreach(cell, list_copy(leader->followers))
+	{
+		Running *follower = lfirst(cell);
+		const ContinuousQuery *query = query_of_anchor(follower->anchor);
+
+		CommandCounterIncrement();
+		if (query == NULL || query->owner != GetUserId())
+			query_unload(follower);
+		else
+			step_follower(follower, query);
+	}
+}
+
+/* Returns the level of its settings. */
+static int
+become_owner(const ContinuousQuery *query)
+{
+	SetUserIdAndSecContext(query->owner, SECURITY_RESTRICTED_OPERATION);
+	return definition_apply_settings(&query->options);
+}
+
+void
+query_prepare(Running *running, const ContinuousQuery *query)
+{
+	int level;
+
+	if (!try_lock_all(running, query))
+		return;
+	level = become_owner(query);
+	query_follow_catalogs(running, query);
+	AtEOXact_GUC(false, level);
+}
+
+void
+query_step(Running *running, const ContinuousQuery *query)
+{
+	int level;
+
+	forget_last_step(running);
+	if ((running->is_blocked = !try_lock_all(running, query)))
+		return;
+	level = become_owner(query);
+
+	/*
+	 * Triggers are users' code, so none may wait for the commit, and PostgreSQL refuses to defer
+	 * one in a restricted operation.  They fire once all of the step's changes are in the result.
+	 */
+	AfterTriggerSetState(&(ConstraintsSetStmt){T_ConstraintsSetStmt, NIL, false});
+	load_and_begin(running, query);
+
+	/* While a failing row is sought, nothing else may be what fails. */
+	if (running->limit == 0)
+		move_watermark(running, query);
+	sharing_begin_step(running);
+	run_if_needed(running, query);
+	step_followers(running);
+	sharing_end_step(running);
+	query_end_inputs(running, query, true);
+	AtEOXact_GUC(false, level);
+}

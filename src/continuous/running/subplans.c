@@ -1,0 +1,274 @@
+/*
+ * subplans.c
+ *	  Writes the signatures of parts.  Only the kinds of operator named here can
+ *	  be shared, since a field that was left out would make two plans look alike.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+
+#include "continuous/planning/stage.h"
+#include "continuous/running/subplans.h"
+
+typedef struct Signer
+{
+	List *signature;
+	uint64 hash;
+	List *columns; /* in the order of their first use */
+	List *nodes;
+} Signer;
+
+static void
+sign_number(Signer *signer, int64 number)
+{
+	signer->signature =
+		lappend(signer->signature, list_make2_int((int) (number >> 32), (int) number));
+	signer->hash = hash_word(signer->hash + (uint64) number);
+}
+
+static int
+own_number(Signer *signer, int id)
+{
+	ListCell *cell;
+
+	foreach(cell, signer->columns = list_append_unique_int(signer->columns, id))
+	{
+		if (lfirst_int(cell) == id)
+			return foreach_current_index(cell) + 1;
+	}
+	pg_unreachable();
+}
+
+static void
+sign_column(Signer *signer, int id)
+{
+	sign_number(signer, id == 0 ? 0 : own_number(signer, id));
+}
+
+static Node *
+renumber(Node *node, void *context)
+{
+	Signer *signer = context;
+	const Var *var = (Var *) node;
+	const Const *constant = (Const *) node;
+
+	if (node == NULL)
+		return NULL;
+	signer->hash = hash_word(signer->hash + nodeTag(node) +
+							 (IsA(node, Const) && constant->constbyval ? constant->constvalue : 0));
+	if (IsA(node, Var))
+		return (Node *) makeVar(1, (AttrNumber) own_number(signer, var->varattno), var->vartype,
+								var->vartypmod, var->varcollid, 0);
+	return expression_tree_mutator(node, renumber, context);
+}
+
+static void
+sign_expr(Signer *signer, const void *expr)
+{
+	Node *renumbered = renumber((Node *) expr, signer);
+
+	signer->signature = lappend(signer->signature, renumbered);
+}
+
+static void
+sign_clauses(Signer *signer, const List *clauses)
+{
+	ListCell *cell;
+
+	foreach(cell, clauses)
+	{
+		sign_number(signer, lfirst_node(SortGroupClause, cell)->eqop);
+		sign_number(signer, lfirst_node(SortGroupClause, cell)->sortop);
+		sign_number(signer, lfirst_node(SortGroupClause, cell)->nulls_first);
+	}
+}
+
+static void
+sign_shape(Signer *signer, const Shape *shape)
+{
+	ListCell *cell;
+
+	sign_expr(signer, list_make3(shape->keys, shape->order, shape->clock));
+	sign_clauses(signer, shape->clauses);
+	sign_number(signer, shape->lag);
+	foreach(cell, shape->specs)
+	{
+		const KeySpec *spec = lfirst(cell);
+
+		sign_number(signer, spec->kind);
+		sign_number(signer, spec->eqop);
+		sign_number(signer, spec->collation);
+	}
+}
+
+static void
+sign_group(Signer *signer, const GroupPlan *group)
+{
+	ListCell *cell;
+
+	sign_number(signer, 2 * group->is_final + group->only_adds);
+	foreach(cell, group->calls)
+	{
+		const GroupCall *call = lfirst(cell);
+
+		sign_number(signer, 2 * call->mode + call->has_older_state);
+		sign_number(signer, call->plan.kind);
+		sign_expr(signer, call->call);
+		sign_column(signer, call->result);
+		sign_column(signer, call->state);
+		sign_column(signer, call->inputs);
+		sign_shape(signer, &call->shape);
+	}
+}
+
+static void
+sign_symmetric_join(Signer *signer, const SymmetricJoinPlan *pair)
+{
+	sign_number(signer, pair->is_strict + 2 * pair->derives_left);
+	for (int i = 0; i < 4; i++)
+	{
+		sign_expr(signer, pair->bands[i / 2][i % 2].time);
+		sign_number(signer, pair->bands[i / 2][i % 2].offset);
+	}
+}
+
+/* Returns false for a kind that is not shared. */
+static bool
+sign_kind(Signer *signer, const Physical *node)
+{
+	const SourcePlan *source = (const SourcePlan *) node;
+	const HopPlan *hop = (const HopPlan *) node;
+	const TopPlan *top = (const TopPlan *) node;
+	const TemporalFilterPlan *filter = (const TemporalFilterPlan *) node;
+
+	if (node->create == source_create)
+		sign_number(signer, 2 * source->input + source->is_signed);
+	else if (node->create == hop_create)
+	{
+		sign_expr(signer, hop->time);
+		sign_number(signer, hop->spec.size);
+		sign_number(signer, hop->spec.slide);
+		sign_number(signer, hop->spec.origin);
+	}
+	else if (node->create == group_create)
+		sign_group(signer, (const GroupPlan *) node);
+	else if (node->create == symmetric_join_create || node->create == asof_create)
+		sign_symmetric_join(signer, (const SymmetricJoinPlan *) node);
+	else if (node->create == distinct_create)
+		sign_number(signer, ((const DistinctPlan *) node)->only_adds);
+	else if (node->create == top_create)
+	{
+		sign_number(signer, 2 * top->ranking + top->only_adds);
+		sign_number(signer, top->skipped);
+		sign_number(signer, top->limit);
+	}
+	else if (node->create == temporal_filter_create && filter->bound == NULL)
+		sign_number(signer, 2 * filter->expires + filter->input_is_consolidated);
+	else
+		return node->create == consolidate_create || node->create == setop_create;
+	return true;
+}
+
+static bool
+sign_flow_node(Signer *signer, const FlowPlan *node)
+{
+	sign_number(signer, (int64) (uintptr_t) node->physical.create);
+	sign_column(signer, node->number);
+	sign_number(signer, bms_is_subset(node->spelled, shape_columns(&node->shapes[0])));
+	for (int side = LEFT; side <= RIGHT; side++)
+	{
+		sign_number(signer, node->places[side]);
+		sign_shape(signer, &node->shapes[side]);
+	}
+	return node->inner == NULL && sign_kind(signer, &node->physical);
+}
+
+static bool
+only_divides(const Physical *node)
+{
+	return node->create ? node->create == gather_create : node->kind == PHYSICAL_SPLIT;
+}
+
+static bool
+sign_tree(Signer *signer, Physical *node)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, node->inputs)
+	{
+		if (!sign_tree(signer, lfirst(cell)))
+			return false;
+	}
+	if (only_divides(node))
+		return true;
+	signer->nodes = lappend(signer->nodes, node);
+	sign_number(signer, node->kind);
+	sign_number(signer, node->join_type);
+	sign_expr(signer, physical_exprs(node));
+	sign_clauses(signer, node->clauses);
+	foreach(cell, node->columns)
+		sign_column(signer, lfirst_int(cell));
+	if (node->create != NULL)
+		return is_timeless(physical_exprs(node)) && sign_flow_node(signer, (FlowPlan *) node);
+	return is_timeless(physical_exprs(node)) && node->kind != PHYSICAL_STOCK;
+}
+
+static void
+sign_columns(Signer *signer, const int *ids, int count)
+{
+	sign_number(signer, count);
+	for (int i = 0; i < count; i++)
+		sign_column(signer, ids[i]);
+}
+
+static List *
+sign_stores(Signer *signer, const List *all)
+{
+	List *own = NIL;
+	ListCell *cell;
+
+	foreach(cell, all)
+	{
+		Store *store = lfirst(cell);
+
+		if (!list_member_ptr(signer->nodes, store->plan))
+			continue;
+		sign_columns(signer, store->ids, store->ncolumns);
+		own = lappend(own, store);
+	}
+	return own;
+}
+
+List *
+executable_subplans(const Executable *executable)
+{
+	const Flow *flow = executable->flow;
+	List *parts = NIL;
+	ListCell *cell;
+
+	foreach(cell, executable->ops)
+	{
+		Op *op = lfirst(cell);
+		Signer signer = {.columns = list_make1_int(flow->sign)};
+		Subplan *part;
+
+		if (only_divides(op->plan) || !sign_tree(&signer, unconstify(Physical *, op->plan)))
+			continue;
+		part = palloc0(sizeof(Subplan));
+		part->op = op;
+		part->size = list_length(signer.nodes);
+		part->stores = sign_stores(&signer, flow->stores);
+		part->derived = sign_stores(&signer, flow->derived);
+
+		/* What follows the last store is cheap, and would only part queries that could all share.
+		 */
+		if (part->stores != NIL && !keeps_rows(op->plan))
+			continue;
+		sign_columns(&signer, op->ids, op->ncolumns);
+		part->signature = signer.signature;
+		part->hash = signer.hash;
+		parts = lappend(parts, part);
+	}
+	return parts;
+}

@@ -1,0 +1,251 @@
+/*
+ * op_stock.c
+ *	  Runs PostgreSQL's own executor nodes over the rows of weir's operators,
+ *	  for window functions and whatever else has no operator here.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "rewrite/rewriteHandler.h"
+#include "storage/lmgr.h"
+#include "utils/queryenvironment.h"
+#include "utils/snapmgr.h"
+#include "utils/tuplestore.h"
+
+#include "catalog/inner_query.h"
+#include "catalog/invalidation.h"
+#include "engine/operators/op.h"
+#include "plan/algebra/make_expr.h"
+
+typedef struct StockInput
+{
+	Op *plan;
+	Evaluator **values;
+	EphemeralNamedRelation relation;
+} StockInput;
+
+typedef struct StockOp
+{
+	Op op;
+	int ninputs;
+	StockInput *inputs;
+	Evaluator **arguments;
+	ParamListInfo parameters;
+	QueryEnvironment *environment;
+	PlannedStmt *planned;
+	MemoryContext plan_context;
+	uint64 plan_generation;
+	MemoryContext state;
+
+	bool started;
+	RowBuffer result;
+	uint32 emitted;
+} StockOp;
+
+static void
+stock_rewind(Op *self, int64 wanted)
+{
+	((StockOp *) self)->started = false;
+}
+
+static Tuplestorestate *
+store_input(const StockInput *input, MemoryContext scratch)
+{
+	TupleDesc desc = input->relation->md.tupdesc;
+	Tuplestorestate *store;
+	Datum *values = palloc(sizeof(Datum) * desc->natts);
+	bool *nulls = palloc(sizeof(bool) * desc->natts);
+	MemoryContext previous;
+	int count;
+
+	op_rewind(input->plan, ALL_ROWS);
+	count = op_next(input->plan);
+
+	/* A sort below has taken its memory by now, and a tuplestore cannot be walked away from. */
+	input->plan->executable->may_give_up = false;
+	store = tuplestore_begin_heap(false, false, work_mem);
+	previous = MemoryContextSwitchTo(scratch);
+	for (; count > 0; count = op_next(input->plan))
+	{
+		count = op_evaluate(input->plan, input->values, desc->natts, count);
+		for (int row = 0; row < count; row++)
+		{
+			for (int i = 0; i < desc->natts; i++)
+			{
+				values[i] = vector_value(input->values[i]->result, row);
+				nulls[i] = vector_is_null(input->values[i]->result, row);
+			}
+			tuplestore_putvalues(store, desc, values, nulls);
+		}
+		context_empty(scratch);
+	}
+	MemoryContextSwitchTo(previous);
+	return store;
+}
+
+static void
+collect_result(StockOp *stock, QueryDesc *query)
+{
+	Op *op = &stock->op;
+	MemoryContext previous = MemoryContextSwitchTo(query->estate->es_query_cxt);
+	Size checked_bytes = 0;
+
+	rows_init(&stock->result, stock->state, op->vectors, op->ncolumns);
+	for (;;)
+	{
+		TupleTableSlot *slot;
+
+		ResetPerTupleExprContext(query->estate);
+		slot = ExecProcNode(query->planstate);
+		if (TupIsNull(slot))
+			break;
+		slot_getallattrs(slot);
+		for (int i = 0; i < op->ncolumns; i++)
+			vector_set_scalar(op->vectors[i], slot->tts_values[i], slot->tts_isnull[i]);
+		rows_append(&stock->result, op->vectors, first_rows(1));
+		if (stock->result.nrows % BATCH_ROWS == 0 ||
+			stock->state->mem_allocated > checked_bytes + LOOP_BYTES)
+		{
+			checked_bytes = stock->state->mem_allocated;
+			executable_check_memory(op->executable, stock->state);
+		}
+	}
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+plan_query(StockOp *stock)
+{
+	const Physical *plan = stock->op.plan;
+	MemoryContext previous = MemoryContextSwitchTo(stock->plan_context);
+	Query *query;
+
+	MemoryContextReset(stock->plan_context);
+	query = copyObject(castNode(Query, plan->detail));
+	AcquireRewriteLocks(query, true, false);
+	stock->plan_generation = catalog_generation;
+	stock->planned = inner_query_plan(query, inner_query_text());
+	if (plan->ordered && IsA(stock->planned->planTree, WindowAgg) &&
+		IsA(outerPlan(stock->planned->planTree), Sort))
+		outerPlan(stock->planned->planTree) = outerPlan(outerPlan(stock->planned->planTree));
+	MemoryContextSwitchTo(previous);
+}
+
+/* A continuous query keeps its operators from one transaction to the next. */
+static void
+renew_plan(StockOp *stock)
+{
+	ListCell *cell;
+
+	foreach(cell, stock->planned->relationOids)
+		LockRelationOid(lfirst_oid(cell), AccessShareLock);
+	if (stock->plan_generation != catalog_generation &&
+		(stock->planned->relationOids != NIL || stock->planned->invalItems != NIL))
+		plan_query(stock);
+}
+
+static void
+execute_query(StockOp *stock)
+{
+	QueryDesc *query;
+
+	if (stock->op.executable->flow != NULL)
+		renew_plan(stock);
+	query = CreateQueryDesc(stock->planned, inner_query_text(), GetActiveSnapshot(), NULL,
+							None_Receiver, stock->parameters, stock->environment, 0);
+	inner_query_start(query, EXEC_FLAG_SKIP_TRIGGERS, NULL);
+	collect_result(stock, query);
+	inner_query_end(query);
+}
+
+/* The query runs to its end at once, so that nothing of it is left open between our calls. */
+static void
+run_query(StockOp *stock)
+{
+	MemoryContext previous;
+	bool may_give_up = stock->op.executable->may_give_up;
+
+	context_empty(stock->state);
+	previous = MemoryContextSwitchTo(stock->state);
+	for (int i = 0; i < stock->parameters->numParams; i++)
+	{
+		const Vector *argument = evaluate(stock->arguments[i], first_rows(1));
+
+		stock->parameters->params[i].value = vector_value(argument, 0);
+		stock->parameters->params[i].isnull = vector_is_null(argument, 0);
+	}
+	for (int i = 0; i < stock->ninputs; i++)
+		stock->inputs[i].relation->reldata = store_input(&stock->inputs[i], stock->op.scratch);
+
+	/* A running executor cannot be walked away from. */
+	stock->op.executable->may_give_up = false;
+	stock->result.nrows = 0;
+	if (!stock->op.plan->needs_input ||
+		tuplestore_tuple_count(stock->inputs[0].relation->reldata) > 0)
+		execute_query(stock);
+
+	for (int i = 0; i < stock->ninputs; i++)
+		tuplestore_end(stock->inputs[i].relation->reldata);
+	MemoryContextSwitchTo(previous);
+	stock->op.executable->may_give_up = may_give_up;
+	stock->started = true;
+	stock->emitted = 0;
+}
+
+static int
+stock_next(Op *self)
+{
+	StockOp *stock = (StockOp *) self;
+
+	if (!stock->started)
+		run_query(stock);
+	return stock->result.nrows == 0 ?
+			   0 :
+			   rows_next_batch(&stock->result, NULL, stock->result.nrows, &stock->emitted,
+							   self->vectors, self->ncolumns);
+}
+
+static void
+add_input(StockOp *stock, const Physical *plan, List *exprs)
+{
+	Executable *executable = stock->op.executable;
+	StockInput *input = &stock->inputs[stock->ninputs];
+
+	input->plan = op_create(executable, plan, vectors_used(executable->program, exprs));
+	input->values = evaluators_compile(executable, input->plan, exprs);
+	input->relation = palloc0(sizeof(EphemeralNamedRelationData));
+	input->relation->md.name = psprintf("%d", stock->ninputs++);
+	input->relation->md.tupdesc = ExecTypeFromExprList(exprs);
+	input->relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+	register_ENR(stock->environment, input->relation);
+}
+
+Op *
+stock_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
+{
+	StockOp *stock = op_make(sizeof(StockOp), executable, plan);
+	ListCell *cell;
+
+	stock->op.rewind = stock_rewind;
+	stock->op.next = stock_next;
+	stock->state = executable_add_context(executable);
+	stock->environment = create_queryEnv();
+	stock->inputs = palloc(sizeof(StockInput) * list_length(plan->inputs));
+	foreach(cell, plan->inputs)
+		add_input(stock, lfirst(cell), list_nth(plan->exprs, foreach_current_index(cell)));
+	stock->op.input = stock->ninputs > 0 ? stock->inputs[0].plan : NULL;
+	foreach(cell, plan->columns)
+		op_add_column(&stock->op, lfirst_int(cell));
+
+	stock->arguments = evaluators_compile(executable, NULL, plan->arguments);
+	stock->parameters = parameters_for(plan->arguments, 0);
+
+	stock->plan_context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir stock plan", ALLOCSET_SMALL_SIZES);
+	plan_query(stock);
+
+	/* An inlined function may have brought in tables, whose locks end with this transaction. */
+	if (stock->planned->relationOids != NIL || stock->planned->dependsOnRole)
+		executable->reusable = false;
+	return &stock->op;
+}

@@ -1,0 +1,178 @@
+/*
+ * algebra.h
+ *	  The logical algebra: what a statement means, before any choice of how.
+ *
+ * Columns are numbered across the whole statement, its parameters first.
+ * Expressions are PostgreSQL's own, with each Var naming a column by number.
+ * A column that a node uses and nothing below it defines is "free": it is a
+ * parameter, or comes from a row of an enclosing query.  A subquery in an
+ * expression is a column too, defined by its Subquery.
+ *
+ * Nodes pass their inputs' columns on, except for set operations.  An
+ * aggregate passes on those of each group's first row, as the stock one does,
+ * so it serves DISTINCT and DISTINCT ON as well.
+ */
+#ifndef WEIR_ALGEBRA_H
+#define WEIR_ALGEBRA_H
+
+#include "nodes/bitmapset.h"
+#include "nodes/parsenodes.h"
+
+#define MAX_STATEMENT_TABLES 64
+#define MAX_STATEMENT_TABLE_READS 512 /* with the copies that translation makes */
+#define MAX_STATEMENT_PARAMETERS 1000
+#define MAX_STATEMENT_DEPTH 16
+#define MAX_STATEMENT_COLUMNS 30000
+#define MAX_STATEMENT_SET_OPERATIONS 256
+#define MAX_STATEMENT_WINDOWS 256
+
+typedef enum LogicalKind
+{
+	LOGICAL_TABLE,
+	LOGICAL_GENERATOR, /* a function, VALUES or XMLTABLE in FROM */
+	LOGICAL_JOIN,
+	LOGICAL_PROJECT,
+	LOGICAL_AGGREGATE,
+	LOGICAL_WINDOW,
+	LOGICAL_SORT,
+	LOGICAL_LIMIT,
+	LOGICAL_UNION, /* ALL */
+	LOGICAL_SETOP  /* INTERSECT ALL or EXCEPT ALL */
+} LogicalKind;
+
+typedef struct Logical
+{
+	LogicalKind kind;
+	List *inputs;
+
+	/*
+	 * The columns defined here, and for a projection, an aggregate or a window
+	 * the expression behind each.  A set operation has a list of expressions
+	 * for each input; a limit has no columns, and its offset and count.
+	 */
+	List *columns;
+	List *exprs;
+
+	/* Keys for grouping, sorting, windows or ties, each with its SortGroupClause */
+	List *keys;
+	List *clauses;
+	bool keeps_order;	 /* DISTINCT ON: the input's order picks the rows, and is the output's */
+	bool saves_states;	 /* an aggregate that signed rows keep current: no qual may go below it */
+	bool by_primary_key; /* an aggregate grouped so, whose query may select the table's other
+							columns */
+
+	/* A join with no items is one row. */
+	List *items;
+	List *quals;
+	const struct Logical *scanned; /* if set, the source that must lead at time 0 */
+
+	/* A table's column for attribute n is first_column + n; 0 is the TID. */
+	Oid relid;
+	bool inherit;
+	int first_column;
+	double rows;
+	bool as_it_was; /* before the message that a delta query is given */
+
+	/* The RangeTblEntry, WindowClauses or SetOperationStmt that the stock executor needs */
+	Node *detail;
+
+	bool precomputable; /* computed on demand */
+	bool precomputable_known;
+} Logical;
+
+/* Inner items can go in any order; the others come after the columns that they use. */
+typedef struct JoinItem
+{
+	JoinType type; /* inner, left, semi or anti */
+	Logical *source;
+	List *quals; /* NIL for an inner item, whose quals are the join's */
+} JoinItem;
+
+typedef struct Subquery
+{
+	SubLinkType kind; /* EXISTS, EXPR or ARRAY */
+	Logical *rel;
+	Expr *output;
+	Bitmapset *free; /* computed on demand */
+	bool free_known;
+} Subquery;
+
+typedef struct LogicalColumn
+{
+	Var *var;
+	const char *qualifier;
+	const char *name;
+	const Logical *table; /* set for a table's own columns */
+	double distinct;
+	Subquery *subquery;
+	struct Binding *binding; /* see lower.h */
+} LogicalColumn;
+
+typedef struct Statement
+{
+	Logical *root;
+	List *outputs;
+	int nparameters;
+	List *columns; /* of LogicalColumn; column n is element n - 1 */
+	List *tables;  /* every LOGICAL_TABLE */
+
+	/* What counts towards the limits */
+	int nset_operations;
+	int nwindows;
+	int nreferences;	/* to tables, as written */
+	int copying;		/* above 0 while a part of the query is translated for a second time */
+	int nexpanded;		/* see count_expansion() */
+	int nstock_columns; /* handed to stock plans */
+
+	/* See budget.h */
+	MemoryContext context;
+	MemoryContext scratch; /* emptied after each estimate */
+	Size max_bytes;
+	int64 steps;
+} Statement;
+
+/* The statement being planned.  Planning runs no user's code, so it is never nested. */
+extern Statement *statement;
+
+/*
+ * While a continuous query is planned: says which relations it follows.  Only those become tables.
+ * Whatever reads none is a generator with a subquery, whose parameters are its "exprs".
+ */
+extern bool (*continuous_input)(Oid relid);
+
+/* Raises ERRCODE_FEATURE_NOT_SUPPORTED, naming the construct */
+extern void refuse(const char *construct) __attribute__((noreturn));
+extern void refuse_past_limit(const char *what, int limit) __attribute__((noreturn));
+
+extern Var *column_make(Oid type, int32 typmod, Oid collation, const char *name);
+extern Var *column_like(const Node *expr, const char *name);
+extern LogicalColumn *column_at(int id);
+
+extern Logical *logical_make(LogicalKind kind, Logical *input);
+extern Logical *logical_copy(const Logical *rel);
+extern Var *logical_define(Logical *rel, Expr *expr, const char *name);
+extern Logical *logical_filter(Logical *input, List *quals);
+extern JoinItem *join_item_make(JoinType type, Logical *source, List *quals);
+
+/* A node's inputs, or a join's sources */
+extern List *logical_children(const Logical *rel);
+
+/* Every expression of the node itself, as one tree */
+extern Node *logical_exprs(const Logical *rel);
+
+/* The columns that an expression reads, looking through its subqueries */
+extern Bitmapset *expr_columns(const void *expr);
+extern bool expr_reads(const void *expr, const Bitmapset *columns);
+extern List *expr_subqueries(const void *expr);
+extern Bitmapset *logical_defined(const Logical *rel);
+extern Bitmapset *logical_free(const Logical *rel);
+
+/* Replaces columns, outside subqueries, by expressions */
+extern Node *substitute_columns(const void *expr, List *columns, List *replacements);
+
+extern Expr *strip_relabel(Expr *expr);
+
+/* The column that an expression is, relabelling aside, or 0 */
+extern int expr_as_column(Expr *expr);
+
+#endif

@@ -1,0 +1,424 @@
+/*
+ * translate_expr.c
+ *	  Translates expressions: Vars and parameters become columns, and so do
+ *	  aggregates, window functions and subqueries.
+ */
+#include "postgres.h"
+
+#include "access/htup_details.h"
+#include "catalog/pg_proc.h"
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
+#include "utils/syscache.h"
+
+#include "compat/compat.h"
+#include "plan/algebra/budget.h"
+#include "plan/algebra/conditions.h"
+#include "plan/algebra/safety.h"
+#include "plan/algebra/storage_functions.h"
+#include "plan/algebra/translate.h"
+
+static Node *translate_node(Node *node, void *context);
+
+static Expr *
+null_test(Expr *operand, NullTestType kind)
+{
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = operand;
+	test->nulltesttype = kind;
+	test->location = -1;
+	return (Expr *) test;
+}
+
+static Expr *
+entry_column(const Scope *scope, int index, AttrNumber attno)
+{
+	const RangeTblEntry *rte = list_nth(scope->query->rtable, index - 1);
+
+	if (scope->entries[index] == NIL)
+		elog(ERROR, "range table entry %d is not in scope", index);
+	if (rte->rtekind == RTE_RELATION && attno > 0 && column_is_virtual(rte->relid, attno))
+		refuse("a virtual generated column");
+	count_expansion(list_nth(scope->entries[index], attno), &statement->nexpanded);
+	return list_nth(scope->entries[index], attno);
+}
+
+static Expr *
+whole_row(const Scope *scope, const Var *var)
+{
+	const RangeTblEntry *rte = list_nth(scope->query->rtable, var->varno - 1);
+	RowExpr *row = makeNode(RowExpr);
+
+	if (rte->rtekind != RTE_RELATION && rte->rtekind != RTE_SUBQUERY && rte->rtekind != RTE_CTE)
+		refuse("a whole-row reference to a join, a function or VALUES");
+	if (var->vartype != RECORDOID && rte->rtekind != RTE_RELATION)
+		refuse("a whole-row reference to a view");
+	for (int attno = 1; attno < list_length(scope->entries[var->varno]); attno++)
+	{
+		Expr *field = entry_column(scope, var->varno, (AttrNumber) attno);
+
+		row->args =
+			lappend(row->args, field ? field : (Expr *) makeNullConst(INT4OID, -1, InvalidOid));
+	}
+	row->row_typeid = var->vartype;
+	row->row_format = COERCE_IMPLICIT_CAST;
+	row->colnames = var->vartype == RECORDOID ? rte->eref->colnames : NIL;
+	row->location = -1;
+	return case_when(null_test(entry_column(scope, var->varno, 0), IS_NOT_NULL), (Expr *) row,
+					 (Expr *) makeNullConst(var->vartype, -1, InvalidOid));
+}
+
+static Expr *
+translate_var(Scope *scope, const Var *var)
+{
+	const RangeTblEntry *rte;
+	Node *grouped;
+
+	for (Index up = 0; up < var->varlevelsup; up++)
+		scope = scope->parent;
+	rte = list_nth(scope->query->rtable, var->varno - 1);
+
+	if (var->varattno < 0)
+		refuse("a system column");
+	if (var->varattno == InvalidAttrNumber)
+		return whole_row(scope, var);
+	if (rte->rtekind == RTE_JOIN)
+		return translate_expr(scope, list_nth(rte->joinaliasvars, var->varattno - 1));
+	if ((grouped = grouped_expression(rte, var->varattno)) != NULL)
+		return translate_expr(scope, grouped);
+	return entry_column(scope, var->varno, var->varattno);
+}
+
+static bool
+check_function(Oid function, void *context)
+{
+	if (func_volatile(function) == PROVOLATILE_VOLATILE)
+		refuse(psprintf("the volatile function %s", get_func_name(function)));
+	return false;
+}
+
+void
+refuse_storage_function(Node *node)
+{
+	Oid function = storage_function_called(node);
+
+	if (OidIsValid(function))
+		refuse(psprintf("%s, which shows how a value is stored", get_func_name(function)));
+}
+
+/* Puts named arguments in order and adds defaults, as the stock planner would. */
+static List *
+complete_arguments(Oid function, Oid result_type, List *arguments)
+{
+	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for function %u", function);
+	arguments = expand_function_arguments(arguments, false, result_type, tuple);
+	ReleaseSysCache(tuple);
+	return arguments;
+}
+
+static Node *
+with_complete_arguments(Node *node)
+{
+	if (IsA(node, FuncExpr))
+	{
+		FuncExpr *call = memcpy(palloc(sizeof(FuncExpr)), node, sizeof(FuncExpr));
+
+		call->args = complete_arguments(call->funcid, call->funcresulttype, call->args);
+		return (Node *) call;
+	}
+	if (IsA(node, WindowFunc))
+	{
+		WindowFunc *call = memcpy(palloc(sizeof(WindowFunc)), node, sizeof(WindowFunc));
+
+		call->args = complete_arguments(call->winfnoid, call->wintype, call->args);
+		return (Node *) call;
+	}
+	return node;
+}
+
+/*
+ * Some built-in functions, round(numeric) among them, are written in SQL and
+ * meant to be inlined.  Stand-ins keep the stock planner off the arguments.
+ */
+static Node *
+inline_builtin(Node *node)
+{
+	List **args = IsA(node, FuncExpr) ? &((FuncExpr *) node)->args : &((OpExpr *) node)->args;
+	Oid function = IsA(node, FuncExpr) ? ((FuncExpr *) node)->funcid : ((OpExpr *) node)->opfuncid;
+	List *arguments = *args;
+	List *numbers = NIL;
+	ListCell *cell;
+
+	if (function >= FirstUnpinnedObjectId || !function_is_in_sql(function))
+		return node;
+	*args = NIL;
+	foreach(cell, arguments)
+	{
+		numbers = lappend_int(numbers, list_length(numbers) + 1);
+		*args = lappend(*args, makeVar(1, (AttrNumber) llast_int(numbers), exprType(lfirst(cell)),
+									   exprTypmod(lfirst(cell)), exprCollation(lfirst(cell)), 0));
+	}
+	return substitute_columns(eval_const_expressions(NULL, node), numbers, arguments);
+}
+
+static Var *
+subquery_column(SubLinkType kind, Logical *rel, Expr *output, Node *result)
+{
+	Var *column = result ? column_like(result, NULL) : column_make(BOOLOID, -1, InvalidOid, NULL);
+	Subquery *subquery = palloc0(sizeof(Subquery));
+
+	subquery->kind = kind;
+	subquery->rel = rel;
+	subquery->output = output;
+	column_at(column->varattno)->subquery = subquery;
+	return column;
+}
+
+static Node *
+fill_sublink_outputs(Node *node, void *outputs)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, Param) && ((Param *) node)->paramkind == PARAM_SUBLINK)
+		return list_nth(outputs, ((Param *) node)->paramid - 1);
+	return expression_tree_mutator(node, fill_sublink_outputs, outputs);
+}
+
+/* The rows of an ANY or ALL subquery that make it true, false or unknown */
+typedef enum Witness
+{
+	WITNESS_DECISIVE,	 /* the test is true for ANY, or false for ALL */
+	WITNESS_NULL_INSIDE, /* it is unknown because of the subquery's value */
+	WITNESS_NULL_OUTSIDE /* or because of the tested one */
+} Witness;
+
+/* Can this test be unknown only because an operand is null? */
+static bool
+is_plain_comparison(Expr *test)
+{
+	Oid opno = IsA(test, OpExpr) ? ((OpExpr *) test)->opno : InvalidOid;
+
+	return OidIsValid(opno) && op_strict(opno) &&
+		   (btree_meanings(opno) != NIL || btree_meanings(get_negator(opno)) != NIL);
+}
+
+static Logical *
+witnesses(Scope *scope, const SubLink *link, Witness kind)
+{
+	Translation subquery;
+	Expr *test;
+
+	statement->copying += kind != WITNESS_DECISIVE;
+	subquery = translate_query(castNode(Query, link->subselect), scope);
+	statement->copying -= kind != WITNESS_DECISIVE;
+	if (link->subLinkType == EXISTS_SUBLINK)
+		return subquery.rel;
+	test = (Expr *) fill_sublink_outputs((Node *) translate_expr(scope, link->testexpr),
+										 subquery.outputs);
+	if (kind == WITNESS_DECISIVE)
+		test = link->subLinkType == ALL_SUBLINK ? (Expr *) negate_clause((Node *) test) : test;
+	else if (is_plain_comparison(test))
+		test = null_test(list_nth(((OpExpr *) test)->args, kind == WITNESS_NULL_INSIDE), IS_NULL);
+	else
+		test = null_test(test, IS_NULL);
+	return logical_filter(subquery.rel, make_ands_implicit(test));
+}
+
+static Expr *
+exists_witness(Scope *scope, const SubLink *link, Witness kind)
+{
+	return (Expr *) subquery_column(EXISTS_SUBLINK, witnesses(scope, link, kind), NULL, NULL);
+}
+
+static Expr *
+translate_sublink(Scope *scope, SubLink *link)
+{
+	bool is_any = link->subLinkType == ANY_SUBLINK;
+	Translation subquery;
+	Query *opaque = select_opaque_sublink(link);
+	Expr *unknown;
+
+	if (opaque != NULL)
+	{
+		subquery = translate_opaque(opaque, scope);
+		return (Expr *) subquery_column(EXPR_SUBLINK, subquery.rel, linitial(subquery.outputs),
+										(Node *) link);
+	}
+	switch (link->subLinkType)
+	{
+		case EXISTS_SUBLINK:
+			return exists_witness(scope, link, WITNESS_DECISIVE);
+		case EXPR_SUBLINK:
+		case ARRAY_SUBLINK:
+			subquery = translate_query(castNode(Query, link->subselect), scope);
+			return (Expr *) subquery_column(link->subLinkType, subquery.rel,
+											linitial(subquery.outputs), (Node *) link);
+		case ANY_SUBLINK:
+		case ALL_SUBLINK:
+			/* Three-valued logic out of EXISTS, so that each part can be a probe. */
+			unknown = make_orclause(list_make2(exists_witness(scope, link, WITNESS_NULL_INSIDE),
+											   exists_witness(scope, link, WITNESS_NULL_OUTSIDE)));
+			return case_when(exists_witness(scope, link, WITNESS_DECISIVE),
+							 (Expr *) makeBoolConst(is_any, false),
+							 case_when(unknown, (Expr *) makeBoolConst(false, true),
+									   (Expr *) makeBoolConst(!is_any, false)));
+		default:
+			refuse("a row compared with a subquery");
+	}
+}
+
+static Node *
+expand_set(Scope *scope, Node *call)
+{
+	if (scope->expands_set)
+		refuse("more than one set-returning function in a select list");
+	scope->expands_set = true;
+	return (Node *) add_function_item(scope->join, (Expr *) call);
+}
+
+/* A function in FROM returns its set there, not in the select list. */
+static Node *
+translate_from_function(Scope *scope, const RangeTblFunction *original)
+{
+	RangeTblFunction *function = palloc(sizeof(RangeTblFunction));
+	Node *call = original->funcexpr;
+
+	*function = *original;
+	if (!IsA(call, FuncExpr))
+		refuse("an expression in place of a function in FROM");
+	(void) check_functions_in_node(call, check_function, NULL);
+	refuse_storage_function(call);
+	function->funcexpr =
+		expression_tree_mutator(with_complete_arguments(call), translate_node, scope);
+	return (Node *) function;
+}
+
+static Node *
+translate_node(Node *node, void *context)
+{
+	Scope *scope = context;
+
+	if (node == NULL)
+		return NULL;
+	budget_step();
+	switch (nodeTag(node))
+	{
+		case T_Var:
+			return (Node *) translate_var(scope, (Var *) node);
+		case T_Param:
+			if (((Param *) node)->paramkind != PARAM_EXTERN)
+				return node;
+			return (Node *) column_at(((Param *) node)->paramid)->var;
+		case T_SubLink:
+			return (Node *) translate_sublink(scope, (SubLink *) node);
+		case T_RangeTblFunction:
+			return translate_from_function(scope, (RangeTblFunction *) node);
+		case T_CollateExpr:
+		{
+			Node *operand = translate_node((Node *) ((CollateExpr *) node)->arg, scope);
+
+			return (Node *) makeRelabelType((Expr *) operand, exprType(operand),
+											exprTypmod(operand), ((CollateExpr *) node)->collOid,
+											COERCE_IMPLICIT_CAST);
+		}
+		case T_GroupingFunc:
+			/* Grouping sets are refused, and without them no key is ever left out. */
+			return (Node *) integer_constant(0);
+		default:
+			break;
+	}
+
+	(void) check_functions_in_node(node, check_function, NULL);
+	refuse_storage_function(node);
+	node = expression_tree_mutator(with_complete_arguments(node), translate_node, scope);
+	if (IsA(node, Aggref))
+	{
+		if (((Aggref *) node)->agglevelsup > 0)
+			refuse("an aggregate of an outer query's rows");
+		return (Node *) logical_define(scope->aggregate, (Expr *) node,
+									   get_func_name(((Aggref *) node)->aggfnoid));
+	}
+	if (IsA(node, WindowFunc))
+		return (Node *) logical_define(scope->window, (Expr *) node,
+									   get_func_name(((WindowFunc *) node)->winfnoid));
+	if ((IsA(node, FuncExpr) && ((FuncExpr *) node)->funcretset) ||
+		(IsA(node, OpExpr) && ((OpExpr *) node)->opretset))
+		return expand_set(scope, node);
+	return IsA(node, FuncExpr) || IsA(node, OpExpr) ? inline_builtin(node) : node;
+}
+
+Expr *
+translate_expr(Scope *scope, const void *expr)
+{
+	return (Expr *) translate_node((Node *) expr, scope);
+}
+
+static List *
+conjuncts(Node *qual)
+{
+	List *found = NIL;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (!is_andclause(qual))
+		return qual ? list_make1(qual) : NIL;
+	foreach(cell, ((BoolExpr *) qual)->args)
+		found = list_concat(found, conjuncts(lfirst(cell)));
+	return found;
+}
+
+List *
+translate_quals(Scope *scope, Node *qual)
+{
+	return conjuncts(translate_node(qual, scope));
+}
+
+static void
+add_witness_item(Scope *scope, const SubLink *link, Witness kind, JoinType type, Logical *join)
+{
+	Logical *source = witnesses(scope, link, kind);
+
+	join->items = lappend(join->items, join_item_make(type, source, NIL));
+}
+
+/* In WHERE, unknown is as good as false. */
+static bool
+add_sublink_items(Scope *scope, Node *qual, Logical *join)
+{
+	bool negated = is_notclause(qual);
+	const SubLink *link = (SubLink *) (negated ? (Node *) get_notclausearg(qual) : qual);
+	bool needs_witness;
+
+	if (!IsA(link, SubLink) ||
+		(link->subLinkType != EXISTS_SUBLINK && link->subLinkType != ANY_SUBLINK &&
+		 link->subLinkType != ALL_SUBLINK))
+		return false;
+
+	needs_witness = negated == (link->subLinkType == ALL_SUBLINK);
+	add_witness_item(scope, link, WITNESS_DECISIVE, needs_witness ? JOIN_SEMI : JOIN_ANTI, join);
+	if (!needs_witness && link->subLinkType != EXISTS_SUBLINK)
+	{
+		add_witness_item(scope, link, WITNESS_NULL_INSIDE, JOIN_ANTI, join);
+		add_witness_item(scope, link, WITNESS_NULL_OUTSIDE, JOIN_ANTI, join);
+	}
+	return true;
+}
+
+void
+translate_where(Scope *scope, Node *qual, Logical *join)
+{
+	ListCell *cell;
+
+	foreach(cell, conjuncts(qual))
+	{
+		if (!add_sublink_items(scope, lfirst(cell), join))
+			join->quals = list_concat(join->quals, translate_quals(scope, lfirst(cell)));
+	}
+}

@@ -1,0 +1,190 @@
+/*
+ * translate_opaque.c
+ *	  Leaves whole, for the stock planner, the parts of a continuous query that
+ *	  read no stream.  What they take from outer rows becomes parameters.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_inherits.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parser.h"
+#include "rewrite/rewriteManip.h"
+#include "tcop/tcopprot.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+
+#include "compat/compat.h"
+#include "plan/algebra/conditions.h"
+#include "plan/algebra/stock_query.h"
+#include "plan/algebra/translate.h"
+
+typedef struct Opaque
+{
+	Scope *parent;
+	Logical *generator;
+	int depth; /* of queries entered */
+} Opaque;
+
+/* A WITH query from outside may read one too. */
+static bool
+may_read_input(Node *node, void *context)
+{
+	int *depth = context;
+	const RangeTblEntry *rte = (RangeTblEntry *) node;
+	bool found;
+
+	if (node != NULL && IsA(node, RangeTblEntry))
+		return (rte->rtekind == RTE_RELATION && continuous_input(rte->relid)) ||
+			   (rte->rtekind == RTE_CTE && (int) rte->ctelevelsup >= *depth);
+	if (node == NULL || !IsA(node, Query))
+		return expression_tree_walker(node, may_read_input, context);
+	(*depth)++;
+	found = query_tree_walker((Query *) node, may_read_input, context, QTW_EXAMINE_RTES_BEFORE);
+	(*depth)--;
+	return found;
+}
+
+bool
+is_opaque(Query *query)
+{
+	int depth = 0;
+
+	return continuous_input != NULL && !may_read_input((Node *) query, &depth);
+}
+
+static bool
+find_parent_of_input(Node *node, void *context)
+{
+	const RangeTblEntry *rte = (RangeTblEntry *) node;
+	ListCell *cell;
+
+	if (node != NULL && IsA(node, Query))
+		return query_tree_walker((Query *) node, find_parent_of_input, context,
+								 QTW_EXAMINE_RTES_BEFORE);
+	if (node == NULL || !IsA(node, RangeTblEntry))
+		return expression_tree_walker(node, find_parent_of_input, context);
+	if (rte->rtekind != RTE_RELATION || !rte->inh)
+		return false;
+	foreach(cell, find_all_inheritors(rte->relid, AccessShareLock, NULL))
+	{
+		if (continuous_input(lfirst_oid(cell)))
+		{
+			*(Oid *) context = rte->relid;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* What to refuse in a query that follows nothing */
+const char *
+why_no_input(Query *query)
+{
+	Oid parent;
+
+	if (!find_parent_of_input((Node *) query, &parent))
+		return "no stream";
+	return psprintf("the %s table \"%s\" in place of the streams under it",
+					get_rel_relkind(parent) == RELKIND_PARTITIONED_TABLE ? "partitioned" : "parent",
+					get_rel_name(parent));
+}
+
+static Node *
+outer_values_to_parameters(Node *node, void *context)
+{
+	Opaque *opaque = context;
+
+	if (node == NULL)
+		return NULL;
+	if ((IsA(node, Var) && (int) ((Var *) node)->varlevelsup >= opaque->depth) ||
+		(IsA(node, Aggref) && (int) ((Aggref *) node)->agglevelsup >= opaque->depth))
+	{
+		Node *outer = copyObject(node);
+
+		IncrementVarSublevelsUp(outer, -opaque->depth, opaque->depth);
+		opaque->generator->exprs =
+			lappend(opaque->generator->exprs, translate_expr(opaque->parent, outer));
+		return (Node *) make_parameter(list_length(opaque->generator->exprs), exprType(node),
+									   exprTypmod(node), exprCollation(node));
+	}
+	if (IsA(node, GroupingFunc) && (int) ((GroupingFunc *) node)->agglevelsup >= opaque->depth)
+		return (Node *) translate_expr(opaque->parent, node);
+	if (!IsA(node, Query))
+	{
+		int nparameters = list_length(opaque->generator->exprs);
+
+		/* A table's own values are stored as ever, but the outer row's come from blocks. */
+		node = expression_tree_mutator(node, outer_values_to_parameters, context);
+		if (list_length(opaque->generator->exprs) > nparameters)
+			refuse_storage_function(node);
+		return node;
+	}
+	if (((Query *) node)->hasModifyingCTE || ((Query *) node)->rowMarks != NIL)
+		refuse("a data-modifying WITH query, FOR UPDATE or FOR SHARE");
+	opaque->depth++;
+	node = (Node *) query_tree_mutator((Query *) node, outer_values_to_parameters, context, 0);
+	opaque->depth--;
+	return node;
+}
+
+Translation
+translate_opaque(Query *query, Scope *parent)
+{
+	Opaque opaque = {parent, logical_make(LOGICAL_GENERATOR, NULL), 0};
+	Translation result = {logical_make(LOGICAL_JOIN, NULL), NIL};
+	RangeTblEntry *rte = makeNode(RangeTblEntry);
+	ListCell *cell;
+
+	if (contain_volatile_functions((Node *) query))
+		refuse("a volatile function in a subquery");
+	rte->rtekind = RTE_SUBQUERY;
+	rte->subquery = (Query *) outer_values_to_parameters((Node *) query, &opaque);
+	rte->eref = makeAlias("subquery", NIL);
+	foreach(cell, query->targetList)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (target->resjunk)
+			break;
+		rte->eref->colnames = lappend(rte->eref->colnames, makeString("?"));
+		result.outputs =
+			lappend(result.outputs, column_like((Node *) target->expr, target->resname));
+		opaque.generator->columns =
+			lappend_int(opaque.generator->columns, llast_node(Var, result.outputs)->varattno);
+	}
+	opaque.generator->detail = (Node *) rte;
+	result.rel->items = list_make1(join_item_make(JOIN_INNER, opaque.generator, NIL));
+	return result;
+}
+
+/* From text, so that privileges, row security and generated columns are the parser's business */
+Query *
+select_all_from(const RangeTblEntry *rte)
+{
+	char *text =
+		psprintf("SELECT * FROM %s%s", rte->inh ? "" : "ONLY ",
+				 quote_qualified_identifier(get_namespace_name(get_rel_namespace(rte->relid)),
+											get_rel_name(rte->relid)));
+
+	if (get_rel_persistence(rte->relid) == RELPERSISTENCE_TEMP)
+		refuse("a temporary table");
+	return linitial(pg_analyze_and_rewrite_fixedparams(
+		linitial(raw_parser(text, RAW_PARSE_DEFAULT)), text, NULL, 0, NULL));
+}
+
+Query *
+select_opaque_sublink(const SubLink *link)
+{
+	Query *query;
+	Node *inner;
+
+	if (continuous_input == NULL)
+		return NULL;
+	inner = copyObjectImpl(link);
+	IncrementVarSublevelsUp(inner, 1, 0);
+	query = make_select();
+	query->hasSubLinks = true;
+	(void) add_target(query, inner, false);
+	return is_opaque(query) ? query : NULL;
+}

@@ -1,0 +1,42 @@
+/*
+ * lower_stock.c
+ *	  Hands a node that weir has no operator for to PostgreSQL's own nodes.
+ */
+#include "postgres.h"
+
+#include "plan/algebra/stock_query.h"
+#include "plan/lowering/lower.h"
+
+Physical *
+lower_to_stock(Lowerer *lowerer, Logical *rel, const Bitmapset *needed)
+{
+	Physical *plan = physical_make(PHYSICAL_STOCK, NULL);
+	StockQuery stock = {.query = make_select()};
+	List *outputs = rel->columns;
+	List *input_values = rel->exprs;
+	ListCell *input;
+	ListCell *values;
+
+	if (rel->kind == LOGICAL_GENERATOR)
+		make_generator(&stock, rel);
+	else if (rel->kind == LOGICAL_SETOP)
+		make_set_operation(&stock, rel);
+	else
+	{
+		outputs = make_grouping(&stock, rel, needed);
+		input_values = list_make1(stock.inputs);
+	}
+
+	forboth(input, rel->inputs, values, input_values)
+	{
+		plan->inputs =
+			lappend(plan->inputs,
+					lower_rel(lowerer, lfirst(input), expr_columns(lfirst(values)), NULL).plan);
+		plan->exprs = lappend(plan->exprs, lower_exprs(lowerer, lfirst(values)));
+	}
+	plan->arguments = lower_exprs(lowerer, stock.arguments);
+	plan->detail = (Node *) stock.query;
+	foreach(values, outputs)
+		bind_output(lowerer, plan, lfirst_int(values));
+	return plan;
+}

@@ -1,0 +1,238 @@
+/*
+ * program.h
+ *	  A CQL plan: operators over a parameter stream, and the synopses that
+ *	  they probe.  Each synopsis is filled at time 0 by a program of its own.
+ *
+ * Operators pass few columns.  A join adds only the position of the synopsis
+ * row that it found, and values are read from there when an expression needs
+ * them.  As in the algebra, a Var names a column by number.
+ */
+#ifndef WEIR_PROGRAM_H
+#define WEIR_PROGRAM_H
+
+#include "nodes/parsenodes.h"
+
+#include "plan/algebra/keys.h"
+
+#define MAX_KEY_COLUMNS 32
+
+typedef enum PhysicalKind
+{
+	PHYSICAL_NOW,			  /* the Now window: one row for each request */
+	PHYSICAL_SCAN,			  /* a table's blocks, at time 0 */
+	PHYSICAL_UNNEST,		  /* the distinct elements of a list */
+	PHYSICAL_SELECT,		  /* keeps the rows that pass "quals" */
+	PHYSICAL_PROJECT,		  /* computes "exprs" as "columns" */
+	PHYSICAL_JOIN,			  /* probes a synopsis with "keys" */
+	PHYSICAL_APPLY,			  /* runs its second input for each row of the first */
+	PHYSICAL_KEEP,			  /* runs its input once for each request, however often it is read */
+	PHYSICAL_AGGREGATE,		  /* groups by "keys" and computes the Aggrefs in "exprs" */
+	PHYSICAL_SAVED_AGGREGATE, /* likewise in a refill, but from saved states and signed rows if it
+								 can */
+	PHYSICAL_SORT,
+	PHYSICAL_LIMIT,
+	PHYSICAL_UNION, /* one input after another, each with its list in "exprs" */
+	PHYSICAL_SPLIT, /* keeps the rows whose "keys" hash to this worker's partitions */
+	PHYSICAL_MERGE, /* the union of the partitions: what is below may run in workers */
+	PHYSICAL_STOCK	/* the stock executor runs the Query in "detail" over the inputs */
+} PhysicalKind;
+
+typedef enum BoundKind
+{
+	BOUND_PREFIX,	   /* the operator holds for the run's first rows only */
+	BOUND_SUFFIX,	   /* for its last rows only */
+	BOUND_LIKE,		   /* the rows start with the pattern's fixed part */
+	BOUND_STARTS_WITH, /* with the value */
+} BoundKind;
+
+/* Narrows a sorted run by binary search.  The qual that it came from is still checked. */
+typedef struct Bound
+{
+	int kind;
+	int column; /* of the synopsis */
+	Oid opno;
+	Oid collation;
+	Expr *value;
+} Bound;
+
+struct Executable;
+
+typedef struct Physical
+{
+	int kind;
+	List *inputs;
+	List *columns;
+	List *exprs;
+	List *keys;
+	List *clauses; /* a SortGroupClause for each key */
+	List *quals;
+	Node *detail; /* for a scan, an OID list for each leaf: its own, then attribute numbers */
+
+	/* Scalars that are set for the operators below, from these expressions */
+	List *argument_columns;
+	List *arguments;
+
+	/* Joins.  The one column is the position. */
+	int join_type;
+	int synopsis;
+	bool coded;	   /* the key is a code already, looked up at time 0 */
+	bool distinct; /* skip a row that has its predecessor's sort code */
+	bool ordered;  /* the plan relies on the run's order, or a window's input has its own */
+	bool earlier;  /* reads the synopsis as it was before the message */
+	Expr *member;  /* a code that the run's first sort column must equal */
+	List *bounds;
+
+	/* Merges */
+	int merge_id;
+	List *shipped; /* the scalars that a worker needs */
+
+	/* In continuous queries only, whose plans are never serialised */
+	bool needs_input; /* a stock plan that gives no rows for none */
+	struct Op *(*create)(struct Executable *executable, const struct Physical *plan,
+						 const Bitmapset *needed);
+} Physical;
+
+typedef enum PlanColumnKind
+{
+	COLUMN_VECTOR, /* an operator produces it */
+	COLUMN_SCALAR, /* a parameter or an argument */
+	COLUMN_STORED, /* read from a synopsis at "position" */
+	COLUMN_SUBPLAN
+} PlanColumnKind;
+
+typedef struct PlanColumn
+{
+	int kind;
+	Oid type;
+
+	int synopsis;
+	int stored;
+	int position;
+
+	int sublink; /* a SubLinkType */
+	Physical *plan;
+	Expr *output;
+	List *argument_columns;
+	List *arguments;
+
+	/* For weir.explain only */
+	const char *qualifier;
+	const char *name;
+} PlanColumn;
+
+typedef enum StoredKind
+{
+	STORED_VALUE,
+	STORED_CODE, /* the value's code in a domain; 0 for null */
+
+	/* The greatest value, or the hull of the ranges, from one end of the run to each row */
+	STORED_RUNNING_MAX,
+	STORED_HULL_FORWARD,
+	STORED_HULL_BACKWARD
+} StoredKind;
+
+typedef struct SynopsisColumn
+{
+	int kind;
+	int domain; /* of a code */
+	Oid sortop; /* of a running maximum */
+	Oid collation;
+} SynopsisColumn;
+
+typedef struct SynopsisOrder
+{
+	int column;
+	Oid sortop; /* InvalidOid for a code */
+	Oid collation;
+	bool nulls_first;
+} SynopsisOrder;
+
+/* Gives each distinct key a dense code.  Synopses that join share one. */
+typedef struct Domain
+{
+	List *keys; /* of KeySpec */
+} Domain;
+
+#define NO_DOMAIN (-1)
+
+/* Operators beside the program's own, that use its columns and synopses */
+typedef struct Subprogram
+{
+	Physical *root;
+	List *outputs;
+	List *scalars; /* that it takes as parameters */
+} Subprogram;
+
+/* How a synopsis follows changes to its tables */
+typedef enum Upkeep
+{
+	UPKEEP_REBUILD,
+	UPKEEP_SIGNED,	 /* the changed rows go through "source", and are added or taken away */
+	UPKEEP_REFILL,	 /* they go through "finders" to keys, and "refill" gives each key's rows */
+	UPKEEP_REGROUP,	 /* likewise to parts within runs, whose old rows give way to their new */
+	UPKEEP_RECOMPUTE /* "refill" gives all the rows */
+} Upkeep;
+
+/* Rows in runs, one for each key code, each sorted by "order" */
+typedef struct SynopsisPlan
+{
+	int domain; /* NO_DOMAIN if all rows are one run */
+	List *columns;
+	List *order;
+
+	struct Program *source; /* outputs the keys, then a value for each column */
+
+	int upkeep;
+	List *part_keys;	/* KeySpecs of the finders' outputs, which are the refill's parameters */
+	List *finders;		/* a Subprogram for each table that the source reads */
+	Subprogram *refill; /* outputs what "source" does */
+	List *markers;		/* columns with each row's part keys; NIL to compute the old rows again */
+
+	/* If the refill has a saved aggregate */
+	List *delta_queries; /* output the part keys, then the saved aggregate's input */
+	List *without_delta; /* OIDs of the tables that have none, and whose changes cost a recount */
+} SynopsisPlan;
+
+typedef struct Program
+{
+	Physical *root;
+	List *outputs;
+	List *columns; /* of PlanColumn; column n is element n - 1, the parameters first */
+	List *synopses;
+	List *domains;
+	int nparameters;
+	int nown_columns; /* a subplan among the later ones belongs to a refill */
+} Program;
+
+extern Physical *physical_make(PhysicalKind kind, Physical *input);
+extern PlanColumn *program_column(const Program *program, int id);
+extern Var *program_add_column(Program *program, PlanColumnKind kind, const Node *like);
+
+/* Every expression of the operator itself, as one tree */
+extern Node *physical_exprs(const Physical *plan);
+
+/* Calls "visit" on every operator, the program's own subplans included, until it returns true */
+typedef bool (*PhysicalVisitor)(Physical *plan, void *context);
+extern Physical *program_find(const Program *program, PhysicalVisitor visit, void *context);
+
+/* serialize.c.  The text leaves out the columns' names. */
+extern char *program_to_string(const Program *program);
+extern Program *program_from_string(const char *text);
+
+/* Does all that the program's requests read stand in the same place in the other's contents? */
+extern bool program_reads_contents_of(const Program *program, const Program *other);
+
+/* describe.c.  Each line ends in a newline; "labels" are the parameters' numbers in the declared
+ * text. */
+extern char *program_describe(const Program *program, List *labels);
+
+/* The node that each of the first of those lines is about, or NULL for a heading */
+extern List *program_lines(const Program *program);
+
+/* A node and all below it, each before its inputs */
+extern List *physical_nodes(const Physical *plan);
+
+/* partition.c.  Adds the split and merge operators. */
+extern void program_partition(Program *program);
+
+#endif

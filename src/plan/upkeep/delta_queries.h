@@ -1,0 +1,31 @@
+/*
+ * delta_queries.h
+ *	  Plans a refill's aggregate so that signed rows can bring it up to date.
+ */
+#ifndef WEIR_DELTA_QUERIES_H
+#define WEIR_DELTA_QUERIES_H
+
+#include "plan/lowering/lower.h"
+#include "plan/upkeep/division.h"
+
+typedef struct SavedAggregate
+{
+	Logical *refill;	  /* the source, for one part */
+	Logical *aggregate;	  /* as it is in the source */
+	List *key_quals;	  /* as they apply to its input */
+	bool seldom_recounts; /* every table has a delta query */
+} SavedAggregate;
+
+/*
+ * Returns NULL unless all that the source reads passes through one aggregate
+ * that can retract, and that the division's quals reach the input of.
+ */
+extern SavedAggregate *find_saved_aggregate(Logical *source, const Division *division);
+
+/* Lowers the aggregate that find_saved_aggregate() has marked. */
+extern Physical *lower_saved_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed);
+
+/* After the refill is lowered: sets the plan's delta queries. */
+extern void plan_delta_queries(Lowerer *lowerer, SynopsisPlan *plan, const SavedAggregate *saver);
+
+#endif

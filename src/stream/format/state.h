@@ -1,0 +1,59 @@
+/*
+ * state.h
+ *	  Where a stream stands after its last tick.
+ *
+ * Offsets here count from the stream's first row in this database.  Users see
+ * them with "base" added, so that a restore may bring the rows and the numbers
+ * in either order.
+ */
+#ifndef WEIR_STATE_H
+#define WEIR_STATE_H
+
+#include "datatype/timestamp.h"
+
+#include "catalog/stream_options.h"
+#include "stream/format/directory.h"
+
+/* The data of RECORD_STATE */
+typedef struct StreamState
+{
+	int64 base;
+	int64 first_offset; /* the segments hold exactly the offsets from here to the next */
+	int64 next_offset;
+	int64 open_offset; /* segments from here on may yet be merged */
+	int64 erased;	   /* rows in the segments */
+	int64 bytes;	   /* of the segments */
+	int64 ticks;
+	int64 inbox_start;	 /* no record that arrived before this is left, or can yet commit */
+	int64 restored_rows; /* the first so many came from a dump, and so not in their own ticks */
+	TimestampTz newest_event; /* DT_NOBEGIN until there is one, as is the watermark */
+	TimestampTz watermark;
+	TimestampTz last_arrival;
+} StreamState;
+
+/* A stream that has had no tick is empty. */
+extern StreamState state_read(const Directory *directory, Snapshot snapshot);
+
+/* The caller holds STREAM_LOCK_TICK, or an exclusive lock on the stream. */
+extern void state_write(const Directory *directory, const StreamState *state);
+
+/* Registered.  Sees all that is committed whatever the isolation level, in parallel mode too. */
+extern Snapshot snapshot_of_now(const Directory *directory);
+
+/*
+ * Finds the latest version of a record that the caller has locked.  Raises a serialization failure
+ * if the transaction's snapshot sees another, as it would then see the replacement too.
+ */
+extern bool find_to_replace(const Directory *directory, RecordKind kind, int64 number,
+							Record *record);
+
+/* Makes arrival_next() return more than the directory has seen */
+extern void state_raise_arrival(const Directory *directory);
+
+static inline int64
+state_rows(const StreamState *state)
+{
+	return state->next_offset - state->first_offset - state->erased;
+}
+
+#endif
