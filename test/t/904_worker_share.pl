@@ -52,7 +52,11 @@ $node->sql(
 	 CREATE TABLE item AS SELECT n FROM generate_series(1, 10) n');
 $node->accelerate(item => 'SELECT n FROM item WHERE n = $1');
 misbehave('NULL');
-as_greedy('CREATE TABLE mine WITH (weir.continuous) AS SELECT misbehave(n) AS n FROM event');
+
+# Behind a STABLE function, a new misbehave() does not start the query afresh.
+as_greedy(
+	q{CREATE FUNCTION relay(n int) RETURNS int STABLE LANGUAGE plpgsql AS 'BEGIN RETURN misbehave(n); END';
+	  CREATE TABLE mine WITH (weir.continuous, weir.processing_time) AS SELECT relay(n) AS n FROM event});
 
 my $events = 0;
 
