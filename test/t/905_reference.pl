@@ -3,7 +3,7 @@
 use strict;
 use warnings FATAL => 'all';
 
-use File::Basename qw(dirname);
+use File::Basename qw(basename dirname);
 use List::Util qw(uniq);
 use PostgreSQL::Test::Utils;
 use Test::More;
@@ -250,6 +250,11 @@ for my $page ('README.md', glob 'docs/*.md')
 
 	is("@broken", '', "the links of $page");
 }
+
+my %sources = map { $_ => 1 } map { (basename($_), s{^src/}{}r) } glob 'src/*/*.* src/*/*/*.* workers/*.*';
+
+is(join(' ', grep { !$sources{$_} } slurp_file('docs/architecture.md') =~ m{([\w/.-]+\.(?:[ch]|sql))\b}g),
+	'', 'the files that the architecture names exist');
 
 my $readme = slurp_file('README.md');
 is(join(' ', grep { index($readme, "]($_)") < 0 } glob 'docs/*.md'), '', 'the README lists every page');
