@@ -30,6 +30,9 @@ ifdef WERROR
 PG_CPPFLAGS += -isystem $(shell $(PG_CONFIG) --includedir-server)
 PG_CFLAGS += -Wall -Wextra -Wno-unused-parameter -Werror
 endif
+ifeq ($(ASSERTS),1)
+PG_CPPFLAGS += -DWEIR_ASSERTS
+endif
 
 ENCODING = UTF8
 NO_LOCALE = 1

@@ -11,6 +11,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/inner_query.h"
+#include "compat/assertion.h"
 #include "compat/permissions.h"
 
 const char *
@@ -27,7 +28,7 @@ inner_query_plan(Query *query, const char *text)
 	PlannedStmt *planned;
 
 	/* It is no statement that a client sent, and has no place in the text. */
-	Assert(ActiveSnapshotSet());
+	weir_assert(ActiveSnapshotSet());
 	query->queryId = 0;
 	query->stmt_location = -1;
 	query->stmt_len = 0;

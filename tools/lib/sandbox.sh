@@ -122,7 +122,7 @@ leave_temporary_sandbox() {
 
 # make_in DIR MAKEFILE [ARGUMENT...]: builds in build/DIR, afresh if the flags have changed.
 make_in() {
-	local dir=$sandbox/build/$1 source=$top flags="$top ${COPT-} ${WERROR-}"
+	local dir=$sandbox/build/$1 source=$top flags="$top ${COPT-} ${WERROR-} ${ASSERTS-}"
 
 	if [[ ! -f $dir/flags || $(<"$dir/flags") != "$flags" ]]; then
 		rm -rf "$dir"
@@ -134,7 +134,8 @@ make_in() {
 		source=$sandbox/build/source
 		ln -sfn "$top" "$source"
 	fi
-	make --silent --keep-going --jobs "$(nproc)" --output-sync -C "$dir" -f "$source/$2" "${@:3}"
+	make --silent --keep-going --jobs "$(nproc)" --output-sync -C "$dir" -f "$source/$2" \
+		ASSERTS="${ASSERTS-}" "${@:3}"
 }
 
 build_weir() {

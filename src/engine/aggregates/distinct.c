@@ -12,6 +12,7 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 
+#include "compat/assertion.h"
 #include "engine/aggregates/states.h"
 
 #define PAGE_SLOTS 512
@@ -108,7 +109,7 @@ make_over(DistinctStates *states, ValueCounts *counts, StateSpace *space)
 			live[nlive++] = *slot_at(counts, i);
 		*slot_at(counts, i) = (Slot){0};
 	}
-	Assert(nlive == counts->nlive);
+	weir_assert(nlive == counts->nlive);
 	counts->space = space;
 	if (!moves && nlive > nslots / 2)
 		nslots *= 2;

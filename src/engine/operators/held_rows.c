@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "compat/assertion.h"
 #include "engine/operators/op.h"
 
 typedef struct HeldRows
@@ -36,7 +37,7 @@ op_hold_rows(Op *op, int used, int count)
 {
 	HeldRows *held = op->held ? op->held : (op->held = make_held_rows(op));
 
-	Assert(used > 0 && used < count);
+	weir_assert(used > 0 && used < count);
 	if (!op->is_holding)
 	{
 		for (int i = 0; i < op->ncolumns; i++)
