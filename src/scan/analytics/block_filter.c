@@ -5,13 +5,16 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "nodes/makefuncs.h"
+#include "utils/date.h"
 
 #include "column/bitmap.h"
 #include "engine/expressions/eval_call.h"
+#include "plan/matching/sites.h"
 #include "scan/analytics/block_filter.h"
-#include "scan/analytics/harmless.h"
+#include "scan/analytics/column_condition.h"
 
 #define BLOCKS_PER_REVIEW 8
 
@@ -21,12 +24,21 @@
 /* An integer column so narrow is treated as a dictionary of all that it could hold. */
 #define MAX_LISTED_WIDTH 12
 
-typedef struct BoundValue
+/* The words from "low" to "high"; none if low > high */
+typedef struct WordRange
 {
-	WordComparison comparison;
+	int64 low;
+	int64 high;
+} WordRange;
+
+/* A column of an integer-like type, compared with a value that is the same for all rows */
+typedef struct WordComparison
+{
+	int accepted; /* outcomes, with the column on the left */
+	bool date_to_timestamp;
 	ExprState *value;
 	ValueType type;
-} BoundValue;
+} WordComparison;
 
 typedef struct Step Step;
 
@@ -259,28 +271,39 @@ add_step(BlockFilter *filter, StepTest test, AttrNumber column)
 	return step;
 }
 
-static void
-add_comparison(BlockFilter *filter, const WordComparison *comparison, PlanState *scan)
+/* Returns false unless the harmless condition is a WordComparison. */
+static bool
+add_comparison(BlockFilter *filter, const ColumnCondition *condition, PlanState *scan)
 {
-	BoundValue *bound = palloc(sizeof(BoundValue));
-	bool excludes = comparison->accepted == (LESS | GREATER);
+	Oid left = InvalidOid;
+	Oid right = InvalidOid;
+	int accepted = condition->kind == CONDITION_OPERATOR ?
+					   comparison_outcomes(condition->opno, &left, &right) :
+					   0;
+	bool date_to_timestamp = left == DATEOID && right == TIMESTAMPOID;
+	bool excludes = accepted == (LESS | GREATER);
+	WordComparison *bound;
 	Step *step = NULL;
 	ListCell *cell;
 
+	if (!type_is_word(left) || !(left == right || is_integer_type(left) || date_to_timestamp))
+		return false;
 	foreach(cell, filter->steps)
 	{
 		Step *other = lfirst(cell);
 
-		if (other->bounds != NIL && other->column == comparison->column && !excludes &&
+		if (other->bounds != NIL && other->column == condition->column && !excludes &&
 			!other->excludes)
 			step = other;
 	}
 	if (step == NULL)
-		step = add_step(filter, test_range, comparison->column);
-	*bound = (BoundValue){*comparison, ExecInitExpr(comparison->value, scan),
-						  value_type(exprType((Node *) comparison->value))};
+		step = add_step(filter, test_range, condition->column);
+	bound = palloc(sizeof(WordComparison));
+	*bound = (WordComparison){accepted, date_to_timestamp, ExecInitExpr(condition->value, scan),
+							  value_type(exprType((Node *) condition->value))};
 	step->bounds = lappend(step->bounds, bound);
 	step->excludes = excludes;
+	return true;
 }
 
 static void
@@ -296,7 +319,7 @@ add_condition(BlockFilter *filter, AttrNumber column, List *conditions)
 }
 
 BlockFilter *
-block_filter_create(BatchNode *node)
+block_filter_create(BatchNode *node, List *conditions)
 {
 	BlockFilter *filter = palloc0(sizeof(BlockFilter));
 	int natts = list_length(node->executable->program->columns);
@@ -305,18 +328,13 @@ block_filter_create(BatchNode *node)
 
 	filter->kernels = chosen_kernels();
 	filter->columns = op_make(sizeof(Op), node->executable, NULL);
-	foreach(cell, node->quals)
+	foreach(cell, conditions)
 	{
-		WordComparison comparison;
+		const ColumnCondition *condition = lfirst(cell);
+		AttrNumber column = condition->is_harmless ? condition->column : 0;
 
-		if (comparison_of(lfirst(cell), &comparison))
-			add_comparison(filter, &comparison, &node->base.ss.ps);
-		else
-		{
-			AttrNumber column = harmless_condition_column(lfirst(cell));
-
-			by_column[column] = lappend(by_column[column], lfirst(cell));
-		}
+		if (column == 0 || !add_comparison(filter, condition, &node->base.ss.ps))
+			by_column[column] = lappend(by_column[column], condition->qual);
 	}
 	for (int column = 1; column <= natts; column++)
 	{
@@ -344,6 +362,28 @@ block_filter_count_keys(const BlockFilter *filter)
 	return count;
 }
 
+/* Where it is true, given its value; for <>, where it is false */
+static WordRange
+comparison_range(const WordComparison *comparison, int64 value)
+{
+	int accepted = comparison->accepted == (LESS | GREATER) ? EQUAL : comparison->accepted;
+	int128 below = value; /* the greatest word that is not above the value */
+	int128 above = value;
+	int128 low;
+	int128 high;
+
+	if (comparison->date_to_timestamp && TIMESTAMP_NOT_FINITE(value))
+		below = above = TIMESTAMP_IS_NOBEGIN(value) ? DATEVAL_NOBEGIN : DATEVAL_NOEND;
+	else if (comparison->date_to_timestamp)
+	{
+		below = value / USECS_PER_DAY - (value % USECS_PER_DAY < 0);
+		above = below + (value % USECS_PER_DAY != 0);
+	}
+	low = accepted & LESS ? PG_INT64_MIN : accepted & EQUAL ? above : below + 1;
+	high = accepted & GREATER ? PG_INT64_MAX : accepted & EQUAL ? below : above - 1;
+	return low > high ? (WordRange){1, 0} : (WordRange){(int64) low, (int64) high};
+}
+
 static void
 bind_range(Step *step, ExprContext *context)
 {
@@ -353,7 +393,7 @@ bind_range(Step *step, ExprContext *context)
 	step->outside = step->excludes;
 	foreach(cell, step->bounds)
 	{
-		const BoundValue *bound = lfirst(cell);
+		const WordComparison *bound = lfirst(cell);
 		bool is_null;
 		Datum value = ExecEvalExprSwitchContext(bound->value, context, &is_null);
 		WordRange range = {1, 0};
@@ -361,7 +401,7 @@ bind_range(Step *step, ExprContext *context)
 		if (is_null)
 			step->outside = false;
 		else
-			range = comparison_range(&bound->comparison, datum_word(value, bound->type.length));
+			range = comparison_range(bound, datum_word(value, bound->type.length));
 		step->range.low = Max(step->range.low, range.low);
 		step->range.high = Min(step->range.high, range.high);
 	}

@@ -13,8 +13,8 @@
 
 typedef struct BlockFilter BlockFilter;
 
-/* Removes from node->quals what it takes. */
-extern BlockFilter *block_filter_create(BatchNode *node);
+/* Takes what it can of the ColumnConditions, and sets node->quals to the rest. */
+extern BlockFilter *block_filter_create(BatchNode *node, List *conditions);
 extern void block_filter_add_keys(BlockFilter *filter, AttrNumber column, const JoinTable *table);
 extern int block_filter_count_keys(const BlockFilter *filter);
 

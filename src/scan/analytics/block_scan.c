@@ -19,6 +19,7 @@
 
 #include "scan/analytics/block_filter.h"
 #include "scan/analytics/block_scan.h"
+#include "scan/analytics/column_condition.h"
 #include "scan/analytics/skipping.h"
 #include "scan/statements/admission.h"
 #include "stream/stream_am.h"
@@ -303,6 +304,7 @@ begin_scan(CustomScanState *state, EState *executor, int flags)
 
 	/* A row that is rechecked comes from no block, and a subplan must not be started twice. */
 	bool keeps_quals = executor->es_epq_active != NULL || contain_subplans((Node *) plan->qual);
+	List *conditions = column_conditions(plan->qual);
 
 	batch_node_begin(&scan->node, flags);
 	scan->node.prepare_batches = prepare_batches;
@@ -316,10 +318,8 @@ begin_scan(CustomScanState *state, EState *executor, int flags)
 	scan->share = scan->own = init_share(palloc(sizeof(ScanShare)));
 	scan->fraction = 1;
 	scan->rows_left = PG_INT64_MAX;
-	scan->test = block_test_create(plan->qual, &state->ss.ps);
-
-	scan->node.quals = executor->es_epq_active ? NIL : plan->qual;
-	scan->filter = block_filter_create(&scan->node);
+	scan->test = block_test_create(conditions, &state->ss.ps);
+	scan->filter = block_filter_create(&scan->node, executor->es_epq_active ? NIL : conditions);
 	if (list_length(scan->node.quals) < list_length(plan->qual) && !keeps_quals)
 		state->ss.ps.qual = ExecInitQual(scan->node.quals, &state->ss.ps);
 }

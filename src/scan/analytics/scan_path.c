@@ -22,7 +22,7 @@
 #include "scan/analytics/batch_node.h"
 #include "scan/analytics/batch_path.h"
 #include "scan/analytics/block_scan.h"
-#include "scan/analytics/harmless.h"
+#include "scan/analytics/column_condition.h"
 #include "storage/access_method.h"
 #include "storage/table_view.h"
 #include "stream/refusals.h"
@@ -79,7 +79,7 @@ cost_scan(PlannerInfo *root, RelOptInfo *rel, Path *path, bool is_stream)
 	{
 		RestrictInfo *qual = lfirst(cell);
 
-		if (harmless_condition_column((Node *) qual->clause) > 0)
+		if (column_condition(qual->clause)->is_harmless)
 			tested = lappend(tested, qual);
 		else if (!qual->pseudoconstant)
 			left = lappend(left, qual->clause);

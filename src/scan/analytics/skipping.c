@@ -11,58 +11,25 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
-#include "optimizer/clauses.h"
-#include "optimizer/optimizer.h"
 #include "utils/array.h"
 #include "utils/lsyscache.h"
 #include "utils/typcache.h"
 
-#include "scan/analytics/batch_node.h"
+#include "scan/analytics/column_condition.h"
 #include "scan/analytics/skipping.h"
-
-typedef enum TestKind
-{
-	TEST_ALL,
-	TEST_ANY,
-	TEST_NULL,
-	TEST_NOT_NULL,
-	TEST_TRUE,
-	TEST_FALSE,
-	TEST_COMPARE
-} TestKind;
 
 struct BlockTest
 {
-	TestKind kind;
-	List *parts;
-	AttrNumber column;
+	const ColumnCondition *condition;
+	List *operands; /* those of an AND or an OR that can skip a block */
 
 	/* "column <strategy> value" for any of the values */
 	int strategy;
-	bool is_float;
-	bool is_array;
 	FmgrInfo compare;
 	ExprState *argument;
-	Oid argument_type;
 	int nvalues;
 	Datum *values;
 };
-
-static BlockTest *test_for(Node *condition, PlanState *scan);
-
-static BlockTest *
-column_test(TestKind kind, Node *operand)
-{
-	AttrNumber column = plain_column(operand);
-	BlockTest *test;
-
-	if (column == 0)
-		return NULL;
-	test = palloc0(sizeof(BlockTest));
-	test->kind = kind;
-	test->column = column;
-	return test;
-}
 
 /* A clock change can reverse the order of local times, seen as timestamptz. */
 static bool
@@ -89,112 +56,77 @@ bounds_apply(Oid column_type, Oid argument_type)
 	}
 }
 
-static BlockTest *
-comparison_test(Oid operator, Node * column, Node *argument, PlanState *scan)
+static bool
+prepare_comparison(BlockTest *test, PlanState *scan)
 {
-	BlockTest *test = OidIsValid(operator) ? column_test(TEST_COMPARE, column) : NULL;
-	Oid type;
+	const ColumnCondition *condition = test->condition;
 	Oid family;
 	Oid compare;
 
-	if (test == NULL || contain_var_clause(argument) || contain_volatile_functions(argument) ||
-		contain_subplans(argument))
-		return NULL;
-	op_input_types(operator, & type, &test->argument_type);
-	if (!bounds_apply(type, test->argument_type))
-		return NULL;
-	family = lookup_type_cache(type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
-	compare = get_opfamily_proc(family, type, test->argument_type, BTORDER_PROC);
-	if ((test->strategy = get_op_opfamily_strategy(operator, family)) == 0 || !OidIsValid(compare))
-		return NULL;
+	if (!bounds_apply(condition->column_type, condition->value_type))
+		return false;
+	family = lookup_type_cache(condition->column_type, TYPECACHE_BTREE_OPFAMILY)->btree_opf;
+	compare =
+		get_opfamily_proc(family, condition->column_type, condition->value_type, BTORDER_PROC);
+	test->strategy = get_op_opfamily_strategy(condition->opno, family);
+	if (test->strategy == InvalidStrategy || !OidIsValid(compare))
+		return false;
 	fmgr_info(compare, &test->compare);
-	test->is_float = type == FLOAT4OID || type == FLOAT8OID;
-	test->argument = ExecInitExpr((Expr *) argument, scan);
+	test->argument = ExecInitExpr(condition->value, scan);
 	test->values = palloc(sizeof(Datum));
-	return test;
+	return true;
 }
 
 static BlockTest *
-operator_test(const OpExpr *call, PlanState *scan)
-{
-	BlockTest *test;
-
-	if (list_length(call->args) != 2)
-		return NULL;
-	test = comparison_test(call->opno, linitial(call->args), lsecond(call->args), scan);
-	return test ? test :
-				  comparison_test(get_commutator(call->opno), lsecond(call->args),
-								  linitial(call->args), scan);
-}
-
-static BlockTest *
-array_test(const ScalarArrayOpExpr *call, PlanState *scan)
-{
-	BlockTest *test =
-		call->useOr ? comparison_test(call->opno, linitial(call->args), lsecond(call->args), scan) :
-					  NULL;
-
-	if (test != NULL)
-		test->is_array = true;
-	return test;
-}
-
-static BlockTest *
-combined_test(TestKind kind, List *conditions, PlanState *scan)
+test_for(const ColumnCondition *condition, PlanState *scan)
 {
 	BlockTest *test = palloc0(sizeof(BlockTest));
 	ListCell *cell;
 
 	check_stack_depth();
-	test->kind = kind;
-	foreach(cell, conditions)
+	test->condition = condition;
+	foreach(cell, condition->operands)
 	{
-		BlockTest *part = test_for(lfirst(cell), scan);
+		BlockTest *operand = test_for(lfirst(cell), scan);
 
-		if (part != NULL)
-			test->parts = lappend(test->parts, part);
-		else if (kind == TEST_ANY)
+		if (operand != NULL)
+			test->operands = lappend(test->operands, operand);
+		else if (condition->kind == CONDITION_OR)
 			return NULL;
 	}
-	return test->parts != NIL ? test : NULL;
-}
-
-static BlockTest *
-test_for(Node *condition, PlanState *scan)
-{
-	const NullTest *null_test = (const NullTest *) condition;
-
-	if (is_andclause(condition) || is_orclause(condition))
-		return combined_test(is_andclause(condition) ? TEST_ALL : TEST_ANY,
-							 ((BoolExpr *) condition)->args, scan);
-	if (is_notclause(condition))
-		return column_test(TEST_FALSE, (Node *) get_notclausearg(condition));
-	if (IsA(condition, NullTest) && !null_test->argisrow)
-		return column_test(null_test->nulltesttype == IS_NULL ? TEST_NULL : TEST_NOT_NULL,
-						   (Node *) null_test->arg);
-	if (IsA(condition, OpExpr))
-		return operator_test((OpExpr *) condition, scan);
-	if (IsA(condition, ScalarArrayOpExpr))
-		return array_test((ScalarArrayOpExpr *) condition, scan);
-	return column_test(TEST_TRUE, condition);
+	switch (condition->kind)
+	{
+		case CONDITION_OTHER:
+		case CONDITION_AND:
+		case CONDITION_OR:
+			return test->operands != NIL ? test : NULL;
+		case CONDITION_OPERATOR:
+		case CONDITION_ANY:
+			return prepare_comparison(test, scan) ? test : NULL;
+		default:
+			return test;
+	}
 }
 
 BlockTest *
 block_test_create(List *conditions, PlanState *scan)
 {
-	return combined_test(TEST_ALL, conditions, scan);
+	ColumnCondition *all = palloc(sizeof(ColumnCondition));
+
+	*all = (ColumnCondition){.kind = CONDITION_AND, .operands = conditions};
+	return test_for(all, scan);
 }
 
 static void
 bind_elements(BlockTest *test, Datum array)
 {
-	ValueType type = value_type(test->argument_type);
+	ValueType type = value_type(test->condition->value_type);
 	Datum *elements;
 	bool *nulls;
 	int count;
 
-	deconstruct_array(DatumGetArrayTypeP(array), test->argument_type, type.length, type.by_value,
-					  type.align, &elements, &nulls, &count);
+	deconstruct_array(DatumGetArrayTypeP(array), test->condition->value_type, type.length,
+					  type.by_value, type.align, &elements, &nulls, &count);
 	test->values = repalloc(test->values, sizeof(Datum) * Max(count, 1));
 	for (int i = 0; i < count; i++)
 	{
@@ -209,15 +141,15 @@ block_test_bind(BlockTest *test, ExprContext *context)
 	MemoryContext previous = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
 	ListCell *cell;
 
-	foreach(cell, test->parts)
+	foreach(cell, test->operands)
 		block_test_bind(lfirst(cell), context);
-	if (test->kind == TEST_COMPARE)
+	if (test->argument != NULL)
 	{
 		bool is_null;
 		Datum value = ExecEvalExpr(test->argument, context, &is_null);
 
 		test->nvalues = 0;
-		if (!is_null && test->is_array)
+		if (!is_null && test->condition->kind == CONDITION_ANY)
 			bind_elements(test, value);
 		else if (!is_null)
 			test->values[test->nvalues++] = value;
@@ -254,13 +186,17 @@ bounds_admit(const BlockTest *test, const ColumnHeading *heading, Datum value)
 static bool
 column_may_pass(const BlockTest *test, const ColumnHeading *heading)
 {
-	if (test->kind == TEST_NULL)
+	ConditionKind kind = test->condition->kind;
+	Oid type = test->condition->column_type;
+
+	if (kind == CONDITION_NULL)
 		return heading->flags & COLUMN_HAS_NULLS;
 	if (heading->flags & COLUMN_ALL_NULL)
 		return false;
-	if (test->kind == TEST_TRUE || test->kind == TEST_FALSE)
-		return test->kind == TEST_TRUE ? heading->max != 0 : heading->min == 0;
-	if (test->kind == TEST_NOT_NULL || (test->is_float && heading->min < 0))
+	if (kind == CONDITION_TRUE || kind == CONDITION_FALSE)
+		return kind == CONDITION_TRUE ? heading->max != 0 : heading->min == 0;
+	if (kind == CONDITION_NOT_NULL ||
+		((type == FLOAT4OID || type == FLOAT8OID) && heading->min < 0))
 		return true;
 	for (int i = 0; i < test->nvalues; i++)
 	{
@@ -273,15 +209,17 @@ column_may_pass(const BlockTest *test, const ColumnHeading *heading)
 bool
 block_may_pass(const BlockTest *test, BlockSource *source)
 {
+	ConditionKind kind = test->condition->kind;
 	ColumnHeading heading;
 	ListCell *cell;
 
-	if (test->kind != TEST_ALL && test->kind != TEST_ANY)
-		return !source->heading(source, test->column, &heading) || column_may_pass(test, &heading);
-	foreach(cell, test->parts)
+	if (kind != CONDITION_AND && kind != CONDITION_OR)
+		return !source->heading(source, test->condition->column, &heading) ||
+			   column_may_pass(test, &heading);
+	foreach(cell, test->operands)
 	{
-		if (block_may_pass(lfirst(cell), source) == (test->kind == TEST_ANY))
-			return test->kind == TEST_ANY;
+		if (block_may_pass(lfirst(cell), source) == (kind == CONDITION_OR))
+			return kind == CONDITION_OR;
 	}
-	return test->kind == TEST_ALL;
+	return kind == CONDITION_AND;
 }

@@ -12,7 +12,7 @@
 
 typedef struct BlockTest BlockTest;
 
-/* NULL if no condition is of a kind that could skip a block */
+/* Takes ColumnConditions.  NULL if none is of a kind that could skip a block */
 extern BlockTest *block_test_create(List *conditions, PlanState *scan);
 
 /* Evaluates what columns are compared with.  Call again when parameters change. */
