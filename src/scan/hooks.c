@@ -10,9 +10,6 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
-#include "optimizer/planmain.h"
-#include "optimizer/planner.h"
-#include "utils/guc.h"
 
 #include "catalog/inner_query.h"
 #include "catalog/settings.h"
@@ -20,7 +17,6 @@
 #include "scan/analytics/batch_path.h"
 #include "scan/analytics/block_scan.h"
 #include "scan/hooks.h"
-#include "scan/row_type_lock.h"
 #include "scan/statements/admission.h"
 #include "scan/statements/arguments.h"
 #include "scan/statements/fallback.h"
@@ -28,104 +24,10 @@
 #include "scan/statements/matcher.h"
 #include "scan/statements/planner_notes.h"
 #include "scan/statements/statement_scan.h"
-#include "storage/access_method.h"
+#include "scan/stock_planner.h"
 #include "storage/replay.h"
-#include "stream/stream_am.h"
 
-static planner_hook_type next_planner;
 static ExecutorStart_hook_type next_executor_start;
-
-/* A cursor that says nothing about scrolling can go backwards over many stock plans. */
-static bool
-may_scroll(int options)
-{
-	return (options & CURSOR_OPT_SCROLL) ||
-		   ((options & CURSOR_OPT_FAST_PLAN) && !(options & CURSOR_OPT_NO_SCROLL));
-}
-
-static bool
-starts_with(const char *string, const char *prefix)
-{
-	return string != NULL && strncmp(string, prefix, strlen(prefix)) == 0;
-}
-
-/* It reads through cursors, and never updates through one. */
-static bool
-is_for_postgres_fdw(const char *text, int options)
-{
-	return (options & ~CURSOR_OPT_PARALLEL_OK) == CURSOR_OPT_FAST_PLAN &&
-		   starts_with(application_name, "postgres_fdw") && starts_with(text, "DECLARE c");
-}
-
-static Plan *
-materialize(Plan *plan)
-{
-	Plan *material = materialize_finished_plan(plan);
-	ListCell *cell;
-
-	/* As set_plan_references() would leave it */
-	material->targetlist = NIL;
-	foreach(cell, plan->targetlist)
-	{
-		TargetEntry *target = flatCopyTargetEntry(lfirst(cell));
-
-		target->expr = (Expr *) makeVarFromTargetEntry(OUTER_VAR, target);
-		material->targetlist = lappend(material->targetlist, target);
-	}
-	return material;
-}
-
-static bool
-may_read_blocks(const PlannedStmt *planned)
-{
-	ListCell *cell;
-
-	foreach(cell, planned->relationOids)
-	{
-		if (relation_is_attached(lfirst_oid(cell)) || relation_is_stream(lfirst_oid(cell)))
-			return true;
-	}
-	return false;
-}
-
-static PlannedStmt *
-plan_with_paths(bool batches, Query *query, const char *text, int options, ParamListInfo parameters)
-{
-	bool outer_wanted = batch_paths_wanted;
-	List **outer_streams = called_streams;
-	List *streams = NIL;
-	PlannedStmt *volatile planned = NULL;
-
-	batch_paths_wanted = batches;
-	called_streams = &streams;
-	PG_TRY();
-	{
-		planned =
-			(next_planner ? next_planner : standard_planner)(query, text, options, parameters);
-	}
-	PG_FINALLY();
-	{
-		batch_paths_wanted = outer_wanted;
-		called_streams = outer_streams;
-	}
-	PG_END_TRY();
-	planned_add_stream_reads(planned, streams);
-	return planned;
-}
-
-/* Some releases of postgres_fdw rewind a cursor, so it must scroll wherever stock's would. */
-PlannedStmt *
-plan_without_weir(Query *query, const char *text, int options, ParamListInfo parameters)
-{
-	bool scrolls = may_scroll(options);
-	bool for_fdw = scrolls && weir_enabled && is_for_postgres_fdw(text, options);
-	PlannedStmt *planned = plan_with_paths(!scrolls || for_fdw, query, text, options, parameters);
-
-	if (for_fdw && planned->rowMarks == NIL && !ExecSupportsBackwardScan(planned->planTree) &&
-		may_read_blocks(planned))
-		planned->planTree = materialize(planned->planTree);
-	return planned;
-}
 
 /* The scan's columns belong to an entry that is there only to give EXPLAIN their names. */
 static void
@@ -180,7 +82,7 @@ plan_call(Call *call, bool for_fdw)
 	if (for_fdw)
 		scan->flags |= CUSTOMPATH_SUPPORT_BACKWARD_SCAN;
 	else if (may_scroll(call->cursor_options))
-		planned->planTree = materialize(planned->planTree);
+		planned->planTree = materialize_plan(planned->planTree);
 	return planned;
 }
 
@@ -209,7 +111,7 @@ weir_planner(Query *query, const char *text, int options, ParamListInfo paramete
 	if (RecoveryInProgress())
 		replay_summon_loader();
 	if (!weir_enabled || (!weir_require && may_be_updated_through(query, options) && !for_fdw))
-		return plan_without_weir(query, text, options, parameters);
+		return plan_unmatched(query, text, options, parameters);
 	if ((call = match_query(query)) == NULL)
 		return plan_with_lateral_calls(query, text, options, parameters);
 	call->cursor_options = options;
@@ -288,8 +190,7 @@ scan_install_hooks(void)
 	statement_scan_register();
 	lateral_install_hook();
 	batch_paths_install();
-	next_planner = planner_hook;
-	planner_hook = weir_planner;
+	install_planner_hook(weir_planner);
 	next_executor_start = ExecutorStart_hook;
 	ExecutorStart_hook = weir_executor_start;
 }

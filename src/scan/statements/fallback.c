@@ -15,8 +15,8 @@
 #include "utils/plancache.h"
 
 #include "catalog/invalidation.h"
-#include "scan/hooks.h"
 #include "scan/statements/fallback.h"
+#include "scan/stock_planner.h"
 
 /* As in plancache.c */
 #define CUSTOM_TRIALS 5
@@ -64,8 +64,8 @@ make_fallback(Call *call)
 static PlannedStmt *
 plan_stock(const Call *call, const char *text, int options, ParamListInfo parameters)
 {
-	return plan_without_weir(copyObject(call->query), text, call->cursor_options | options,
-							 parameters);
+	return plan_unmatched(copyObject(call->query), text, call->cursor_options | options,
+						  parameters);
 }
 
 static bool

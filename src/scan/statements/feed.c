@@ -8,13 +8,13 @@
 #include "catalog/pg_type.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "nodes/extensible.h"
 #include "nodes/makefuncs.h"
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
 #include "column/vector.h"
 #include "scan/statements/feed.h"
-#include "scan/statements/statement_scan.h"
 
 #define FEED_NAME "WeirFeed"
 
@@ -185,8 +185,8 @@ references_to(const List *targets, int varno)
 	return references;
 }
 
-static void
-add_feed(PlannedStmt *planned, NestLoop *loop)
+void
+planned_add_feed(PlannedStmt *planned, NestLoop *loop)
 {
 	Plan *outer = outerPlan(loop);
 	CustomScan *inner = (CustomScan *) innerPlan(loop);
@@ -208,46 +208,4 @@ add_feed(PlannedStmt *planned, NestLoop *loop)
 							 .allParam = outer->allParam};
 	outerPlan(loop) = &feed->scan.plan;
 	inner->custom_private = lappend(inner->custom_private, link);
-}
-
-/* Rows are read ahead only where all will be read, since computing one can raise an error. */
-static void
-add_feeds_below(PlannedStmt *planned, Plan *plan, bool reads_all)
-{
-	List *children;
-	ListCell *cell;
-
-	if (plan == NULL)
-		return;
-	check_stack_depth();
-	if (IsA(plan, Sort) || IsA(plan, Hash) ||
-		(IsA(plan, Agg) && ((Agg *) plan)->aggstrategy != AGG_SORTED))
-		reads_all = true;
-	else if (IsA(plan, Limit) || IsA(plan, MergeJoin) || IsA(plan, WindowAgg))
-		reads_all = false;
-	children = list_make2(outerPlan(plan), innerPlan(plan));
-	if (IsA(plan, SubqueryScan))
-		children = list_make1(((SubqueryScan *) plan)->subplan);
-	else if (IsA(plan, Append))
-		children = ((Append *) plan)->appendplans;
-	foreach(cell, children)
-		add_feeds_below(planned, lfirst(cell), reads_all && lfirst(cell) != innerPlan(plan));
-	if (!reads_all || !IsA(plan, NestLoop) || ((NestLoop *) plan)->nestParams == NIL)
-		return;
-
-	/* Remembering results saves less than a batch does. */
-	if (IsA(innerPlan(plan), Memoize) && is_statement_scan(outerPlan(innerPlan(plan))))
-		innerPlan(plan) = outerPlan(innerPlan(plan));
-	if (is_statement_scan(innerPlan(plan)))
-		add_feed(planned, (NestLoop *) plan);
-}
-
-void
-planned_add_feeds(PlannedStmt *planned, bool is_cursor)
-{
-	ListCell *cell;
-
-	add_feeds_below(planned, planned->planTree, !is_cursor);
-	foreach(cell, planned->subplans)
-		add_feeds_below(planned, lfirst(cell), false);
 }

@@ -24,8 +24,8 @@ typedef struct Feed
 
 extern void feed_register(void);
 
-/* Puts a feed under each nested loop whose inner side is a lateral WeirStatement */
-extern void planned_add_feeds(PlannedStmt *planned, bool is_cursor);
+/* Puts a feed under a nested loop whose inner side is a lateral WeirStatement */
+extern void planned_add_feed(PlannedStmt *planned, NestLoop *loop);
 
 /* The feed of the given statement scan, or NULL */
 extern Feed *feed_of(const CustomScanState *scan);

@@ -25,12 +25,12 @@
 
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/storage_functions.h"
-#include "scan/hooks.h"
 #include "scan/statements/feed.h"
 #include "scan/statements/lateral.h"
 #include "scan/statements/matcher.h"
 #include "scan/statements/planner_notes.h"
 #include "scan/statements/statement_scan.h"
+#include "scan/stock_planner.h"
 
 typedef struct Extraction
 {
@@ -266,6 +266,48 @@ offer_lateral_path(PlannerInfo *root, RelOptInfo *rel, Index index, RangeTblEntr
 	rel->pathlist = list_make1(path);
 }
 
+/* Rows are read ahead only where all will be read, since computing one can raise an error. */
+static void
+add_feeds_below(PlannedStmt *planned, Plan *plan, bool reads_all)
+{
+	List *children;
+	ListCell *cell;
+
+	if (plan == NULL)
+		return;
+	check_stack_depth();
+	if (IsA(plan, Sort) || IsA(plan, Hash) ||
+		(IsA(plan, Agg) && ((Agg *) plan)->aggstrategy != AGG_SORTED))
+		reads_all = true;
+	else if (IsA(plan, Limit) || IsA(plan, MergeJoin) || IsA(plan, WindowAgg))
+		reads_all = false;
+	children = list_make2(outerPlan(plan), innerPlan(plan));
+	if (IsA(plan, SubqueryScan))
+		children = list_make1(((SubqueryScan *) plan)->subplan);
+	else if (IsA(plan, Append))
+		children = ((Append *) plan)->appendplans;
+	foreach(cell, children)
+		add_feeds_below(planned, lfirst(cell), reads_all && lfirst(cell) != innerPlan(plan));
+	if (!reads_all || !IsA(plan, NestLoop) || ((NestLoop *) plan)->nestParams == NIL)
+		return;
+
+	/* Remembering results saves less than a batch does. */
+	if (IsA(innerPlan(plan), Memoize) && is_statement_scan(outerPlan(innerPlan(plan))))
+		innerPlan(plan) = outerPlan(innerPlan(plan));
+	if (is_statement_scan(innerPlan(plan)))
+		planned_add_feed(planned, (NestLoop *) plan);
+}
+
+static void
+add_feeds(PlannedStmt *planned, bool is_cursor)
+{
+	ListCell *cell;
+
+	add_feeds_below(planned, planned->planTree, !is_cursor);
+	foreach(cell, planned->subplans)
+		add_feeds_below(planned, lfirst(cell), false);
+}
+
 PlannedStmt *
 plan_with_lateral_calls(Query *query, const char *text, int options, ParamListInfo parameters)
 {
@@ -277,13 +319,13 @@ plan_with_lateral_calls(Query *query, const char *text, int options, ParamListIn
 
 	find_calls(query, &found);
 	if (found.calls == NIL)
-		return plan_without_weir(query, text, options, parameters);
+		return plan_unmatched(query, text, options, parameters);
 
 	may_read_ahead = !contain_volatile_functions((Node *) query);
 	planning = &found;
 	PG_TRY();
 	{
-		planned = plan_without_weir(query, text, options, parameters);
+		planned = plan_unmatched(query, text, options, parameters);
 	}
 	PG_FINALLY();
 	{
@@ -293,7 +335,7 @@ plan_with_lateral_calls(Query *query, const char *text, int options, ParamListIn
 	foreach(cell, found.calls)
 		planned_add_query(planned, ((Call *) lfirst(cell))->query);
 	if (may_read_ahead)
-		planned_add_feeds(planned, options & CURSOR_OPT_FAST_PLAN);
+		add_feeds(planned, options & CURSOR_OPT_FAST_PLAN);
 	return planned;
 }
 
