@@ -273,6 +273,9 @@ my %failed = failing($old, @calls);
 
 # 0.1.0 let a stream gain children under a continuous query, which then missed their rows.
 delete @failed{ grep { /create_children/ && $failed{$_} =~ /^2BP01 .* continuous query/ } keys %failed };
+
+# These were internal, for plans to call, and the update drops them.
+delete @failed{ grep { $failed{$_} =~ /^0A000 weir\.(float|numeric)_change is no longer part of weir/ } keys %failed };
 cmp_ok(@calls - keys %failed_before, '>', 100, 'many calls worked in 0.1.0');
 is(join("\n", map { "$_: $failed{$_}" } grep { !$failed_before{$_} || $failed{$_} =~ /^(XX|lost)/ } sort keys %failed),
 	'', 'each view and function that worked still does');
