@@ -6,6 +6,7 @@
 
 #include "utils/datum.h"
 
+#include "compat/assertion.h"
 #include "flow/store.h"
 #include "flow/window.h"
 
@@ -240,6 +241,7 @@ enqueue(Store *store, Row *row)
 static void
 dequeue(Store *store, Row *row)
 {
+	weir_assert(row->is_queued);
 	pairingheap_remove(&store->queue, &row->queue_node);
 	row->is_queued = false;
 	if (*last_queued(store, row) == row)
@@ -260,6 +262,7 @@ link_row(Store *store, Partition *partition, TreeNode *parent, Side side, Row *r
 static void
 unlink_row(Store *store, Row *row)
 {
+	weir_assert(!row->is_dropped);
 	if (store->is_weighed)
 		tree_add_weight(&row->node, -row->count);
 	tree_unlink(&row->partition->root, &row->node);
@@ -314,6 +317,8 @@ note_change(Store *store, Row *row)
 void
 store_set_count(Store *store, Row *row, int64 count)
 {
+	weir_assert(count >= 0 && !row->is_dropped);
+	weir_assert(row->is_changed || row->before == row->count);
 	if (store->is_weighed)
 		tree_add_weight(&row->node, count - row->count);
 	row->count = count;
@@ -323,6 +328,7 @@ store_set_count(Store *store, Row *row, int64 count)
 void
 store_set_extra(Store *store, Row *row, int64 extra)
 {
+	weir_assert(!row->is_dropped);
 	row->extra = extra;
 	note_change(store, row);
 }
@@ -473,6 +479,7 @@ store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg
 		Row *row = lfirst(cell);
 
 		CHECK_FOR_INTERRUPTS();
+		weir_assert(row->is_changed && (row->count > 0 || row->is_dropped));
 		if (log != NULL && needs_entry(row))
 			log(store, row, arg);
 		row->before = row->count;
@@ -480,6 +487,7 @@ store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg
 		if (row->is_dropped)
 			pfree(row);
 	}
+	weir_assert(store->occupied <= store->nrows && (store->occupied > 0) == (store->nrows > 0));
 	list_free(store->changed);
 	list_free(store->touched);
 	store->changed = store->touched = NIL;
@@ -535,6 +543,7 @@ stores_are_equal(Store *a, const Store *b)
 {
 	Comparing comparing = {a, a->nrows == b->nrows};
 
+	weir_assert(a->changed == NIL && b->changed == NIL);
 	if (comparing.is_equal)
 		store_visit(b, seek_twin, &comparing);
 	return comparing.is_equal;
@@ -554,6 +563,7 @@ store_restore(Store *store, int64 count, int64 extra)
 	Partition *partition;
 	Row *row;
 
+	weir_assert(store->changed == NIL);
 	store_enter(store, store->key_vectors, 1, &partition);
 	if ((row = find_row(store, partition, 0, false)) != NULL)
 		store_drop(store, row);

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "compat/assertion.h"
 #include "flow/store.h"
 
 /* A key table cannot forget, so it is made again when most of its keys have no rows. */
@@ -113,6 +114,7 @@ store_forget_vacant_keys(Store *store)
 		else
 			pfree(old[code]);
 	}
+	weir_assert(kept == store->occupied);
 	MemoryContextDelete(old_keys);
 	store_start_keys(store);
 	for (Code first = 0; first < kept; first += BATCH_ROWS)
@@ -127,6 +129,7 @@ store_forget_vacant_keys(Store *store)
 			store->partitions[codes[i]] = old[first + i];
 	}
 	pfree(old);
+	weir_assert(store->keys.ncodes == kept);
 }
 
 int

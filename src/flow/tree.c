@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "column/hash.h"
+#include "compat/assertion.h"
 #include "flow/tree.h"
 
 static uint64
@@ -32,6 +33,7 @@ rotate_up(TreeNode **root, TreeNode *node)
 	Side side = parent->child[AFTER] == node;
 	int64 total = parent->weight;
 
+	weir_assert(parent->child[side] == node);
 	parent->weight += weight_of(node->child[!side]) - node->weight;
 	node->weight = total;
 	*link_to(root, parent) = node;
@@ -45,6 +47,7 @@ rotate_up(TreeNode **root, TreeNode *node)
 void
 tree_link(TreeNode **root, TreeNode *parent, Side side, TreeNode *node)
 {
+	weir_assert((parent ? parent->child[side] : *root) == NULL);
 	*node = (TreeNode){.parent = parent};
 	*(parent ? &parent->child[side] : root) = node;
 	while (node->parent != NULL && priority(node) > priority(node->parent))
@@ -56,6 +59,8 @@ tree_unlink(TreeNode **root, TreeNode *node)
 {
 	TreeNode *heir;
 
+	weir_assert(*link_to(root, node) == node);
+	weir_assert(node->weight == weight_of(node->child[BEFORE]) + weight_of(node->child[AFTER]));
 	while (node->child[BEFORE] != NULL && node->child[AFTER] != NULL)
 		rotate_up(root, node->child[priority(node->child[AFTER]) > priority(node->child[BEFORE])]);
 	heir = node->child[node->child[BEFORE] == NULL];
