@@ -58,10 +58,26 @@ join_side_next(JoinBuild *join, JoinSide *side, Selection *keyed, RowIndex *buff
 	return count;
 }
 
-static JoinPart *
-part_of(JoinPart **parts, uint64 word)
+/* Writes each of the rows in the side's vectors to the file that its key's word selects. */
+static void
+spill_rows(JoinBuild *join, JoinSide *side, JoinPart **parts, const Datum *words, Selection rows)
 {
-	return parts[hash_word(word) >> PART_BITS * (parts[0]->depth - 1) & (PARTS - 1)];
+	RowIndex members[PARTS][BATCH_ROWS];
+	int counts[PARTS] = {0};
+
+	for (int k = 0; k < rows.count; k++)
+	{
+		int i = hash_word(words[rows.rows[k]]) >> PART_BITS * (parts[0]->depth - 1) & (PARTS - 1);
+
+		members[i][counts[i]++] = rows.rows[k];
+	}
+	for (int i = 0; i < PARTS; i++)
+	{
+		if (counts[i] > 0)
+			spill_write(side == &join->probe ? &parts[i]->probe : &parts[i]->build, join->files,
+						side->input->vectors, side->input->ncolumns,
+						(Selection){counts[i], members[i]});
+	}
 }
 
 static void
@@ -74,11 +90,9 @@ split_buffered(JoinBuild *join, JoinPart **parts)
 
 	while ((count = rows_next_batch(&join->rows, NULL, join->rows.nrows, &done, vectors, ncolumns)))
 	{
-		const Datum *words = join->rows.columns[ncolumns].values + done - count;
-
 		CHECK_FOR_INTERRUPTS();
-		for (int row = 0; row < count; row++)
-			spill_write(&part_of(parts, words[row])->build, join->files, vectors, ncolumns, row);
+		spill_rows(join, &join->build, parts, join->rows.columns[ncolumns].values + done - count,
+				   first_rows(count));
 	}
 	context_empty(join->state);
 }
@@ -86,22 +100,13 @@ split_buffered(JoinBuild *join, JoinPart **parts)
 static void
 split_side(JoinBuild *join, JoinSide *side, JoinPart **parts, MemoryContext scratch)
 {
-	bool is_probe = side == &join->probe;
 	RowIndex buffer[BATCH_ROWS];
 	Selection rows;
 	int count;
 
 	while ((count = join_side_next(join, side, &rows, buffer)) > 0)
 	{
-		if (is_probe)
-			rows = first_rows(count);
-		for (int k = 0; k < rows.count; k++)
-		{
-			JoinPart *part = part_of(parts, side->words[rows.rows[k]]);
-
-			spill_write(is_probe ? &part->probe : &part->build, join->files, side->input->vectors,
-						side->input->ncolumns, rows.rows[k]);
-		}
+		spill_rows(join, side, parts, side->words, side == &join->probe ? first_rows(count) : rows);
 		context_empty(scratch);
 	}
 }

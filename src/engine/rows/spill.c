@@ -1,18 +1,39 @@
 /*
  * spill.c
- *	  Each row is its length, then its saved values.
+ *	  The file is a series of messages (see message.h), each after its length.
  */
 #include "postgres.h"
 
-#include "engine/rows/rows.h"
+#include "engine/rows/message.h"
 #include "engine/rows/spill.h"
 
+/* A batch is read from several messages, and is ended once another might not fit. */
+#define MESSAGE_ROWS (BATCH_ROWS / 8)
 #define BATCH_BYTES ((Size) 1024 * 1024)
 
-void
-spill_write(Spill *spill, MemoryContext context, Vector *const *vectors, int nvectors, int row)
+/* How many of the rows go into one message */
+static int
+rows_that_fit(Vector *const *vectors, int nvectors, Selection selection)
 {
-	StringInfoData bytes;
+	Size bytes = 0;
+	int count = 0;
+
+	for (; count < Min(selection.count, MESSAGE_ROWS) && bytes < BATCH_BYTES; count++)
+	{
+		for (int i = 0, row = selection.rows[count]; i < nvectors; i++)
+		{
+			if (vectors[i]->type.length == -1 && !vector_is_null(vectors[i], row))
+				bytes += VARSIZE_ANY(DatumGetPointer(vector_value(vectors[i], row)));
+		}
+	}
+	return count;
+}
+
+void
+spill_write(Spill *spill, MemoryContext context, Vector *const *vectors, int nvectors,
+			Selection selection)
+{
+	StringInfoData message;
 
 	if (spill->file == NULL)
 	{
@@ -21,15 +42,17 @@ spill_write(Spill *spill, MemoryContext context, Vector *const *vectors, int nve
 		spill->file = BufFileCreateTemp(false);
 		MemoryContextSwitchTo(previous);
 	}
-	initStringInfo(&bytes);
-	for (int i = 0; i < nvectors; i++)
-		value_save(&bytes,
-				   (NullableDatum){vector_value(vectors[i], row), vector_is_null(vectors[i], row)},
-				   vectors[i]->type);
-	BufFileWrite(spill->file, &bytes.len, sizeof(bytes.len));
-	BufFileWrite(spill->file, bytes.data, bytes.len);
-	pfree(bytes.data);
-	spill->nrows++;
+	spill->nrows += selection.count;
+	for (initStringInfo(&message); selection.count > 0; resetStringInfo(&message))
+	{
+		int count = rows_that_fit(vectors, nvectors, selection);
+
+		message_put_spilled(&message, vectors, nvectors, (Selection){count, selection.rows});
+		BufFileWrite(spill->file, &message.len, sizeof(message.len));
+		BufFileWrite(spill->file, message.data, message.len);
+		selection = (Selection){selection.count - count, selection.rows + count};
+	}
+	pfree(message.data);
 }
 
 static void
@@ -39,26 +62,12 @@ report_unreadable(void)
 			errmsg("could not read from a join's temporary file"));
 }
 
-static Size
-read_row(Spill *spill, Vector *const *vectors, int nvectors, int row)
+static void *
+read_bytes(Spill *spill, void *bytes, Size length)
 {
-	int length;
-	char *cursor;
-
-	if (BufFileRead(spill->file, &length, sizeof(length)) != sizeof(length))
+	if (BufFileRead(spill->file, bytes, length) != length)
 		report_unreadable();
-	cursor = palloc(length);
-	if (BufFileRead(spill->file, cursor, length) != (Size) length)
-		report_unreadable();
-	for (int i = 0; i < nvectors; i++)
-	{
-		NullableDatum value = value_restore(&cursor);
-
-		vectors[i]->values[row] = value.value;
-		if ((vectors[i]->null_buffer[row] = value.isnull))
-			vectors[i]->nulls = vectors[i]->null_buffer;
-	}
-	return length;
+	return bytes;
 }
 
 int
@@ -71,12 +80,18 @@ spill_read(Spill *spill, Vector *const *vectors, int nvectors)
 		report_unreadable();
 	spill->is_reading = true;
 	for (int i = 0; i < nvectors; i++)
-	{
-		vectors[i]->nulls = no_nulls;
 		vectors[i]->dictionary.serial = 0;
+	while (count < spill->nrows && count + MESSAGE_ROWS <= BATCH_ROWS && bytes < BATCH_BYTES)
+	{
+		int length;
+		const char *message;
+
+		(void) read_bytes(spill, &length, sizeof(length));
+		message = read_bytes(spill, palloc(length), length);
+		count += message_get_rows_at(&message, vectors, nvectors, count);
+		bytes += length;
 	}
-	for (; count < BATCH_ROWS && spill->nrows > 0 && bytes < BATCH_BYTES; spill->nrows--)
-		bytes += read_row(spill, vectors, nvectors, count++);
+	spill->nrows -= count;
 	return count;
 }
 

@@ -19,7 +19,7 @@ typedef struct Spill
 
 /* The file's buffer lives in "context". */
 extern void spill_write(Spill *spill, MemoryContext context, Vector *const *vectors, int nvectors,
-						int row);
+						Selection selection);
 
 /* Reads a batch into the current memory context, and returns its size. */
 extern int spill_read(Spill *spill, Vector *const *vectors, int nvectors);
