@@ -71,7 +71,7 @@ apply_step(void *arg)
 	pgstat_report_activity(STATE_RUNNING, "looking for a statement to accelerate");
 
 	/* It analyses the statements of any role. */
-	time_limit_start(GetUserId(), NULL, NULL);
+	turn_start(GetUserId(), NULL, NULL);
 	advice_apply();
 }
 

@@ -11,6 +11,7 @@
 #include "storage/lmgr.h"
 #include "utils/guc.h"
 
+#include "catalog/confine.h"
 #include "continuous/planning/definition.h"
 #include "continuous/running/request.h"
 #include "continuous/running/step.h"
@@ -106,8 +107,8 @@ serve(void *arg)
 	if (query == NULL)
 		elog(ERROR, "continuous query %u has gone", request->anchor);
 	XactReadOnly = true;
-	time_limit_start(payer_for(query->owner), NULL, NULL);
-	worker_act_for(query->owner);
+	turn_start(payer_for(query->owner), NULL, NULL);
+	restrict_to_role(query->owner);
 	level = definition_apply_settings(&query->options);
 	foreach(cell, lappend_oid(list_copy(query->read), query->parts[PART_STATE]))
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);

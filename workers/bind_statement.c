@@ -11,6 +11,7 @@
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
+#include "catalog/confine.h"
 #include "catalog/settings.h"
 #include "plan/algebra/translate.h"
 #include "plan/matching/pattern.h"
@@ -78,7 +79,7 @@ statement_note_overrun(void *tracked)
 
 	((TrackedStatement *) tracked)->binds = ((TrackedStatement *) tracked)->verified = false;
 	statement_set_pattern(entry, NULL, 0);
-	statement_set_status(entry, STATE_INVALID, time_limit_message());
+	statement_set_status(entry, STATE_INVALID, overrun_message());
 	entry->overrun_ms = weir_worker_timeout_ms;
 }
 
@@ -92,8 +93,8 @@ would_overrun(const TrackedStatement *tracked)
 void
 statement_begin_work(TrackedStatement *tracked)
 {
-	time_limit_start(tracked->payer, statement_note_overrun, tracked);
-	worker_act_for(tracked->declaration->owner);
+	turn_start(tracked->payer, statement_note_overrun, tracked);
+	restrict_to_role(tracked->declaration->owner);
 }
 
 static void

@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
+#include "catalog/confine.h"
 #include "catalog/settings.h"
 #include "engine/synopses/advance.h"
 #include "plan/lowering/lower.h"
@@ -120,7 +121,7 @@ build_version(void *arg)
 
 	/* The rest reads only blocks, so let the tables' locks go. */
 	worker_restart_transaction();
-	worker_act_for(blueprint.owner);
+	restrict_to_role(blueprint.owner);
 	if ((version = share_version(build, &blueprint)) == NULL)
 		version = version_build(&blueprint, &build->bytes);
 	build->bytes = version_bytes(version);

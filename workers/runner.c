@@ -155,7 +155,7 @@ run_step(void *arg)
 		query->running.shuffle = weir_shuffle_plans ? (uint32) segment_next_serial() : 0;
 	}
 	lock_followers(query);
-	time_limit_start(query->payer, pause_for_overrun, query);
+	turn_start(query->payer, pause_for_overrun, query);
 	step_giving_way(&query->running, known);
 	follow_catalog(query, known);
 }

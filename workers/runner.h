@@ -52,7 +52,7 @@ extern void note_error(RunQuery *query, const ErrorData *error);
 /* Has the next step take fewer rows.  Returns false if the last took only one. */
 extern bool shorten_steps(Running *running);
 
-/* For time_limit_start() */
+/* For turn_start() */
 extern void pause_for_overrun(void *query);
 
 /* Pauses the query if its growth has taken its owner past weir.max_state_per_role */

@@ -47,7 +47,7 @@ prepare_query(void *arg)
 	const ContinuousQuery *known =
 		query_try_lock(running->anchor) ? query_of_anchor(running->anchor) : NULL;
 
-	time_limit_start(query->payer, pause_for_overrun, query);
+	turn_start(query->payer, pause_for_overrun, query);
 	if (known != NULL && known->options.emitted == NIL)
 		query_prepare(running, known);
 }

@@ -135,7 +135,7 @@ pause_query(RunQuery *query, const ErrorData *error)
 void
 pause_for_overrun(void *query)
 {
-	mark_paused(query, time_limit_message());
+	mark_paused(query, overrun_message());
 }
 
 bool

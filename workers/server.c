@@ -12,6 +12,7 @@
 #include "storage/ipc.h"
 #include "utils/memutils.h"
 
+#include "catalog/confine.h"
 #include "engine/dispatch.h"
 #include "engine/rows/message.h"
 #include "engine/synopses/version.h"
@@ -44,7 +45,7 @@ read_request(const Task *task, int *first)
 
 	for (int64 count = message_get_word(&cursor); count > 0; count--)
 		columns = lappend_int(columns, (int) message_get_word(&cursor));
-	worker_act_for(version->build->owner);
+	restrict_to_role(version->build->owner);
 	executable = version_acquire_share(version, merge_id, columns);
 	nrows = (int) message_get_word(&cursor);
 	executable->share = nrows == 1 ? task->share : 0;
@@ -108,11 +109,11 @@ run_batch(Server *server)
 		if (!task_begin(task))
 			continue;
 		server->current = task;
-		time_limit_start(task->payer, NULL, NULL);
+		turn_start(task->payer, NULL, NULL);
 		served = task->dbid == MyDatabaseId && run_task(task);
 		if (served)
 			pg_atomic_fetch_add_u64(&server->slot->requests, 1);
-		time_limit_stop(NULL);
+		turn_stop(NULL);
 		server->current = NULL;
 		task_end(&server->slot->ring, task, served);
 		MemoryContextReset(CurrentMemoryContext);

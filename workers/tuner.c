@@ -15,7 +15,6 @@
 
 #include "catalog/settings.h"
 #include "tuning/models/drift.h"
-#include "tuning/simulation/confine.h"
 #include "tuning/simulation/decide.h"
 #include "workers/worker.h"
 
@@ -179,7 +178,7 @@ weir_tuner_main(Datum arg)
 	Tuning tuning = {0};
 
 	(void) setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
-	confined_work_ends = &slot->dismissed;
+	trials_must_end = &slot->dismissed;
 	MemoryContextSwitchTo(TopMemoryContext);
 	if (weir_tuning_interval_ms > 0)
 		(void) worker_attempt(list_plans, &tuning);

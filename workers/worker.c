@@ -18,7 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "catalog/owner.h"
+#include "catalog/confine.h"
 #include "workers/worker.h"
 
 /*
@@ -202,12 +202,6 @@ worker_restart_transaction(void)
 	begin_transaction();
 }
 
-void
-worker_act_for(Oid owner)
-{
-	SetUserIdAndSecContext(owner, SECURITY_RESTRICTED_OPERATION);
-}
-
 ErrorData *
 worker_attempt(void (*step)(void *arg), void *arg)
 {
@@ -220,7 +214,7 @@ worker_attempt(void (*step)(void *arg), void *arg)
 		MemoryContextSwitchTo(inner);
 		begin_transaction();
 		step(arg);
-		time_limit_stop(NULL);
+		turn_stop(NULL);
 		end_transaction();
 	}
 	PG_CATCH();
@@ -229,7 +223,7 @@ worker_attempt(void (*step)(void *arg), void *arg)
 		MemoryContextSwitchTo(outer);
 		error = CopyErrorData();
 		FlushErrorState();
-		time_limit_stop(error);
+		turn_stop(error);
 		AbortOutOfAnyTransaction();
 		RESUME_INTERRUPTS();
 	}

@@ -8,7 +8,7 @@
 #include "postmaster/bgworker.h"
 
 #include "shmem/registry.h"
-#include "workers/time_limit.h"
+#include "workers/turns.h"
 
 extern void launcher_register(void);
 
@@ -42,9 +42,6 @@ extern bool worker_error_passes(const ErrorData *error);
 
 /* Within a step: lets its locks go */
 extern void worker_restart_transaction(void);
-
-/* Until the transaction ends.  An operator class's functions are users' code. */
-extern void worker_act_for(Oid owner);
 
 /* adviser.c.  For the launcher, which is told how long it may sleep (or -1); for a loader. */
 extern long adviser_schedule(void);

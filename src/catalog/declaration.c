@@ -25,8 +25,8 @@
 #include "utils/snapmgr.h"
 #include "utils/syscache.h"
 
+#include "catalog/confine.h"
 #include "catalog/declaration.h"
-#include "catalog/owner.h"
 #include "compat/compat.h"
 
 Oid

@@ -13,6 +13,7 @@
 #include "utils/lsyscache.h"
 #include "utils/memutils.h"
 
+#include "catalog/confine.h"
 #include "flow/reread.h"
 
 struct Reread
@@ -28,17 +29,12 @@ struct Reread
 static Datum
 through_text(Datum value, Oid type)
 {
-	static const char *const settings[][2] = {
-		{"DateStyle", "ISO"}, {"IntervalStyle", "postgres"}, {"extra_float_digits", "3"}};
-	int level = NewGUCNestLevel();
+	int level = use_exact_formats();
 	Oid output;
 	Oid input;
 	Oid parameter;
 	bool is_varlena;
 
-	for (size_t i = 0; i < lengthof(settings); i++)
-		(void) set_config_option(settings[i][0], settings[i][1], PGC_USERSET, PGC_S_SESSION,
-								 GUC_ACTION_SAVE, true, 0, false);
 	getTypeOutputInfo(type, &output, &is_varlena);
 	getTypeInputInfo(type, &input, &parameter);
 	value = OidInputFunctionCall(input, OidOutputFunctionCall(output, value), parameter, -1);

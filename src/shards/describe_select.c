@@ -16,6 +16,7 @@
 #include "utils/ruleutils.h"
 
 #include "api/api.h"
+#include "catalog/confine.h"
 #include "catalog/declaration.h"
 #include "compat/compat.h"
 #include "continuous/planning/definition.h"

@@ -18,8 +18,8 @@
 
 #include "api/api.h"
 #include "api/view_row.h"
+#include "catalog/confine.h"
 #include "catalog/declaration.h"
-#include "catalog/owner.h"
 #include "compat/compat.h"
 
 static void add_scans(FunctionCallInfo fcinfo, const Plan *plan);

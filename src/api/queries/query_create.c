@@ -21,6 +21,7 @@
 
 #include "api/api.h"
 #include "api/queries/query_api.h"
+#include "catalog/confine.h"
 #include "catalog/label.h"
 #include "continuous/planning/definition.h"
 #include "continuous/planning/named_rows.h"

@@ -8,18 +8,16 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/namespace.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "api/api.h"
 #include "api/queries/query_api.h"
+#include "catalog/confine.h"
 #include "catalog/label.h"
-#include "catalog/owner.h"
 #include "continuous/planning/definition.h"
 #include "continuous/planning/plan.h"
 #include "stream/stream_am.h"
@@ -117,14 +115,12 @@ expired_input(const ContinuousQuery *query, const List *changes)
 static bool
 depends_on_processing_time(const ContinuousQuery *query)
 {
-	int level = definition_apply_settings(&query->options);
-	Caller caller = act_as_owner(query->owner, namespace_search_path);
+	Caller caller = act_as_query_owner(query);
 	const QueryPlan *plan =
 		plan_continuous(definition_analyze(query->parts[PART_DEFINITION], query->owner),
 						&query->options, NULL, relation_is_stream(query->parts[PART_RESULT]));
 
 	return_to_caller(caller);
-	AtEOXact_GUC(false, level);
 	return plan->depends_on_processing_time;
 }
 
@@ -185,8 +181,7 @@ recompute(const ContinuousQuery *query)
 {
 	Oid result = query->parts[PART_RESULT];
 	List *fields = fields_with(query_fields(query), "plan", NULL);
-	int level = definition_apply_settings(&query->options);
-	Caller caller = act_as_owner(query->owner, namespace_search_path);
+	Caller caller = act_as_query_owner(query);
 	ListCell *cell;
 
 	drop_relation(query->anchor);
@@ -198,7 +193,6 @@ recompute(const ContinuousQuery *query)
 		query_empty_part(query, result);
 	query_start(result, query->parts[PART_DEFINITION], query->parts[PART_REJECTS], fields, false);
 	return_to_caller(caller);
-	AtEOXact_GUC(false, level);
 }
 
 /* A follower starts from the table that it follows, which must have been emptied by then. */

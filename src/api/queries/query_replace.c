@@ -7,7 +7,6 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
-#include "catalog/namespace.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
@@ -15,7 +14,6 @@
 #include "parser/parser.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
@@ -23,8 +21,8 @@
 #include "api/queries/query_api.h"
 #include "api/queries/result_guards.h"
 #include "api/streams/stream_api.h"
+#include "catalog/confine.h"
 #include "catalog/declaration.h"
-#include "catalog/owner.h"
 #include "continuous/planning/definition.h"
 #include "continuous/running/restore.h"
 #include "continuous/running/step.h"
@@ -131,19 +129,16 @@ emitted_so_far(const ContinuousQuery *query)
 void
 query_empty_part(const ContinuousQuery *query, Oid relid)
 {
-	int level;
 	Caller caller;
 
 	result_set_constraints_immediate(query->parts[PART_RESULT]);
-	level = definition_apply_settings(&query->options);
-	caller = act_as_owner(query->owner, namespace_search_path);
+	caller = act_as_query_owner(query);
 	SetUserIdAndSecContext(query->owner,
 						   caller.security | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
 	run_on_latest_rows(psprintf("%s ONLY %s",
 								relation_is_stream(relid) ? "TRUNCATE" : "DELETE FROM",
 								qualified_name(relid)));
 	return_to_caller(caller);
-	AtEOXact_GUC(false, level);
 }
 
 WEIR_FUNCTION(weir_replace);

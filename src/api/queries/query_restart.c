@@ -6,7 +6,6 @@
 #include "postgres.h"
 
 #include "access/table.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_type.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
@@ -19,14 +18,13 @@
 #include "api/queries/query_api.h"
 #include "api/streams/stream_api.h"
 #include "catalog/columns.h"
+#include "catalog/confine.h"
 #include "catalog/label.h"
-#include "catalog/owner.h"
 #include "continuous/planning/definition.h"
 #include "continuous/running/restore.h"
 #include "continuous/running/step.h"
 #include "stream/format/state.h"
 #include "stream/stream_am.h"
-#include "tuning/attempt.h"
 
 /* Adds the queries that have rows of this one's result in their state or their queue. */
 static List *
@@ -139,10 +137,8 @@ compare_with_definition(void *arg)
 	Comparison *comparison = arg;
 	const ContinuousQuery *query = comparison->query;
 	int ncolumns = list_length(column_types(query->parts[PART_DEFINITION]));
-	Caller caller;
+	Caller caller = act_as_query_owner(query);
 
-	(void) definition_apply_settings(&query->options);
-	caller = act_as_owner(query->owner, namespace_search_path);
 	SPI_connect();
 	comparison->is_equal =
 		SPI_execute(psprintf("%s INTERSECT %s", digest_query(query->parts[PART_RESULT], ncolumns),

@@ -16,12 +16,12 @@
 #include "api/streams/glance.h"
 #include "api/streams/stream_api.h"
 #include "api/view_row.h"
+#include "catalog/confine.h"
 #include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "continuous/running/step.h"
 #include "shmem/queries.h"
 #include "stream/consumer.h"
-#include "tuning/attempt.h"
 
 /* Less the header of the array that jsonb wraps a scalar in */
 #define MAX_JSONB_STRING_BYTES (JENTRY_OFFLENMASK - 16)

@@ -19,6 +19,7 @@
 
 #include "api/api.h"
 #include "api/statements/declaration_api.h"
+#include "catalog/confine.h"
 #include "catalog/settings.h"
 #include "compat/compat.h"
 #include "plan/algebra/translate.h"
@@ -68,8 +69,7 @@ search_path_argument(FunctionCallInfo fcinfo)
 	char *path;
 
 	if (!PG_ARGISNULL(4))
-		(void) set_config_option("search_path", text_to_cstring(PG_GETARG_TEXT_PP(4)), PGC_USERSET,
-								 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+		set_locally("search_path", text_to_cstring(PG_GETARG_TEXT_PP(4)));
 	path = current_search_path();
 	AtEOXact_GUC(false, level);
 	return path;

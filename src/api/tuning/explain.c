@@ -9,22 +9,20 @@
 #include "miscadmin.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
-#include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "api/api.h"
 #include "api/tuning/tuning_api.h"
 #include "api/view_row.h"
+#include "catalog/confine.h"
 #include "catalog/declaration.h"
-#include "catalog/owner.h"
 #include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "continuous/planning/definition.h"
 #include "continuous/planning/plan.h"
 #include "plan/lowering/lower.h"
 #include "stream/stream_am.h"
-#include "tuning/attempt.h"
 
 typedef struct Explanation
 {
@@ -103,14 +101,12 @@ query_named(const char *name)
 static char *
 describe_as_owner(const ContinuousQuery *query)
 {
-	int level = definition_apply_settings(&query->options);
-	Caller caller = act_as_owner(query->owner, namespace_search_path);
+	Caller caller = act_as_query_owner(query);
 	QueryPlan *plan = plan_continuous(
 		definition_analyze(query->parts[PART_DEFINITION], query->owner), &query->options,
 		choices_parse(query->options.plan), relation_is_stream(query->parts[PART_RESULT]));
 
 	return_to_caller(caller);
-	AtEOXact_GUC(false, level);
 	return query_plan_describe(plan);
 }
 
@@ -119,7 +115,7 @@ describe_silently(void *arg)
 {
 	Explanation *explanation = arg;
 
-	attempt_set("client_min_messages", "error");
+	set_locally("client_min_messages", "error");
 	explanation->text = describe_as_owner(explanation->query);
 }
 

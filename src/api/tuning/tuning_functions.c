@@ -17,7 +17,6 @@
 #include "api/view_row.h"
 #include "catalog/settings.h"
 #include "catalog/stream_options.h"
-#include "tuning/simulation/confine.h"
 #include "tuning/simulation/decide.h"
 
 #define MAX_RATE 1e9

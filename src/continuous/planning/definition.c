@@ -4,11 +4,13 @@
  */
 #include "postgres.h"
 
+#include "catalog/namespace.h"
 #include "executor/executor.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/confine.h"
 #include "catalog/declaration.h"
 #include "catalog/inner_query.h"
 #include "continuous/planning/definition.h"
@@ -63,24 +65,19 @@ definition_apply_settings(const QueryOptions *options)
 		const char *value = definition_setting(options, captured[i]);
 
 		if (value != NULL && strcmp(GetConfigOption(captured[i], false, false), value) != 0)
-			(void) set_config_option(captured[i], value, PGC_USERSET, PGC_S_SESSION,
-									 GUC_ACTION_SAVE, true, 0, false);
+			set_locally(captured[i], value);
 	}
 	return level;
 }
 
-int
-use_exact_settings(void)
+Caller
+act_as_query_owner(const ContinuousQuery *query)
 {
-	static const char *const exact[][2] = {
-		{"search_path", "pg_catalog"}, {"DateStyle", "ISO"},  {"IntervalStyle", "postgres"},
-		{"extra_float_digits", "3"},   {"array_nulls", "on"}, {"xmloption", "content"}};
-	int level = NewGUCNestLevel();
+	int level = definition_apply_settings(&query->options);
+	Caller caller = act_as_owner(query->owner, namespace_search_path);
 
-	for (size_t i = 0; i < lengthof(exact); i++)
-		(void) set_config_option(exact[i][0], exact[i][1], PGC_USERSET, PGC_S_SESSION,
-								 GUC_ACTION_SAVE, true, 0, false);
-	return level;
+	caller.settings_level = level;
+	return caller;
 }
 
 char *

@@ -7,6 +7,7 @@
 
 #include "nodes/parsenodes.h"
 
+#include "catalog/confine.h"
 #include "catalog/query.h"
 
 /* The session's values of the settings that results depend on, for QueryOptions.settings */
@@ -18,8 +19,8 @@ extern const char *definition_setting(const QueryOptions *options, const char *n
 /* Returns the level to give to AtEOXact_GUC(). */
 extern int definition_apply_settings(const QueryOptions *options);
 
-/* Likewise, for those under which values read back as they were written */
-extern int use_exact_settings(void);
+/* Applies them, and acts as the owner, until return_to_caller(). */
+extern Caller act_as_query_owner(const ContinuousQuery *query);
 
 /* The view's text, which means the same under any settings */
 extern char *definition_text(Oid view);

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/confine.h"
 #include "continuous/planning/definition.h"
 #include "continuous/running/sharing.h"
 #include "engine/placement.h"
@@ -291,7 +292,7 @@ step_followers(const Running *leader)
 static int
 become_owner(const ContinuousQuery *query)
 {
-	SetUserIdAndSecContext(query->owner, SECURITY_RESTRICTED_OPERATION);
+	restrict_to_role(query->owner);
 	return definition_apply_settings(&query->options);
 }
 

@@ -19,6 +19,7 @@
 #include "utils/syscache.h"
 #include "utils/varlena.h"
 
+#include "catalog/confine.h"
 #include "catalog/settings.h"
 #include "compat/compat.h"
 #include "plan/algebra/translate.h"
@@ -219,7 +220,7 @@ vet(void *arg)
 	const Pattern *pattern = candidate->advice->pattern;
 	List *leaves;
 
-	attempt_set("pg_stat_statements.track", "none");
+	set_locally("pg_stat_statements.track", "none");
 	attempt_distrust_functions();
 	if (!is_trustworthy(candidate))
 		decline("it names something that another role can change");
@@ -227,7 +228,7 @@ vet(void *arg)
 		decline("it has been declared before");
 	if (!has_candidates_shape(candidate, &candidate->declaration))
 		decline("it means something else to the tables' owner");
-	attempt_act_for(candidate->declaration.owner);
+	restrict_to_role(candidate->declaration.owner);
 	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
 	(void) statement_families(candidate->declaration.owner, &leaves);
 }

@@ -19,6 +19,7 @@
 #include "utils/memutils.h"
 #include "utils/syscache.h"
 
+#include "catalog/confine.h"
 #include "compat/compat.h"
 #include "plan/lowering/lower.h"
 #include "plan/matching/families.h"
@@ -93,7 +94,7 @@ paths_to_try(Case *work)
 static void
 use_path(const char *path)
 {
-	attempt_set("search_path", path[0] != '\0' ? psprintf("%s, pg_temp", path) : "pg_temp");
+	set_locally("search_path", path[0] != '\0' ? psprintf("%s, pg_temp", path) : "pg_temp");
 }
 
 static void
@@ -103,7 +104,7 @@ guess_under_path(void *arg)
 	char *path;
 	Guess guess;
 
-	attempt_set("search_path", work->trying);
+	set_locally("search_path", work->trying);
 	path = current_search_path();
 	if (list_member(work->tried, makeString(path)))
 		return;
@@ -321,10 +322,10 @@ judge(void *arg)
 				errmsg("the role that sent it no longer exists"));
 	work->is_analysed = false;
 
-	attempt_set("pg_stat_statements.track", "none");
-	attempt_set("lock_timeout", psprintf("%d", work->max_wait_ms));
-	attempt_set("client_min_messages", "error");
-	attempt_act_for(work->entry->role);
+	set_locally("pg_stat_statements.track", "none");
+	set_locally("lock_timeout", psprintf("%d", work->max_wait_ms));
+	set_locally("client_min_messages", "error");
+	restrict_to_role(work->entry->role);
 	attempt_distrust_functions();
 	work->text = text_restore(work->entry->text);
 	if ((work->is_analysed = !IsA(work->text->tree->stmt, SelectStmt) ||

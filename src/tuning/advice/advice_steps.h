@@ -5,9 +5,9 @@
 #ifndef WEIR_ADVICE_STEPS_H
 #define WEIR_ADVICE_STEPS_H
 
+#include "catalog/confine.h"
 #include "plan/lowering/program.h"
 #include "tuning/advice/advice.h"
-#include "tuning/attempt.h"
 
 /* advice_workload.c */
 

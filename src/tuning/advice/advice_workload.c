@@ -91,9 +91,9 @@ read_entries(void *arg)
 	Reading *reading = arg;
 	MemoryContext context = CurrentMemoryContext;
 
-	attempt_set("search_path", "pg_catalog, pg_temp");
-	attempt_set("pg_stat_statements.track", "none");
-	attempt_set("jit", "off");
+	set_locally("search_path", "pg_catalog, pg_temp");
+	set_locally("pg_stat_statements.track", "none");
+	set_locally("jit", "off");
 	SPI_connect();
 	if (SPI_execute(reading->sql, true, 0) != SPI_OK_SELECT)
 		elog(ERROR, "could not read pg_stat_statements");

@@ -8,7 +8,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
-#include "tuning/simulation/confine.h"
+#include "catalog/time_limit.h"
 #include "tuning/simulation/search.h"
 
 /* Of the budget, after which one worker that has fallen behind gets help */
@@ -17,7 +17,7 @@
 static bool
 is_limit(const ErrorData *error)
 {
-	return error->sqlerrcode == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED || ran_out_of_time(error);
+	return error->sqlerrcode == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED || is_overrun(error);
 }
 
 static Forecast
@@ -41,7 +41,7 @@ run_within(Trial *trial, double allowed_us)
 					  trial->memory_bytes,
 					  trial->state_rows,
 					  trial->workers,
-					  error != NULL && !ran_out_of_time(error),
+					  error != NULL && !is_overrun(error),
 					  error ? error->message : NULL};
 }
 

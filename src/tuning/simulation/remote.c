@@ -6,6 +6,7 @@
 
 #include "utils/guc.h"
 
+#include "catalog/confine.h"
 #include "catalog/label.h"
 #include "catalog/settings.h"
 #include "tuning/simulation/connection.h"
@@ -118,8 +119,7 @@ secondary_answer(const char *question)
 	int level = NewGUCNestLevel();
 	List *answer;
 
-	(void) set_config_option("weir.tuning_budget", wire_get(fields, "budget", 0), PGC_SUSET,
-							 PGC_S_SESSION, GUC_ACTION_SAVE, true, 0, false);
+	set_locally("weir.tuning_budget", wire_get(fields, "budget", 0));
 	if (wire_length(fields, "seconds") > 0)
 		answer =
 			forecast_to_fields(forecast_load(subject, wire_get_number(fields, "rate_factor", 0),

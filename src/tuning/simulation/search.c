@@ -15,7 +15,6 @@
 
 #include "catalog/settings.h"
 #include "shmem/arena.h"
-#include "tuning/simulation/confine.h"
 #include "tuning/simulation/search.h"
 
 #define MAX_CANDIDATES 32

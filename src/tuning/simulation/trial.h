@@ -61,15 +61,27 @@ extern Candidate *candidate_make(const char *plan);
 extern void candidate_note_offers(Candidate *candidate, const Choices *choices);
 extern void candidate_add_neighbour(Candidate *candidate, RuleGroup group, const char *plan);
 
-/* The work for run_confined().  Each takes a Trial, and planning comes first. */
-extern void plan_statement_trial(void *arg);
-extern void run_statement_trial(void *arg);
-extern void plan_query_trial(void *arg);
-extern void run_query_trial(void *arg);
+/* What trial_plan() and trial_run() do for each kind of subject */
+extern void plan_statement_trial(Trial *trial);
+extern void run_statement_trial(Trial *trial);
+extern void plan_query_trial(Trial *trial);
+extern void run_query_trial(Trial *trial);
 
-/* These return the error, as run_confined() does. */
+/*
+ * These work as the subject's owner, leave no trace, and stop after so much processor time.  They
+ * return NULL or the error, but pass a cancel on.  Planning comes first.
+ */
 extern ErrorData *trial_plan(Trial *trial, double allowed_us);
 extern ErrorData *trial_run(Trial *trial, double allowed_us);
+
+/* Makes the running trial end with ERRCODE_LOCK_NOT_AVAILABLE if DDL waits for one of these. */
+extern void trial_holds(const List *relids);
+
+/* If set, trials end likewise when it becomes true. */
+extern const volatile bool *trials_must_end;
+
+/* The processor time that this process has used */
+extern double processor_us(void);
 
 static inline bool
 trial_goes_on(const Trial *trial)

@@ -17,7 +17,6 @@
 #include "continuous/planning/spread.h"
 #include "continuous/running/state_log.h"
 #include "tuning/models/generator.h"
-#include "tuning/simulation/confine.h"
 #include "tuning/simulation/trial.h"
 
 /* A query with less latency than this still takes steps about so often. */
@@ -59,7 +58,7 @@ plan_simulation(Simulation *simulation, Trial *trial)
 	(void) definition_apply_settings(&simulation->options);
 	simulation->definition =
 		definition_analyze_text(subject->declaration.sql, subject->declaration.owner);
-	confined_work_holds(definition_check_privileges(simulation->definition));
+	trial_holds(definition_check_privileges(simulation->definition));
 	simulation->plan = plan_continuous(simulation->definition, &simulation->options,
 									   simulation->choices, subject->result_is_stream);
 }
@@ -85,12 +84,12 @@ check_log_fits(const Simulation *simulation)
 }
 
 void
-plan_query_trial(void *arg)
+plan_query_trial(Trial *trial)
 {
 	Simulation simulation;
-	Candidate *candidate = ((Trial *) arg)->candidate;
+	Candidate *candidate = trial->candidate;
 
-	plan_simulation(&simulation, arg);
+	plan_simulation(&simulation, trial);
 	check_log_fits(&simulation);
 	candidate_note_offers(candidate, simulation.choices);
 	candidate->identity = hash_span(candidate->plan, strlen(candidate->plan));
@@ -360,12 +359,11 @@ step(Simulation *simulation)
 }
 
 void
-run_query_trial(void *arg)
+run_query_trial(Trial *trial)
 {
 	Simulation *simulation = palloc(sizeof(Simulation));
 	MemoryContext scratch =
 		AllocSetContextCreate(CurrentMemoryContext, "weir step", ALLOCSET_DEFAULT_SIZES);
-	Trial *trial = arg;
 	List *heavy;
 
 	plan_simulation(simulation, trial);

@@ -18,7 +18,6 @@
 #include "scan/statements/planner_notes.h"
 #include "storage/table_version.h"
 #include "tuning/models/generator.h"
-#include "tuning/simulation/confine.h"
 #include "tuning/simulation/trial.h"
 
 /* Reading the processor's clock costs as much as a light request. */
@@ -48,9 +47,8 @@ check_functions(Query *query)
 }
 
 void
-plan_statement_trial(void *arg)
+plan_statement_trial(Trial *trial)
 {
-	const Trial *trial = arg;
 	const Declaration *declaration = &trial->subject->declaration;
 	Candidate *candidate = trial->candidate;
 	Query *query = declaration_analyze(declaration);
@@ -166,9 +164,8 @@ time_requests(Executable *executable, const NullableDatum *parameters, int count
 }
 
 void
-run_statement_trial(void *arg)
+run_statement_trial(Trial *trial)
 {
-	Trial *trial = arg;
 	const Sample *sample = linitial(trial->subject->samples);
 	Executable *executable = make_executable(trial);
 	int width = sample->ncolumns;

@@ -15,8 +15,8 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/confine.h"
 #include "catalog/label.h"
-#include "catalog/owner.h"
 #include "continuous/planning/definition.h"
 #include "tuning/models/numbers.h"
 #include "tuning/models/sample.h"
