@@ -57,8 +57,9 @@ add_result_columns(PlannedStmt *planned, CustomScan *scan, const Query *query)
 }
 
 /*
- * postgres_fdw's every request is planned afresh, so this is much of its cost.  It
- * may rewind a cursor but never steps back, and a cursor's plan is never cached.
+ * postgres_fdw has each request planned afresh, so its plans are made as cheaply as can be.  They
+ * are never cached, so they need no dependencies.  It may rewind a cursor but never steps back, so
+ * they need no Material node.
  */
 static PlannedStmt *
 plan_call(Call *call, bool for_fdw)
@@ -127,7 +128,7 @@ start_executor(QueryDesc *query, int flags)
 	(next_executor_start ? next_executor_start : standard_ExecutorStart)(query, flags);
 }
 
-/* The admission's context drops its pin, and holds the stock plan instead. */
+/* Resetting the admission's context releases its pin.  The stock plan then lives there. */
 static void
 swap_in_stock_plan(QueryDesc *query, int flags, Call *call, Admission *refused)
 {

@@ -124,7 +124,7 @@ run_executor(QueryDesc *query, ScanDirection direction, uint64 count MORE_RUN_PA
 			FLAG_HAS_RUN | (count == 0 || executor->es_processed < count ? FLAG_HAS_ENDED : 0);
 }
 
-/* A cursor that is closed early, or SELECT INTO */
+/* Did the query stop before its last row, as a cursor that is closed early or SELECT INTO does? */
 static bool
 has_rows_left(QueryDesc *query)
 {
@@ -146,7 +146,7 @@ finish_executor(QueryDesc *query)
 	(next_executor_finish ? next_executor_finish : standard_ExecutorFinish)(query);
 }
 
-/* Other sessions do not pay for the hooks. */
+/* The hooks are installed at the first call, so that other sessions do not pay for them. */
 void
 read_guard_watch(Oid function)
 {

@@ -59,7 +59,7 @@ row_type_lock(const SupportRequestRows *call)
 	streams = list_append_unique_oid(streams, relid);
 	MemoryContextSwitchTo(previous);
 
-	/* Other sessions do not pay for the hook. */
+	/* The hook is installed at the first call, so that other sessions do not pay for it. */
 	if (!is_hooked)
 	{
 		next_executor_start = ExecutorStart_hook;

@@ -164,7 +164,7 @@ batch_node_connect(PlanState *state, BatchInput *consumer, List *appends)
 	return true;
 }
 
-/* Each node on the way counts the token as one row. */
+/* For EXPLAIN ANALYZE.  Each node has counted the batch's token as one row, so add the rest. */
 static void
 count_rows(BatchNode *node, int count)
 {
@@ -192,7 +192,7 @@ next_batch(BatchNode *node)
 
 		ResetExprContext(state->ps_ExprContext);
 
-		/* Rows that were handed back have been tested. */
+		/* Rows that the consumer handed back have passed the qual already. */
 		if (node->qual != NULL && !node->op->is_holding)
 			kept = op_keep_rows(node->op, count, rows,
 								evaluator_filter(node->qual, first_rows(count), rows));

@@ -24,15 +24,20 @@ struct BatchNode
 	CustomScanState base;
 	Executable *executable;
 	Op *op;
-	List *quals; /* that the operator leaves undone */
+	List *quals; /* those that the operator does not test itself */
 
-	/* Optional.  Makes the operator, if rows are given without one. */
+	/*
+	 * Optional.  For a node that gives rows without an operator: makes the one that batches need.
+	 */
 	void (*prepare_batches)(BatchNode *self, const Bitmapset *needed);
 
-	/* Optional.  While the table is ready, rows whose value it lacks may be left out. */
+	/*
+	 * Optional.  Takes a semi-join filter: while the join's table is ready, the node may drop rows
+	 * whose value in the column is not among its keys.
+	 */
 	void (*accept_keys)(BatchNode *self, AttrNumber column, const JoinTable *table);
 
-	/* Optional.  Closes what memory alone does not. */
+	/* Optional.  Releases what freeing the node's memory would not, such as files and scans. */
 	void (*release)(BatchNode *self);
 
 	/* For rows */
@@ -41,7 +46,7 @@ struct BatchNode
 
 	/* For batches */
 	BatchInput *consumer;
-	List *appends; /* between the two */
+	List *appends; /* the Append nodes between this one and its consumer */
 	Evaluator *qual;
 	Evaluator **outputs;
 	TupleTableSlot *token;

@@ -15,8 +15,8 @@
 #include "scan/analytics/batch_path.h"
 #include "scan/analytics/block_scan.h"
 
-/* An expression on vectors, beside the same by rows.  Few functions have a kernel. */
-#define VECTOR_EXPRESSION_SHARE 0.5
+/* An expression's cost on vectors, over its cost row by row.  Few functions have a kernel. */
+#define VECTOR_EXPRESSION_FACTOR 0.5
 
 bool batch_paths_wanted;
 
@@ -68,7 +68,8 @@ Cost
 batch_input_cost(const Path *path)
 {
 	double batched = Min(rows_in_batches(path), path->rows);
-	Cost by_row = cpu_tuple_cost + (1 - VECTOR_EXPRESSION_SHARE) * path->pathtarget->cost.per_tuple;
+	Cost by_row =
+		cpu_tuple_cost + (1 - VECTOR_EXPRESSION_FACTOR) * path->pathtarget->cost.per_tuple;
 
 	return Max(path->total_cost - batched * by_row, path->startup_cost) +
 		   (path->rows - batched) * cpu_operator_cost * list_length(path->pathtarget->exprs);
@@ -80,7 +81,7 @@ vector_expression_cost(PlannerInfo *root, void *exprs)
 	QualCost cost;
 
 	cost_qual_eval_node(&cost, exprs, root);
-	return cost.per_tuple * (is_vectorizable(exprs) ? VECTOR_EXPRESSION_SHARE : 1);
+	return cost.per_tuple * (is_vectorizable(exprs) ? VECTOR_EXPRESSION_FACTOR : 1);
 }
 
 bool

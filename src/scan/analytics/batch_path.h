@@ -3,7 +3,7 @@
  *	  Offers the planner paths for batch nodes, beside its own.
  *
  * A path's cost includes making rows.  A parent that takes batches takes that
- * off again.  Operators cost a stated share of cpu_operator_cost for each value.
+ * off again.  Operators cost a stated fraction of cpu_operator_cost for each value.
  */
 #ifndef WEIR_BATCH_PATH_H
 #define WEIR_BATCH_PATH_H

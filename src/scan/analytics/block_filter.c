@@ -1,7 +1,7 @@
 /*
  * block_filter.c
- *	  A list of steps, each of which tests one column.  They are put in order by
- *	  what they have cost, and removed, in the blocks so far.
+ *	  A list of steps, each of which tests one column.  The steps that have removed
+ *	  the most rows for their cost, in the blocks so far, run first.
  */
 #include "postgres.h"
 
@@ -18,10 +18,13 @@
 
 #define BLOCKS_PER_REVIEW 8
 
-/* A join will drop the rows anyway, so keys that pass more than this are tested now and then. */
+/*
+ * A semi-join filter that passes more of the rows than this runs only in the blocks that review the
+ * steps' order.  The join drops the same rows anyway.
+ */
 #define USEFUL_PASS_RATE 0.8
 
-/* An integer column so narrow is treated as a dictionary of all that it could hold. */
+/* An integer column of at most so many bits is tested once for each value that it could hold. */
 #define MAX_LISTED_WIDTH 12
 
 /* The words from "low" to "high"; none if low > high */
@@ -42,7 +45,7 @@ typedef struct WordComparison
 
 typedef struct Step Step;
 
-/* Returns about how many nanoseconds a row it took. */
+/* Returns its estimated cost, in nanoseconds for each row. */
 typedef double (*StepTest)(const BlockFilter *filter, const Step *step, BlockSource *source,
 						   int rows);
 
@@ -54,7 +57,7 @@ struct Step
 	/* Comparisons that make one range, or one that excludes a value */
 	List *bounds;
 	bool excludes;
-	bool outside; /* of the range are the rows that pass */
+	bool outside; /* the rows outside the range are those that pass */
 	WordRange range;
 
 	/* Any other condition */
@@ -90,7 +93,10 @@ test_entries(const BlockFilter *filter, const BlockColumn *block, BlockSource *s
 	filter->kernels->test_set(block, source->nrows, (FieldSet){passes, 0, count}, source->mask);
 }
 
-/* In a block that is 64 bits wide the fields wrap, so its minimum need not be one. */
+/*
+ * Packed values are offsets from the block's minimum.  At a width of 64 they wrap around, so the
+ * range is not clamped to the block's bounds.
+ */
 static void
 test_word_range(const BlockFilter *filter, const BlockColumn *block, BlockSource *source,
 				WordRange range, bool outside)
@@ -362,7 +368,9 @@ block_filter_count_keys(const BlockFilter *filter)
 	return count;
 }
 
-/* Where it is true, given its value; for <>, where it is false */
+/*
+ * The words for which the comparison with this value is true; for <>, those for which it is false
+ */
 static WordRange
 comparison_range(const WordComparison *comparison, int64 value)
 {

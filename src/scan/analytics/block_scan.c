@@ -27,14 +27,14 @@
 
 #define NODE_NAME "WeirScan"
 
-typedef struct ScanShare
+typedef struct SharedScan
 {
 	pg_atomic_uint64 claims;
 	pg_atomic_uint64 read;
 	pg_atomic_uint64 skipped;
 	FallbackReason refusal;
 	uint64 table[FLEXIBLE_ARRAY_MEMBER]; /* a view, or after a refusal the heap's parallel scan */
-} ScanShare;
+} SharedScan;
 
 typedef struct BlockScan
 {
@@ -45,20 +45,20 @@ typedef struct BlockScan
 	BlockFilter *filter;
 	bool is_bound;
 
-	bool has_view; /* or a refusal */
+	bool has_view; /* "view" or "refusal" is set */
 	const TableView *view;
 	FallbackReason refusal;
 	int changed_rows;
 
-	ScanShare *share; /* "own", unless the scan is shared */
-	ScanShare *own;
+	SharedScan *shared; /* "own", unless the scan is shared */
+	SharedScan *own;
 
 	double fraction;
-	int64 rows_left; /* to read, in that fraction */
+	int64 rows_left; /* of the fraction that is to be read */
 
 	/* In the current block */
 	bool has_block;
-	int kept; /* rows, by the filter */
+	int kept; /* rows that passed the filter */
 	int row;
 	int word;
 } BlockScan;
@@ -98,7 +98,7 @@ admit_block(BlockSource *source, void *arg)
 	source->nrows = (int) Min(source->nrows, scan->rows_left);
 	scan->rows_left -= source->nrows;
 
-	/* Not before there is a row, lest an argument fail where the stock plan would not. */
+	/* Arguments are evaluated at the first block, since a stock plan evaluates none for no rows. */
 	if (scan->test != NULL && !scan->is_bound)
 		block_test_bind(scan->test, context);
 	if (!scan->is_bound)
@@ -106,7 +106,7 @@ admit_block(BlockSource *source, void *arg)
 	scan->is_bound = true;
 	needed = (scan->test == NULL || block_may_pass(scan->test, source)) &&
 			 block_filter_admits(scan->filter, source);
-	pg_atomic_fetch_add_u64(needed ? &scan->share->read : &scan->share->skipped, 1);
+	pg_atomic_fetch_add_u64(needed ? &scan->shared->read : &scan->shared->skipped, 1);
 	return needed;
 }
 
@@ -121,7 +121,7 @@ open_source(BlockScan *scan)
 	else
 		scan->source = table_source_open(
 			&scan->request, scan->view,
-			scan->share != scan->own ? (ParallelTableScanDesc) scan->share->table : NULL);
+			scan->shared != scan->own ? (ParallelTableScanDesc) scan->shared->table : NULL);
 	if (scan->refusal == FALLBACK_NONE)
 		pgstat_count_heap_scan(rel);
 	if (scan->fraction < 1)
@@ -275,13 +275,13 @@ wanted_columns(const Scan *plan, TupleDesc desc)
 	return wanted;
 }
 
-static ScanShare *
-init_share(ScanShare *share)
+static SharedScan *
+init_shared(SharedScan *shared)
 {
-	pg_atomic_init_u64(&share->claims, 0);
-	pg_atomic_init_u64(&share->read, 0);
-	pg_atomic_init_u64(&share->skipped, 0);
-	return share;
+	pg_atomic_init_u64(&shared->claims, 0);
+	pg_atomic_init_u64(&shared->read, 0);
+	pg_atomic_init_u64(&shared->skipped, 0);
+	return shared;
 }
 
 static void
@@ -315,7 +315,7 @@ begin_scan(CustomScanState *state, EState *executor, int flags)
 									.wanted = wanted_columns((Scan *) plan, RelationGetDescr(rel)),
 									.admit = admit_block,
 									.arg = scan};
-	scan->share = scan->own = init_share(palloc(sizeof(ScanShare)));
+	scan->shared = scan->own = init_shared(palloc(sizeof(SharedScan)));
 	scan->fraction = 1;
 	scan->rows_left = PG_INT64_MAX;
 	scan->test = block_test_create(conditions, &state->ss.ps);
@@ -344,69 +344,70 @@ shared_size(CustomScanState *state, ParallelContext *context)
 
 	take_view(scan);
 	if (scan->refusal != FALLBACK_NONE)
-		return sizeof(ScanShare) +
+		return sizeof(SharedScan) +
 			   table_parallelscan_estimate(scan->request.rel, scan->request.snapshot);
-	return sizeof(ScanShare) + (scan->view ? scan->view->size : 0);
+	return sizeof(SharedScan) + (scan->view ? scan->view->size : 0);
 }
 
 static void
-use_share(BlockScan *scan, ScanShare *share)
+use_shared(BlockScan *scan, SharedScan *shared)
 {
-	/* A heap scan from before would not be a shared one. */
+	/* A heap scan that began earlier is not parallel, so it must be opened again. */
 	release_scan(&scan->node);
-	scan->share = share;
-	scan->request.claims = &share->claims;
+	scan->shared = shared;
+	scan->request.claims = &shared->claims;
 }
 
 static void
-share_scan(CustomScanState *state, ParallelContext *context, void *shared)
+begin_shared_scan(CustomScanState *state, ParallelContext *context, void *shared)
 {
 	BlockScan *scan = (BlockScan *) state;
 
-	use_share(scan, init_share(shared));
-	if ((scan->share->refusal = scan->refusal) != FALLBACK_NONE)
-		table_parallelscan_initialize(scan->request.rel, (ParallelTableScanDesc) scan->share->table,
-									  scan->request.snapshot);
+	use_shared(scan, init_shared(shared));
+	if ((scan->shared->refusal = scan->refusal) != FALLBACK_NONE)
+		table_parallelscan_initialize(
+			scan->request.rel, (ParallelTableScanDesc) scan->shared->table, scan->request.snapshot);
 	else if (scan->view != NULL)
-		memcpy(scan->share->table, scan->view, scan->view->size);
+		memcpy(scan->shared->table, scan->view, scan->view->size);
 }
 
 static void
-share_scan_again(CustomScanState *state, ParallelContext *context, void *shared)
+restart_shared_scan(CustomScanState *state, ParallelContext *context, void *shared)
 {
 	BlockScan *scan = (BlockScan *) state;
 
-	use_share(scan, shared);
-	pg_atomic_write_u64(&scan->share->claims, 0);
+	use_shared(scan, shared);
+	pg_atomic_write_u64(&scan->shared->claims, 0);
 	if (scan->refusal != FALLBACK_NONE)
 		table_parallelscan_reinitialize(scan->request.rel,
-										(ParallelTableScanDesc) scan->share->table);
+										(ParallelTableScanDesc) scan->shared->table);
 }
 
 static void
-join_scan(CustomScanState *state, shm_toc *toc, void *shared)
+attach_shared_scan(CustomScanState *state, shm_toc *toc, void *shared)
 {
 	BlockScan *scan = (BlockScan *) state;
 
-	use_share(scan, shared);
+	use_shared(scan, shared);
 	scan->has_view = true;
-	scan->refusal = scan->share->refusal;
+	scan->refusal = scan->shared->refusal;
 	if (scan->refusal == FALLBACK_NONE && !is_stream(scan->request.rel))
-		scan->view = (const TableView *) scan->share->table;
+		scan->view = (const TableView *) scan->shared->table;
 }
 
-/* The shared memory is about to go, and EXPLAIN comes after. */
+/* Copies the counters out of shared memory, which is freed before EXPLAIN reads them. */
 static void
 leave_shared_scan(CustomScanState *state)
 {
 	BlockScan *scan = (BlockScan *) state;
 
-	if (scan->share == scan->own)
+	if (scan->shared == scan->own)
 		return;
-	pg_atomic_fetch_add_u64(&scan->own->read, (int64) pg_atomic_read_u64(&scan->share->read));
-	pg_atomic_fetch_add_u64(&scan->own->skipped, (int64) pg_atomic_read_u64(&scan->share->skipped));
+	pg_atomic_fetch_add_u64(&scan->own->read, (int64) pg_atomic_read_u64(&scan->shared->read));
+	pg_atomic_fetch_add_u64(&scan->own->skipped,
+							(int64) pg_atomic_read_u64(&scan->shared->skipped));
 	release_scan(&scan->node);
-	scan->share = scan->own;
+	scan->shared = scan->own;
 	scan->request.claims = NULL;
 }
 
@@ -438,9 +439,9 @@ static const CustomExecMethods exec_methods = {.CustomName = NODE_NAME,
 											   .EndCustomScan = batch_node_end,
 											   .ReScanCustomScan = restart_scan,
 											   .EstimateDSMCustomScan = shared_size,
-											   .InitializeDSMCustomScan = share_scan,
-											   .ReInitializeDSMCustomScan = share_scan_again,
-											   .InitializeWorkerCustomScan = join_scan,
+											   .InitializeDSMCustomScan = begin_shared_scan,
+											   .ReInitializeDSMCustomScan = restart_shared_scan,
+											   .InitializeWorkerCustomScan = attach_shared_scan,
 											   .ShutdownCustomScan = leave_shared_scan,
 											   .ExplainCustomScan = explain_scan};
 

@@ -28,7 +28,7 @@
 #include "stream/refusals.h"
 #include "stream/stream_am.h"
 
-/* The work goes by the rows, as it would in a heap of this many to a page. */
+/* Workers are planned as for a heap that has so many rows to a page. */
 #define ROWS_PER_PAGE 100
 
 static Plan *
@@ -185,7 +185,7 @@ is_in_memory(Oid relid)
 	return is_there;
 }
 
-/* An index is left only where it serves the table's own conditions, as in a point lookup. */
+/* For weir.require: drops the stock paths, but for index scans on the table's own conditions. */
 static List *
 only_lookups(List *paths)
 {

@@ -26,7 +26,7 @@ typedef struct TableSource
 	BlockSource source;
 	const TableView *view;
 	int natts;
-	int64 claims; /* unless they are shared */
+	int64 claims; /* the counter of a scan that is not parallel */
 	int64 block;  /* of the view; -1 if the rows were fetched */
 
 	/* Made when the heap is first read */
@@ -106,7 +106,7 @@ fetch_changed(TableSource *table, int first)
 	{
 		ItemPointerData tid = tid_from_word(table_view_changed(table->view)[i]);
 
-		/* Vacuum may have cut the page off since. */
+		/* Vacuum may have truncated the page away since the row changed. */
 		CHECK_FOR_INTERRUPTS();
 		if (ItemPointerGetBlockNumber(&tid) < npages &&
 			table_tuple_fetch_row_version(request->rel, &tid, request->snapshot, table->slot))

@@ -89,7 +89,10 @@ check_catalog(const StatementVersion *version)
 	return FALLBACK_NONE;
 }
 
-/* A version that is newer than the snapshot does no harm where each statement has a new one. */
+/*
+ * Does weir.max_staleness let the version be used all the same?  One that is newer than the
+ * snapshot is accepted only if each statement of the transaction takes a new snapshot.
+ */
 static bool
 is_stale_but_accepted(const StatementVersion *version, FallbackReason refusal)
 {
@@ -100,13 +103,13 @@ is_stale_but_accepted(const StatementVersion *version, FallbackReason refusal)
 		 (refusal != FALLBACK_OLD_SNAPSHOT || IsolationUsesXactSnapshot())))
 		return false;
 
-	/* Unless the table was altered, the writer is between its commit and its announcement. */
+	/* Not yet known to be stale: a writer has just committed, unless the table was altered. */
 	if ((since = version_stale_since(version)) == 0)
 		return refusal != FALLBACK_TABLE_ALTERED;
 	return !TimestampDifferenceExceeds(since, GetCurrentTimestamp(), weir_max_staleness_ms);
 }
 
-/* This transaction's own DDL, like its own writes, is never hidden from it. */
+/* weir.max_staleness never hides a transaction's own DDL or writes from it. */
 static FallbackReason
 find_refusal(Call *call, const StatementVersion *version, Snapshot snapshot)
 {
@@ -200,7 +203,7 @@ note_fallback(const Call *call, FallbackReason reason)
 		reason == FALLBACK_TABLE_WRITTEN || reason == FALLBACK_DEFINITION_CHANGED)
 		remind_loader();
 
-	/* The stock plan has the right words for a missing privilege. */
+	/* A missing privilege is left to the stock plan, which raises the usual error. */
 	if (weir_require && reason != FALLBACK_PRIVILEGE)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("statement \"%s\" cannot be served from memory: %s", NameStr(name),
@@ -211,7 +214,7 @@ note_fallback(const Call *call, FallbackReason reason)
 bool
 memory_is_required(const EState *executor)
 {
-	/* Foreign keys are checked by queries too, which are not the session's to answer for. */
+	/* weir.require does not apply to the queries that check foreign keys. */
 	return weir_require && weir_enabled && executor->es_plannedstmt->commandType == CMD_SELECT &&
 		   !InNoForceRLSOperation();
 }

@@ -1,7 +1,7 @@
 /*
  * arguments.c
  *	  Literals, parameters and lists of them are read directly.  Only a cast
- *	  needs the stock evaluator, which costs more than a whole probe to set up.
+ *	  needs the stock evaluator, which costs more than a whole request to set up.
  */
 #include "postgres.h"
 
@@ -53,7 +53,7 @@ evaluate_value(Expr *expr, ParamListInfo parameters)
 				parameters->paramFetch(parameters, parameter->paramid, false, &workspace) :
 				&parameters->params[parameter->paramid - 1];
 
-		/* Otherwise the stock evaluator has the right words for what is wrong. */
+		/* A parameter of another type is left to the stock evaluator, which raises the error. */
 		if (given->ptype == parameter->paramtype)
 			return (NullableDatum){given->value, given->isnull};
 	}

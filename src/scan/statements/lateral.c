@@ -137,7 +137,7 @@ try_subquery(RangeTblEntry *rte, Planning *found)
 	Extraction extraction = {NIL, 0};
 	Call *call = match_query((Query *) extract_outer_values((Node *) rte->subquery, &extraction));
 
-	/* Better the planner's free hand than a fallback for each outer row. */
+	/* A statement that is not ready would fall back for each outer row, so it is left alone. */
 	if (call == NULL || extraction.values == NIL ||
 		list_length(extraction.values) >= FUNC_MAX_ARGS || rte->subquery->targetList == NIL ||
 		linitial_node(TargetEntry, rte->subquery->targetList)->resjunk ||
@@ -201,8 +201,7 @@ placeholder_in(const RangeTblEntry *rte)
 		rte->rtekind == RTE_FUNCTION ? linitial(rte->functions) : NULL;
 	const FuncExpr *call = function ? (const FuncExpr *) function->funcexpr : NULL;
 
-	/* A user can write the call too, but cannot give it this mark, and gets the function's error.
-	 */
+	/* A call that a user wrote cannot have this funcformat.  It runs the function, which fails. */
 	if (call == NULL || !IsA(call, FuncExpr) || call->funcid != planning->function ||
 		call->funcformat != COERCE_SQL_SYNTAX)
 		return NULL;
@@ -291,7 +290,7 @@ add_feeds_below(PlannedStmt *planned, Plan *plan, bool reads_all)
 	if (!reads_all || !IsA(plan, NestLoop) || ((NestLoop *) plan)->nestParams == NIL)
 		return;
 
-	/* Remembering results saves less than a batch does. */
+	/* Batching the calls saves more than Memoize does, so that is removed. */
 	if (IsA(innerPlan(plan), Memoize) && is_statement_scan(outerPlan(innerPlan(plan))))
 		innerPlan(plan) = outerPlan(innerPlan(plan));
 	if (is_statement_scan(innerPlan(plan)))

@@ -1,6 +1,6 @@
 /*
  * matcher.c
- *	  Matching is a hash of the tree, a probe of the shared statements, and a
+ *	  Matching is a hash of the tree, a lookup in the shared statements, and a
  *	  comparison with the few patterns that have that hash.
  */
 #include "postgres.h"

@@ -14,7 +14,7 @@ extern List *query_functions(Query *query);
 /* Gives the plan the relations, privileges and dependencies that the query's stock plan has. */
 extern void planned_add_query(PlannedStmt *planned, Query *query);
 
-/* The part of that which a plan needs even if it is never cached */
+/* Only the relations and privileges, which a plan needs even if it is never cached */
 extern void planned_add_relations(PlannedStmt *planned, Query *query);
 
 #endif

@@ -23,7 +23,9 @@ sample_write_value(StringInfo row, Datum value, bool is_null, ValueType type)
 	value_save(row, (NullableDatum){value, is_null}, type);
 }
 
-/* All are taken at first.  Later, a stride that varies does not fall in with any cycle of theirs.
+/*
+ * Every request is sampled at first.  Later the stride varies, so that it cannot keep in step with
+ * a cycle in the requests.
  */
 static int64
 next_stride(const SharedSample *sample)

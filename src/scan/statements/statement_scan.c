@@ -272,8 +272,9 @@ start_request(StatementScan *scan)
 }
 
 /*
- * Steps of the golden ratio never fall in with an application's own cycle of
- * statements.  The pid gives a short session the same chance as a long one.
+ * Chooses the requests that are timed.  Multiples of the golden ratio do not keep in step with any
+ * cycle in an application's statements.  The pid gives a short session the same chance as a long
+ * one.
  */
 static bool
 is_turn_to_time(void)
