@@ -125,9 +125,9 @@ executable_compile_share(Executable *executable, const Physical *merge, List *co
 	Bitmapset *needed = NULL;
 	ListCell *cell;
 
-	executable->merge = merge;
-	executable->nfed = list_length(merge->shipped);
-	executable->fed = op_scalars(executable, merge->shipped);
+	executable->merge = as_merge(merge);
+	executable->nfed = list_length(executable->merge->shipped);
+	executable->fed = op_scalars(executable, executable->merge->shipped);
 	foreach(cell, columns)
 		needed = bms_add_member(needed, lfirst_int(cell));
 	executable->root = op_create(executable, linitial(merge->inputs), needed);

@@ -27,6 +27,11 @@ typedef struct ScanInput
 extern List *whole_table_inputs(const List *tables);
 
 struct Compiler;
+struct Executable;
+
+/* "needed" are the vector columns that the caller will read. */
+typedef struct Op *(*OpConstructor)(struct Executable *executable, const Physical *plan,
+									const Bitmapset *needed);
 
 typedef struct Executable
 {
@@ -46,6 +51,7 @@ typedef struct Executable
 	int batch_row; /* of the current request */
 	uint64 batch_serial;
 
+	OpConstructor create_own; /* for the kinds of node from FIRST_OWN_KIND on */
 	struct Op *root;
 	int noutputs;
 	struct Evaluator **evaluators;
@@ -96,7 +102,7 @@ typedef struct Executable
 	int64 *partition_rows;		   /* if not NULL, splits count their rows here */
 
 	/* In a serving worker */
-	const Physical *merge;
+	const MergePlan *merge;
 	pg_atomic_uint32 *task_state;
 } Executable;
 

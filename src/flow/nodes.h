@@ -1,6 +1,10 @@
 /*
  * nodes.h
  *	  The plan nodes of continuous queries, and what makes each one's operator.
+ *
+ * To add one, give it a kind in plan/lowering/physical.h, a struct here, a file in
+ * flow/operators and a line in the table of continuous/running/query_executable.c.
+ * Queries share it only once continuous/running/subplans.c can write its signature.
  */
 #ifndef WEIR_NODES_H
 #define WEIR_NODES_H
@@ -9,11 +13,12 @@
 #include "flow/window.h"
 #include "plan/algebra/aggregates.h"
 
-/* Each kind of plan node begins with this.  physical.create makes its operator. */
+/* Each kind of node begins with this.  A replay, consolidate, gather or memo has no more. */
 typedef struct FlowPlan
 {
 	Physical physical;
 	const char *name;	/* for weir.explain */
+	List *reads;		/* expressions whose columns its inputs must give, and its stores keep */
 	Shape shapes[2];	/* one for each input */
 	Physical *inner;	/* run over stored rows, which a replay gives it */
 	int number;			/* a column that the operator computes, or 0 */
@@ -85,14 +90,40 @@ typedef struct Band
 	int64 offset;
 } Band;
 
-/* Joins on the shapes' keys and "physical.quals", as "physical.join_type" says */
+/* Joins on the shapes' keys.  See plan_symmetric_join.c, op_symmetric_join.c and op_asof.c. */
 typedef struct SymmetricJoinPlan
 {
 	FlowPlan flow;
+	JoinType join_type;
+	List *quals;
 	Band bands[2][2];  /* by the side that probes, then by BEFORE or AFTER */
 	bool is_strict;	   /* of an as-of join: the times may not be equal */
 	bool derives_left; /* the left store is not logged, but made again by the join below */
 } SymmetricJoinPlan;
+
+/* Joins a table by equal keys.  See plan_statement_join.c and op_statement_join.c. */
+typedef struct StatementJoinPlan
+{
+	FlowPlan flow;
+	JoinType join_type;
+	List *keys;	 /* the stream's values */
+	List *quals; /* the other conditions */
+	Oid relid;
+	bool inherits;
+	List *key_attributes;
+	List *operators; /* for each key, and the collation that it uses */
+	List *collations;
+	List *attributes; /* that are read */
+	List *columns;	  /* which they become */
+} StatementJoinPlan;
+
+/* Its input is the union of both sides. */
+typedef struct SetOperationPlan
+{
+	FlowPlan flow;
+	bool is_except; /* else INTERSECT */
+	Var *side;		/* LEFT or RIGHT, in each row */
+} SetOperationPlan;
 
 typedef enum Ranking
 {
@@ -157,6 +188,31 @@ typedef struct TemporalFilterPlan
 } TemporalFilterPlan;
 
 #define UNBOUNDED_SETBACK PG_INT64_MAX
+
+PHYSICAL_CAST(as_flow, FlowPlan, plan->kind >= FIRST_FLOW_KIND);
+PHYSICAL_CAST(as_source, SourcePlan, plan->kind == PHYSICAL_SOURCE);
+PHYSICAL_CAST(as_hop, HopPlan, plan->kind == PHYSICAL_HOP);
+PHYSICAL_CAST(as_statement_join, StatementJoinPlan, plan->kind == PHYSICAL_STATEMENT_JOIN);
+PHYSICAL_CAST(as_distinct, DistinctPlan, plan->kind == PHYSICAL_DISTINCT);
+PHYSICAL_CAST(as_group, GroupPlan, plan->kind == PHYSICAL_GROUP);
+PHYSICAL_CAST(as_symmetric_join, SymmetricJoinPlan,
+			  plan->kind == PHYSICAL_SYMMETRIC_JOIN || plan->kind == PHYSICAL_ASOF_JOIN);
+PHYSICAL_CAST(as_top, TopPlan, plan->kind == PHYSICAL_TOP);
+PHYSICAL_CAST(as_frame, FramePlan, plan->kind == PHYSICAL_FRAME);
+PHYSICAL_CAST(as_running, RunningPlan, plan->kind == PHYSICAL_RUNNING);
+PHYSICAL_CAST(as_session, SessionPlan, plan->kind == PHYSICAL_SESSION);
+PHYSICAL_CAST(as_set_operation, SetOperationPlan, plan->kind == PHYSICAL_SET_OPERATION);
+PHYSICAL_CAST(as_temporal_filter, TemporalFilterPlan, plan->kind == PHYSICAL_TEMPORAL_FILTER);
+
+/* Has the node a store of its own? */
+static inline bool
+keeps_rows(const Physical *plan)
+{
+	return plan->kind >= FIRST_STATEFUL_KIND;
+}
+
+/* stateful.c.  Like physical_exprs(), for any node of a continuous query. */
+extern Node *flow_exprs(const Physical *plan);
 
 extern Op *replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *source_create(Executable *executable, const Physical *plan, const Bitmapset *needed);

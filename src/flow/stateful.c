@@ -142,18 +142,35 @@ stateful_next(Op *op)
 	return stateful_drain(self);
 }
 
+Node *
+flow_exprs(const Physical *plan)
+{
+	switch (plan->kind)
+	{
+		case PHYSICAL_STATEMENT_JOIN:
+			return (Node *) list_make2(as_statement_join(plan)->keys,
+									   as_statement_join(plan)->quals);
+		case PHYSICAL_SYMMETRIC_JOIN:
+		case PHYSICAL_ASOF_JOIN:
+			return (Node *) list_make2(as_flow(plan)->reads, as_symmetric_join(plan)->quals);
+		default:
+			return plan->kind >= FIRST_FLOW_KIND ? (Node *) as_flow(plan)->reads :
+												   physical_exprs(plan);
+	}
+}
+
 void *
 stateful_make(Size size, Executable *executable, const Physical *plan, const Bitmapset *needed,
 			  bool with_stores)
 {
 	StatefulOp *self = op_make(size, executable, plan);
-	Bitmapset *used = bms_union(needed, vectors_used(executable->program, physical_exprs(plan)));
+	Bitmapset *used = bms_union(needed, vectors_used(executable->program, flow_exprs(plan)));
 	ListCell *cell;
 
 	self->op.rewind = stateful_rewind;
 	self->op.next = stateful_next;
 	self->flow = executable->flow;
-	self->plan = (const FlowPlan *) plan;
+	self->plan = as_flow(plan);
 	self->queue = palloc(sizeof(Emission) * (self->capacity = FIRST_CAPACITY));
 	foreach(cell, plan->inputs)
 	{
@@ -346,9 +363,10 @@ StatefulOp *
 stateful_make_viewer(const StatefulOp *self, const Bitmapset *columns)
 {
 	FlowPlan *leaf = palloc0(sizeof(FlowPlan));
-	StatefulOp *viewer =
-		stateful_make(sizeof(StatefulOp), self->op.executable, &leaf->physical, NULL, false);
+	StatefulOp *viewer;
 
+	leaf->physical.kind = PHYSICAL_REPLAY;
+	viewer = stateful_make(sizeof(StatefulOp), self->op.executable, &leaf->physical, NULL, false);
 	memcpy(viewer->stores, self->stores, sizeof(self->stores));
 	stateful_show(viewer, columns);
 	return viewer;

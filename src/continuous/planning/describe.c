@@ -7,13 +7,12 @@
 #include "utils/lsyscache.h"
 
 #include "continuous/planning/plan.h"
-#include "continuous/planning/statement_join.h"
 
-/* A probe stands for the stock join below it too. */
+/* A statement join stands for the stock join below it too. */
 static List *
 shown_inputs(const Physical *plan)
 {
-	return plan->create == statement_join_create ? ((Physical *) linitial(plan->inputs))->inputs :
+	return plan->kind == PHYSICAL_STATEMENT_JOIN ? ((Physical *) linitial(plan->inputs))->inputs :
 												   plan->inputs;
 }
 
@@ -24,25 +23,25 @@ describe_node(StringInfo text, const Physical *plan, int depth)
 		[PHYSICAL_SELECT] = "Select",	[PHYSICAL_PROJECT] = "Project",
 		[PHYSICAL_AGGREGATE] = "Slice", [PHYSICAL_UNION] = "Union",
 		[PHYSICAL_SPLIT] = "Split",		[PHYSICAL_STOCK] = "Lookup"};
-	const FlowPlan *node = plan->create ? (const FlowPlan *) plan : NULL;
+	const FlowPlan *node = plan->kind >= FIRST_FLOW_KIND ? as_flow(plan) : NULL;
 	ListCell *cell;
 
 	check_stack_depth();
-	if (plan->create == statement_join_create)
+	if (plan->kind == PHYSICAL_STATEMENT_JOIN)
 	{
 		appendStringInfo(text, "%*sLookup %s: by a synopsis while it is attached\n", 2 * depth, "",
-						 get_rel_name(((const StatementJoinPlan *) plan)->relid));
+						 get_rel_name(as_statement_join(plan)->relid));
 		describe_node(text, linitial(shown_inputs(plan)), depth + 1);
 		return;
 	}
-	appendStringInfo(text, "%*s%s%s", 2 * depth, "", plan->create == source_create ? "Read " : "",
+	appendStringInfo(text, "%*s%s%s", 2 * depth, "", plan->kind == PHYSICAL_SOURCE ? "Read " : "",
 					 node ? node->name : names[plan->kind]);
 	for (int i = 0; node != NULL && keeps_rows(plan) && i < list_length(plan->inputs); i++)
 		appendStringInfo(text, "%s%s", i == 0 ? ": " : ", ",
 						 node->shapes[i].clock ? "kept until time passes" : "kept");
-	if (node != NULL && node->inner != NULL && plan->create == group_create)
+	if (node != NULL && node->inner != NULL && plan->kind == PHYSICAL_GROUP)
 		appendStringInfoString(text, ", computed again from a group's rows");
-	if (plan->create == frame_create && ((const FramePlan *) plan)->is_unbounded)
+	if (plan->kind == PHYSICAL_FRAME && as_frame(plan)->is_unbounded)
 		appendStringInfoString(text, ", computed again from a partition's rows");
 	appendStringInfoChar(text, '\n');
 	foreach(cell, plan->inputs)

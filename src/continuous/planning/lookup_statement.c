@@ -54,10 +54,10 @@ statement_text(const StatementJoinPlan *plan)
 	{
 		int k = foreach_current_index(cell);
 
-		appendStringInfo(&sql, " %s %s = $%d::%s", k > 0 ? "AND" : "WHERE",
-						 attribute_name(plan, lfirst_int(cell)), k + 1,
-						 format_type_extended(exprType(list_nth(plan->flow.physical.keys, k)), -1,
-											  FORMAT_TYPE_TYPEMOD_GIVEN));
+		appendStringInfo(
+			&sql, " %s %s = $%d::%s", k > 0 ? "AND" : "WHERE",
+			attribute_name(plan, lfirst_int(cell)), k + 1,
+			format_type_extended(exprType(list_nth(plan->keys, k)), -1, FORMAT_TYPE_TYPEMOD_GIVEN));
 	}
 	return sql.data;
 }

@@ -12,7 +12,6 @@
 #include "utils/lsyscache.h"
 
 #include "continuous/planning/named_rows.h"
-#include "continuous/planning/spread.h"
 #include "continuous/planning/stage.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/translate.h"
@@ -26,12 +25,11 @@
 Planner *planner_state;
 
 void *
-stage_add(Stage *stage, Size size, const char *name,
-		  Op *(*create)(Executable *, const Physical *, const Bitmapset *) )
+stage_add(Stage *stage, Size size, const char *name, PhysicalKind kind)
 {
 	FlowPlan *node = palloc0(size);
 
-	node->physical.create = create;
+	node->physical.kind = kind;
 	node->physical.inputs = stage->plan ? list_make1(stage->plan) : NIL;
 	node->name = name;
 	stage->plan = &node->physical;
@@ -41,8 +39,8 @@ stage_add(Stage *stage, Size size, const char *name,
 void
 stage_consolidate(Stage *stage)
 {
-	if (!stage->only_adds && stage->plan->create != consolidate_create)
-		(void) stage_add(stage, sizeof(FlowPlan), "Net", consolidate_create);
+	if (!stage->only_adds && stage->plan->kind != PHYSICAL_CONSOLIDATE)
+		(void) stage_add(stage, sizeof(FlowPlan), "Net", PHYSICAL_CONSOLIDATE);
 	stage->is_consolidated = true;
 }
 
@@ -88,7 +86,7 @@ plan_source(const Logical *table)
 {
 	Stage *stage = palloc0(sizeof(Stage));
 	SourcePlan *source =
-		stage_add(stage, sizeof(SourcePlan), get_rel_name(table->relid), source_create);
+		stage_add(stage, sizeof(SourcePlan), get_rel_name(table->relid), PHYSICAL_SOURCE);
 	Relation rel = relation_open(table->relid, AccessShareLock);
 	InputPlan *input;
 	ListCell *cell;
@@ -144,7 +142,7 @@ stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
 		stage->plan = physical_make(PHYSICAL_SELECT, stage->plan);
 
 		/* A row that goes must not meet an error that it was spared when it came. */
-		stage->plan->quals = stage->only_adds ? order_filters(plain) : plain;
+		as_select(stage->plan)->quals = stage->only_adds ? order_filters(plain) : plain;
 	}
 	foreach(cell, timed)
 		stage_add_temporal_filter(stage, lfirst(cell));
@@ -157,9 +155,7 @@ plan_projection(const Logical *project, const Bitmapset *needed)
 	List *exprs = stage_repeatable(stage, project->exprs, needed);
 	ListCell *cell;
 
-	stage->plan = physical_make(PHYSICAL_PROJECT, stage->plan);
-	stage->plan->columns = project->columns;
-	stage->plan->exprs = exprs;
+	stage->plan = physical_project(stage->plan, project->columns, exprs);
 	foreach(cell, exprs)
 	{
 		const Clock *clock = clock_for(stage, lfirst(cell));
@@ -198,8 +194,9 @@ share_clocks(Stage *stage, Stage *const *branches)
 
 	stage->plan->columns = lappend_int(stage->plan->columns, column->varattno);
 	for (int i = 0; i < 2; i++)
-		lfirst(list_nth_cell(stage->plan->exprs, i)) =
-			lappend(list_nth(stage->plan->exprs, i), as_time(linitial(branches[i]->clocks)));
+		lfirst(list_nth_cell(as_union(stage->plan)->input_exprs, i)) =
+			lappend(list_nth(as_union(stage->plan)->input_exprs, i),
+					as_time(linitial(branches[i]->clocks)));
 	add_union_clock(stage, column, linitial(branches[0]->clocks), linitial(branches[1]->clocks));
 }
 
@@ -208,11 +205,12 @@ plan_union(const Logical *both)
 {
 	Stage *stage = palloc0(sizeof(Stage));
 	Var *sign = column_at(planner_state->result->sign)->var;
+	UnionPlan *united = physical_make(PHYSICAL_UNION, NULL);
 	Stage *branches[2];
 	List *outputs[2];
 	ListCell *cell;
 
-	stage->plan = physical_make(PHYSICAL_UNION, NULL);
+	stage->plan = &united->physical;
 	stage->plan->columns = lappend_int(list_copy(both->columns), sign->varattno);
 	for (int i = 0; i < 2; i++)
 	{
@@ -221,7 +219,7 @@ plan_union(const Logical *both)
 		branches[i] = plan_rel(list_nth(both->inputs, i), used);
 		outputs[i] = stage_repeatable(branches[i], list_nth(both->exprs, i), used);
 		stage->plan->inputs = lappend(stage->plan->inputs, branches[i]->plan);
-		stage->plan->exprs = lappend(stage->plan->exprs, lappend(list_copy(outputs[i]), sign));
+		united->input_exprs = lappend(united->input_exprs, lappend(list_copy(outputs[i]), sign));
 	}
 	stage->is_consolidated = stage->only_adds = branches[0]->only_adds && branches[1]->only_adds;
 	foreach(cell, both->columns)
@@ -249,7 +247,7 @@ plan_setop(const Logical *rel)
 	List *clocks = NIL;
 	Shape shape = {0};
 	Stage *stage;
-	FlowPlan *setop;
+	SetOperationPlan *setop;
 	ListCell *cell;
 
 	both->columns = lappend_int(list_copy(rel->columns), side->varattno);
@@ -259,13 +257,15 @@ plan_setop(const Logical *rel)
 	foreach(cell, rel->columns)
 		shape_add_key(stage, &shape, (Expr *) column_at(lfirst_int(cell))->var,
 					  list_nth(operation->groupClauses, foreach_current_index(cell)), &clocks);
-	setop = stage_add(stage, sizeof(FlowPlan),
-					  operation->op == SETOP_EXCEPT ? "Except" : "Intersect", setop_create);
-	setop->shapes[0] = shape;
-	setop->physical.join_type = operation->op == SETOP_EXCEPT ? JOIN_ANTI : JOIN_SEMI;
-	setop->physical.exprs = list_make1(side);
+	setop =
+		stage_add(stage, sizeof(SetOperationPlan),
+				  operation->op == SETOP_EXCEPT ? "Except" : "Intersect", PHYSICAL_SET_OPERATION);
+	setop->flow.shapes[0] = shape;
+	setop->is_except = operation->op == SETOP_EXCEPT;
+	setop->side = side;
+	setop->flow.reads = list_make1(side);
 	stage->only_adds &= operation->op == SETOP_INTERSECT;
-	setop->spelled = stage->only_adds ? NULL : keys_with_spellings(&shape);
+	setop->flow.spelled = stage->only_adds ? NULL : keys_with_spellings(&shape);
 	stage->clocks = clocks;
 	stage_consolidate(stage);
 	return stage;
@@ -329,7 +329,7 @@ hold_until_final(Stage *stage, List *outputs)
 				"weir.emit = 'final', when no window of a stream's weir.event_time ever makes its rows final");
 	clock = clock ? clock : linitial(stage->clocks);
 	shape_set_clock(stage, &shape, clock->expr, clock, clock->lag);
-	filter = stage_add(stage, sizeof(TemporalFilterPlan), "Final", temporal_filter_create);
+	filter = stage_add(stage, sizeof(TemporalFilterPlan), "Final", PHYSICAL_TEMPORAL_FILTER);
 	filter->flow.shapes[0] = shape;
 	filter->input_is_consolidated = stage->is_consolidated;
 	stage->only_adds = true;
@@ -397,22 +397,4 @@ plan_continuous(Query *query, const QueryOptions *options, Choices *choices, boo
 	}
 	PG_END_TRY();
 	return planner.result;
-}
-
-Executable *
-query_executable(const QueryPlan *plan, int share, int nshares)
-{
-	Executable *executable = executable_create(plan->program, NULL, CurrentMemoryContext);
-	Flow *flow = executable->flow = palloc0(sizeof(Flow));
-
-	executable->compile_own = compile_flow_call;
-	executable->share = share;
-	executable->nshares = nshares;
-	executable->partition_shares = spread_partitions(plan->heavy, nshares);
-	flow->sign = plan->sign;
-	flow->inputs = palloc0(sizeof(FlowInput) * list_length(plan->inputs));
-	flow->step_context = executable_add_context(executable);
-	flow->watermark = DT_NOBEGIN;
-	executable_compile(executable);
-	return executable;
 }

@@ -43,10 +43,7 @@ typedef struct QueryPlan
 extern QueryPlan *plan_continuous(Query *query, const QueryOptions *options, Choices *choices,
 								  bool result_is_stream);
 
-/* Has the node a store of its own? */
-extern bool keeps_rows(const Physical *node);
-
-/* The operators of one of its shares, with their stores empty */
+/* query_executable.c.  The operators of one of its shares, with their stores empty */
 extern Executable *query_executable(const QueryPlan *plan, int share, int nshares);
 
 /* Each line ends in a newline. */

@@ -264,13 +264,12 @@ add_link(const Chain *chain, SymmetricJoinPlan *pair, Link *link, int right_leaf
 	int side = first->leaf == right_leaf ? RIGHT : LEFT;
 
 	if (link->kind != LINK_KEY)
-		pair->flow.physical.quals = lappend(pair->flow.physical.quals, link->qual);
+		pair->quals = lappend(pair->quals, link->qual);
 	if (link->kind == LINK_BAND)
 	{
 		add_band(pair, side, AFTER, first->column, second->column, link->offset);
 		add_band(pair, !side, BEFORE, second->column, first->column, -link->offset);
-		pair->flow.physical.exprs =
-			lappend(lappend(pair->flow.physical.exprs, first->column), second->column);
+		pair->flow.reads = lappend(lappend(pair->flow.reads, first->column), second->column);
 	}
 	for (int i = 0; link->kind == LINK_KEY && i < 2; i++)
 	{
@@ -285,7 +284,7 @@ add_link(const Chain *chain, SymmetricJoinPlan *pair, Link *link, int right_leaf
 static void
 attach_leaf(const Chain *chain, SymmetricJoinPlan *pair, int side, int leaf)
 {
-	List **stored = &pair->flow.physical.exprs;
+	List **stored = &pair->flow.reads;
 	int keeper = chain->keepers[leaf];
 	ListCell *cell;
 
@@ -342,10 +341,10 @@ join_in_order(const Chain *chain, const List *order)
 	{
 		int leaf = list_nth_int(order, i) - 1;
 		SymmetricJoinPlan *pair =
-			stage_add(&(Stage){0}, sizeof(SymmetricJoinPlan), "Join", symmetric_join_create);
+			stage_add(&(Stage){0}, sizeof(SymmetricJoinPlan), "Join", PHYSICAL_SYMMETRIC_JOIN);
 		ListCell *cell;
 
-		pair->flow.physical.join_type = JOIN_INNER;
+		pair->join_type = JOIN_INNER;
 		if (joined == NULL)
 			attach_leaf(chain, pair, LEFT, linitial_int(order) - 1);
 		else

@@ -254,11 +254,10 @@ stage_column(Stage *stage, Expr *expr)
 
 	if (IsA(expr, Var))
 		return (Var *) expr;
-	if (top->create == NULL && top->kind == PHYSICAL_PROJECT && equal(top->exprs, list_make1(expr)))
+	if (top->kind == PHYSICAL_PROJECT && equal(as_project(top)->exprs, list_make1(expr)))
 		return column_at(linitial_int(top->columns))->var;
-	stage->plan = physical_make(PHYSICAL_PROJECT, top);
-	stage->plan->columns = list_make1_int(column_like((Node *) expr, NULL)->varattno);
-	stage->plan->exprs = list_make1(expr);
+	stage->plan = physical_project(top, list_make1_int(column_like((Node *) expr, NULL)->varattno),
+								   list_make1(expr));
 	return column_at(linitial_int(stage->plan->columns))->var;
 }
 

@@ -214,10 +214,11 @@ add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clau
 
 	stage->clocks = reach.plan.gap > 0 && shape.clock == NULL ? NIL : clocks;
 	reach.plan.flow.inner =
-		plan_stock_grouping(part, stage_passed(stage, needed), 0, &reach.plan.flow.physical.exprs);
-	reach.plan.flow.inner->ordered = reach.plan.flow.inner->needs_input = true;
+		plan_stock_grouping(part, stage_passed(stage, needed), 0, &reach.plan.flow.reads);
+	as_stock(reach.plan.flow.inner)->presorted = true;
+	as_stock(reach.plan.flow.inner)->needs_input = true;
 	reach.plan.flow.physical.inputs = list_make1(stage->plan);
-	reach.plan.flow.physical.create = frame_create;
+	reach.plan.flow.physical.kind = PHYSICAL_FRAME;
 	reach.plan.flow.name = "Window";
 	frame = memcpy(palloc(sizeof(FramePlan)), &reach.plan, sizeof(FramePlan));
 	stage->plan = &frame->flow.physical;

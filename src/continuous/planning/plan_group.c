@@ -24,7 +24,7 @@ common_divisor(int64 a, int64 b)
 static bool
 can_slice(const Stage *stage, List *keys, List *calls)
 {
-	int start = stage->plan->create == hop_create ? ((FlowPlan *) stage->plan)->number : 0;
+	int start = stage->plan->kind == PHYSICAL_HOP ? as_flow(stage->plan)->number : 0;
 	ListCell *cell;
 
 	if (start == 0 || !stage->only_adds || keys == NIL ||
@@ -46,16 +46,16 @@ can_slice(const Stage *stage, List *keys, List *calls)
 
 /* Returns the calls that add the slices up. */
 static List *
-aggregate_slices(Physical *slices, List *calls)
+aggregate_slices(AggregatePlan *slices, List *calls)
 {
 	List *combining = NIL;
 	ListCell *cell;
 
-	foreach(cell, slices->exprs = calls)
+	foreach(cell, slices->calls = calls)
 	{
 		Var *partial = column_like(lfirst(cell), NULL);
 
-		slices->columns = lappend_int(slices->columns, partial->varattno);
+		slices->physical.columns = lappend_int(slices->physical.columns, partial->varattno);
 		combining = lappend(combining, aggregate_combining(lfirst(cell), partial));
 	}
 	return combining;
@@ -69,8 +69,8 @@ aggregate_slices(Physical *slices, List *calls)
 static List *
 share_slices(Stage *stage, List *keys, List *clauses, List *calls)
 {
-	HopPlan *hop = (HopPlan *) stage->plan;
-	Physical *slices = physical_make(PHYSICAL_AGGREGATE, linitial(hop->flow.physical.inputs));
+	HopPlan *hop = as_hop(stage->plan);
+	AggregatePlan *slices = physical_make(PHYSICAL_AGGREGATE, linitial(hop->flow.physical.inputs));
 	int64 length = common_divisor(hop->spec.size, hop->spec.slide);
 	ListCell *cell;
 
@@ -187,7 +187,7 @@ without_distinct(Stage *stage, const Shape *shape, Aggref *call)
 		(!stage->only_adds && !aggregate_is_repeatable(call)))
 		return call;
 	shape_add_key(stage, &values, filtered_argument(call), linitial(call->aggdistinct), NULL);
-	distinct = stage_add(stage, sizeof(DistinctPlan), "Distinct", distinct_create);
+	distinct = stage_add(stage, sizeof(DistinctPlan), "Distinct", PHYSICAL_DISTINCT);
 	distinct->flow.shapes[0] = values;
 	distinct->only_adds = stage->only_adds;
 	plain->aggfilter = (Expr *) column_make(BOOLOID, -1, InvalidOid, NULL);
@@ -286,9 +286,8 @@ add_calls(GroupPlan *group, List *calls)
 	{
 		const GroupCall *call = lfirst(cell);
 
-		group->flow.physical.exprs =
-			lappend(group->flow.physical.exprs,
-					call->mode == CALL_SORTS ? (void *) call->shape.order : call->call);
+		group->flow.reads = lappend(
+			group->flow.reads, call->mode == CALL_SORTS ? (void *) call->shape.order : call->call);
 		if (call->mode != CALL_REPEATS)
 			continue;
 		repeated->exprs = lappend(repeated->exprs, call->call);
@@ -325,16 +324,17 @@ stores_results_only(const List *plans)
 static void
 slice_by_worker(Stage *stage, const Shape *shape, List *plans)
 {
+	AggregatePlan *slices = physical_make(PHYSICAL_AGGREGATE, stage->plan);
 	List *calls = NIL;
 	ListCell *cell;
 
-	stage->plan = physical_make(PHYSICAL_AGGREGATE, stage->plan);
-	stage->plan->keys = shape->keys;
+	stage->plan = &slices->physical;
+	slices->keys = shape->keys;
 	foreach(cell, shape->specs)
-		stage->plan->clauses = lappend(stage->plan->clauses, key_group_clause(lfirst(cell)));
+		slices->clauses = lappend(slices->clauses, key_group_clause(lfirst(cell)));
 	foreach(cell, plans)
 		calls = lappend(calls, ((GroupCall *) lfirst(cell))->call);
-	foreach(cell, aggregate_slices(stage->plan, calls))
+	foreach(cell, aggregate_slices(slices, calls))
 		((GroupCall *) list_nth(plans, foreach_current_index(cell)))->call = lfirst(cell);
 }
 
@@ -379,7 +379,7 @@ plan_group(Logical *aggregate, const Bitmapset *needed)
 		stores_results_only(plans) && state_stays_in_runner())
 		slice_by_worker(stage, &shape, plans);
 
-	group = stage_add(stage, sizeof(GroupPlan), "Group", group_create);
+	group = stage_add(stage, sizeof(GroupPlan), "Group", PHYSICAL_GROUP);
 	group->flow.shapes[0] = shape;
 	group->only_adds = stage->only_adds;
 	if (!stage->only_adds)

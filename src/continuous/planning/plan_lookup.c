@@ -97,7 +97,7 @@ plan_hop(Stage *stage, const Logical *generator, const Bitmapset *needed)
 		return plan_tumble(stage, generator, needed);
 	start = column_make(TIMESTAMPTZOID, -1, InvalidOid, NULL);
 	column = stage_column(stage, time);
-	hop = stage_add(stage, sizeof(HopPlan), "Hop", hop_create);
+	hop = stage_add(stage, sizeof(HopPlan), "Hop", PHYSICAL_HOP);
 	hop->time = column;
 	hop->spec = *spec;
 	hop->flow.number = start->varattno;
@@ -189,19 +189,19 @@ make_join(Lookup *lookup, RangeTblEntry *joined, JoinType type, List *quals, Lis
 static Physical *
 make_stock(Physical *input, Query *query, List *inputs, List *outputs)
 {
-	Physical *plan = physical_make(PHYSICAL_STOCK, input);
+	StockPlan *plan = physical_make(PHYSICAL_STOCK, input);
 
-	plan->detail = (Node *) query;
-	plan->exprs = list_make1(inputs);
-	plan->columns = outputs;
-	return plan;
+	plan->query = query;
+	plan->input_exprs = list_make1(inputs);
+	plan->physical.columns = outputs;
+	return &plan->physical;
 }
 
 Physical *
 make_replay(int number)
 {
 	Stage leaf = {0};
-	FlowPlan *replay = stage_add(&leaf, sizeof(FlowPlan), "Replay", replay_create);
+	FlowPlan *replay = stage_add(&leaf, sizeof(FlowPlan), "Replay", PHYSICAL_REPLAY);
 
 	replay->number = number;
 	return &replay->physical;
@@ -247,10 +247,10 @@ add_memo(Stage *stage, Physical *join, Physical *stock, List *passed)
 		if (clock != NULL && shape.clock == NULL && clock_is_relied_on(clock))
 			shape_set_clock(stage, &shape, (Expr *) column, clock, clock->lag);
 	}
-	memo = stage_add(stage, sizeof(FlowPlan), "Lookup", memo_create);
+	memo = stage_add(stage, sizeof(FlowPlan), "Lookup", PHYSICAL_MEMO);
 	memo->shapes[0] = shape;
 	memo->inner = join;
-	memo->physical.exprs = stock->exprs;
+	memo->reads = as_stock(stock)->input_exprs;
 	stock->inputs = list_make1(make_replay(0));
 	stage->clocks = shape.clock ? list_make1(clock_for(stage, (Expr *) shape.clock)) : NIL;
 	stage->is_consolidated = true;
@@ -310,8 +310,8 @@ plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 	}
 	stock = make_stock(stage->plan,
 					   make_join(&lookup, joined, type, quals, columns_as_vars(outputs)), NIL, NIL);
-	stock->exprs = list_make1(lookup.inputs);
-	stock->needs_input = true;
+	as_stock(stock)->input_exprs = list_make1(lookup.inputs);
+	as_stock(stock)->needs_input = true;
 	for (int id = -1; (id = bms_next_member(outputs, id)) >= 0;)
 		stock->columns = lappend_int(stock->columns, id);
 

@@ -27,7 +27,7 @@ frame_runs(int options)
 }
 
 static Aggref *
-as_aggregate(const WindowFunc *function)
+window_call_as_aggregate(const WindowFunc *function)
 {
 	Aggref *call = aggregate_make(function->winfnoid, function->wintype, function->args);
 
@@ -53,17 +53,17 @@ plan_running(const Logical *window, const WindowClause *clause)
 		if (ranking != RANKINGS)
 			plan->rankings[ranking] = lappend_int(plan->rankings[ranking], result);
 		else if (!function->winagg || !frame_runs(clause->frameOptions) ||
-				 (call = plan_stored_call(as_aggregate(function), result)) == NULL)
+				 (call = plan_stored_call(window_call_as_aggregate(function), result)) == NULL)
 			return NULL;
 		if (call == NULL)
 			continue;
 		plan->calls = lappend(plan->calls, call);
-		plan->flow.physical.exprs = lappend(plan->flow.physical.exprs, call->call);
+		plan->flow.reads = lappend(plan->flow.reads, call->call);
 	}
 	plan->by_rows = clause->frameOptions & FRAMEOPTION_ROWS;
 	plan->rows_before = column_make(INT8OID, -1, InvalidOid, NULL)->varattno;
 	plan->groups_before = column_make(INT8OID, -1, InvalidOid, NULL)->varattno;
 	plan->flow.name = "Running";
-	plan->flow.physical.create = running_create;
+	plan->flow.physical.kind = PHYSICAL_RUNNING;
 	return plan;
 }

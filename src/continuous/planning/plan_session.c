@@ -46,11 +46,12 @@ can_combine(const Stage *stage, List *calls)
 }
 
 /* Rows within one slice, which is a gap long, are in one session. */
-static Physical *
+static AggregatePlan *
 make_slices(const FramePlan *frame, List *calls, List *results)
 {
 	const Shape *shape = &frame->flow.shapes[0];
-	Physical *slices = physical_make(PHYSICAL_AGGREGATE, linitial(frame->flow.physical.inputs));
+	AggregatePlan *slices =
+		physical_make(PHYSICAL_AGGREGATE, linitial(frame->flow.physical.inputs));
 	List *time = list_make1(as_timestamptz(linitial(shape->order)));
 	ListCell *cell;
 
@@ -59,50 +60,53 @@ make_slices(const FramePlan *frame, List *calls, List *results)
 	foreach(cell, shape->specs)
 		slices->clauses = lappend(slices->clauses, key_group_clause(lfirst(cell)));
 	slices->clauses = lappend(slices->clauses, default_clause(TIMESTAMPTZOID));
-	slices->exprs = list_concat(list_make2(aggregate_make(F_MIN_TIMESTAMPTZ, TIMESTAMPTZOID, time),
+	slices->calls = list_concat(list_make2(aggregate_make(F_MIN_TIMESTAMPTZ, TIMESTAMPTZOID, time),
 										   aggregate_make(F_MAX_TIMESTAMPTZ, TIMESTAMPTZOID, time)),
 								calls);
 	for (int i = 0; i < 2; i++)
-		slices->columns = lappend_int(slices->columns, column_like(linitial(time), NULL)->varattno);
-	slices->columns = list_concat(slices->columns, results);
+		slices->physical.columns =
+			lappend_int(slices->physical.columns, column_like(linitial(time), NULL)->varattno);
+	slices->physical.columns = list_concat(slices->physical.columns, results);
 	return slices;
 }
 
 static void
-add_combining(SessionPlan *plan, const Physical *slices)
+add_combining(SessionPlan *plan, const AggregatePlan *slices)
 {
 	Var *run = column_make(INT8OID, -1, InvalidOid, NULL);
-	Physical *inner = physical_make(PHYSICAL_AGGREGATE, make_replay(run->varattno));
+	AggregatePlan *inner = physical_make(PHYSICAL_AGGREGATE, make_replay(run->varattno));
 	ListCell *cell;
 
 	inner->keys = list_make1(run);
 	inner->clauses = list_make1(default_clause(INT8OID));
-	foreach(cell, slices->exprs)
+	foreach(cell, slices->calls)
 	{
-		Var *partial = column_at(list_nth_int(slices->columns, foreach_current_index(cell)))->var;
+		Var *partial =
+			column_at(list_nth_int(slices->physical.columns, foreach_current_index(cell)))->var;
 
-		inner->exprs = lappend(inner->exprs, aggregate_combining(lfirst(cell), partial));
-		inner->columns = lappend_int(inner->columns, column_like((Node *) partial, NULL)->varattno);
-		plan->flow.physical.exprs = lappend(plan->flow.physical.exprs, partial);
+		inner->calls = lappend(inner->calls, aggregate_combining(lfirst(cell), partial));
+		inner->physical.columns =
+			lappend_int(inner->physical.columns, column_like((Node *) partial, NULL)->varattno);
+		plan->flow.reads = lappend(plan->flow.reads, partial);
 	}
-	plan->flow.inner = inner;
-	plan->partials = slices->columns;
+	plan->flow.inner = &inner->physical;
+	plan->partials = slices->physical.columns;
 }
 
 static void
 define_session(Stage *stage, Var *first, Var *last, int64 gap)
 {
-	stage->plan = physical_make(PHYSICAL_PROJECT, stage->plan);
-	stage->plan->columns = list_make1_int(stage->session->varattno);
-	stage->plan->exprs = list_make1(window_around((Expr *) first, (Expr *) last, gap));
+	stage->plan = physical_project(stage->plan, list_make1_int(stage->session->varattno),
+								   list_make1(window_around((Expr *) first, (Expr *) last, gap)));
 }
 
 bool
 plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls)
 {
-	const FramePlan *frame = stage->plan == stage->sessions ? linitial(stage->plan->inputs) : NULL;
+	const FramePlan *frame =
+		stage->plan == stage->sessions ? as_frame(linitial(stage->plan->inputs)) : NULL;
 	const Clock *clock = stage->session_clock;
-	const Physical *slices;
+	AggregatePlan *slices;
 	SessionPlan *plan;
 	Shape *shape;
 
@@ -110,16 +114,17 @@ plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls)
 		!groups_by_session(stage, &frame->flow.shapes[0], keys, aggregate->clauses) ||
 		!can_combine(stage, calls))
 		return false;
-	slices = stage->plan = make_slices(frame, calls, aggregate->columns);
-	plan = stage_add(stage, sizeof(SessionPlan), "Session", session_create);
+	slices = make_slices(frame, calls, aggregate->columns);
+	stage->plan = &slices->physical;
+	plan = stage_add(stage, sizeof(SessionPlan), "Session", PHYSICAL_SESSION);
 	plan->gap = frame->gap;
 	plan->is_final = planner_state->options->emits_final;
 	add_combining(plan, slices);
 	shape = &plan->flow.shapes[0];
 	*shape = frame->flow.shapes[0];
-	shape->order = list_make1(column_at(linitial_int(slices->columns))->var);
+	shape->order = list_make1(column_at(linitial_int(slices->physical.columns))->var);
 	shape->clauses = list_make1(default_clause(TIMESTAMPTZOID));
-	shape->clock = column_at(lsecond_int(slices->columns))->var;
+	shape->clock = column_at(lsecond_int(slices->physical.columns))->var;
 	define_session(stage, linitial(shape->order), shape->clock, frame->gap);
 	stage->clocks = list_make1(clock_make(clock, (Expr *) stage->session, clock->lag - 1));
 	stage->only_adds = plan->is_final;

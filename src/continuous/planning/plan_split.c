@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "continuous/planning/stage.h"
-#include "continuous/planning/statement_join.h"
 #include "plan/algebra/budget.h"
 
 /* Columns by which rows are shared out, and how each is hashed */
@@ -25,20 +24,6 @@ cut_add(Cut *cut, Var *column, KeySpec *spec)
 {
 	cut->columns = lappend(cut->columns, column);
 	cut->specs = lappend(cut->specs, spec);
-}
-
-static bool
-is_kind(const Physical *node, PhysicalKind kind)
-{
-	return node->create == NULL && node->kind == (int) kind;
-}
-
-bool
-keeps_rows(const Physical *node)
-{
-	return node->create != NULL && node->create != source_create && node->create != hop_create &&
-		   node->create != consolidate_create && node->create != gather_create &&
-		   node->create != statement_join_create;
 }
 
 static bool
@@ -60,15 +45,15 @@ has_node(const Physical *node, bool (*test)(const Physical *))
 static bool
 may_differ(const Physical *node)
 {
-	return keeps_rows(node) || is_kind(node, PHYSICAL_STOCK) || !is_timeless(physical_exprs(node));
+	return keeps_rows(node) || node->kind == PHYSICAL_STOCK || !is_timeless(flow_exprs(node));
 }
 
 /* Does it do more than it would cost to send its rows to the runner? */
 static bool
 earns_a_gather(const Physical *node)
 {
-	return keeps_rows(node) || is_kind(node, PHYSICAL_STOCK) || is_kind(node, PHYSICAL_SELECT) ||
-		   is_kind(node, PHYSICAL_AGGREGATE);
+	return keeps_rows(node) || node->kind == PHYSICAL_STOCK || node->kind == PHYSICAL_SELECT ||
+		   node->kind == PHYSICAL_AGGREGATE;
 }
 
 static int
@@ -99,11 +84,11 @@ key_place(const Shape *shape, const Var *column, const KeySpec *spec)
 static bool
 trace_key(const Physical *node, int side, Var *column, KeySpec *spec, Cut *below)
 {
-	const Shape *shapes = ((const FlowPlan *) node)->shapes;
+	const Shape *shapes = as_flow(node)->shapes;
 	int k = key_place(&shapes[LEFT], column, spec);
 
 	/* An outer join's right key is null in rows of any share. */
-	if (k < 0 && list_length(node->inputs) == 2 && node->join_type == JOIN_INNER)
+	if (k < 0 && list_length(node->inputs) == 2 && as_symmetric_join(node)->join_type == JOIN_INNER)
 		k = key_place(&shapes[RIGHT], column, spec);
 	if (k >= 0)
 		cut_add(below, list_nth(shapes[side].keys, k), list_nth(shapes[side].specs, k));
@@ -117,20 +102,22 @@ trace_column(const Physical *node, int side, Var *column, KeySpec *spec, Cut *be
 	int place = place_of(node->columns, column);
 	Node *source = (Node *) column;
 
-	if (node->create == temporal_filter_create)
-		source = ((const TemporalFilterPlan *) node)->bound == NULL ? source : NULL;
+	if (node->kind == PHYSICAL_TEMPORAL_FILTER)
+		source = as_temporal_filter(node)->bound == NULL ? source : NULL;
 	else if (keeps_rows(node))
 		return trace_key(node, side, column, spec, below);
-	else if (node->create == hop_create)
-		source = ((const FlowPlan *) node)->number != column->varattno ? source : NULL;
-	else if (is_kind(node, PHYSICAL_PROJECT) && place >= 0)
-		source = list_nth(node->exprs, place);
-	else if (is_kind(node, PHYSICAL_UNION))
-		source = list_nth(list_nth(node->exprs, side), place);
-	else if (is_kind(node, PHYSICAL_AGGREGATE))
-		source = list_member(node->keys, column) ? source : NULL;
-	else if (is_kind(node, PHYSICAL_STOCK))
-		source = bms_is_member(column->varattno, expr_columns(node->exprs)) ? source : NULL;
+	else if (node->kind == PHYSICAL_HOP)
+		source = as_flow(node)->number != column->varattno ? source : NULL;
+	else if (node->kind == PHYSICAL_PROJECT && place >= 0)
+		source = list_nth(as_project(node)->exprs, place);
+	else if (node->kind == PHYSICAL_UNION)
+		source = list_nth(list_nth(as_union(node)->input_exprs, side), place);
+	else if (node->kind == PHYSICAL_AGGREGATE)
+		source = list_member(as_aggregate(node)->keys, column) ? source : NULL;
+	else if (node->kind == PHYSICAL_STOCK)
+		source = bms_is_member(column->varattno, expr_columns(as_stock(node)->input_exprs)) ?
+					 source :
+					 NULL;
 	if (source == NULL || !IsA(source, Var))
 		return false;
 	cut_add(below, (Var *) source, spec);
@@ -153,7 +140,7 @@ trace_cut(const Physical *node, int side, const Cut *cut, Cut *below)
 static Physical *
 make_split(Physical *input, const Cut *cut)
 {
-	Physical *split = physical_make(PHYSICAL_SPLIT, input);
+	SplitPlan *split = physical_make(PHYSICAL_SPLIT, input);
 
 	split->keys = cut->columns;
 	for (int i = 0; i < list_length(cut->columns); i++)
@@ -166,7 +153,7 @@ make_split(Physical *input, const Cut *cut)
 			!key_specs_share_codes(&spec, wanted))
 			return NULL;
 	}
-	return split;
+	return &split->physical;
 }
 
 static bool can_cut(Physical *node, const Cut *cut);
@@ -215,10 +202,10 @@ apply_cut(Physical *node, const Cut *cut)
 	{
 		(void) trace_cut(node, foreach_current_index(cell), cut, &below);
 		if (keeps_rows(node))
-			mark_shape(&((FlowPlan *) node)->shapes[foreach_current_index(cell)], &below);
+			mark_shape(&as_flow(node)->shapes[foreach_current_index(cell)], &below);
 		lfirst(cell) = apply_cut(lfirst(cell), &below);
 	}
-	foreach(cell, node->create == group_create ? ((GroupPlan *) node)->calls : NIL)
+	foreach(cell, node->kind == PHYSICAL_GROUP ? as_group(node)->calls : NIL)
 		mark_shape(&((GroupCall *) lfirst(cell))->shape, &below);
 	return node;
 }
@@ -227,11 +214,11 @@ apply_cut(Physical *node, const Cut *cut)
 static void
 find_candidates(const Physical *node, const Bitmapset *shown, Cut *plain, Cut *clocks)
 {
-	while (node->inputs != NIL && (!keeps_rows(node) || node->create == temporal_filter_create))
+	while (node->inputs != NIL && (!keeps_rows(node) || node->kind == PHYSICAL_TEMPORAL_FILTER))
 		node = linitial(node->inputs);
 	for (int side = 0; side < list_length(node->inputs); side++)
 	{
-		const Shape *shape = &((const FlowPlan *) node)->shapes[side];
+		const Shape *shape = &as_flow(node)->shapes[side];
 
 		for (int k = 0; k < list_length(shape->keys); k++)
 		{
@@ -300,16 +287,16 @@ divide(Physical *node, const Bitmapset *outputs, bool applies)
 	check_stack_depth();
 	if (keeps_rows(node))
 	{
-		Cut cut = choose_cut(node, node->create == temporal_filter_create ? outputs : NULL);
+		Cut cut = choose_cut(node, node->kind == PHYSICAL_TEMPORAL_FILTER ? outputs : NULL);
 
 		if (applies)
 			(void) apply_cut(node, &cut);
 		return cut.columns != NIL;
 	}
-	if (node->create == source_create)
+	if (node->kind == PHYSICAL_SOURCE)
 	{
-		((SourcePlan *) node)->is_divided = applies;
-		return !((SourcePlan *) node)->is_signed;
+		as_source(node)->is_divided = applies;
+		return !as_source(node)->is_signed;
 	}
 	foreach(cell, node->inputs)
 	{
@@ -324,7 +311,7 @@ add_gather(QueryPlan *plan, Physical *node)
 {
 	Stage stage = {.plan = node};
 
-	(void) stage_add(&stage, sizeof(FlowPlan), "Gather", gather_create);
+	(void) stage_add(&stage, sizeof(FlowPlan), "Gather", PHYSICAL_GATHER);
 	plan->can_split = true;
 	plan->splits_state |= has_node(node, keeps_rows);
 	return stage.plan;
@@ -339,9 +326,8 @@ gather_inputs(QueryPlan *plan, Physical *node, const Bitmapset *outputs)
 	foreach(cell, node->inputs)
 	{
 		/* A store that is derived must be in the process that has what it is derived from. */
-		bool derives = node->create == symmetric_join_create &&
-					   ((SymmetricJoinPlan *) node)->derives_left &&
-					   foreach_current_index(cell) == LEFT;
+		bool derives = node->kind == PHYSICAL_SYMMETRIC_JOIN &&
+					   as_symmetric_join(node)->derives_left && foreach_current_index(cell) == LEFT;
 
 		if (!derives && has_node(lfirst(cell), earns_a_gather) &&
 			divide(lfirst(cell), outputs, false) && divide(lfirst(cell), outputs, true))
@@ -360,7 +346,7 @@ divide_root(Physical *root, const Bitmapset *outputs, bool result_is_stream)
 {
 	Cut cut;
 
-	if (root->create != consolidate_create)
+	if (root->kind != PHYSICAL_CONSOLIDATE)
 		return (result_is_stream || has_node(root, earns_a_gather)) &&
 			   divide(root, outputs, false) && divide(root, outputs, true);
 	cut = choose_cut(root, outputs);

@@ -67,7 +67,7 @@ add_key(StatementJoinPlan *plan, const Logical *generator, Expr *qual)
 		get_typtype(exprType((Node *) comparison.value)) == TYPTYPE_PSEUDO ||
 		(attribute = attribute_of(generator, expr_as_column(comparison.stored))) == 0)
 		return false;
-	plan->flow.physical.keys = lappend(plan->flow.physical.keys, comparison.value);
+	plan->keys = lappend(plan->keys, comparison.value);
 	plan->key_attributes = lappend_int(plan->key_attributes, attribute);
 	plan->operators = lappend_oid(plan->operators, comparison.opno);
 	plan->collations = lappend_oid(plan->collations, comparison.collation);
@@ -77,7 +77,7 @@ add_key(StatementJoinPlan *plan, const Logical *generator, Expr *qual)
 static bool
 add_attributes(StatementJoinPlan *plan, const Logical *generator, const Physical *stock)
 {
-	Bitmapset *read = expr_columns(plan->flow.physical.quals);
+	Bitmapset *read = expr_columns(plan->quals);
 	ListCell *cell;
 
 	foreach(cell, generator->columns)
@@ -101,14 +101,14 @@ plan_statement_join(Physical *stock, const Logical *generator, JoinType type, Li
 
 	if (table == NULL)
 		return stock;
-	plan = stage_add(&stage, sizeof(StatementJoinPlan), "Probe", statement_join_create);
+	plan = stage_add(&stage, sizeof(StatementJoinPlan), "Probe", PHYSICAL_STATEMENT_JOIN);
 	plan->relid = table->relid;
 	plan->inherits = table->inh;
-	plan->flow.physical.join_type = type;
+	plan->join_type = type;
 	foreach(cell, quals)
 	{
 		if (!add_key(plan, generator, lfirst(cell)))
-			plan->flow.physical.quals = lappend(plan->flow.physical.quals, lfirst(cell));
+			plan->quals = lappend(plan->quals, lfirst(cell));
 	}
 	return plan->operators != NIL && add_attributes(plan, generator, stock) ? stage.plan : stock;
 }

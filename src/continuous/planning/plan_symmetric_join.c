@@ -183,15 +183,15 @@ finish_join(JoinSides *joining, JoinType type, bool is_asof)
 										[JOIN_ANTI] = "Anti Join"};
 	Stage *left = joining->sides[LEFT];
 	Stage *right = joining->sides[RIGHT];
-	FlowPlan *plan =
+	SymmetricJoinPlan *plan =
 		memcpy(palloc(sizeof(SymmetricJoinPlan)), &joining->plan, sizeof(SymmetricJoinPlan));
 	ListCell *cell;
 
-	plan->name = is_asof ? "As-of Join" : names[type];
-	plan->physical.create = is_asof ? asof_create : symmetric_join_create;
-	plan->physical.join_type = type;
-	plan->physical.inputs = list_make2(left->plan, right->plan);
-	left->plan = &plan->physical;
+	plan->flow.name = is_asof ? "As-of Join" : names[type];
+	plan->flow.physical.kind = is_asof ? PHYSICAL_ASOF_JOIN : PHYSICAL_SYMMETRIC_JOIN;
+	plan->join_type = type;
+	plan->flow.physical.inputs = list_make2(left->plan, right->plan);
+	left->plan = &plan->flow.physical;
 	left->only_adds &= right->only_adds && !is_asof && (type == JOIN_INNER || type == JOIN_SEMI);
 	left->clocks =
 		list_concat(joining->clocks[LEFT], type == JOIN_INNER ? joining->clocks[RIGHT] : NIL);
@@ -221,14 +221,13 @@ plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals, const
 	foreach(cell, prepare_quals(&joining, quals, needed))
 	{
 		if (!add_key(&joining, lfirst(cell)))
-			joining.plan.flow.physical.quals =
-				lappend(joining.plan.flow.physical.quals, lfirst(cell));
+			joining.plan.quals = lappend(joining.plan.quals, lfirst(cell));
 	}
-	foreach(cell, joining.plan.flow.physical.quals)
+	foreach(cell, joining.plan.quals)
 		note_time_order(&joining, lfirst(cell));
 	for (int i = 0; i < 4; i++)
-		joining.plan.flow.physical.exprs =
-			lappend(joining.plan.flow.physical.exprs, joining.plan.bands[i / 2][i % 2].time);
+		joining.plan.flow.reads =
+			lappend(joining.plan.flow.reads, joining.plan.bands[i / 2][i % 2].time);
 	finish_join(&joining, type, false);
 }
 

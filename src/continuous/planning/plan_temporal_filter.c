@@ -196,7 +196,7 @@ stage_add_temporal_filter(Stage *stage, Expr *qual)
 	require_constant(bound, VARIES_WITH_CLOCK | VARIES_WITH_WATERMARK, false);
 	time = (Expr *) stage_column(stage, time);
 	filter = stage_add(stage, sizeof(TemporalFilterPlan), expires ? "Expire" : "Delay",
-					   temporal_filter_create);
+					   PHYSICAL_TEMPORAL_FILTER);
 	filter->bound = bound;
 	filter->expires = expires;
 	filter->follows_clock = reads_clock(bound, false);

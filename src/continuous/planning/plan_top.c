@@ -49,7 +49,7 @@ add_top(Stage *stage, const Logical *keyed, const Logical *sorted, int64 limit,
 {
 	List *clocks = NIL;
 	Shape shape = ordered_shape(stage, keyed, sorted, &clocks, needed);
-	TopPlan *top = stage_add(stage, sizeof(TopPlan), "Top", top_create);
+	TopPlan *top = stage_add(stage, sizeof(TopPlan), "Top", PHYSICAL_TOP);
 
 	top->flow.shapes[0] = shape;
 	top->limit = limit;

@@ -61,8 +61,7 @@ extern Planner *planner_state;
 
 /* plan.c.  "needed" are the logical columns that anything above reads. */
 extern Stage *plan_rel(Logical *rel, const Bitmapset *needed);
-extern void *stage_add(Stage *stage, Size size, const char *name,
-					   Op *(*create)(Executable *, const Physical *, const Bitmapset *) );
+extern void *stage_add(Stage *stage, Size size, const char *name, PhysicalKind kind);
 extern void stage_consolidate(Stage *stage);
 extern void stage_filter(Stage *stage, List *quals, const Bitmapset *needed);
 

@@ -11,24 +11,11 @@
 
 #include "flow/nodes.h"
 
-/* "physical.keys" are the stream's values, and "physical.quals" the join's other conditions. */
-typedef struct StatementJoinPlan
-{
-	FlowPlan flow;
-	Oid relid;
-	bool inherits;
-	List *key_attributes;
-	List *operators; /* for each key, and the collation that it uses */
-	List *collations;
-	List *attributes; /* that are read */
-	List *columns;	  /* which they become */
-} StatementJoinPlan;
-
 extern Op *statement_join_create(Executable *executable, const Physical *plan,
 								 const Bitmapset *needed);
 
 /* lookup_statement.c.  Declares or withdraws it.  Returns its tree, or NULL if it can have none. */
 extern Query *statement_join_declare(const StatementJoinPlan *plan, const Executable *executable,
-							 int number);
+									 int number);
 
 #endif

@@ -82,7 +82,7 @@ assistants_begin_step(Running *running, bool takes_blocks)
 	running->executable->nshares = running->used_crew ? shares_count(running) : 1;
 	if (running->used_crew)
 		send_request(running, REQUEST_STEP,
-					 takes_blocks && running->plan->program->root->create == gather_create);
+					 takes_blocks && running->plan->program->root->kind == PHYSICAL_GATHER);
 }
 
 void

@@ -175,7 +175,7 @@ make_pairs(StatementJoinOp *probe, RowIndex *real, int *nreal)
 		*nreal += exists;
 		sources[count] = (RowIndex) probe->row;
 		probe->row += !exists;
-		if (exists || probe->op.plan->join_type != JOIN_INNER)
+		if (exists || probe->plan->join_type != JOIN_INNER)
 			put_partner(probe, count++, exists);
 	}
 	for (int i = 0; i < probe->rows->ncolumns; i++)
@@ -186,7 +186,7 @@ make_pairs(StatementJoinOp *probe, RowIndex *real, int *nreal)
 static int
 join_rows(StatementJoinOp *probe)
 {
-	JoinType type = (JoinType) probe->op.plan->join_type;
+	JoinType type = probe->plan->join_type;
 	RowIndex real[BATCH_ROWS + 1];
 	RowIndex passing[BATCH_ROWS];
 	RowIndex kept[BATCH_ROWS];
@@ -264,17 +264,17 @@ statement_join_create(Executable *executable, const Physical *plan, const Bitmap
 
 	probe->op.rewind = statement_join_rewind;
 	probe->op.next = statement_join_next;
-	probe->plan = (const StatementJoinPlan *) plan;
+	probe->plan = as_statement_join(plan);
 	probe->number = executable->flow->nlookups++;
 	probe->rows = op_create_input(&probe->op, needed)->input;
 	op_share_columns(&probe->op, needed);
 	lay_out_pairs(probe);
-	probe->keys = evaluators_compile(executable, probe->rows, plan->keys);
-	probe->key_vectors = evaluator_results(probe->keys, list_length(plan->keys));
-	probe->qual = plan->quals ?
-					  evaluator_compile(executable, probe->pairs, make_ands_explicit(plan->quals)) :
-					  NULL;
-	probe->parameters = parameters_for(plan->keys, 0);
+	probe->keys = evaluators_compile(executable, probe->rows, probe->plan->keys);
+	probe->key_vectors = evaluator_results(probe->keys, list_length(probe->plan->keys));
+	probe->qual = probe->plan->quals ? evaluator_compile(executable, probe->pairs,
+														 make_ands_explicit(probe->plan->quals)) :
+									   NULL;
+	probe->parameters = parameters_for(probe->plan->keys, 0);
 	probe->batch_context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir lookup keys", ALLOCSET_DEFAULT_SIZES);
 	probe->call_context =

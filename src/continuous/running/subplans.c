@@ -124,6 +124,7 @@ sign_group(Signer *signer, const GroupPlan *group)
 static void
 sign_symmetric_join(Signer *signer, const SymmetricJoinPlan *pair)
 {
+	sign_number(signer, pair->join_type);
 	sign_number(signer, pair->is_strict + 2 * pair->derives_left);
 	for (int i = 0; i < 4; i++)
 	{
@@ -136,43 +137,55 @@ sign_symmetric_join(Signer *signer, const SymmetricJoinPlan *pair)
 static bool
 sign_kind(Signer *signer, const Physical *node)
 {
-	const SourcePlan *source = (const SourcePlan *) node;
-	const HopPlan *hop = (const HopPlan *) node;
-	const TopPlan *top = (const TopPlan *) node;
-	const TemporalFilterPlan *filter = (const TemporalFilterPlan *) node;
-
-	if (node->create == source_create)
-		sign_number(signer, 2 * source->input + source->is_signed);
-	else if (node->create == hop_create)
+	switch (node->kind)
 	{
-		sign_expr(signer, hop->time);
-		sign_number(signer, hop->spec.size);
-		sign_number(signer, hop->spec.slide);
-		sign_number(signer, hop->spec.origin);
+		case PHYSICAL_SELECT:
+		case PHYSICAL_PROJECT:
+		case PHYSICAL_UNION:
+		case PHYSICAL_CONSOLIDATE:
+			return true;
+		case PHYSICAL_AGGREGATE:
+			sign_clauses(signer, as_aggregate(node)->clauses);
+			return true;
+		case PHYSICAL_SOURCE:
+			sign_number(signer, 2 * as_source(node)->input + as_source(node)->is_signed);
+			return true;
+		case PHYSICAL_HOP:
+			sign_expr(signer, as_hop(node)->time);
+			sign_number(signer, as_hop(node)->spec.size);
+			sign_number(signer, as_hop(node)->spec.slide);
+			sign_number(signer, as_hop(node)->spec.origin);
+			return true;
+		case PHYSICAL_GROUP:
+			sign_group(signer, as_group(node));
+			return true;
+		case PHYSICAL_SYMMETRIC_JOIN:
+		case PHYSICAL_ASOF_JOIN:
+			sign_symmetric_join(signer, as_symmetric_join(node));
+			return true;
+		case PHYSICAL_DISTINCT:
+			sign_number(signer, as_distinct(node)->only_adds);
+			return true;
+		case PHYSICAL_TOP:
+			sign_number(signer, 2 * as_top(node)->ranking + as_top(node)->only_adds);
+			sign_number(signer, as_top(node)->skipped);
+			sign_number(signer, as_top(node)->limit);
+			return true;
+		case PHYSICAL_SET_OPERATION:
+			sign_number(signer, as_set_operation(node)->is_except);
+			return true;
+		case PHYSICAL_TEMPORAL_FILTER:
+			sign_number(signer, as_temporal_filter(node)->expires);
+			sign_number(signer, as_temporal_filter(node)->input_is_consolidated);
+			return as_temporal_filter(node)->bound == NULL;
+		default:
+			return false;
 	}
-	else if (node->create == group_create)
-		sign_group(signer, (const GroupPlan *) node);
-	else if (node->create == symmetric_join_create || node->create == asof_create)
-		sign_symmetric_join(signer, (const SymmetricJoinPlan *) node);
-	else if (node->create == distinct_create)
-		sign_number(signer, ((const DistinctPlan *) node)->only_adds);
-	else if (node->create == top_create)
-	{
-		sign_number(signer, 2 * top->ranking + top->only_adds);
-		sign_number(signer, top->skipped);
-		sign_number(signer, top->limit);
-	}
-	else if (node->create == temporal_filter_create && filter->bound == NULL)
-		sign_number(signer, 2 * filter->expires + filter->input_is_consolidated);
-	else
-		return node->create == consolidate_create || node->create == setop_create;
-	return true;
 }
 
 static bool
 sign_flow_node(Signer *signer, const FlowPlan *node)
 {
-	sign_number(signer, (int64) (uintptr_t) node->physical.create);
 	sign_column(signer, node->number);
 	sign_number(signer, bms_is_subset(node->spelled, shape_columns(&node->shapes[0])));
 	for (int side = LEFT; side <= RIGHT; side++)
@@ -180,13 +193,13 @@ sign_flow_node(Signer *signer, const FlowPlan *node)
 		sign_number(signer, node->places[side]);
 		sign_shape(signer, &node->shapes[side]);
 	}
-	return node->inner == NULL && sign_kind(signer, &node->physical);
+	return node->inner == NULL;
 }
 
 static bool
 only_divides(const Physical *node)
 {
-	return node->create ? node->create == gather_create : node->kind == PHYSICAL_SPLIT;
+	return node->kind == PHYSICAL_GATHER || node->kind == PHYSICAL_SPLIT;
 }
 
 static bool
@@ -204,14 +217,12 @@ sign_tree(Signer *signer, Physical *node)
 		return true;
 	signer->nodes = lappend(signer->nodes, node);
 	sign_number(signer, node->kind);
-	sign_number(signer, node->join_type);
-	sign_expr(signer, physical_exprs(node));
-	sign_clauses(signer, node->clauses);
+	sign_expr(signer, flow_exprs(node));
 	foreach(cell, node->columns)
 		sign_column(signer, lfirst_int(cell));
-	if (node->create != NULL)
-		return is_timeless(physical_exprs(node)) && sign_flow_node(signer, (FlowPlan *) node);
-	return is_timeless(physical_exprs(node)) && node->kind != PHYSICAL_STOCK;
+	if (node->kind >= FIRST_FLOW_KIND && !sign_flow_node(signer, as_flow(node)))
+		return false;
+	return is_timeless(flow_exprs(node)) && sign_kind(signer, node);
 }
 
 static void

@@ -2,10 +2,8 @@
  * hash_join.h
  *	  Joins its first input to a table that it builds from its second.
  *
- * In the plan, "keys" are the first input's, "exprs" the second's, and "clauses"
- * their KeySpecs.  Unless hash_join_is_exact(), equal hashes are all that a match
- * promises, so "quals" must include the equalities.  The join is inner, left,
- * semi or anti.
+ * Unless hash_join_is_exact(), equal hashes are all that a match promises.  The
+ * join is inner, left, semi or anti.
  *
  * If the second input outgrows hash_mem, both are split by hash into temporary
  * files, and each part is joined alone.  Rows of one key cannot be split.
@@ -18,7 +16,6 @@
 #include "engine/rows/key_table.h"
 #include "engine/rows/spill.h"
 
-extern Op *hash_join_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern bool hash_join_is_exact(List *specs);
 
 /* For an exact join.  Whenever it is ready, a row whose key it lacks has no match. */

@@ -7,27 +7,38 @@
 #include "engine/operators/op.h"
 #include "shmem/ring.h"
 
-typedef Op *(*OpConstructor)(Executable *executable, const Physical *plan, const Bitmapset *needed);
-
-static const OpConstructor constructors[] = {
-	[PHYSICAL_NOW] = now_create,		 [PHYSICAL_SCAN] = scan_create,
-	[PHYSICAL_UNNEST] = unnest_create,	 [PHYSICAL_SELECT] = select_create,
-	[PHYSICAL_PROJECT] = project_create, [PHYSICAL_JOIN] = join_create,
-	[PHYSICAL_APPLY] = apply_create,	 [PHYSICAL_AGGREGATE] = aggregate_create,
-	[PHYSICAL_SORT] = sort_create,		 [PHYSICAL_LIMIT] = limit_create,
-	[PHYSICAL_UNION] = union_create,	 [PHYSICAL_SPLIT] = split_create,
-	[PHYSICAL_MERGE] = merge_create,	 [PHYSICAL_STOCK] = stock_create,
-	[PHYSICAL_KEEP] = keep_create,		 [PHYSICAL_SAVED_AGGREGATE] = saved_aggregate_create};
+static const OpConstructor constructors[FIRST_OWN_KIND] = {
+	[PHYSICAL_NOW] = now_create,
+	[PHYSICAL_SCAN] = scan_create,
+	[PHYSICAL_UNNEST] = unnest_create,
+	[PHYSICAL_SELECT] = select_create,
+	[PHYSICAL_PROJECT] = project_create,
+	[PHYSICAL_JOIN] = join_create,
+	[PHYSICAL_APPLY] = apply_create,
+	[PHYSICAL_AGGREGATE] = aggregate_create,
+	[PHYSICAL_SORT] = sort_create,
+	[PHYSICAL_LIMIT] = limit_create,
+	[PHYSICAL_UNION] = union_create,
+	[PHYSICAL_SPLIT] = split_create,
+	[PHYSICAL_MERGE] = merge_create,
+	[PHYSICAL_STOCK] = stock_create,
+	[PHYSICAL_KEEP] = keep_create,
+	[PHYSICAL_SAVED_AGGREGATE] = saved_aggregate_create,
+	[PHYSICAL_PARTIAL_AGGREGATE] = partial_aggregate_create,
+	[PHYSICAL_HASH_JOIN] = hash_join_create,
+};
 
 Op *
 op_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	OpConstructor create =
+		plan->kind < FIRST_OWN_KIND ? constructors[plan->kind] : executable->create_own;
 	const Physical *outer = executable->making;
 	Op *op;
 
 	check_stack_depth();
 	executable->making = plan;
-	op = (plan->create ? plan->create : constructors[plan->kind])(executable, plan, needed);
+	op = create(executable, plan, needed);
 	executable->making = outer;
 	executable->ops = lappend(executable->ops, op);
 	return op;

@@ -76,6 +76,7 @@ extern Op *unnest_create(Executable *executable, const Physical *plan, const Bit
 extern Op *select_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *project_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *join_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *hash_join_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *apply_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *keep_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *aggregate_create(Executable *executable, const Physical *plan, const Bitmapset *needed);

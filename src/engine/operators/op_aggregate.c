@@ -132,27 +132,28 @@ aggregate_next(Op *self)
 Op *
 aggregate_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const AggregatePlan *node = as_aggregate(plan);
 	AggregateOp *aggregate = op_make(sizeof(AggregateOp), executable, plan);
 	Op *op = &aggregate->op;
-	Op *input = op_create_input(op, plan->keys ? needed : NULL);
+	Op *input = op_create_input(op, node->keys ? needed : NULL);
 	ListCell *cell;
 
 	aggregate->state = executable_add_context(executable);
-	aggregate->nkeys = list_length(plan->keys);
-	aggregate->keys = evaluators_compile(executable, input, plan->keys);
+	aggregate->nkeys = list_length(node->keys);
+	aggregate->keys = evaluators_compile(executable, input, node->keys);
 	aggregate->key_vectors = evaluator_results(aggregate->keys, aggregate->nkeys);
-	key_codec_init_for_group(&aggregate->codec, plan->keys, plan->clauses, true);
-	aggregate->naggregators = list_length(plan->exprs);
+	key_codec_init_for_group(&aggregate->codec, node->keys, node->clauses, true);
+	aggregate->naggregators = list_length(node->calls);
 	aggregate->aggregators = palloc(sizeof(Aggregator *) * aggregate->naggregators);
 
 	op->rewind = aggregate_rewind;
 	op->next = aggregate_next;
-	if (plan->keys != NIL)
+	if (node->keys != NIL)
 	{
 		aggregate->passed = op_mirror_columns(op, input, needed);
 		aggregate->npassed = op->ncolumns;
 	}
-	foreach(cell, plan->exprs)
+	foreach(cell, node->calls)
 	{
 		aggregate->aggregators[foreach_current_index(cell)] = aggregator_create(
 			input, lfirst(cell), aggregate_state_plan(lfirst(cell), false), aggregate->state, NULL);

@@ -140,15 +140,16 @@ apply_next(Op *self)
 Op *
 apply_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const ApplyPlan *node = as_apply(plan);
 	ApplyOp *apply = op_make(sizeof(ApplyOp), executable, plan);
 	Op *input = op_create_input(&apply->op, needed);
 
 	apply->op.rewind = apply_rewind;
 	apply->op.next = apply_next;
-	apply->type = (JoinType) plan->join_type;
-	apply->narguments = list_length(plan->arguments);
-	apply->arguments = evaluators_compile(executable, input, plan->arguments);
-	apply->scalars = op_scalars(executable, plan->argument_columns);
+	apply->type = node->join_type;
+	apply->narguments = list_length(node->arguments);
+	apply->arguments = evaluators_compile(executable, input, node->arguments);
+	apply->scalars = op_scalars(executable, node->argument_columns);
 	apply->argument_values = executable_add_context(executable);
 	apply->inner = op_create(executable, lsecond(plan->inputs), needed);
 

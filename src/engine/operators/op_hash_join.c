@@ -301,20 +301,21 @@ add_columns(HashJoinOp *op, const Bitmapset *shown)
 Op *
 hash_join_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const HashJoinPlan *node = as_hash_join(plan);
 	HashJoinOp *op = op_make(sizeof(HashJoinOp), executable, plan);
-	Bitmapset *shown = bms_union(needed, vectors_used(executable->program, plan->quals));
+	Bitmapset *shown = bms_union(needed, vectors_used(executable->program, node->quals));
 
 	op->op.next = hash_join_next;
 	op->op.rewind = hash_join_rewind;
-	op->type = plan->join_type;
+	op->type = node->join_type;
 	op->join.state = executable_add_context(executable);
 	op->join.files = executable_add_context(executable);
-	key_codec_init(&op->join.codec, plan->clauses, false);
-	create_side(&op->join.probe, executable, linitial(plan->inputs), plan->keys, shown);
-	create_side(&op->join.build, executable, lsecond(plan->inputs), plan->exprs, shown);
+	key_codec_init(&op->join.codec, node->key_specs, false);
+	create_side(&op->join.probe, executable, linitial(plan->inputs), node->probe_keys, shown);
+	create_side(&op->join.build, executable, lsecond(plan->inputs), node->build_keys, shown);
 	op->op.input = op->join.probe.input;
 	add_columns(op, shown);
-	if (plan->quals != NIL)
-		op->qual = evaluator_compile(executable, &op->op, make_ands_explicit(plan->quals));
+	if (node->quals != NIL)
+		op->qual = evaluator_compile(executable, &op->op, make_ands_explicit(node->quals));
 	return &op->op;
 }

@@ -258,16 +258,17 @@ push_down_semijoin(Executable *executable, const Physical *plan, const Physical 
 
 	while (op->plan != host)
 		op = op->input;
-	((JoinOp *) op)->semijoin = semijoin_filter_create(executable, plan);
+	((JoinOp *) op)->semijoin = semijoin_filter_create(executable, as_join(plan));
 	return top;
 }
 
 Op *
 join_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
-	const Physical *host = semijoin_host(executable, plan);
+	const JoinPlan *node = as_join(plan);
+	const Physical *host = semijoin_host(executable, node);
 	int position = linitial_int(plan->columns);
-	Bitmapset *shown = bms_union(needed, vectors_used(executable->program, plan->quals));
+	Bitmapset *shown = bms_union(needed, vectors_used(executable->program, node->quals));
 	JoinOp *join;
 
 	if (host != NULL && !bms_is_member(position, needed))
@@ -277,11 +278,11 @@ join_create(Executable *executable, const Physical *plan, const Bitmapset *neede
 	join->op.rewind = join_rewind;
 	join->op.next = join_next;
 	join->op.weight = join_weight;
-	join->type = (JoinType) plan->join_type;
-	prober_init(&join->prober, executable, plan, op_create_input(&join->op, needed));
+	join->type = node->join_type;
+	prober_init(&join->prober, executable, node, op_create_input(&join->op, needed));
 	join->lookahead = lookahead_create(executable, &join->prober);
 	join->first_settles = join->type != JOIN_LEFT && !bms_is_member(position, shown);
-	join->skips_duplicates = plan->distinct && !join->prober.synopsis->unique;
+	join->skips_duplicates = node->distinct && !join->prober.synopsis->unique;
 
 	join->carried = op_mirror_columns(&join->op, join->op.input, shown);
 	join->ncarried = join->op.ncolumns;
@@ -290,7 +291,7 @@ join_create(Executable *executable, const Physical *plan, const Bitmapset *neede
 	else
 		join->positions =
 			vector_create(value_type(program_column(executable->program, position)->type));
-	if (plan->quals != NIL)
-		join->qual = evaluator_compile(executable, &join->op, make_ands_explicit(plan->quals));
+	if (node->quals != NIL)
+		join->qual = evaluator_compile(executable, &join->op, make_ands_explicit(node->quals));
 	return &join->op;
 }

@@ -122,19 +122,20 @@ limit_next(Op *self)
 Op *
 limit_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const LimitPlan *node = as_limit(plan);
 	LimitOp *limit = op_make(sizeof(LimitOp), executable, plan);
 	Op *input = op_create_input(&limit->op, needed);
 
 	limit->op.rewind = limit_rewind;
 	limit->op.next = limit_next;
 	op_share_columns(&limit->op, needed);
-	limit->offset = evaluator_compile(executable, NULL, linitial(plan->exprs));
-	limit->count = evaluator_compile(executable, NULL, lsecond(plan->exprs));
+	limit->offset = evaluator_compile(executable, NULL, node->offset);
+	limit->count = evaluator_compile(executable, NULL, node->count);
 
-	limit->nkeys = list_length(plan->keys);
-	limit->keys = evaluators_compile(executable, input, plan->keys);
+	limit->nkeys = list_length(node->keys);
+	limit->keys = evaluators_compile(executable, input, node->keys);
 	limit->key_vectors = evaluator_results(limit->keys, limit->nkeys);
-	limit->state = plan->keys ? executable_add_context(executable) : NULL;
-	sorter_add_clauses(&limit->sorter, 0, plan->keys, plan->clauses);
+	limit->state = node->keys ? executable_add_context(executable) : NULL;
+	sorter_add_clauses(&limit->sorter, 0, node->keys, node->clauses);
 	return &limit->op;
 }

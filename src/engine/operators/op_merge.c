@@ -58,7 +58,7 @@ merge_rewind(Op *self, int64 wanted)
 static void
 compute_hoisted(const MergeOp *merge)
 {
-	int narguments = list_length(merge->op.plan->arguments);
+	int narguments = list_length(as_merge(merge->op.plan)->hoisted);
 
 	evaluate_all(merge->arguments, narguments, first_rows(1));
 	set_scalars(merge->hoisted, merge->arguments, narguments, 0);
@@ -69,7 +69,7 @@ write_request(const MergeOp *merge, int nrows, StringInfo request)
 {
 	const Op *op = &merge->op;
 
-	message_put_word(request, op->plan->merge_id);
+	message_put_word(request, as_merge(op->plan)->id);
 	message_put_word(request, op->ncolumns);
 	for (int i = 0; i < op->ncolumns; i++)
 		message_put_word(request, op->ids[i]);
@@ -78,7 +78,7 @@ write_request(const MergeOp *merge, int nrows, StringInfo request)
 	{
 		if (nrows > 1)
 			executable_load_row(op->executable, row);
-		message_put_rows(request, merge->shipped, list_length(op->plan->shipped), 1);
+		message_put_rows(request, merge->shipped, list_length(as_merge(op->plan)->shipped), 1);
 	}
 	if (nrows > 1)
 		executable_load_row(op->executable, op->executable->batch_row);
@@ -229,7 +229,7 @@ merge_next(Op *self)
 
 /* Hoisted values are left out: computing them for rows to come could raise their errors early. */
 static bool
-depends_on_parameters_only(const Program *program, const Physical *plan)
+depends_on_parameters_only(const Program *program, const MergePlan *plan)
 {
 	return plan->shipped == NIL || llast_int(plan->shipped) <= program->nparameters;
 }
@@ -237,6 +237,7 @@ depends_on_parameters_only(const Program *program, const Physical *plan)
 Op *
 merge_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const MergePlan *node = as_merge(plan);
 	MergeOp *merge = op_make(sizeof(MergeOp), executable, plan);
 
 	merge->op.rewind = merge_rewind;
@@ -247,10 +248,10 @@ merge_create(Executable *executable, const Physical *plan, const Bitmapset *need
 			merge->first_step = op->input;
 	}
 	op_share_columns(&merge->op, needed);
-	merge->arguments = evaluators_compile(executable, NULL, plan->arguments);
-	merge->hoisted = op_scalars(executable, plan->argument_columns);
-	merge->shipped = op_scalars(executable, plan->shipped);
-	merge->takes_batches = depends_on_parameters_only(executable->program, plan);
+	merge->arguments = evaluators_compile(executable, NULL, node->hoisted);
+	merge->hoisted = op_scalars(executable, node->hoisted_columns);
+	merge->shipped = op_scalars(executable, node->shipped);
+	merge->takes_batches = depends_on_parameters_only(executable->program, node);
 	merge->state = executable_add_context(executable);
 	merge->batch_state =
 		AllocSetContextCreate(executable->context, "weir replies", ALLOCSET_SMALL_SIZES);

@@ -116,7 +116,7 @@ partial_next(Op *self)
 static Aggregator *
 aggregator_for(PartialOp *op, int number)
 {
-	List *calls = op->op.plan->exprs;
+	List *calls = as_aggregate(op->op.plan)->calls;
 	Aggref *call = list_nth(calls, number);
 
 	for (int i = 0; i < number; i++)
@@ -134,22 +134,23 @@ aggregator_for(PartialOp *op, int number)
 Op *
 partial_aggregate_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const AggregatePlan *node = as_aggregate(plan);
 	PartialOp *op = op_make(sizeof(PartialOp), executable, plan);
 	Op *input = op_create_input(&op->op, needed);
-	int nkeys = list_length(plan->keys);
+	int nkeys = list_length(node->keys);
 
 	op->op.rewind = partial_rewind;
 	op->op.next = partial_next;
 	op->state = executable_add_context(executable);
-	key_codec_init_for_group(&op->codec, plan->keys, plan->clauses, true);
+	key_codec_init_for_group(&op->codec, node->keys, node->clauses, true);
 	if (nkeys > 0)
 		op->grouper = grouper_create(
-			&op->codec, evaluator_results(evaluators_compile(executable, input, plan->keys), nkeys),
+			&op->codec, evaluator_results(evaluators_compile(executable, input, node->keys), nkeys),
 			op->state);
 	op->passed = op_mirror_columns(&op->op, input, needed);
 	op->npassed = op->op.ncolumns;
-	op->of_call = palloc(sizeof(Aggregator *) * list_length(plan->exprs));
-	for (int i = 0; i < list_length(plan->exprs); i++)
+	op->of_call = palloc(sizeof(Aggregator *) * list_length(node->calls));
+	for (int i = 0; i < list_length(node->calls); i++)
 	{
 		op->of_call[i] = aggregator_for(op, i);
 		op_add_column(&op->op, list_nth_int(plan->columns, i));

@@ -40,7 +40,7 @@ project_create(Executable *executable, const Physical *plan, const Bitmapset *ne
 	op_create_input(&project->op, needed);
 	op_share_columns(&project->op, needed);
 	project->first_computed = project->op.ncolumns;
-	forboth(column, plan->columns, expr, plan->exprs)
+	forboth(column, plan->columns, expr, as_project(plan)->exprs)
 	{
 		if (!bms_is_member(lfirst_int(column), needed))
 			continue;

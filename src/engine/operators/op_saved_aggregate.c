@@ -283,6 +283,7 @@ saved_aggregate_next(Op *self)
 Op *
 saved_aggregate_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const AggregatePlan *node = as_aggregate(plan);
 	SavedAggregateOp *aggregate = op_make(sizeof(SavedAggregateOp), executable, plan);
 	Op *op = &aggregate->op;
 	Bitmapset *columns = NULL;
@@ -296,18 +297,18 @@ saved_aggregate_create(Executable *executable, const Physical *plan, const Bitma
 	aggregate->inputs = input->vectors;
 
 	aggregate->state = executable_add_context(executable);
-	aggregate->nkeys = list_length(plan->keys);
-	aggregate->keys = evaluators_compile(executable, input, plan->keys);
+	aggregate->nkeys = list_length(node->keys);
+	aggregate->keys = evaluators_compile(executable, input, node->keys);
 	aggregate->key_vectors = evaluator_results(aggregate->keys, aggregate->nkeys);
-	key_codec_init_for_group(&aggregate->codec, plan->keys, plan->clauses, true);
-	aggregate->naggregators = list_length(plan->exprs);
+	key_codec_init_for_group(&aggregate->codec, node->keys, node->clauses, true);
+	aggregate->naggregators = list_length(node->calls);
 	aggregate->aggregators = palloc(sizeof(Aggregator *) * aggregate->naggregators);
 
 	op->rewind = saved_aggregate_rewind;
 	op->next = saved_aggregate_next;
-	if (plan->keys != NIL)
+	if (node->keys != NIL)
 		(void) op_mirror_columns(op, input, columns);
-	foreach(cell, plan->exprs)
+	foreach(cell, node->calls)
 	{
 		aggregate->aggregators[foreach_current_index(cell)] = aggregator_create(
 			input, lfirst(cell), aggregate_state_plan(lfirst(cell), true), aggregate->state, NULL);

@@ -62,7 +62,7 @@ static int
 scan_next(Op *self)
 {
 	ScanOp *scan = (ScanOp *) self;
-	List *leaves = (List *) self->plan->detail;
+	List *leaves = as_scan(self->plan)->leaves;
 
 	for (; scan->leaf < list_length(leaves); scan->leaf++, scan->position = 0)
 	{

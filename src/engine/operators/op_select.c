@@ -37,7 +37,7 @@ select_create(Executable *executable, const Physical *plan, const Bitmapset *nee
 
 	select->op.next = select_next;
 	select->qual = evaluator_compile(executable, op_create_input(&select->op, needed),
-									 make_ands_explicit(plan->quals));
+									 make_ands_explicit(as_select(plan)->quals));
 	op_share_columns(&select->op, needed);
 	return &select->op;
 }

@@ -195,18 +195,19 @@ sort_next(Op *self)
 Op *
 sort_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const SortPlan *node = as_sort(plan);
 	SortOp *sort = op_make(sizeof(SortOp), executable, plan);
 	Op *input = op_create_input(&sort->op, needed);
 
 	sort->op.rewind = sort_rewind;
 	sort->op.next = sort_next;
 	sort->state = executable_add_context(executable);
-	sort->nkeys = list_length(plan->keys);
-	sort->keys = evaluators_compile(executable, input, plan->keys);
+	sort->nkeys = list_length(node->keys);
+	sort->keys = evaluators_compile(executable, input, node->keys);
 	sort->inputs = repalloc(op_mirror_columns(&sort->op, input, needed),
 							sizeof(Vector *) * (input->ncolumns + sort->nkeys));
 	for (int i = 0; i < sort->nkeys; i++)
 		sort->inputs[sort->op.ncolumns + i] = sort->keys[i]->result;
-	sorter_add_clauses(&sort->sorter, sort->op.ncolumns, plan->keys, plan->clauses);
+	sorter_add_clauses(&sort->sorter, sort->op.ncolumns, node->keys, node->clauses);
 	return &sort->op;
 }

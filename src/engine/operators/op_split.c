@@ -62,13 +62,14 @@ split_next(Op *self)
 Op *
 split_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const SplitPlan *node = as_split(plan);
 	SplitOp *split = op_make(sizeof(SplitOp), executable, plan);
 
 	split->op.next = split_next;
-	split->nkeys = list_length(plan->keys);
-	split->keys = evaluators_compile(executable, op_create_input(&split->op, needed), plan->keys);
+	split->nkeys = list_length(node->keys);
+	split->keys = evaluators_compile(executable, op_create_input(&split->op, needed), node->keys);
 	split->key_vectors = evaluator_results(split->keys, split->nkeys);
-	key_codec_init_for_group(&split->codec, plan->keys, plan->clauses, true);
+	key_codec_init_for_group(&split->codec, node->keys, node->clauses, true);
 	op_share_columns(&split->op, needed);
 	return &split->op;
 }

@@ -116,16 +116,16 @@ collect_result(StockOp *stock, QueryDesc *query)
 static void
 plan_query(StockOp *stock)
 {
-	const Physical *plan = stock->op.plan;
+	const StockPlan *plan = as_stock(stock->op.plan);
 	MemoryContext previous = MemoryContextSwitchTo(stock->plan_context);
 	Query *query;
 
 	MemoryContextReset(stock->plan_context);
-	query = copyObject(castNode(Query, plan->detail));
+	query = copyObject(plan->query);
 	AcquireRewriteLocks(query, true, false);
 	stock->plan_generation = catalog_generation;
 	stock->planned = inner_query_plan(query, inner_query_text());
-	if (plan->ordered && IsA(stock->planned->planTree, WindowAgg) &&
+	if (plan->presorted && IsA(stock->planned->planTree, WindowAgg) &&
 		IsA(outerPlan(stock->planned->planTree), Sort))
 		outerPlan(stock->planned->planTree) = outerPlan(outerPlan(stock->planned->planTree));
 	MemoryContextSwitchTo(previous);
@@ -180,7 +180,7 @@ run_query(StockOp *stock)
 	/* A running executor cannot be walked away from. */
 	stock->op.executable->may_give_up = false;
 	stock->result.nrows = 0;
-	if (!stock->op.plan->needs_input ||
+	if (!as_stock(stock->op.plan)->needs_input ||
 		tuplestore_tuple_count(stock->inputs[0].relation->reldata) > 0)
 		execute_query(stock);
 
@@ -223,6 +223,7 @@ add_input(StockOp *stock, const Physical *plan, List *exprs)
 Op *
 stock_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const StockPlan *node = as_stock(plan);
 	StockOp *stock = op_make(sizeof(StockOp), executable, plan);
 	ListCell *cell;
 
@@ -232,13 +233,13 @@ stock_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	stock->environment = create_queryEnv();
 	stock->inputs = palloc(sizeof(StockInput) * list_length(plan->inputs));
 	foreach(cell, plan->inputs)
-		add_input(stock, lfirst(cell), list_nth(plan->exprs, foreach_current_index(cell)));
+		add_input(stock, lfirst(cell), list_nth(node->input_exprs, foreach_current_index(cell)));
 	stock->op.input = stock->ninputs > 0 ? stock->inputs[0].plan : NULL;
 	foreach(cell, plan->columns)
 		op_add_column(&stock->op, lfirst_int(cell));
 
-	stock->arguments = evaluators_compile(executable, NULL, plan->arguments);
-	stock->parameters = parameters_for(plan->arguments, 0);
+	stock->arguments = evaluators_compile(executable, NULL, node->arguments);
+	stock->parameters = parameters_for(node->arguments, 0);
 
 	stock->plan_context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir stock plan", ALLOCSET_SMALL_SIZES);

@@ -61,7 +61,7 @@ union_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	both->op.rewind = union_rewind;
 	both->op.next = union_next;
 	both->branches = palloc(sizeof(Branch) * list_length(plan->inputs));
-	forboth(input, plan->inputs, exprs, plan->exprs)
+	forboth(input, plan->inputs, exprs, as_union(plan)->input_exprs)
 	{
 		Branch *branch = &both->branches[both->nbranches++];
 

@@ -100,15 +100,15 @@ unnest_next(Op *self)
 Op *
 unnest_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
+	const UnnestPlan *node = as_unnest(plan);
 	UnnestOp *unnest = op_make(sizeof(UnnestOp), executable, plan);
 
 	unnest->op.rewind = unnest_rewind;
 	unnest->op.next = unnest_next;
 	unnest->op.weight = unnest_weight;
-	unnest->list =
-		evaluator_compile(executable, op_create_input(&unnest->op, NULL), linitial(plan->exprs));
+	unnest->list = evaluator_compile(executable, op_create_input(&unnest->op, NULL), node->array);
 	unnest->state = executable_add_context(executable);
-	key_codec_init_for_group(&unnest->codec, plan->keys, plan->clauses, false);
+	key_codec_init_for_group(&unnest->codec, node->keys, node->clauses, false);
 	op_add_column(&unnest->op, linitial_int(plan->columns));
 	return &unnest->op;
 }

@@ -36,7 +36,7 @@ init_search(BoundSearch *search, const Prober *prober, const Bound *bound,
 }
 
 void
-prober_init(Prober *prober, Executable *executable, const Physical *join, const Op *input)
+prober_init(Prober *prober, Executable *executable, const JoinPlan *join, const Op *input)
 {
 	const Program *program = executable->program;
 	const SynopsisPlan *plan = list_nth(program->synopses, join->synopsis);

@@ -35,7 +35,7 @@ typedef struct Prober
 } Prober;
 
 /* With no input, the keys must be scalars, and "member" is left to the caller. */
-extern void prober_init(Prober *prober, Executable *executable, const Physical *join,
+extern void prober_init(Prober *prober, Executable *executable, const JoinPlan *join,
 						const Op *input);
 
 /* Returns for how many of the rows it has done so, which is one at least. */

@@ -13,9 +13,9 @@
 #define PREFETCH_LINES 4
 
 const Physical *
-semijoin_host(const Executable *executable, const Physical *join)
+semijoin_host(const Executable *executable, const JoinPlan *join)
 {
-	const Physical *host = linitial(join->inputs);
+	const Physical *host = linitial(join->physical.inputs);
 	const PlanColumn *member;
 
 	/* An inner join repeats a row for each duplicate, which a bitmap cannot. */
@@ -27,14 +27,14 @@ semijoin_host(const Executable *executable, const Physical *join)
 	member = program_column(executable->program, castNode(Var, join->member)->varattno);
 	while (host->kind == PHYSICAL_SELECT)
 		host = linitial(host->inputs);
-	if (host->kind != PHYSICAL_JOIN || host->join_type != JOIN_INNER || host->distinct ||
-		linitial_int(host->columns) != member->position)
+	if (host->kind != PHYSICAL_JOIN || as_join(host)->join_type != JOIN_INNER ||
+		as_join(host)->distinct || linitial_int(host->columns) != member->position)
 		return NULL;
 	return host;
 }
 
 SemijoinFilter *
-semijoin_filter_create(Executable *executable, const Physical *join)
+semijoin_filter_create(Executable *executable, const JoinPlan *join)
 {
 	const Program *program = executable->program;
 	const PlanColumn *member = program_column(program, castNode(Var, join->member)->varattno);

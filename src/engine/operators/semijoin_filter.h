@@ -25,9 +25,9 @@ typedef struct SemijoinFilter
 } SemijoinFilter;
 
 /* The join below that can take this one as a semi-join filter, or NULL */
-extern const Physical *semijoin_host(const Executable *executable, const Physical *join);
+extern const Physical *semijoin_host(const Executable *executable, const JoinPlan *join);
 
-extern SemijoinFilter *semijoin_filter_create(Executable *executable, const Physical *join);
+extern SemijoinFilter *semijoin_filter_create(Executable *executable, const JoinPlan *join);
 
 /* Call before sifting the given runs, and set "found" to false for each new request. */
 extern void semijoin_filter_prepare(SemijoinFilter *semijoin, const Run *runs, int count);

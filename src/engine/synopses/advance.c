@@ -44,7 +44,7 @@ note_scanned_tables(Physical *plan, void *context)
 	List **tables = context;
 	ListCell *cell;
 
-	foreach(cell, plan->kind == PHYSICAL_SCAN ? (List *) plan->detail : NIL)
+	foreach(cell, plan->kind == PHYSICAL_SCAN ? as_scan(plan)->leaves : NIL)
 		*tables = list_append_unique_oid(*tables, linitial_oid(lfirst(cell)));
 	return false;
 }

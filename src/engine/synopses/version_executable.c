@@ -29,7 +29,7 @@ take_idle(const StatementVersion *version, int merge_id)
 	if (executable->build_serial == version->build->serial &&
 		executable->contents_generation == version->build->holder->contents.generation &&
 		executable->code_generation == code_generation &&
-		(executable->merge ? executable->merge->merge_id : 0) == merge_id)
+		(executable->merge ? executable->merge->id : 0) == merge_id)
 	{
 		MemoryContextSetParent(executable->context, CurrentMemoryContext);
 		executable->version = version;
@@ -76,7 +76,7 @@ version_acquire(const StatementVersion *version)
 static bool
 is_merge(Physical *plan, void *merge_id)
 {
-	return plan->kind == PHYSICAL_MERGE && plan->merge_id == *(int *) merge_id;
+	return plan->kind == PHYSICAL_MERGE && as_merge(plan)->id == *(int *) merge_id;
 }
 
 Executable *

@@ -13,14 +13,14 @@ static const Row *
 partner_of(const StatefulOp *self, const Row *left, const Partition *rights)
 {
 	return row_present(store_seek(self->stores[RIGHT], rights, row_time(self->stores[LEFT], left),
-								  ((const SymmetricJoinPlan *) self->plan)->is_strict),
+								  as_symmetric_join(self->op.plan)->is_strict),
 					   AFTER);
 }
 
 static void
 emit_pair(StatefulOp *self, const Row *left, const Row *right, int64 times)
 {
-	if (right != NULL || self->op.plan->join_type == JOIN_LEFT)
+	if (right != NULL || as_symmetric_join(self->op.plan)->join_type == JOIN_LEFT)
 		stateful_emit(self, left, right, times, 0);
 }
 
@@ -30,7 +30,7 @@ static void
 move_partners(StatefulOp *self, const Row *right, const Partition *lefts, int sign)
 {
 	const Store *store = self->stores[LEFT];
-	bool is_strict = ((const SymmetricJoinPlan *) self->plan)->is_strict;
+	bool is_strict = as_symmetric_join(self->op.plan)->is_strict;
 	const Row *previous = row_present(row_step(right, BEFORE), BEFORE);
 	const Row *next = row_present(row_step(right, AFTER), AFTER);
 	const Row *end = store_seek(store, lefts, row_time(self->stores[RIGHT], right), !is_strict);

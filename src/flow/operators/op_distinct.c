@@ -54,14 +54,14 @@ mark_next(Op *self)
 Op *
 distinct_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
-	const FlowPlan *details = (const FlowPlan *) plan;
+	const FlowPlan *details = as_flow(plan);
 	DistinctOp *distinct = op_make(sizeof(DistinctOp), executable, plan);
 	Op *input =
 		op_create_input(&distinct->op, bms_union(needed, shape_columns(&details->shapes[0])));
 	Op *layout = op_make(sizeof(Op), executable, plan);
 
 	distinct->op.next = mark_next;
-	distinct->only_adds = ((const DistinctPlan *) plan)->only_adds;
+	distinct->only_adds = as_distinct(plan)->only_adds;
 	distinct->sources = op_mirror_columns(layout, input, shape_columns(&details->shapes[0]));
 	distinct->value = op_vector(input, llast_node(Var, details->shapes[0].keys)->varattno);
 	distinct->values = flow_add_store(executable->flow, layout, NULL, &details->shapes[0]);

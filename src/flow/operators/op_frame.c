@@ -60,7 +60,7 @@ find_stretches(FrameOp *frame)
 	{
 		Row **end = &frame->stretches[i / 2].ends[i % 2];
 
-		*end = reach_from((const FramePlan *) frame->base.plan, store, *end, i % 2);
+		*end = reach_from(as_frame(frame->base.op.plan), store, *end, i % 2);
 	}
 }
 
@@ -125,7 +125,7 @@ frame_create(Executable *executable, const Physical *plan, const Bitmapset *need
 
 	frame->base.op.next = frame_next;
 	store->owner = plan;
-	store->on_settle = ((const FramePlan *) plan)->trims ? trim_partition : NULL;
+	store->on_settle = as_frame(plan)->trims ? trim_partition : NULL;
 	frame->inner = stateful_make_inner(&frame->base, store, needed, &frame->replay);
 	frame->base.op.ncolumns = frame->inner->ncolumns;
 	frame->base.op.ids = frame->inner->ids;

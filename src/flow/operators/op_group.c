@@ -155,7 +155,7 @@ add_batch(GroupOp *group, int count)
 
 	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
-		if (call->aggregator != NULL && ((const GroupPlan *) group->base.plan)->only_adds)
+		if (call->aggregator != NULL && as_group(group->base.op.plan)->only_adds)
 			aggregator_add(call->aggregator, groups, count);
 		else if (call->aggregator != NULL)
 			aggregator_change(call->aggregator, groups, signs, count);
@@ -260,7 +260,7 @@ stored_size(const GroupOp *group, const Partition *partition)
 {
 	int64 size = group->sizes[partition->slot];
 
-	return ((const GroupPlan *) group->base.plan)->only_adds ? Min(size, 1) : size;
+	return as_group(group->base.op.plan)->only_adds ? Min(size, 1) : size;
 }
 
 static void
@@ -368,7 +368,7 @@ group_advance(StatefulOp *self)
 Op *
 group_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
-	const GroupPlan *details = (const GroupPlan *) plan;
+	const GroupPlan *details = as_group(plan);
 	const Shape *shape = &details->flow.shapes[0];
 	Bitmapset *columns = shape->keys ? bms_del_member(bms_union(needed, shape_columns(shape)),
 													  executable->flow->sign) :

@@ -36,14 +36,14 @@ enter_row(HopOp *hop, int row)
 
 	hop->row = row;
 	if (!vector_is_null(hop->times, row) && !TIMESTAMP_NOT_FINITE(time))
-		windows_holding(&((const HopPlan *) hop->op.plan)->spec, time, &hop->next, &hop->last);
+		windows_holding(&as_hop(hop->op.plan)->spec, time, &hop->next, &hop->last);
 }
 
 static int
 hop_next(Op *self)
 {
 	HopOp *hop = (HopOp *) self;
-	const WindowSpec *spec = &((const HopPlan *) self->plan)->spec;
+	const WindowSpec *spec = &as_hop(self->plan)->spec;
 	Vector *starts = self->vectors[self->ncolumns - 1];
 	RowIndex rows[BATCH_ROWS];
 	int count = 0;
@@ -71,7 +71,7 @@ hop_next(Op *self)
 Op *
 hop_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
-	const HopPlan *details = (const HopPlan *) plan;
+	const HopPlan *details = as_hop(plan);
 	HopOp *hop = op_make(sizeof(HopOp), executable, plan);
 	Op *input =
 		op_create_input(&hop->op, bms_add_member(bms_copy(needed), details->time->varattno));

@@ -234,7 +234,7 @@ Op *
 running_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
 	RunningOp *running = stateful_make(sizeof(RunningOp), executable, plan, needed, true);
-	const RunningPlan *details = running->plan = (const RunningPlan *) plan;
+	const RunningPlan *details = running->plan = as_running(plan);
 	const Shape *shape = &details->flow.shapes[0];
 	Op *layout = op_make(sizeof(Op), executable, plan);
 	Bitmapset *columns = shape_columns(shape);
@@ -243,8 +243,8 @@ running_create(Executable *executable, const Physical *plan, const Bitmapset *ne
 
 	running->base.advance = running_advance;
 	running->states = executable_add_context(executable);
-	running->replay =
-		stateful_make_viewer(&running->base, vectors_used(executable->program, plan->exprs));
+	running->replay = stateful_make_viewer(&running->base,
+										   vectors_used(executable->program, as_flow(plan)->reads));
 	(void) op_mirror_columns(layout, running->base.op.input, columns);
 	running->npassed = layout->ncolumns;
 	running->calls = palloc(sizeof(StoredCall) * list_length(details->calls));

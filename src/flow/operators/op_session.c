@@ -119,7 +119,7 @@ Op *
 session_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
 	SessionOp *session = stateful_make(sizeof(SessionOp), executable, plan, NULL, true);
-	const SessionPlan *details = session->plan = (const SessionPlan *) plan;
+	const SessionPlan *details = session->plan = as_session(plan);
 	Store *store = session->base.stores[0];
 
 	session->base.advance = session_advance;

@@ -16,8 +16,8 @@ typedef struct SetOperator
 static int64
 copies_shown(const StatefulOp *self, int64 all, int64 right)
 {
-	return self->op.plan->join_type == JOIN_SEMI ? Min(all - right, right) :
-												   Max(all - 2 * right, 0);
+	return as_set_operation(self->op.plan)->is_except ? Max(all - 2 * right, 0) :
+														Min(all - right, right);
 }
 
 /* Replaces the stored row if no row of the left side is written like it any more */
@@ -49,7 +49,7 @@ setop_advance(StatefulOp *self)
 	Store *store = self->stores[0];
 	const Vector *signs = op_vector(self->op.input, self->flow->sign);
 	const Vector *sides =
-		op_vector(self->op.input, linitial_node(Var, self->op.plan->exprs)->varattno);
+		op_vector(self->op.input, as_set_operation(self->op.plan)->side->varattno);
 	Partition *partitions[BATCH_ROWS];
 	int count;
 	ListCell *cell;

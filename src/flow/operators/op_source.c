@@ -28,7 +28,7 @@ source_rewind(Op *self, int64 wanted)
 {
 	SourceOp *source = (SourceOp *) self;
 	const FlowInput *input = source->input;
-	bool is_divided = ((const SourcePlan *) self->plan)->is_divided;
+	bool is_divided = as_source(self->plan)->is_divided;
 	int share = is_divided ? self->executable->share : 0;
 	int nshares = is_divided ? self->executable->nshares : 1;
 
@@ -95,7 +95,7 @@ read_columns(const SourceOp *source, const RowIndex *rows, int count)
 {
 	const StreamReader *reader = source->reader;
 	const PackedKernels *kernels = chosen_kernels();
-	bool is_signed = ((const SourcePlan *) source->op.plan)->is_signed;
+	bool is_signed = as_source(source->op.plan)->is_signed;
 	int first = rows[0] / 64 * 64;
 	BlockRows chosen = {count, first, rows[count - 1] + 1 - first == count ? NULL : rows};
 
@@ -182,7 +182,7 @@ source_next(Op *self)
 	}
 	if (count > 0)
 		read_columns(source, rows, count);
-	if (((const SourcePlan *) self->plan)->is_signed)
+	if (as_source(self->plan)->is_signed)
 		check_signs(source, count);
 	return count;
 }
@@ -191,7 +191,7 @@ source_next(Op *self)
 int
 source_attribute(const Physical *source, int id)
 {
-	const SourcePlan *plan = (const SourcePlan *) source;
+	const SourcePlan *plan = as_source(source);
 	int attribute = plan->is_signed;
 	ListCell *cell;
 
@@ -207,7 +207,7 @@ source_attribute(const Physical *source, int id)
 Op *
 source_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
-	const SourcePlan *details = (const SourcePlan *) plan;
+	const SourcePlan *details = as_source(plan);
 	SourceOp *source = op_make(sizeof(SourceOp), executable, plan);
 	ListCell *cell;
 

@@ -94,7 +94,7 @@ static void
 gather_candidates(SymmetricJoinOp *join, Row *own, int row, const Partition *partition)
 {
 	const Store *other = join->base.stores[!join->side];
-	const Band *band = ((const SymmetricJoinPlan *) join->base.plan)->bands[join->side];
+	const Band *band = as_symmetric_join(join->base.op.plan)->bands[join->side];
 	TimestampTz ends[2] = {DT_NOBEGIN, DT_NOEND};
 
 	for (int end = BEFORE; end <= AFTER; end++)
@@ -271,9 +271,10 @@ prepare_qual(SymmetricJoinOp *join, const Physical *plan)
 {
 	Executable *executable = join->base.op.executable;
 
-	join->tested =
-		stateful_make_viewer(&join->base, vectors_used(executable->program, plan->quals));
-	join->qual = evaluator_compile(executable, &join->tested->op, make_ands_explicit(plan->quals));
+	join->tested = stateful_make_viewer(
+		&join->base, vectors_used(executable->program, as_symmetric_join(plan)->quals));
+	join->qual = evaluator_compile(executable, &join->tested->op,
+								   make_ands_explicit(as_symmetric_join(plan)->quals));
 }
 
 Op *
@@ -282,18 +283,18 @@ symmetric_join_create(Executable *executable, const Physical *plan, const Bitmap
 	int first = list_length(executable->flow->stores);
 	SymmetricJoinOp *join = stateful_make(sizeof(SymmetricJoinOp), executable, plan, needed, true);
 
-	if (((const SymmetricJoinPlan *) plan)->derives_left)
+	if (as_symmetric_join(plan)->derives_left)
 		arrange_chain(join, first);
 	join->base.advance = symmetric_join_advance;
-	join->type = (JoinType) plan->join_type;
+	join->type = as_symmetric_join(plan)->join_type;
 	for (int i = 0; i < 4; i++)
 	{
-		const Var *time = ((const SymmetricJoinPlan *) plan)->bands[i / 2][i % 2].time;
+		const Var *time = as_symmetric_join(plan)->bands[i / 2][i % 2].time;
 
 		join->band_times[i / 2][i % 2] =
 			time ? op_vector(join->base.inputs[i / 2], time->varattno) : NULL;
 	}
-	if (plan->quals != NIL)
+	if (as_symmetric_join(plan)->quals != NIL)
 		prepare_qual(join, plan);
 	stateful_show(&join->base, needed);
 	return &join->base.op;

@@ -31,14 +31,14 @@ current_bound(const TemporalFilterOp *filter)
 	if (bound == NULL)
 		return filter->base.flow->watermark;
 	if (vector_is_null(bound, 0))
-		return ((const TemporalFilterPlan *) filter->base.plan)->expires ? DT_NOEND : DT_NOBEGIN;
+		return as_temporal_filter(filter->base.op.plan)->expires ? DT_NOEND : DT_NOBEGIN;
 	return time_plus((TimestampTz) vector_value(bound, 0), filter->base.flow->elapsed_us);
 }
 
 static void
 pass_batch(TemporalFilterOp *filter, int count)
 {
-	const TemporalFilterPlan *plan = (const TemporalFilterPlan *) filter->base.plan;
+	const TemporalFilterPlan *plan = as_temporal_filter(filter->base.op.plan);
 	Store *store = filter->base.stores[0];
 	const Vector *signs = op_vector(filter->base.op.input, filter->base.flow->sign);
 	const Vector *times = store->vectors[store->clock];
@@ -68,7 +68,7 @@ pass_batch(TemporalFilterOp *filter, int count)
 static TimestampTz
 least_bound(const TemporalFilterOp *filter)
 {
-	int64 setback = ((const TemporalFilterPlan *) filter->base.plan)->setback;
+	int64 setback = as_temporal_filter(filter->base.op.plan)->setback;
 
 	return setback == UNBOUNDED_SETBACK ? DT_NOBEGIN : time_plus(filter->now, -setback);
 }
@@ -93,7 +93,7 @@ first_not_due(const TemporalFilterOp *filter)
 static void
 mark_rows(TemporalFilterOp *filter, Row *first, Side side, bool is_due)
 {
-	int sign = is_due == ((const TemporalFilterPlan *) filter->base.plan)->expires ? -1 : 1;
+	int sign = is_due == as_temporal_filter(filter->base.op.plan)->expires ? -1 : 1;
 
 	for (Row *row = first; row != NULL && row->extra != is_due; row = row_step(row, side))
 	{
@@ -138,7 +138,7 @@ pass_and_mark_batch(TemporalFilterOp *filter, int count)
 
 		/* A row that goes and is not stored was due when it was dropped, and has stayed so. */
 		is_due |= sign < 0 && stored == NULL;
-		if (is_due != ((const TemporalFilterPlan *) filter->base.plan)->expires)
+		if (is_due != as_temporal_filter(filter->base.op.plan)->expires)
 			stateful_emit(&filter->base,
 						  stored ? stored : stateful_change_side(&filter->base, 0, NULL, row, sign),
 						  NULL, sign, 0);
@@ -149,7 +149,7 @@ pass_and_mark_batch(TemporalFilterOp *filter, int count)
 static TimestampTz
 release_rows(TemporalFilterOp *filter)
 {
-	const TemporalFilterPlan *plan = (const TemporalFilterPlan *) filter->base.plan;
+	const TemporalFilterPlan *plan = as_temporal_filter(filter->base.op.plan);
 	Store *store = filter->base.stores[0];
 	Row *row;
 
@@ -171,7 +171,7 @@ end_step(TemporalFilterOp *filter)
 	Flow *flow = filter->base.flow;
 	TimestampTz next = release_rows(filter);
 
-	if (!((const TemporalFilterPlan *) filter->base.plan)->follows_clock || next == DT_NOEND)
+	if (!as_temporal_filter(filter->base.op.plan)->follows_clock || next == DT_NOEND)
 		return;
 	next = GetCurrentTransactionStartTimestamp() +
 		   (next < time_plus(filter->now, LONGEST_WAIT_US) ? next - filter->now : LONGEST_WAIT_US);
@@ -182,7 +182,7 @@ static bool
 temporal_filter_advance(StatefulOp *self)
 {
 	TemporalFilterOp *filter = (TemporalFilterOp *) self;
-	bool marks = ((const TemporalFilterPlan *) self->plan)->setback > 0;
+	bool marks = as_temporal_filter(self->op.plan)->setback > 0;
 	int count;
 
 	if (self->phase == 2)
@@ -211,7 +211,7 @@ temporal_filter_create(Executable *executable, const Physical *plan, const Bitma
 
 	filter->base.advance = temporal_filter_advance;
 	filter->base.stores[0]->keeps_settled = true;
-	filter->bound = evaluator_compile(executable, NULL, ((const TemporalFilterPlan *) plan)->bound);
+	filter->bound = evaluator_compile(executable, NULL, as_temporal_filter(plan)->bound);
 	executable->flow->has_gates |= filter->bound != NULL;
 	stateful_show(&filter->base, needed);
 	return &filter->base.op;

@@ -66,7 +66,7 @@ is_past_limit(const TopPlan *plan, const Numbering *numbering)
 static void
 emit_numbered(TopOp *top, const Row *row, const Numbering *numbering, int sign)
 {
-	bool counts = ((const TopPlan *) top->base.plan)->ranking == RANKING_ROW_NUMBER;
+	bool counts = as_top(top->base.op.plan)->ranking == RANKING_ROW_NUMBER;
 
 	for (int64 copy = 0; copy < numbering->shown; copy++)
 		stateful_emit(&top->base, row, NULL, sign, numbering->first + (counts ? copy : 0));
@@ -75,7 +75,7 @@ emit_numbered(TopOp *top, const Row *row, const Numbering *numbering, int sign)
 static void
 compare_versions(TopOp *top, const Partition *partition)
 {
-	const TopPlan *plan = (const TopPlan *) top->base.plan;
+	const TopPlan *plan = as_top(top->base.op.plan);
 	Store *store = top->base.stores[0];
 	Numbering old = {0};
 	Numbering new = {0};
@@ -106,7 +106,7 @@ compare_versions(TopOp *top, const Partition *partition)
 static void
 find_cutoff(const TopOp *top, const Partition *partition, Cutoff *cutoff)
 {
-	const TopPlan *plan = (const TopPlan *) top->base.plan;
+	const TopPlan *plan = as_top(top->base.op.plan);
 	const Store *store = top->base.stores[0];
 	const Row *previous = NULL;
 	int64 passed = 0;
@@ -158,8 +158,8 @@ top_advance(StatefulOp *self)
 
 	if (self->phase > 0)
 		return false;
-	if (((const TopPlan *) self->plan)->only_adds ? absorb_contenders((TopOp *) self) :
-													stateful_absorb(self))
+	if (as_top(self->op.plan)->only_adds ? absorb_contenders((TopOp *) self) :
+										   stateful_absorb(self))
 		return true;
 	self->phase++;
 	foreach(cell, self->stores[0]->touched)

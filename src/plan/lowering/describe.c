@@ -127,9 +127,9 @@ direction(Oid sortop, bool nulls_first)
 }
 
 static const char *
-join_prefix(const Physical *plan)
+join_prefix(JoinType type)
 {
-	switch (plan->join_type)
+	switch (type)
 	{
 		case JOIN_LEFT:
 			return "Left ";
@@ -143,11 +143,11 @@ join_prefix(const Physical *plan)
 }
 
 static void
-append_join(StringInfo line, const Describer *describer, const Physical *plan)
+append_join(StringInfo line, const Describer *describer, const JoinPlan *plan)
 {
 	ListCell *cell;
 
-	appendStringInfo(line, "%sJoin synopsis %s%d", join_prefix(plan), describer->prefix,
+	appendStringInfo(line, "%sJoin synopsis %s%d", join_prefix(plan->join_type), describer->prefix,
 					 plan->synopsis + 1);
 	append_list(line, describer, plan->coded ? " on the code of " : " on ", plan->keys, ", ");
 	if (plan->member != NULL)
@@ -165,18 +165,18 @@ append_join(StringInfo line, const Describer *describer, const Physical *plan)
 }
 
 static void
-append_scan(StringInfo line, const Physical *plan)
+append_scan(StringInfo line, const ScanPlan *plan)
 {
 	ListCell *cell;
 
 	appendStringInfoString(line, "Scan");
-	foreach(cell, (List *) plan->detail)
+	foreach(cell, plan->leaves)
 		appendStringInfo(line, "%s %s", foreach_current_index(cell) == 0 ? "" : ",",
 						 quote_identifier(get_rel_name(linitial_oid(lfirst(cell)))));
 }
 
 static void
-append_sort(StringInfo line, const Describer *describer, const Physical *plan)
+append_sort(StringInfo line, const Describer *describer, const SortPlan *plan)
 {
 	ListCell *cell;
 
@@ -188,6 +188,22 @@ append_sort(StringInfo line, const Describer *describer, const Physical *plan)
 						 expr_text(describer, lfirst(cell)),
 						 direction(clause->sortop, clause->nulls_first));
 	}
+}
+
+static void
+append_aggregate(StringInfo line, const Describer *describer, const AggregatePlan *plan)
+{
+	appendStringInfoString(line, plan->calls || !plan->keys ? "Aggregate" : "Distinct");
+	append_list(line, describer, " ", plan->calls, ", ");
+	append_list(line, describer, " by ", plan->keys, ", ");
+}
+
+static void
+append_limit(StringInfo line, const Describer *describer, const LimitPlan *plan)
+{
+	appendStringInfo(line, "Limit %s", plan->count ? expr_text(describer, plan->count) : "ALL");
+	if (plan->offset != NULL)
+		appendStringInfo(line, " offset %s", expr_text(describer, plan->offset));
 }
 
 static const char *
@@ -204,62 +220,58 @@ stock_job(const Query *query)
 static void
 append_operator(StringInfo line, const Describer *describer, const Physical *plan)
 {
-	switch ((PhysicalKind) plan->kind)
+	switch (plan->kind)
 	{
 		case PHYSICAL_NOW:
 			appendStringInfoString(line, "Now");
 			break;
 		case PHYSICAL_SCAN:
-			append_scan(line, plan);
+			append_scan(line, as_scan(plan));
 			break;
 		case PHYSICAL_UNNEST:
-			append_list(line, describer, "Unnest ", plan->exprs, ", ");
+			append_list(line, describer, "Unnest ", list_make1(as_unnest(plan)->array), ", ");
 			break;
 		case PHYSICAL_SELECT:
-			append_list(line, describer, "Select ", plan->quals, " AND ");
+			append_list(line, describer, "Select ", as_select(plan)->quals, " AND ");
 			break;
 		case PHYSICAL_PROJECT:
-			append_list(line, describer, "Project ", plan->exprs, ", ");
+			append_list(line, describer, "Project ", as_project(plan)->exprs, ", ");
 			break;
 		case PHYSICAL_JOIN:
-			append_join(line, describer, plan);
+			append_join(line, describer, as_join(plan));
 			break;
 		case PHYSICAL_APPLY:
-			appendStringInfo(line, "%sApply", join_prefix(plan));
-			append_list(line, describer, " for each ", plan->arguments, ", ");
+			appendStringInfo(line, "%sApply", join_prefix(as_apply(plan)->join_type));
+			append_list(line, describer, " for each ", as_apply(plan)->arguments, ", ");
 			break;
 		case PHYSICAL_KEEP:
 			appendStringInfoString(line, "Keep for the request");
 			break;
 		case PHYSICAL_AGGREGATE:
 		case PHYSICAL_SAVED_AGGREGATE:
-			appendStringInfoString(line, plan->exprs || !plan->keys ? "Aggregate" : "Distinct");
-			append_list(line, describer, " ", plan->exprs, ", ");
-			append_list(line, describer, " by ", plan->keys, ", ");
+			append_aggregate(line, describer, as_aggregate(plan));
 			break;
 		case PHYSICAL_SORT:
-			append_sort(line, describer, plan);
+			append_sort(line, describer, as_sort(plan));
 			break;
 		case PHYSICAL_LIMIT:
-			appendStringInfo(line, "Limit %s",
-							 lsecond(plan->exprs) ? expr_text(describer, lsecond(plan->exprs)) :
-													"ALL");
-			if (linitial(plan->exprs) != NULL)
-				appendStringInfo(line, " offset %s", expr_text(describer, linitial(plan->exprs)));
+			append_limit(line, describer, as_limit(plan));
 			break;
 		case PHYSICAL_UNION:
 			appendStringInfoString(line, "Union");
 			break;
 		case PHYSICAL_SPLIT:
-			append_list(line, describer, "Split by ", plan->keys, ", ");
+			append_list(line, describer, "Split by ", as_split(plan)->keys, ", ");
 			break;
 		case PHYSICAL_MERGE:
 			appendStringInfoString(line, "Union of partitions");
-			append_list(line, describer, ", given ", plan->arguments, ", ");
+			append_list(line, describer, ", given ", as_merge(plan)->hoisted, ", ");
 			break;
 		case PHYSICAL_STOCK:
-			appendStringInfo(line, "Stock executor: %s", stock_job((Query *) plan->detail));
+			appendStringInfo(line, "Stock executor: %s", stock_job(as_stock(plan)->query));
 			break;
+		default:
+			elog(ERROR, "unexpected kind of node in a CQL plan: %d", (int) plan->kind);
 	}
 }
 
@@ -280,7 +292,7 @@ describe_plan(const Describer *describer, const Physical *plan, int depth)
 static bool
 probes_synopsis(Physical *plan, void *number)
 {
-	return plan->kind == PHYSICAL_JOIN && plan->synopsis == *(int *) number;
+	return plan->kind == PHYSICAL_JOIN && as_join(plan)->synopsis == *(int *) number;
 }
 
 static void

@@ -35,13 +35,13 @@ lower_input(Lowerer *lowerer, const Logical *rel, const Bitmapset *needed, const
 Physical *
 lower_select(Lowerer *lowerer, Physical *input, List *quals)
 {
-	Physical *select;
+	SelectPlan *select;
 
 	if (quals == NIL)
 		return input;
 	select = physical_make(PHYSICAL_SELECT, input);
 	select->quals = lower_exprs(lowerer, order_filters(quals));
-	return select;
+	return &select->physical;
 }
 
 /* Partitions made before and after a DROP COLUMN number their attributes differently. */
@@ -65,7 +65,7 @@ leaf_attributes(const Logical *table, Oid leaf, List *ids)
 static Physical *
 lower_scan(Lowerer *lowerer, const Logical *table, const Bitmapset *needed)
 {
-	Physical *scan = physical_make(PHYSICAL_SCAN, NULL);
+	ScanPlan *scan = physical_make(PHYSICAL_SCAN, NULL);
 	List *ids = NIL;
 	bool unsettled = false;
 	ListCell *cell;
@@ -75,12 +75,11 @@ lower_scan(Lowerer *lowerer, const Logical *table, const Bitmapset *needed)
 		if (!bms_is_member(lfirst_int(cell), needed))
 			continue;
 		ids = lappend_int(ids, lfirst_int(cell));
-		bind_output(lowerer, scan, lfirst_int(cell));
+		bind_output(lowerer, &scan->physical, lfirst_int(cell));
 	}
 	foreach(cell, relation_leaves(table->relid, table->inherit, &unsettled))
-		scan->detail =
-			(Node *) lappend((List *) scan->detail, leaf_attributes(table, lfirst_oid(cell), ids));
-	return scan;
+		scan->leaves = lappend(scan->leaves, leaf_attributes(table, lfirst_oid(cell), ids));
+	return &scan->physical;
 }
 
 static Lowered
@@ -124,7 +123,7 @@ lower_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed, const O
 	Logical *lifted = lowerer->scan_first ? NULL : lift_parameters(rel);
 	bool streams = rel->exprs == NIL && rel->keys != NIL && !rel->keeps_order;
 	Lowered input;
-	Physical *aggregate;
+	AggregatePlan *aggregate;
 	ListCell *cell;
 
 	if (lifted != NULL)
@@ -137,10 +136,10 @@ lower_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed, const O
 	aggregate = physical_make(PHYSICAL_AGGREGATE, input.plan);
 	aggregate->keys = lower_exprs(lowerer, rel->keys);
 	aggregate->clauses = rel->clauses;
-	aggregate->exprs = lower_exprs(lowerer, rel->exprs);
+	aggregate->calls = lower_exprs(lowerer, rel->exprs);
 	foreach(cell, rel->columns)
-		bind_output(lowerer, aggregate, lfirst_int(cell));
-	return (Lowered){aggregate, input.meets_hint};
+		bind_output(lowerer, &aggregate->physical, lfirst_int(cell));
+	return (Lowered){&aggregate->physical, input.meets_hint};
 }
 
 static Physical *
@@ -148,31 +147,32 @@ lower_sort(Lowerer *lowerer, const Logical *rel, const Bitmapset *needed, bool l
 {
 	OrderHint hint = {rel->keys, rel->clauses, limited};
 	Lowered input = lower_input(lowerer, rel, needed, &hint);
-	Physical *sort;
+	SortPlan *sort;
 
 	if (input.meets_hint)
 		return input.plan;
 	sort = physical_make(PHYSICAL_SORT, input.plan);
 	sort->keys = lower_exprs(lowerer, rel->keys);
 	sort->clauses = rel->clauses;
-	return sort;
+	return &sort->physical;
 }
 
 static Physical *
 lower_limit(Lowerer *lowerer, const Logical *rel, const Bitmapset *needed)
 {
 	const Logical *input = linitial(rel->inputs);
-	Physical *limit;
+	LimitPlan *limit;
 
 	if (input->kind == LOGICAL_SORT)
 		limit = physical_make(PHYSICAL_LIMIT,
 							  lower_sort(lowerer, input, needed, lsecond(rel->exprs) != NULL));
 	else
 		limit = physical_make(PHYSICAL_LIMIT, lower_input(lowerer, rel, needed, NULL).plan);
-	limit->exprs = lower_exprs(lowerer, rel->exprs);
+	limit->offset = lower_expr(lowerer, linitial(rel->exprs));
+	limit->count = lower_expr(lowerer, lsecond(rel->exprs));
 	limit->keys = lower_exprs(lowerer, rel->keys);
 	limit->clauses = rel->clauses;
-	return limit;
+	return &limit->physical;
 }
 
 static bool
@@ -211,7 +211,7 @@ lower_window(Lowerer *lowerer, Logical *rel, const Bitmapset *needed, const Orde
 		rel->inputs = list_make1(sort);
 	}
 	plan = lower_to_stock(lowerer, rel, needed);
-	plan->ordered = presorted;
+	as_stock(plan)->presorted = presorted;
 	return (Lowered){plan, presorted && starts_with_order(rel, hint)};
 }
 
@@ -220,7 +220,8 @@ Lowered
 lower_branches(Lowerer *lowerer, List *branches, List *outputs, List *columns,
 			   const OrderHint *hint)
 {
-	Lowered result = {physical_make(PHYSICAL_UNION, NULL), hint != NULL};
+	UnionPlan *both = physical_make(PHYSICAL_UNION, NULL);
+	Lowered result = {&both->physical, hint != NULL};
 	ListCell *branch;
 	ListCell *exprs;
 
@@ -231,7 +232,7 @@ lower_branches(Lowerer *lowerer, List *branches, List *outputs, List *columns,
 		/* If the union as a whole must be sorted, no harm is done by a sorted branch. */
 		result.meets_hint &= input.meets_hint;
 		result.plan->inputs = lappend(result.plan->inputs, input.plan);
-		result.plan->exprs = lappend(result.plan->exprs, lower_exprs(lowerer, lfirst(exprs)));
+		both->input_exprs = lappend(both->input_exprs, lower_exprs(lowerer, lfirst(exprs)));
 	}
 	foreach(branch, columns)
 		bind_output(lowerer, result.plan, lfirst_int(branch));

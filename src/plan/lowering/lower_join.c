@@ -91,21 +91,22 @@ add_unnest(Pipeline *pipeline, const AccessKey *key)
 	Node *like =
 		(Node *) makeNullConst(get_base_element_type(exprType(list)), -1, key->spec.collation);
 	Var *element = program_add_column(pipeline->lowerer->program, COLUMN_VECTOR, like);
+	UnnestPlan *unnest = physical_make(PHYSICAL_UNNEST, pipeline->plan);
 	KeySpec spec = key->spec;
 
 	/* Integers of another width need their own equality. */
 	(void) get_compatible_hash_operators(key->comparison.opno, NULL, &spec.eqop);
 	program_column(pipeline->lowerer->program, element->varattno)->name = "element";
-	pipeline->plan = physical_make(PHYSICAL_UNNEST, pipeline->plan);
-	pipeline->plan->exprs = list_make1(lower_expr(pipeline->lowerer, list));
-	pipeline->plan->columns = list_make1_int(element->varattno);
-	pipeline->plan->keys = list_make1(element);
-	pipeline->plan->clauses = list_make1(key_group_clause(&spec));
+	pipeline->plan = &unnest->physical;
+	unnest->array = lower_expr(pipeline->lowerer, list);
+	unnest->physical.columns = list_make1_int(element->varattno);
+	unnest->keys = list_make1(element);
+	unnest->clauses = list_make1(key_group_clause(&spec));
 	return (Expr *) element;
 }
 
 static void
-lower_keys(Pipeline *pipeline, Physical *join, List *keys, const AccessKey *list_key)
+lower_keys(Pipeline *pipeline, JoinPlan *join, List *keys, const AccessKey *list_key)
 {
 	ListCell *cell;
 
@@ -151,7 +152,7 @@ add_probe(Pipeline *pipeline, const JoinStep *step)
 {
 	Lowerer *lowerer = pipeline->lowerer;
 	const Access *access = step->access;
-	Physical *join = physical_make(PHYSICAL_JOIN, NULL);
+	JoinPlan *join = physical_make(PHYSICAL_JOIN, NULL);
 	AccessKey *member = member_key(pipeline, step);
 	List *keys = list_delete_ptr(list_copy(access->keys), member);
 	List *order = access->order;
@@ -165,8 +166,8 @@ add_probe(Pipeline *pipeline, const JoinStep *step)
 	probe = probe_make(lowerer, step->source, access->filters, keys, order);
 
 	lower_keys(pipeline, join, keys, access->list_key);
-	join->inputs = list_make1(pipeline->plan);
-	join->columns = list_make1_int(probe->position);
+	join->physical.inputs = list_make1(pipeline->plan);
+	join->physical.columns = list_make1_int(probe->position);
 	join->join_type = step->type;
 	join->synopsis = probe->draft->number;
 	join->ordered = access->meets_hint || source_is_ordered(step->source);
@@ -174,9 +175,9 @@ add_probe(Pipeline *pipeline, const JoinStep *step)
 	join->member = member ? lower_code(lowerer, member) : NULL;
 	join->bounds = lower_bounds(lowerer, probe, access->bounds);
 
-	pipeline->plan = join;
+	pipeline->plan = &join->physical;
 	if (step->type == JOIN_INNER)
-		pipeline->plan = lower_select(lowerer, join, access->residual);
+		pipeline->plan = lower_select(lowerer, pipeline->plan, access->residual);
 	else
 		join->quals = lower_exprs(lowerer, access->residual);
 	return join->distinct;
@@ -207,7 +208,7 @@ static Physical *
 materialize(const Pipeline *pipeline, Physical *input, const Logical *source)
 {
 	Bitmapset *ids = bms_intersect(pipeline->needed, logical_defined(source));
-	Physical *project = physical_make(PHYSICAL_PROJECT, input);
+	ProjectPlan *project = physical_make(PHYSICAL_PROJECT, input);
 	List *computed = NIL;
 	ListCell *cell;
 
@@ -219,43 +220,45 @@ materialize(const Pipeline *pipeline, Physical *input, const Logical *source)
 		project->exprs = lappend(project->exprs, lower_expr(pipeline->lowerer, column_at(id)->var));
 	}
 	foreach(cell, computed)
-		bind_output(pipeline->lowerer, project, lfirst_int(cell));
-	return computed ? project : input;
+		bind_output(pipeline->lowerer, &project->physical, lfirst_int(cell));
+	return computed ? &project->physical : input;
 }
 
 static bool
 add_apply(Pipeline *pipeline, const JoinStep *step, const OrderHint *hint)
 {
-	Physical *apply = physical_make(PHYSICAL_APPLY, pipeline->plan);
+	ApplyPlan *apply = physical_make(PHYSICAL_APPLY, pipeline->plan);
 	Correlation correlation;
 	Lowered inner;
 
 	begin_correlation(pipeline->lowerer, &correlation,
 					  logical_free(logical_filter(step->source, step->quals)));
 	inner = lower_source_in_place(pipeline, step, hint);
-	apply->inputs = lappend(apply->inputs, materialize(pipeline, inner.plan, step->source));
+	apply->physical.inputs =
+		lappend(apply->physical.inputs, materialize(pipeline, inner.plan, step->source));
 	end_correlation(pipeline->lowerer, &correlation);
 
 	apply->join_type = step->type;
 	apply->argument_columns = correlation.argument_columns;
 	apply->arguments = correlation.arguments;
-	pipeline->plan = apply;
+	pipeline->plan = &apply->physical;
 	return inner.meets_hint;
 }
 
 static void
 add_distinct(Pipeline *pipeline, List *keys)
 {
+	AggregatePlan *distinct = physical_make(PHYSICAL_AGGREGATE, pipeline->plan);
 	ListCell *cell;
 
-	pipeline->plan = physical_make(PHYSICAL_AGGREGATE, pipeline->plan);
+	pipeline->plan = &distinct->physical;
 	foreach(cell, keys)
 	{
 		const AccessKey *key = lfirst(cell);
 		Expr *value = with_collation(key->comparison.stored, key->spec.collation);
 
-		pipeline->plan->keys = lappend(pipeline->plan->keys, lower_expr(pipeline->lowerer, value));
-		pipeline->plan->clauses = lappend(pipeline->plan->clauses, key_group_clause(&key->spec));
+		distinct->keys = lappend(distinct->keys, lower_expr(pipeline->lowerer, value));
+		distinct->clauses = lappend(distinct->clauses, key_group_clause(&key->spec));
 	}
 }
 

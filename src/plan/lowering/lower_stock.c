@@ -10,7 +10,7 @@
 Physical *
 lower_to_stock(Lowerer *lowerer, Logical *rel, const Bitmapset *needed)
 {
-	Physical *plan = physical_make(PHYSICAL_STOCK, NULL);
+	StockPlan *plan = physical_make(PHYSICAL_STOCK, NULL);
 	StockQuery stock = {.query = make_select()};
 	List *outputs = rel->columns;
 	List *input_values = rel->exprs;
@@ -29,14 +29,14 @@ lower_to_stock(Lowerer *lowerer, Logical *rel, const Bitmapset *needed)
 
 	forboth(input, rel->inputs, values, input_values)
 	{
-		plan->inputs =
-			lappend(plan->inputs,
+		plan->physical.inputs =
+			lappend(plan->physical.inputs,
 					lower_rel(lowerer, lfirst(input), expr_columns(lfirst(values)), NULL).plan);
-		plan->exprs = lappend(plan->exprs, lower_exprs(lowerer, lfirst(values)));
+		plan->input_exprs = lappend(plan->input_exprs, lower_exprs(lowerer, lfirst(values)));
 	}
 	plan->arguments = lower_exprs(lowerer, stock.arguments);
-	plan->detail = (Node *) stock.query;
+	plan->query = stock.query;
 	foreach(values, outputs)
-		bind_output(lowerer, plan, lfirst_int(values));
-	return plan;
+		bind_output(lowerer, &plan->physical, lfirst_int(values));
+	return &plan->physical;
 }

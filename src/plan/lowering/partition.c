@@ -62,7 +62,7 @@ bounds_are_portable(const Physical *plan)
 {
 	ListCell *cell;
 
-	foreach(cell, plan->bounds)
+	foreach(cell, plan->kind == PHYSICAL_JOIN ? as_join(plan)->bounds : NIL)
 	{
 		if (op_volatile(((Bound *) lfirst(cell))->opno) != PROVOLATILE_IMMUTABLE)
 			return false;
@@ -132,28 +132,34 @@ hoist_all(Partitioner *partitioner, List *exprs)
 	return result;
 }
 
-/* Returns a copy of the operator with its probe values hoisted, or NULL if it is not portable. */
-static Physical *
-portable_copy(Partitioner *partitioner, const Physical *plan)
+static void
+hoist_from_join(Partitioner *partitioner, JoinPlan *join)
 {
-	Physical *copy = memcpy(palloc(sizeof(Physical)), plan, sizeof(Physical));
-	int hoisted = list_length(partitioner->hoisted);
 	ListCell *cell;
 
-	if (plan->kind == PHYSICAL_JOIN)
-		copy->keys = hoist_all(partitioner, plan->keys);
-	else if (plan->kind == PHYSICAL_UNNEST)
-		copy->exprs = hoist_all(partitioner, plan->exprs);
-	else if (plan->kind == PHYSICAL_SELECT && list_length(plan->quals) == 1)
-		copy->quals = hoist_all(partitioner, plan->quals);
-	copy->bounds = NIL;
-	foreach(cell, plan->bounds)
+	join->keys = hoist_all(partitioner, join->keys);
+	foreach(cell, join->bounds = list_copy(join->bounds))
 	{
 		Bound *bound = memcpy(palloc(sizeof(Bound)), lfirst(cell), sizeof(Bound));
 
 		bound->value = hoist(partitioner, bound->value);
-		copy->bounds = lappend(copy->bounds, bound);
+		lfirst(cell) = bound;
 	}
+}
+
+/* Returns a copy of the operator with its probe values hoisted, or NULL if it is not portable. */
+static Physical *
+portable_copy(Partitioner *partitioner, const Physical *plan)
+{
+	Physical *copy = physical_copy(plan);
+	int hoisted = list_length(partitioner->hoisted);
+
+	if (plan->kind == PHYSICAL_JOIN)
+		hoist_from_join(partitioner, as_join(copy));
+	else if (plan->kind == PHYSICAL_UNNEST)
+		as_unnest(copy)->array = hoist(partitioner, as_unnest(plan)->array);
+	else if (plan->kind == PHYSICAL_SELECT && list_length(as_select(plan)->quals) == 1)
+		as_select(copy)->quals = hoist_all(partitioner, as_select(plan)->quals);
 	if (is_portable_from(partitioner, copy, plan->kind != PHYSICAL_UNION))
 		return copy;
 	partitioner->hoisted = list_truncate(partitioner->hoisted, hoisted);
@@ -199,7 +205,10 @@ note_scalars(Partitioner *partitioner, const Physical *plan)
 	ListCell *cell;
 
 	(void) note_expr_scalars(physical_exprs(plan), partitioner);
-	note_set_scalars(partitioner, plan->argument_columns);
+	if (plan->kind == PHYSICAL_APPLY)
+		note_set_scalars(partitioner, as_apply(plan)->argument_columns);
+	else if (plan->kind == PHYSICAL_MERGE)
+		note_set_scalars(partitioner, as_merge(plan)->hoisted_columns);
 	foreach(cell, plan->inputs)
 		note_scalars(partitioner, lfirst(cell));
 }
@@ -207,18 +216,18 @@ note_scalars(Partitioner *partitioner, const Physical *plan)
 static Physical *
 make_merge(Partitioner *partitioner, Physical *input)
 {
-	Physical *merge = physical_make(PHYSICAL_MERGE, input);
+	MergePlan *merge = physical_make(PHYSICAL_MERGE, input);
 	Bitmapset *shipped;
 
-	merge->merge_id = ++partitioner->merges;
-	merge->argument_columns = partitioner->hoisted_columns;
-	merge->arguments = partitioner->hoisted;
+	merge->id = ++partitioner->merges;
+	merge->hoisted_columns = partitioner->hoisted_columns;
+	merge->hoisted = partitioner->hoisted;
 	partitioner->used_scalars = partitioner->set_scalars = NULL;
 	note_scalars(partitioner, input);
 	shipped = bms_difference(partitioner->used_scalars, partitioner->set_scalars);
 	for (int id = -1; (id = bms_next_member(shipped, id)) >= 0;)
 		merge->shipped = lappend_int(merge->shipped, id);
-	return merge;
+	return &merge->physical;
 }
 
 static bool
@@ -226,7 +235,7 @@ can_aggregate_in_parts(const Physical *plan)
 {
 	ListCell *cell;
 
-	foreach(cell, plan->exprs)
+	foreach(cell, as_aggregate(plan)->calls)
 	{
 		if (!aggregate_can_combine(lfirst(cell)))
 			return false;
@@ -237,21 +246,21 @@ can_aggregate_in_parts(const Physical *plan)
 static Physical *
 aggregate_in_parts(Partitioner *partitioner, Physical *aggregate)
 {
-	Physical *final = memcpy(palloc(sizeof(Physical)), aggregate, sizeof(Physical));
+	AggregatePlan *final = physical_copy(aggregate);
 	ListCell *cell;
 
-	aggregate->columns = final->exprs = NIL;
-	foreach(cell, aggregate->exprs)
+	aggregate->columns = final->calls = NIL;
+	foreach(cell, as_aggregate(aggregate)->calls)
 	{
 		Aggref *call = lfirst(cell);
 		Var *partial = program_add_column(partitioner->program, COLUMN_VECTOR, (Node *) call);
 
 		program_column(partitioner->program, partial->varattno)->name = "partial";
 		aggregate->columns = lappend_int(aggregate->columns, partial->varattno);
-		final->exprs = lappend(final->exprs, aggregate_combining(call, partial));
+		final->calls = lappend(final->calls, aggregate_combining(call, partial));
 	}
-	final->inputs = list_make1(make_merge(partitioner, aggregate));
-	return final;
+	final->physical.inputs = list_make1(make_merge(partitioner, aggregate));
+	return &final->physical;
 }
 
 static bool
@@ -259,7 +268,7 @@ is_row_by_row(const Physical *plan)
 {
 	return plan->kind == PHYSICAL_NOW || plan->kind == PHYSICAL_SELECT ||
 		   plan->kind == PHYSICAL_PROJECT || plan->kind == PHYSICAL_UNNEST ||
-		   plan->kind == PHYSICAL_APPLY || (plan->kind == PHYSICAL_JOIN && !plan->ordered);
+		   plan->kind == PHYSICAL_APPLY || (plan->kind == PHYSICAL_JOIN && !as_join(plan)->ordered);
 }
 
 /* The place in the chain of the step after which to split, or -1 */
@@ -274,7 +283,7 @@ find_split(List *chain, int row_by_row)
 		if (plan->kind == PHYSICAL_APPLY)
 			return -1;
 		if (plan->kind == PHYSICAL_UNNEST ||
-			(plan->kind == PHYSICAL_JOIN && plan->join_type == JOIN_INNER))
+			(plan->kind == PHYSICAL_JOIN && as_join(plan)->join_type == JOIN_INNER))
 			return i + 1 < list_length(chain) ? i : -1;
 	}
 	return -1;
@@ -283,17 +292,17 @@ find_split(List *chain, int row_by_row)
 static Physical *
 make_split(Physical *input, const Physical *next)
 {
-	Physical *split = physical_make(PHYSICAL_SPLIT, input);
+	SplitPlan *split = physical_make(PHYSICAL_SPLIT, input);
 	int own = linitial_int(input->columns);
 
 	if (input->kind == PHYSICAL_UNNEST)
-		split->keys = input->keys;
-	else if (next->kind == PHYSICAL_JOIN && next->coded)
-		split->keys = next->keys;
+		split->keys = as_unnest(input)->keys;
+	else if (next->kind == PHYSICAL_JOIN && as_join(next)->coded)
+		split->keys = as_join(next)->keys;
 	else
 		split->keys = list_make1(makeVar(1, (AttrNumber) own, INT8OID, -1, InvalidOid, 0));
-	split->clauses = input->kind == PHYSICAL_UNNEST ? input->clauses : NIL;
-	return split;
+	split->clauses = input->kind == PHYSICAL_UNNEST ? as_unnest(input)->clauses : NIL;
+	return &split->physical;
 }
 
 static Physical *
@@ -395,7 +404,7 @@ partition_plan(Partitioner *partitioner, Physical *plan)
 			break;
 		portable = lappend(portable, copy);
 		if (copy->kind == PHYSICAL_SELECT)
-			note_gates(partitioner, ((Physical *) lfirst(cell))->quals);
+			note_gates(partitioner, as_select(lfirst(cell))->quals);
 	}
 
 	if (portable != NIL && reads_synopsis(llast(portable)))

@@ -11,16 +11,6 @@
 #include "plan/algebra/algebra.h"
 #include "plan/lowering/program.h"
 
-Physical *
-physical_make(PhysicalKind kind, Physical *input)
-{
-	Physical *plan = palloc0(sizeof(Physical));
-
-	plan->kind = kind;
-	plan->inputs = input ? list_make1(input) : NIL;
-	return plan;
-}
-
 PlanColumn *
 program_column(const Program *program, int id)
 {
@@ -39,17 +29,6 @@ program_add_column(Program *program, PlanColumnKind kind, const Node *like)
 	program->columns = lappend(program->columns, column);
 	return makeVar(1, (AttrNumber) list_length(program->columns), column->type, exprTypmod(like),
 				   exprCollation(like), 0);
-}
-
-Node *
-physical_exprs(const Physical *plan)
-{
-	List *exprs = list_make5(plan->exprs, plan->keys, plan->quals, plan->arguments, plan->member);
-	ListCell *cell;
-
-	foreach(cell, plan->bounds)
-		exprs = lappend(exprs, ((Bound *) lfirst(cell))->value);
-	return (Node *) exprs;
 }
 
 static Physical *
@@ -76,16 +55,4 @@ program_find(const Program *program, PhysicalVisitor visit, void *context)
 			found = find_below(program_column(program, id)->plan, visit, context);
 	}
 	return found;
-}
-
-List *
-physical_nodes(const Physical *plan)
-{
-	List *nodes = list_make1(unconstify(Physical *, plan));
-	ListCell *cell;
-
-	check_stack_depth();
-	foreach(cell, plan->inputs)
-		nodes = list_concat(nodes, physical_nodes(lfirst(cell)));
-	return nodes;
 }

@@ -5,92 +5,15 @@
  *
  * Operators pass few columns.  A join adds only the position of the synopsis
  * row that it found, and values are read from there when an expression needs
- * them.  As in the algebra, a Var names a column by number.
+ * them.
  */
 #ifndef WEIR_PROGRAM_H
 #define WEIR_PROGRAM_H
 
-#include "nodes/parsenodes.h"
-
 #include "plan/algebra/keys.h"
+#include "plan/lowering/physical.h"
 
 #define MAX_KEY_COLUMNS 32
-
-typedef enum PhysicalKind
-{
-	PHYSICAL_NOW,			  /* the Now window: one row for each request */
-	PHYSICAL_SCAN,			  /* a table's blocks, at time 0 */
-	PHYSICAL_UNNEST,		  /* the distinct elements of a list */
-	PHYSICAL_SELECT,		  /* keeps the rows that pass "quals" */
-	PHYSICAL_PROJECT,		  /* computes "exprs" as "columns" */
-	PHYSICAL_JOIN,			  /* probes a synopsis with "keys" */
-	PHYSICAL_APPLY,			  /* runs its second input for each row of the first */
-	PHYSICAL_KEEP,			  /* runs its input once for each request, however often it is read */
-	PHYSICAL_AGGREGATE,		  /* groups by "keys" and computes the Aggrefs in "exprs" */
-	PHYSICAL_SAVED_AGGREGATE, /* likewise in a refill, but from saved states and signed rows if it
-								 can */
-	PHYSICAL_SORT,
-	PHYSICAL_LIMIT,
-	PHYSICAL_UNION, /* one input after another, each with its list in "exprs" */
-	PHYSICAL_SPLIT, /* keeps the rows whose "keys" hash to this worker's partitions */
-	PHYSICAL_MERGE, /* the union of the partitions: what is below may run in workers */
-	PHYSICAL_STOCK	/* the stock executor runs the Query in "detail" over the inputs */
-} PhysicalKind;
-
-typedef enum BoundKind
-{
-	BOUND_PREFIX,	   /* the operator holds for the run's first rows only */
-	BOUND_SUFFIX,	   /* for its last rows only */
-	BOUND_LIKE,		   /* the rows start with the pattern's fixed part */
-	BOUND_STARTS_WITH, /* with the value */
-} BoundKind;
-
-/* Narrows a sorted run by binary search.  The qual that it came from is still checked. */
-typedef struct Bound
-{
-	int kind;
-	int column; /* of the synopsis */
-	Oid opno;
-	Oid collation;
-	Expr *value;
-} Bound;
-
-struct Executable;
-
-typedef struct Physical
-{
-	int kind;
-	List *inputs;
-	List *columns;
-	List *exprs;
-	List *keys;
-	List *clauses; /* a SortGroupClause for each key */
-	List *quals;
-	Node *detail; /* for a scan, an OID list for each leaf: its own, then attribute numbers */
-
-	/* Scalars that are set for the operators below, from these expressions */
-	List *argument_columns;
-	List *arguments;
-
-	/* Joins.  The one column is the position. */
-	int join_type;
-	int synopsis;
-	bool coded;	   /* the key is a code already, looked up at time 0 */
-	bool distinct; /* skip a row that has its predecessor's sort code */
-	bool ordered;  /* the plan relies on the run's order, or a window's input has its own */
-	bool earlier;  /* reads the synopsis as it was before the message */
-	Expr *member;  /* a code that the run's first sort column must equal */
-	List *bounds;
-
-	/* Merges */
-	int merge_id;
-	List *shipped; /* the scalars that a worker needs */
-
-	/* In continuous queries only, whose plans are never serialised */
-	bool needs_input; /* a stock plan that gives no rows for none */
-	struct Op *(*create)(struct Executable *executable, const struct Physical *plan,
-						 const Bitmapset *needed);
-} Physical;
 
 typedef enum PlanColumnKind
 {
@@ -204,12 +127,8 @@ typedef struct Program
 	int nown_columns; /* a subplan among the later ones belongs to a refill */
 } Program;
 
-extern Physical *physical_make(PhysicalKind kind, Physical *input);
 extern PlanColumn *program_column(const Program *program, int id);
 extern Var *program_add_column(Program *program, PlanColumnKind kind, const Node *like);
-
-/* Every expression of the operator itself, as one tree */
-extern Node *physical_exprs(const Physical *plan);
 
 /* Calls "visit" on every operator, the program's own subplans included, until it returns true */
 typedef bool (*PhysicalVisitor)(Physical *plan, void *context);
@@ -228,9 +147,6 @@ extern char *program_describe(const Program *program, List *labels);
 
 /* The node that each of the first of those lines is about, or NULL for a heading */
 extern List *program_lines(const Program *program);
-
-/* A node and all below it, each before its inputs */
-extern List *physical_nodes(const Physical *plan);
 
 /* partition.c.  Adds the split and merge operators. */
 extern void program_partition(Program *program);

@@ -7,91 +7,41 @@
 
 #include "miscadmin.h"
 
+#include "plan/lowering/layout.h"
 #include "plan/lowering/program.h"
 
-typedef enum FieldKind
-{
-	FIELD_END,
-	FIELD_INT32,
-	FIELD_BOOL,
-	FIELD_NODE,
-	FIELD_STRUCT,
-	FIELD_STRUCTS
-} FieldKind;
-
-typedef struct Field
-{
-	FieldKind kind;
-	Size offset; /* for FIELD_END, the size of the struct */
-	const struct Field *layout;
-} Field;
-
-static const Field key_layout[] = {{FIELD_INT32, offsetof(KeySpec, kind), NULL},
-								   {FIELD_INT32, offsetof(KeySpec, type), NULL},
-								   {FIELD_INT32, offsetof(KeySpec, eqop), NULL},
-								   {FIELD_INT32, offsetof(KeySpec, collation), NULL},
-								   {FIELD_END, sizeof(KeySpec), NULL}};
+static const Field key_layout[] = {
+	FIELD(FIELD_INT32, KeySpec, kind), FIELD(FIELD_INT32, KeySpec, type),
+	FIELD(FIELD_INT32, KeySpec, eqop), FIELD(FIELD_INT32, KeySpec, collation), END_OF(KeySpec)};
 
 static const Field domain_layout[] = {{FIELD_STRUCTS, offsetof(Domain, keys), key_layout},
-									  {FIELD_END, sizeof(Domain), NULL}};
+									  END_OF(Domain)};
 
-static const Field bound_layout[] = {
-	{FIELD_INT32, offsetof(Bound, kind), NULL}, {FIELD_INT32, offsetof(Bound, column), NULL},
-	{FIELD_INT32, offsetof(Bound, opno), NULL}, {FIELD_INT32, offsetof(Bound, collation), NULL},
-	{FIELD_NODE, offsetof(Bound, value), NULL}, {FIELD_END, sizeof(Bound), NULL}};
+static const Field column_layout[] = {FIELD(FIELD_INT32, PlanColumn, kind),
+									  FIELD(FIELD_INT32, PlanColumn, type),
+									  FIELD(FIELD_INT32, PlanColumn, synopsis),
+									  FIELD(FIELD_INT32, PlanColumn, stored),
+									  FIELD(FIELD_INT32, PlanColumn, position),
+									  FIELD(FIELD_INT32, PlanColumn, sublink),
+									  FIELD(FIELD_STRUCT, PlanColumn, plan),
+									  FIELD(FIELD_NODE, PlanColumn, output),
+									  FIELD(FIELD_NODE, PlanColumn, argument_columns),
+									  FIELD(FIELD_NODE, PlanColumn, arguments),
+									  END_OF(PlanColumn)};
 
-static const Field physical_layout[] = {
-	{FIELD_INT32, offsetof(Physical, kind), NULL},
-	{FIELD_STRUCTS, offsetof(Physical, inputs), physical_layout},
-	{FIELD_NODE, offsetof(Physical, columns), NULL},
-	{FIELD_NODE, offsetof(Physical, exprs), NULL},
-	{FIELD_NODE, offsetof(Physical, keys), NULL},
-	{FIELD_NODE, offsetof(Physical, clauses), NULL},
-	{FIELD_NODE, offsetof(Physical, quals), NULL},
-	{FIELD_NODE, offsetof(Physical, detail), NULL},
-	{FIELD_NODE, offsetof(Physical, argument_columns), NULL},
-	{FIELD_NODE, offsetof(Physical, arguments), NULL},
-	{FIELD_INT32, offsetof(Physical, join_type), NULL},
-	{FIELD_INT32, offsetof(Physical, synopsis), NULL},
-	{FIELD_BOOL, offsetof(Physical, coded), NULL},
-	{FIELD_BOOL, offsetof(Physical, distinct), NULL},
-	{FIELD_BOOL, offsetof(Physical, ordered), NULL},
-	{FIELD_BOOL, offsetof(Physical, earlier), NULL},
-	{FIELD_NODE, offsetof(Physical, member), NULL},
-	{FIELD_STRUCTS, offsetof(Physical, bounds), bound_layout},
-	{FIELD_INT32, offsetof(Physical, merge_id), NULL},
-	{FIELD_NODE, offsetof(Physical, shipped), NULL},
-	{FIELD_END, sizeof(Physical), NULL}};
+static const Field order_layout[] = {
+	FIELD(FIELD_INT32, SynopsisOrder, column), FIELD(FIELD_INT32, SynopsisOrder, sortop),
+	FIELD(FIELD_INT32, SynopsisOrder, collation), FIELD(FIELD_BOOL, SynopsisOrder, nulls_first),
+	END_OF(SynopsisOrder)};
 
-static const Field column_layout[] = {{FIELD_INT32, offsetof(PlanColumn, kind), NULL},
-									  {FIELD_INT32, offsetof(PlanColumn, type), NULL},
-									  {FIELD_INT32, offsetof(PlanColumn, synopsis), NULL},
-									  {FIELD_INT32, offsetof(PlanColumn, stored), NULL},
-									  {FIELD_INT32, offsetof(PlanColumn, position), NULL},
-									  {FIELD_INT32, offsetof(PlanColumn, sublink), NULL},
-									  {FIELD_STRUCT, offsetof(PlanColumn, plan), physical_layout},
-									  {FIELD_NODE, offsetof(PlanColumn, output), NULL},
-									  {FIELD_NODE, offsetof(PlanColumn, argument_columns), NULL},
-									  {FIELD_NODE, offsetof(PlanColumn, arguments), NULL},
-									  {FIELD_END, sizeof(PlanColumn), NULL}};
-
-static const Field order_layout[] = {{FIELD_INT32, offsetof(SynopsisOrder, column), NULL},
-									 {FIELD_INT32, offsetof(SynopsisOrder, sortop), NULL},
-									 {FIELD_INT32, offsetof(SynopsisOrder, collation), NULL},
-									 {FIELD_BOOL, offsetof(SynopsisOrder, nulls_first), NULL},
-									 {FIELD_END, sizeof(SynopsisOrder), NULL}};
-
-static const Field stored_layout[] = {{FIELD_INT32, offsetof(SynopsisColumn, kind), NULL},
-									  {FIELD_INT32, offsetof(SynopsisColumn, domain), NULL},
-									  {FIELD_INT32, offsetof(SynopsisColumn, sortop), NULL},
-									  {FIELD_INT32, offsetof(SynopsisColumn, collation), NULL},
-									  {FIELD_END, sizeof(SynopsisColumn), NULL}};
+static const Field stored_layout[] = {
+	FIELD(FIELD_INT32, SynopsisColumn, kind), FIELD(FIELD_INT32, SynopsisColumn, domain),
+	FIELD(FIELD_INT32, SynopsisColumn, sortop), FIELD(FIELD_INT32, SynopsisColumn, collation),
+	END_OF(SynopsisColumn)};
 
 static const Field subprogram_layout[] = {
-	{FIELD_STRUCT, offsetof(Subprogram, root), physical_layout},
-	{FIELD_NODE, offsetof(Subprogram, outputs), NULL},
-	{FIELD_NODE, offsetof(Subprogram, scalars), NULL},
-	{FIELD_END, sizeof(Subprogram), NULL}};
+	FIELD(FIELD_STRUCT, Subprogram, root), FIELD(FIELD_NODE, Subprogram, outputs),
+	FIELD(FIELD_NODE, Subprogram, scalars), END_OF(Subprogram)};
 
 #define PROGRAM_FIELDS 8
 
@@ -101,28 +51,28 @@ static const Field program_layout[PROGRAM_FIELDS];
 #define SYNOPSIS_CONTENT_FIELDS 4
 
 static const Field synopsis_layout[] = {
-	{FIELD_INT32, offsetof(SynopsisPlan, domain), NULL},
+	FIELD(FIELD_INT32, SynopsisPlan, domain),
 	{FIELD_STRUCTS, offsetof(SynopsisPlan, columns), stored_layout},
 	{FIELD_STRUCTS, offsetof(SynopsisPlan, order), order_layout},
 	{FIELD_STRUCT, offsetof(SynopsisPlan, source), program_layout},
-	{FIELD_INT32, offsetof(SynopsisPlan, upkeep), NULL},
+	FIELD(FIELD_INT32, SynopsisPlan, upkeep),
 	{FIELD_STRUCTS, offsetof(SynopsisPlan, finders), subprogram_layout},
 	{FIELD_STRUCTS, offsetof(SynopsisPlan, part_keys), key_layout},
-	{FIELD_NODE, offsetof(SynopsisPlan, markers), NULL},
+	FIELD(FIELD_NODE, SynopsisPlan, markers),
 	{FIELD_STRUCTS, offsetof(SynopsisPlan, delta_queries), subprogram_layout},
-	{FIELD_NODE, offsetof(SynopsisPlan, without_delta), NULL},
+	FIELD(FIELD_NODE, SynopsisPlan, without_delta),
 	{FIELD_STRUCT, offsetof(SynopsisPlan, refill), subprogram_layout},
-	{FIELD_END, sizeof(SynopsisPlan), NULL}};
+	END_OF(SynopsisPlan)};
 
 static const Field program_layout[PROGRAM_FIELDS] = {
-	{FIELD_STRUCT, offsetof(Program, root), physical_layout},
-	{FIELD_NODE, offsetof(Program, outputs), NULL},
+	FIELD(FIELD_STRUCT, Program, root),
+	FIELD(FIELD_NODE, Program, outputs),
 	{FIELD_STRUCTS, offsetof(Program, columns), column_layout},
 	{FIELD_STRUCTS, offsetof(Program, synopses), synopsis_layout},
 	{FIELD_STRUCTS, offsetof(Program, domains), domain_layout},
-	{FIELD_INT32, offsetof(Program, nparameters), NULL},
-	{FIELD_INT32, offsetof(Program, nown_columns), NULL},
-	{FIELD_END, sizeof(Program), NULL}};
+	FIELD(FIELD_INT32, Program, nparameters),
+	FIELD(FIELD_INT32, Program, nown_columns),
+	END_OF(Program)};
 
 static List *
 pack(const void *object, const Field *layout)
@@ -130,7 +80,11 @@ pack(const void *object, const Field *layout)
 	List *packed = NIL;
 
 	check_stack_depth();
-	for (const Field *field = layout; object != NULL && field->kind != FIELD_END; field++)
+	if (object == NULL)
+		return NIL;
+	if (layout == NULL)
+		layout = physical_layouts[((const Physical *) object)->kind];
+	for (const Field *field = layout; field->kind != FIELD_END; field++)
 	{
 		const void *member = (const char *) object + field->offset;
 		void *value = NULL;
@@ -140,7 +94,7 @@ pack(const void *object, const Field *layout)
 			value = makeInteger(*(const int32 *) member);
 		else if (field->kind == FIELD_BOOL)
 			value = makeInteger(*(const bool *) member);
-		else if (field->kind == FIELD_NODE)
+		else if (field->kind == FIELD_NODE || field->kind == FIELD_EXPR)
 			value = *(Node *const *) member;
 		else if (field->kind == FIELD_STRUCT)
 			value = pack(*(void *const *) member, field->layout);
@@ -162,6 +116,8 @@ unpack(const List *packed, const Field *layout)
 	check_stack_depth();
 	if (packed == NIL)
 		return NULL;
+	if (layout == NULL)
+		layout = physical_layouts[intVal(linitial(packed))];
 	object = palloc0(layout[list_length(packed)].offset);
 	for (int i = 0; i < list_length(packed); i++)
 	{
@@ -174,7 +130,7 @@ unpack(const List *packed, const Field *layout)
 			*(int32 *) member = intVal(value);
 		else if (field->kind == FIELD_BOOL)
 			*(bool *) member = intVal(value) != 0;
-		else if (field->kind == FIELD_NODE)
+		else if (field->kind == FIELD_NODE || field->kind == FIELD_EXPR)
 			*(Node **) member = value;
 		else if (field->kind == FIELD_STRUCT)
 			*(void **) member = unpack(value, field->layout);
@@ -213,7 +169,7 @@ reads_other_rows(Physical *plan, void *context)
 	const Program *const *programs = context;
 
 	return plan->kind == PHYSICAL_JOIN &&
-		   !same_packed(programs[0]->synopses, programs[1]->synopses, plan->synopsis,
+		   !same_packed(programs[0]->synopses, programs[1]->synopses, as_join(plan)->synopsis,
 						synopsis_layout, SYNOPSIS_CONTENT_FIELDS);
 }
 

@@ -168,8 +168,9 @@ lower_saved_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed)
 	Logical *input = linitial(rel->inputs);
 	Bitmapset *ids =
 		bms_intersect(bms_union(needed, expr_columns(logical_exprs(rel))), logical_defined(input));
-	Physical *project = physical_make(PHYSICAL_PROJECT, lower_rel(lowerer, input, ids, NULL).plan);
-	Physical *saver = physical_make(PHYSICAL_SAVED_AGGREGATE, project);
+	ProjectPlan *project =
+		physical_make(PHYSICAL_PROJECT, lower_rel(lowerer, input, ids, NULL).plan);
+	AggregatePlan *saver = physical_make(PHYSICAL_SAVED_AGGREGATE, &project->physical);
 	ListCell *cell;
 
 	lowerer->saved_columns = NIL;
@@ -177,14 +178,14 @@ lower_saved_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed)
 		lowerer->saved_columns = lappend(lowerer->saved_columns, column_at(id)->var);
 	project->exprs = lower_exprs(lowerer, lowerer->saved_columns);
 	foreach(cell, lowerer->saved_columns)
-		bind_output(lowerer, project, lfirst_node(Var, cell)->varattno);
+		bind_output(lowerer, &project->physical, lfirst_node(Var, cell)->varattno);
 
 	saver->keys = lower_exprs(lowerer, rel->keys);
 	saver->clauses = rel->clauses;
-	saver->exprs = lower_exprs(lowerer, rel->exprs);
+	saver->calls = lower_exprs(lowerer, rel->exprs);
 	foreach(cell, rel->columns)
-		bind_output(lowerer, saver, lfirst_int(cell));
-	return saver;
+		bind_output(lowerer, &saver->physical, lfirst_int(cell));
+	return &saver->physical;
 }
 
 static Logical *

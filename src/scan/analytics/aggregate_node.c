@@ -263,23 +263,22 @@ begin_aggregate(CustomScanState *state, EState *executor, int flags)
 	BatchNode *node = (BatchNode *) state;
 	const CustomScan *plan = (CustomScan *) state->ss.ps.plan;
 	int first = list_length(plan->custom_scan_tlist) - list_length(plan->custom_exprs);
-	Physical *aggregate;
+	AggregatePlan *aggregate;
 
 	batch_node_begin(node, flags);
-	aggregate = physical_make(PHYSICAL_AGGREGATE, batch_input_plan(node, 0, 1));
-	aggregate->create = partial_aggregate_create;
+	aggregate = physical_make(PHYSICAL_PARTIAL_AGGREGATE, batch_input_plan(node, 0, 1));
 	aggregate->clauses = linitial(plan->custom_private);
 	aggregate->keys = batch_node_columns(node, lsecond(plan->custom_private));
 	for (int i = 0; i < list_length(plan->custom_exprs); i++)
 	{
 		const TargetEntry *column = list_nth(plan->custom_scan_tlist, first + i);
 
-		aggregate->exprs = lappend(
-			aggregate->exprs, restore_call((Aggref *) column->expr, list_nth(plan->custom_exprs, i),
+		aggregate->calls = lappend(
+			aggregate->calls, restore_call((Aggref *) column->expr, list_nth(plan->custom_exprs, i),
 										   list_nth_oid(lthird(plan->custom_private), i)));
-		aggregate->columns = lappend_int(aggregate->columns, column->resno);
+		aggregate->physical.columns = lappend_int(aggregate->physical.columns, column->resno);
 	}
-	batch_node_compile(node, aggregate);
+	batch_node_compile(node, &aggregate->physical);
 }
 
 static void
@@ -287,7 +286,7 @@ explain_aggregate(CustomScanState *state, List *ancestors, ExplainState *explain
 {
 	BatchNode *node = (BatchNode *) state;
 
-	batch_node_explain(node, "Group Key", node->op->plan->keys, ancestors, explain);
+	batch_node_explain(node, "Group Key", as_aggregate(node->op->plan)->keys, ancestors, explain);
 }
 
 static const CustomExecMethods exec_methods = {.CustomName = NODE_NAME,

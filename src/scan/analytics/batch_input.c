@@ -19,6 +19,8 @@ typedef struct BatchInputPlan
 	int first;
 } BatchInputPlan;
 
+PHYSICAL_CAST(as_batch_input, BatchInputPlan, plan->kind == PHYSICAL_BATCH_INPUT);
+
 struct BatchInput
 {
 	Op op;
@@ -136,8 +138,8 @@ input_create(Executable *executable, const Physical *plan, const Bitmapset *need
 
 	input->op.next = input_next;
 	input->op.rewind = input_rewind;
-	input->child = ((const BatchInputPlan *) plan)->child;
-	input->first = ((const BatchInputPlan *) plan)->first;
+	input->child = as_batch_input(plan)->child;
+	input->first = as_batch_input(plan)->first;
 	ntargets = list_length(input->child->plan->targetlist);
 	input->own = palloc(sizeof(Vector) * ntargets);
 	for (int id = input->first; id < input->first + ntargets; id++)
@@ -156,7 +158,8 @@ batch_input_plan(BatchNode *node, int child, int first)
 {
 	BatchInputPlan *plan = palloc0(sizeof(BatchInputPlan));
 
-	plan->physical.create = input_create;
+	node->executable->create_own = input_create;
+	plan->physical.kind = PHYSICAL_BATCH_INPUT;
 	plan->child = list_nth(node->base.custom_ps, child);
 	plan->first = first;
 	return &plan->physical;

@@ -309,16 +309,15 @@ begin_join(CustomScanState *state, EState *executor, int flags)
 	BatchNode *node = (BatchNode *) state;
 	const CustomScan *plan = (CustomScan *) state->ss.ps.plan;
 	List *equalities = linitial(plan->custom_exprs);
-	Physical *join = palloc0(sizeof(Physical));
+	HashJoinPlan *join = physical_make(PHYSICAL_HASH_JOIN, NULL);
 	ListCell *cell;
 
 	batch_node_begin(node, flags);
 	node->accept_keys = accept_keys;
 	node->release = release_join;
-	join->create = hash_join_create;
 	join->join_type = intVal(linitial(plan->custom_private));
-	join->inputs = list_make2(batch_input_plan(node, 0, 1),
-							  batch_input_plan(node, 1, count_outer_columns(node) + 1));
+	join->physical.inputs = list_make2(batch_input_plan(node, 0, 1),
+									   batch_input_plan(node, 1, count_outer_columns(node) + 1));
 	foreach(cell, equalities)
 	{
 		const OpExpr *equality = lfirst(cell);
@@ -326,16 +325,16 @@ begin_join(CustomScanState *state, EState *executor, int flags)
 
 		if (!make_key_spec(spec, equality))
 			elog(ERROR, "join key cannot be hashed");
-		join->keys = lappend(join->keys, linitial(equality->args));
-		join->exprs = lappend(join->exprs, lsecond(equality->args));
-		join->clauses = lappend(join->clauses, spec);
+		join->probe_keys = lappend(join->probe_keys, linitial(equality->args));
+		join->build_keys = lappend(join->build_keys, lsecond(equality->args));
+		join->key_specs = lappend(join->key_specs, spec);
 	}
-	join->quals = list_concat_copy(hash_join_is_exact(join->clauses) ? NIL : equalities,
+	join->quals = list_concat_copy(hash_join_is_exact(join->key_specs) ? NIL : equalities,
 								   lsecond(plan->custom_exprs));
-	batch_node_compile(node, join);
+	batch_node_compile(node, &join->physical);
 	if ((join->join_type == JOIN_INNER || join->join_type == JOIN_SEMI) &&
-		hash_join_is_exact(join->clauses) && plain_column(linitial(join->keys)) > 0)
-		accept_keys(node, plain_column(linitial(join->keys)), hash_join_table(node->op));
+		hash_join_is_exact(join->key_specs) && plain_column(linitial(join->probe_keys)) > 0)
+		accept_keys(node, plain_column(linitial(join->probe_keys)), hash_join_table(node->op));
 }
 
 static void

@@ -120,13 +120,13 @@ begin_top(CustomScanState *state, EState *executor, int flags)
 {
 	BatchNode *node = (BatchNode *) state;
 	const CustomScan *plan = (CustomScan *) state->ss.ps.plan;
-	Physical *sort;
+	SortPlan *sort;
 
 	batch_node_begin(node, flags);
 	sort = physical_make(PHYSICAL_SORT, batch_input_plan(node, 0, 1));
 	sort->clauses = linitial(plan->custom_private);
 	sort->keys = batch_node_columns(node, lsecond(plan->custom_private));
-	batch_node_compile(node, sort);
+	batch_node_compile(node, &sort->physical);
 	bound_sort(node);
 }
 
@@ -142,7 +142,7 @@ explain_top(CustomScanState *state, List *ancestors, ExplainState *explain)
 {
 	BatchNode *node = (BatchNode *) state;
 
-	batch_node_explain(node, "Sort Key", node->op->plan->keys, ancestors, explain);
+	batch_node_explain(node, "Sort Key", as_sort(node->op->plan)->keys, ancestors, explain);
 }
 
 static const CustomExecMethods exec_methods = {.CustomName = NODE_NAME,

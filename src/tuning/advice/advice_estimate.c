@@ -156,7 +156,7 @@ measure_scan(Physical *plan, void *context)
 	ListCell *leaf;
 	ListCell *cell;
 
-	foreach(leaf, plan->kind == PHYSICAL_SCAN ? (List *) plan->detail : NIL)
+	foreach(leaf, plan->kind == PHYSICAL_SCAN ? as_scan(plan)->leaves : NIL)
 	{
 		Relation rel = relation_open(linitial_oid(lfirst(leaf)), NoLock);
 		double rows = table_rows(rel);

@@ -159,8 +159,7 @@ column_uses(const Simulation *simulation, int number, const Sample *sample)
 	foreach(cell, executable->ops)
 	{
 		const Op *op = lfirst(cell);
-		bool reads =
-			op->plan->create == source_create && ((const SourcePlan *) op->plan)->input == number;
+		bool reads = op->plan->kind == PHYSICAL_SOURCE && as_source(op->plan)->input == number;
 
 		for (int i = 0; reads && i < op->ncolumns; i++)
 		{

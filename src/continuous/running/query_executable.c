@@ -1,0 +1,54 @@
+/*
+ * query_executable.c
+ *	  Makes the operators of a continuous query from its plan.
+ */
+#include "postgres.h"
+
+#include "continuous/planning/spread.h"
+#include "continuous/planning/stage.h"
+#include "continuous/planning/statement_join.h"
+
+static const OpConstructor constructors[] = {
+	[PHYSICAL_SOURCE] = source_create,
+	[PHYSICAL_REPLAY] = replay_create,
+	[PHYSICAL_HOP] = hop_create,
+	[PHYSICAL_CONSOLIDATE] = consolidate_create,
+	[PHYSICAL_GATHER] = gather_create,
+	[PHYSICAL_STATEMENT_JOIN] = statement_join_create,
+	[PHYSICAL_DISTINCT] = distinct_create,
+	[PHYSICAL_GROUP] = group_create,
+	[PHYSICAL_SYMMETRIC_JOIN] = symmetric_join_create,
+	[PHYSICAL_ASOF_JOIN] = asof_create,
+	[PHYSICAL_TOP] = top_create,
+	[PHYSICAL_FRAME] = frame_create,
+	[PHYSICAL_RUNNING] = running_create,
+	[PHYSICAL_SESSION] = session_create,
+	[PHYSICAL_SET_OPERATION] = setop_create,
+	[PHYSICAL_MEMO] = memo_create,
+	[PHYSICAL_TEMPORAL_FILTER] = temporal_filter_create,
+};
+
+static Op *
+create_flow_op(Executable *executable, const Physical *plan, const Bitmapset *needed)
+{
+	return constructors[plan->kind](executable, plan, needed);
+}
+
+Executable *
+query_executable(const QueryPlan *plan, int share, int nshares)
+{
+	Executable *executable = executable_create(plan->program, NULL, CurrentMemoryContext);
+	Flow *flow = executable->flow = palloc0(sizeof(Flow));
+
+	executable->create_own = create_flow_op;
+	executable->compile_own = compile_flow_call;
+	executable->share = share;
+	executable->nshares = nshares;
+	executable->partition_shares = spread_partitions(plan->heavy, nshares);
+	flow->sign = plan->sign;
+	flow->inputs = palloc0(sizeof(FlowInput) * list_length(plan->inputs));
+	flow->step_context = executable_add_context(executable);
+	flow->watermark = DT_NOBEGIN;
+	executable_compile(executable);
+	return executable;
+}
