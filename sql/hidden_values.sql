@@ -26,6 +26,7 @@ CREATE VIEW places AS
     UNION ALL SELECT 'decisions', error FROM weir.decisions WHERE name = 'skips'
     UNION ALL SELECT 'reason of ' || name, reason FROM weir.statements
     UNION ALL SELECT 'newest event', 'hush' FROM weir.streams WHERE newest_event = at(77) AND stream::text = 's'
+    UNION ALL SELECT 'newest in dump', 'hush' FROM weir.positions_to_dump() WHERE newest_event = at(77) AND stream = 'scratch.s'
   ) p (place, shown) GROUP BY place;
 CREATE VIEW leaks AS SELECT place FROM places WHERE bool_or;
 GRANT SELECT ON places, leaks TO PUBLIC;

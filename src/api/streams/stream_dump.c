@@ -138,6 +138,8 @@ dump_positions(FunctionCallInfo fcinfo, StreamReader *reader)
 	int64 first = state.base + state.first_offset + erased_before(reader, PG_INT64_MAX);
 	ListCell *cell;
 
+	if (!may_see_every_row(RelationGetRelid(rel)))
+		state.newest_event = DT_NOBEGIN;
 	state.restored_rows = state_rows(&state) + reader_count_pending(reader, false);
 	add_position(fcinfo, rel, NULL, (Position){first, POSITION_UNKNOWN, POSITION_UNKNOWN}, &state);
 	if (consumers != NIL && may_see_every_row(RelationGetRelid(rel)))
