@@ -79,7 +79,7 @@ run_share(Running *running, const ContinuousQuery *query, const CrewRequest *req
 	executable->flow->watermark = request->watermark;
 	if (request->sends_blocks)
 	{
-		Relation result = table_open(query->parts[PART_RESULT], AccessShareLock);
+		Relation result = table_open(query->result, AccessShareLock);
 
 		(void) sink_write_blocks(executable, query, result);
 		table_close(result, NoLock);
@@ -110,7 +110,7 @@ serve(void *arg)
 	turn_start(payer_for(query->owner), NULL, NULL);
 	restrict_to_role(query->owner);
 	level = definition_apply_settings(&query->options);
-	foreach(cell, lappend_oid(list_copy(query->read), query->parts[PART_STATE]))
+	foreach(cell, lappend_oid(list_copy(query->read), query->state_log))
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);
 	running->shuffle = request->shuffle;
 	if (running->context == NULL)

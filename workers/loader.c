@@ -18,10 +18,10 @@
 #define IDLE_EXIT_MS (60 * 1000)
 
 /*
- * Following writes may take one part in FOLDING_SHARE of the loader's time, after
+ * Following writes may take one part in FOLDING_DIVISOR of the loader's time, after
  * a burst.  Faster writes are folded in batches, and readers fall back between.
  */
-#define FOLDING_SHARE 16
+#define FOLDING_DIVISOR 16
 #define FOLDING_BURST_US 100000
 #define MAX_PAUSE_US 250000
 
@@ -37,7 +37,7 @@ charge_for_folding(int64 microseconds)
 {
 	TimestampTz now = GetCurrentTimestamp();
 
-	paused_until = Max(paused_until, now - FOLDING_BURST_US) + microseconds * FOLDING_SHARE;
+	paused_until = Max(paused_until, now - FOLDING_BURST_US) + microseconds * FOLDING_DIVISOR;
 	paused_until = Min(paused_until, now + MAX_PAUSE_US);
 }
 

@@ -214,7 +214,7 @@ step_with_followers(RunQuery *query, uint64 serial, TimestampTz now)
 		query_status_set(follower->running.anchor, follower->payer, &follower->status);
 	}
 	foreach(cell, lappend(followers, query))
-		keep_within_share(lfirst(cell), queries);
+		keep_within_quota(lfirst(cell), queries);
 }
 
 /* A leader steps when any of its group would. */

@@ -56,7 +56,7 @@ extern bool shorten_steps(Running *running);
 extern void pause_for_overrun(void *query);
 
 /* Pauses the query if its growth has taken its owner past weir.max_state_per_role */
-extern void keep_within_share(RunQuery *query, const List *queries);
+extern void keep_within_quota(RunQuery *query, const List *queries);
 
 /* runner_groups.c.  Before a pass's steps: lets the queries share what they can. */
 extern void form_groups(const List *queries);

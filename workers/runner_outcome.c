@@ -175,7 +175,7 @@ note_error(RunQuery *query, const ErrorData *error)
 }
 
 void
-keep_within_share(RunQuery *query, const List *queries)
+keep_within_quota(RunQuery *query, const List *queries)
 {
 	int64 bytes = 0;
 	ListCell *cell;

@@ -16,7 +16,7 @@
 #define CHECK_INTERVAL_US USECS_PER_SEC
 
 /* A check may count a large result, and must take no more than one part in so many of the time. */
-#define CHECK_SHARE 20
+#define CHECK_DIVISOR 20
 
 typedef struct Check
 {
@@ -94,6 +94,6 @@ start_restored_queries(const List *queries, bool is_awaited)
 	/* One that starts may be what another was waiting for. */
 	while (check_queries(queries))
 		;
-	next_check = start + Max(CHECK_INTERVAL_US, (GetCurrentTimestamp() - start) * CHECK_SHARE);
+	next_check = start + Max(CHECK_INTERVAL_US, (GetCurrentTimestamp() - start) * CHECK_DIVISOR);
 	return next_check;
 }

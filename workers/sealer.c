@@ -32,7 +32,7 @@
 #define BUSY_BATCHES 200
 
 /* A tick may take this part of the least weir.latency. */
-#define LATENCY_SHARE 4
+#define LATENCY_DIVISOR 4
 
 #define OBSERVE_EVERY_MS 250
 #define BLOCKED_RETRY_MS 100
@@ -42,7 +42,7 @@
 /* Cleaning up reads the whole directory, so it waits until that is worth it, or all is quiet. */
 #define LEAST_DEAD_RECORDS 2000
 #define LEAST_DEAD_PAGES 8
-#define DEAD_SHARE 16
+#define DEAD_DIVISOR 16
 #define FIRST_SWEEP_DELAY_MS 1000
 #define LAST_SWEEP_DELAY_MS (60 * 1000)
 
@@ -140,7 +140,7 @@ sweep_if_due(SealedStream *stream, Relation rel)
 		stream->sweep_delay_ms = FIRST_SWEEP_DELAY_MS;
 	else if (now >= stream->sweep_at ||
 			 memory->dead_pages >=
-				 Max(RelationGetNumberOfBlocks(rel) / DEAD_SHARE, LEAST_DEAD_PAGES))
+				 Max(RelationGetNumberOfBlocks(rel) / DEAD_DIVISOR, LEAST_DEAD_PAGES))
 	{
 		if ((held = sweep_pages(rel, false, NULL)) >= 0)
 		{
@@ -172,7 +172,7 @@ clean_up(void *arg)
 	if (stream->memory.dead_pages + stream->held_pages > 0)
 		sweep_if_due(stream, rel);
 	if (stream->memory.dead_records >=
-		LEAST_DEAD_RECORDS + RelationGetNumberOfBlocks(rel) / DEAD_SHARE)
+		LEAST_DEAD_RECORDS + RelationGetNumberOfBlocks(rel) / DEAD_DIVISOR)
 	{
 		sweep_directory(rel);
 		stream->memory.dead_records = 0;
@@ -253,8 +253,7 @@ observe(void *arg)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		stream->is_internal |= query->parts[PART_STATE] == stream->relid ||
-							   query->parts[PART_REJECTS] == stream->relid;
+		stream->is_internal |= query->state_log == stream->relid || query->rejects == stream->relid;
 		is_read |= list_member_oid(query->read, stream->relid);
 	}
 	if (stream->is_internal || !ConditionalLockRelationOid(stream->relid, AccessShareLock) ||
@@ -331,9 +330,10 @@ next_start(DatabaseEntry *database, TimestampTz last_start, bool is_busy, Timest
 	int interval_ms = now < database->eager_until ? EAGER_TICK_MS :
 					  is_busy					  ? BUSY_TICK_MS :
 													LAZY_TICK_MS;
-	int64 for_queries_ms = database->least_latency ?
-							   Max(database->least_latency / LATENCY_SHARE / 1000, EAGER_TICK_MS) :
-							   interval_ms;
+	int64 for_queries_ms =
+		database->least_latency ?
+			Max(database->least_latency / LATENCY_DIVISOR / 1000, EAGER_TICK_MS) :
+			interval_ms;
 	TimestampTz allowed = TimestampTzPlusMilliseconds(last_start, Min(interval_ms, for_queries_ms));
 	TimestampTz due = next_due();
 

@@ -32,8 +32,8 @@
 typedef struct Walk
 {
 	int variability;
-	int sought;		  /* bits of which the first cause is wanted */
-	const char *part; /* that cause */
+	int sought;		   /* bits of which the first cause is wanted */
+	const char *cause; /* the first that was found */
 
 	/* The rest is for finding dependencies, which is not done while "known" is NULL. */
 	HTAB *known; /* of Dependency, by kind and OID */
@@ -48,10 +48,10 @@ typedef struct Walk
 static bool walk_node(Node *node, void *context);
 
 static void
-note_variability(Walk *walk, int variability, const char *part)
+note_variability(Walk *walk, int variability, const char *cause)
 {
-	if (walk->part == NULL && (variability & walk->sought))
-		walk->part = part;
+	if (walk->cause == NULL && (variability & walk->sought))
+		walk->cause = cause;
 	walk->variability |= variability;
 }
 
@@ -346,7 +346,7 @@ expr_varying_part(const void *expr, int variability)
 	Walk walk = {.sought = variability};
 
 	(void) walk_node((Node *) expr, &walk);
-	return walk.part;
+	return walk.cause;
 }
 
 static char *
@@ -449,25 +449,25 @@ follow_function(Walk *walk, Oid oid)
 
 /* The types of which a value of this one is made */
 static List *
-part_types(Oid oid)
+component_types(Oid oid)
 {
 	HeapTuple tuple = SearchSysCacheCopy1(TYPEOID, ObjectIdGetDatum(oid));
 	Form_pg_type type = tuple ? (Form_pg_type) GETSTRUCT(tuple) : NULL;
-	List *parts;
+	List *components;
 	CatCList *attributes;
 
 	if (type == NULL)
 		return NIL;
-	parts = list_make4_oid(type->typbasetype, type->typelem, get_range_subtype(oid),
-						   get_multirange_range(oid));
+	components = list_make4_oid(type->typbasetype, type->typelem, get_range_subtype(oid),
+								get_multirange_range(oid));
 	if (!OidIsValid(type->typrelid))
-		return parts;
+		return components;
 	attributes = SearchSysCacheList1(ATTNUM, ObjectIdGetDatum(type->typrelid));
 	for (int i = 0; i < attributes->n_members; i++)
-		parts = lappend_oid(
-			parts, ((Form_pg_attribute) GETSTRUCT(&attributes->members[i]->tuple))->atttypid);
+		components = lappend_oid(
+			components, ((Form_pg_attribute) GETSTRUCT(&attributes->members[i]->tuple))->atttypid);
 	ReleaseSysCacheList(attributes);
-	return parts;
+	return components;
 }
 
 static void
@@ -476,7 +476,7 @@ follow_type(Walk *walk, Oid type)
 	const TypeCacheEntry *entry;
 	ListCell *cell;
 
-	foreach(cell, part_types(type))
+	foreach(cell, component_types(type))
 		(void) depend_on(walk, DEPENDS_ON_TYPE, lfirst_oid(cell));
 	if (!get_typisdefined(type))
 		return;
@@ -495,7 +495,7 @@ follow_type_text(Walk *walk, Oid type)
 		(void) depend_on(walk, DEPENDS_ON_LABEL,
 						 ((Form_pg_enum) GETSTRUCT(&labels->members[i]->tuple))->oid);
 	ReleaseSysCacheList(labels);
-	foreach(cell, part_types(type))
+	foreach(cell, component_types(type))
 		depend_on_text(walk, lfirst_oid(cell));
 	(void) depend_on(walk, DEPENDS_ON_FUNCTION,
 					 GetSysCacheOid2(CASTSOURCETARGET, Anum_pg_cast_castfunc,

@@ -203,6 +203,7 @@ bool
 query_read_anchor(Oid anchor, ContinuousQuery *query)
 {
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(anchor));
+	Oid *const fixed[] = {&query->result, &query->definition, &query->state_log, &query->rejects};
 	bool is_matview;
 	ListCell *cell;
 
@@ -215,17 +216,17 @@ query_read_anchor(Oid anchor, ContinuousQuery *query)
 	ReleaseSysCache(tuple);
 	foreach(cell, is_matview ? anchor_columns(anchor) : NIL)
 	{
-		const Const *part = (Const *) lfirst_node(TargetEntry, cell)->expr;
-		int place = foreach_current_index(cell);
+		const Const *column = (Const *) lfirst_node(TargetEntry, cell)->expr;
+		size_t place = foreach_current_index(cell);
 
-		if (!IsA(part, Const) || part->consttype != REGCLASSOID || part->constisnull)
+		if (!IsA(column, Const) || column->consttype != REGCLASSOID || column->constisnull)
 			return false;
-		if (place < QUERY_PARTS)
-			query->parts[place] = DatumGetObjectId(part->constvalue);
-		else if ((place - QUERY_PARTS) % 2 == 0)
-			query->inputs = lappend_oid(query->inputs, DatumGetObjectId(part->constvalue));
+		if (place < lengthof(fixed))
+			*fixed[place] = DatumGetObjectId(column->constvalue);
+		else if (list_length(query->inputs) == list_length(query->read))
+			query->inputs = lappend_oid(query->inputs, DatumGetObjectId(column->constvalue));
 		else
-			query->read = lappend_oid(query->read, DatumGetObjectId(part->constvalue));
+			query->read = lappend_oid(query->read, DatumGetObjectId(column->constvalue));
 	}
 	return query->inputs != NIL && list_length(query->inputs) == list_length(query->read);
 }
@@ -287,7 +288,7 @@ query_of_result(Oid relid)
 
 	foreach(cell, continuous_queries())
 	{
-		if (((ContinuousQuery *) lfirst(cell))->parts[PART_RESULT] == relid)
+		if (((ContinuousQuery *) lfirst(cell))->result == relid)
 			return lfirst(cell);
 	}
 	return NULL;
@@ -309,7 +310,7 @@ query_of_anchor(Oid anchor)
 List *
 query_own_streams(const ContinuousQuery *query)
 {
-	List *streams = list_make2_oid(query->parts[PART_STATE], query->parts[PART_REJECTS]);
+	List *streams = list_make2_oid(query->state_log, query->rejects);
 	ListCell *input;
 	ListCell *read;
 
@@ -330,7 +331,7 @@ query_that_writes(Oid relid)
 	{
 		ContinuousQuery *query = lfirst(cell);
 
-		if (query->parts[PART_RESULT] == relid || list_member_oid(query_own_streams(query), relid))
+		if (query->result == relid || list_member_oid(query_own_streams(query), relid))
 			return query;
 	}
 	return NULL;
@@ -346,7 +347,7 @@ stream_consumers(Oid relid)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		if (query->parts[PART_STATE] == relid || list_member_oid(query->read, relid))
+		if (query->state_log == relid || list_member_oid(query->read, relid))
 			consumers = lappend(consumers, makeString(pstrdup(query->options.consumer)));
 	}
 	return consumers;
@@ -389,7 +390,7 @@ query_chain_length(void)
 
 		CHECK_FOR_INTERRUPTS();
 		foreach(cell, left)
-			results = lappend_oid(results, ((ContinuousQuery *) lfirst(cell))->parts[PART_RESULT]);
+			results = lappend_oid(results, ((ContinuousQuery *) lfirst(cell))->result);
 		foreach(cell, left)
 		{
 			const List *inputs = ((ContinuousQuery *) lfirst(cell))->inputs;

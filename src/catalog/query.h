@@ -2,26 +2,16 @@
  * query.h
  *	  The catalog of continuous queries.
  *
- * A query is a few ordinary relations beside its result, so that pg_dump,
- * pg_upgrade and dependencies need to know nothing of it.  Its anchor is a
- * materialized view whose one row names them all, and whose label holds its
- * options.  A restore refreshes the anchor last, and only then may it run: see
- * continuous/running/restore.h.
+ * A query is a few ordinary relations beside its result, called its companions,
+ * so that pg_dump, pg_upgrade and dependencies need to know nothing of it.  One
+ * of them, the anchor, is a materialized view whose one row names them all, and
+ * whose label holds the query's options.  A restore refreshes the anchor last,
+ * and only then may the query run: see continuous/running/restore.h.
  */
 #ifndef WEIR_QUERY_H
 #define WEIR_QUERY_H
 
 #include "nodes/pg_list.h"
-
-/* The anchor's first columns.  Each input follows, and the stream through which it is read. */
-typedef enum QueryPart
-{
-	PART_RESULT,
-	PART_DEFINITION, /* a view */
-	PART_STATE,		 /* a stream: the log of the operators' stores */
-	PART_REJECTS,	 /* a stream */
-	QUERY_PARTS
-} QueryPart;
 
 /* For hints */
 #define QUERY_OPTION_NAMES                                                                         \
@@ -83,9 +73,15 @@ typedef struct ContinuousQuery
 	Oid owner;
 	bool is_populated; /* its anchor */
 	bool is_restored;  /* that, and it is not waiting */
-	Oid parts[QUERY_PARTS];
-	List *inputs; /* OIDs of streams and of other queries' result tables */
-	List *read;	  /* for each, the stream itself, or the queue of the table's changes */
+
+	/* The anchor's columns: these four, then each input with the stream through which it is read */
+	Oid result;
+	Oid definition; /* a view */
+	Oid state_log;	/* a stream that logs the operators' stores */
+	Oid rejects;	/* a stream */
+	List *inputs;	/* OIDs of streams and of other queries' result tables */
+	List *read;		/* for each, the stream itself, or the queue of the table's changes */
+
 	QueryOptions options;
 } ContinuousQuery;
 

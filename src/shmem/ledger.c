@@ -16,17 +16,17 @@ payer_for(Oid owner)
 }
 
 int64
-role_share(int64 total)
+role_quota(int64 total)
 {
 	return Max(total * weir_max_memory_per_role / 100, 1);
 }
 
 void
-require_within_share(int own, int total, const char *things)
+require_within_quota(int own, int total, const char *things)
 {
-	if (!superuser() && own >= role_share(total))
+	if (!superuser() && own >= role_quota(total))
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				errmsg("one role cannot have more than %d %s", (int) role_share(total), things),
+				errmsg("one role cannot have more than %d %s", (int) role_quota(total), things),
 				errhint("Remove one, or have a superuser raise weir.max_memory_per_role."));
 }
 

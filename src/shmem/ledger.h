@@ -24,10 +24,10 @@ typedef struct Ledger
 
 /* InvalidOid, the payer for a superuser, has no account and no limit. */
 extern Oid payer_for(Oid owner);
-extern int64 role_share(int64 total);
+extern int64 role_quota(int64 total);
 
 /* Raises an error unless the current user, who has "own" of the things, may have another */
-extern void require_within_share(int own, int total, const char *things);
+extern void require_within_quota(int own, int total, const char *things);
 
 /* The payer's account, or the one that it would get.  This changes nothing. */
 extern Account *ledger_find(Ledger *ledger, Oid payer);
@@ -41,7 +41,7 @@ extern bool ledger_take(Ledger *ledger, Oid payer, int64 total, Account **accoun
 static inline int64
 account_allowance(const Account *account, int64 total)
 {
-	return account ? Max(role_share(total) - account->used, 0) : total;
+	return account ? Max(role_quota(total) - account->used, 0) : total;
 }
 
 static inline void

@@ -257,7 +257,7 @@ table_enlist_committer(Oid relid, FullTransactionId xid, const uint64 *tids, int
 
 	/* A writer does not know whose table it is, so it leaves the last places to the loader. */
 	LWLockAcquire(segment_lock(LOCK_TABLES), LW_EXCLUSIVE);
-	entry = hash_get_num_entries(entries) < role_share(weir_max_tables) ? enter_entry(relid) :
+	entry = hash_get_num_entries(entries) < role_quota(weir_max_tables) ? enter_entry(relid) :
 																		  find_entry(relid);
 	enlisted = try_enlist(entry, xid, tids, count);
 	if (!enlisted)

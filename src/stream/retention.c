@@ -49,7 +49,7 @@ is_needed_by_restore(Oid relid)
 		const ContinuousQuery *query = lfirst(cell);
 
 		if (!query->is_restored &&
-			(query->parts[PART_STATE] == relid || list_member_oid(query->read, relid)))
+			(query->state_log == relid || list_member_oid(query->read, relid)))
 			return true;
 	}
 	return false;

@@ -25,7 +25,8 @@ extern void query_forget_positions(Oid anchor);
 
 /* query_replace.c */
 extern List *query_positions(const ContinuousQuery *query); /* of String, as users count them */
-extern void query_empty_part(const ContinuousQuery *query, Oid relid); /* result or own stream */
+extern void query_empty_companion(const ContinuousQuery *query,
+								  Oid relid); /* result or own stream */
 
 /* query_guard.c.  Around a command that may change a definition; a guard can be NULL. */
 typedef struct QueryGuard QueryGuard;
@@ -85,7 +86,7 @@ extern void query_mark_restored(Oid anchor);
 extern char *query_restore_status(const ContinuousQuery *query);
 
 /* Returns the query as it is once nothing else can change it, or write to its result or its log. */
-extern const ContinuousQuery *query_lock_parts(Oid anchor);
+extern const ContinuousQuery *query_lock_companions(Oid anchor);
 
 /* query_restart.c.  These compute afresh a query that has not started. */
 extern bool query_restart_if_unchanged(Oid anchor);

@@ -301,7 +301,7 @@ untimed_inputs(const QueryPlan *plan)
 }
 
 static void
-add_part(StringInfo columns, const char *name, Oid relid)
+add_anchor_column(StringInfo columns, const char *name, Oid relid)
 {
 	appendStringInfo(columns, "%s'%u'::pg_catalog.regclass AS %s", columns->len > 0 ? ", " : "",
 					 relid, name);
@@ -336,7 +336,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	Query *definition;
 	QueryOptions options;
 	QueryPlan *plan;
-	StringInfoData parts;
+	StringInfoData columns;
 	Oid anchor;
 	ListCell *cell;
 
@@ -357,19 +357,20 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	prepare_result(result, plan, &options, is_new);
 	note_open_windows(plan, &options);
 
-	initStringInfo(&parts);
-	add_part(&parts, "result", result);
-	add_part(&parts, "definition", view);
-	add_part(&parts, "state",
-			 make_stream(result, "weir_state", list_make3("store", "count", "extra"),
-						 state_log_types(query_executable(plan, 0, 1)), BRIEF_RETENTION));
-	add_part(&parts, "rejects",
-			 OidIsValid(rejects) ?
-				 rejects :
-				 make_stream(result, "weir_rejects",
-							 lappend(list_make5("stream", "offset", "reason", "error", "row"),
-									 "rejected_at"),
-							 reject_column_types(), ""));
+	initStringInfo(&columns);
+	add_anchor_column(&columns, "result", result);
+	add_anchor_column(&columns, "definition", view);
+	add_anchor_column(&columns, "state",
+					  make_stream(result, "weir_state", list_make3("store", "count", "extra"),
+								  state_log_types(query_executable(plan, 0, 1)), BRIEF_RETENTION));
+	add_anchor_column(
+		&columns, "rejects",
+		OidIsValid(rejects) ?
+			rejects :
+			make_stream(
+				result, "weir_rejects",
+				lappend(list_make5("stream", "offset", "reason", "error", "row"), "rejected_at"),
+				reject_column_types(), ""));
 	foreach(cell, plan->inputs)
 	{
 		const InputPlan *input = lfirst(cell);
@@ -380,8 +381,8 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("a continuous query cannot read its own result"),
 					errhint("Write a second query that reads the first one's."));
-		add_part(&parts, psprintf("input_%d", list_length(backfill) + 1), input->relid);
-		add_part(&parts, psprintf("read_%d", list_length(backfill) + 1), read);
+		add_anchor_column(&columns, psprintf("input_%d", list_length(backfill) + 1), input->relid);
+		add_anchor_column(&columns, psprintf("read_%d", list_length(backfill) + 1), read);
 		starts = lappend(starts, number_text(span.first));
 		backfill = lappend(backfill, number_text(span.end));
 	}
@@ -393,7 +394,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	fields = fields_with(fields, "clocks", (Node *) clocks);
 
 	anchor = make_companion(result, name_companion(result, "weir"), "MATERIALIZED VIEW",
-							psprintf("USING heap AS SELECT %s", parts.data));
+							psprintf("USING heap AS SELECT %s", columns.data));
 	query_link(anchor, label_format(fields));
 	label_set(anchor, 0, label_format(fields));
 	query_guard_note_creation();

@@ -83,9 +83,9 @@ query_dependencies(const ContinuousQuery *query)
 {
 	const char *path = definition_setting(&query->options, "search_path");
 
-	return definition_dependencies(
-		query->parts[PART_DEFINITION], query->inputs, query->owner, path ? path : "",
-		query->options.uses_processing_time || query->options.format == QUERY_FORMAT_0_1);
+	return definition_dependencies(query->definition, query->inputs, query->owner, path ? path : "",
+								   query->options.uses_processing_time ||
+									   query->options.format == QUERY_FORMAT_0_1);
 }
 
 static void
@@ -193,8 +193,7 @@ refuse_if_missed(const ContinuousQuery *query)
 		if (dependency->is_own_version)
 			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 					errmsg("continuous query \"%s\" was made while this transaction changed %s",
-						   get_rel_name(query->parts[PART_RESULT]),
-						   dependency_describe(dependency)),
+						   get_rel_name(query->result), dependency_describe(dependency)),
 					errhint("Run the transaction again."));
 	}
 }

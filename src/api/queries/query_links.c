@@ -110,25 +110,25 @@ require_room_for_query(void)
 		ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
 				errmsg("a database can have at most %d continuous queries", MAX_QUERIES),
 				errhint("Group by more columns, so that one query does the work of several."));
-	require_within_share(own, MAX_QUERIES, "continuous queries");
+	require_within_quota(own, MAX_QUERIES, "continuous queries");
 }
 
 /* Any role can write an anchor by hand. */
 static void
-check_parts(const ContinuousQuery *query)
+check_companions(const ContinuousQuery *query)
 {
 	ListCell *cell;
 
-	require_owner(query->parts[PART_RESULT]);
-	require_owner(query->parts[PART_DEFINITION]);
+	require_owner(query->result);
+	require_owner(query->definition);
 	foreach(cell, query_own_streams(query))
 		require_owner(lfirst_oid(cell));
 	query_check_inputs(query);
 	foreach(cell, query->read)
 		consumer_require_unused(lfirst_oid(cell), query->options.consumer);
 	require_room_for_query();
-	if (get_rel_relkind(query->parts[PART_DEFINITION]) != RELKIND_VIEW ||
-		query_of_result(query->parts[PART_RESULT]) != NULL)
+	if (get_rel_relkind(query->definition) != RELKIND_VIEW ||
+		query_of_result(query->result) != NULL)
 		ereport(ERROR, errcode(ERRCODE_INVALID_OBJECT_DEFINITION),
 				errmsg("invalid anchor for a continuous query"),
 				errhint("Make the query with CREATE TABLE ... WITH (weir.continuous) AS."));
@@ -158,15 +158,15 @@ query_link(Oid anchor, const char *label)
 	journal_note_ddl();
 	if (linked != NULL)
 		return;
-	check_parts(&query);
-	goes_with(RelationRelationId, query.parts[PART_DEFINITION], query.parts[PART_RESULT]);
-	goes_with(RelationRelationId, anchor, query.parts[PART_RESULT]);
-	goes_with(RelationRelationId, anchor, query.parts[PART_DEFINITION]);
-	guard_against_writes(query.parts[PART_RESULT], anchor);
+	check_companions(&query);
+	goes_with(RelationRelationId, query.definition, query.result);
+	goes_with(RelationRelationId, anchor, query.result);
+	goes_with(RelationRelationId, anchor, query.definition);
+	guard_against_writes(query.result, anchor);
 	foreach(cell, query_own_streams(&query))
 	{
-		goes_with(RelationRelationId, lfirst_oid(cell), query.parts[PART_DEFINITION]);
-		if (lfirst_oid(cell) != query.parts[PART_REJECTS])
+		goes_with(RelationRelationId, lfirst_oid(cell), query.definition);
+		if (lfirst_oid(cell) != query.rejects)
 			guard_against_writes(lfirst_oid(cell), anchor);
 	}
 }
@@ -183,7 +183,7 @@ weir_guard_result(PG_FUNCTION_ARGS)
 		const ContinuousQuery *query = lfirst(cell);
 
 		if (query->is_restored &&
-			list_member_oid(lappend_oid(query_own_streams(query), query->parts[PART_RESULT]),
+			list_member_oid(lappend_oid(query_own_streams(query), query->result),
 							RelationGetRelid(rel)))
 			ereport(
 				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -191,7 +191,7 @@ weir_guard_result(PG_FUNCTION_ARGS)
 					   RelationGetRelationName(rel)),
 				errhint(
 					"Write to the stream that it reads. DROP VIEW %s ends the query and keeps the rows.",
-					get_rel_name(query->parts[PART_DEFINITION])));
+					get_rel_name(query->definition)));
 	}
 	return PointerGetDatum(NULL);
 }
@@ -211,8 +211,8 @@ query_follow_owner(Oid result)
 	table_close(rel, NoLock);
 	if (owner == query->owner)
 		return;
-	foreach(cell, list_concat(list_make2_oid(query->anchor, query->parts[PART_DEFINITION]),
-							  query_own_streams(query)))
+	foreach(cell,
+			list_concat(list_make2_oid(query->anchor, query->definition), query_own_streams(query)))
 		ATExecChangeOwner(lfirst_oid(cell), owner, false, AccessExclusiveLock);
 	CommandCounterIncrement();
 	if (query->options.serializes_states && !superuser_arg(owner))

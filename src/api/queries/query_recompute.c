@@ -27,7 +27,7 @@ query_change(const ContinuousQuery *query, const char *cause)
 {
 	QueryChange *change = palloc(sizeof(QueryChange));
 
-	*change = (QueryChange){query->parts[PART_RESULT], cause};
+	*change = (QueryChange){query->result, cause};
 	return change;
 }
 
@@ -65,7 +65,7 @@ lock_with_followers(List *changes)
 			const ContinuousQuery *follower = lfirst(cell);
 
 			if (list_member_oid(follower->inputs, change->result) &&
-				!has_change(changes, follower->parts[PART_RESULT]))
+				!has_change(changes, follower->result))
 				changes = lappend(changes, query_change(follower, change->cause));
 		}
 	}
@@ -117,8 +117,8 @@ depends_on_processing_time(const ContinuousQuery *query)
 {
 	Caller caller = act_as_query_owner(query);
 	const QueryPlan *plan =
-		plan_continuous(definition_analyze(query->parts[PART_DEFINITION], query->owner),
-						&query->options, NULL, relation_is_stream(query->parts[PART_RESULT]));
+		plan_continuous(definition_analyze(query->definition, query->owner), &query->options, NULL,
+						relation_is_stream(query->result));
 
 	return_to_caller(caller);
 	return plan->depends_on_processing_time;
@@ -128,7 +128,7 @@ depends_on_processing_time(const ContinuousQuery *query)
 static const char *
 obstacle(const ContinuousQuery *query, const List *changes)
 {
-	Oid result = query->parts[PART_RESULT];
+	Oid result = query->result;
 	Oid expired;
 
 	if (query_is_uncommitted(query))
@@ -179,19 +179,19 @@ drop_relation(Oid relid)
 static void
 recompute(const ContinuousQuery *query)
 {
-	Oid result = query->parts[PART_RESULT];
+	Oid result = query->result;
 	List *fields = fields_with(query_fields(query), "plan", NULL);
 	Caller caller = act_as_query_owner(query);
 	ListCell *cell;
 
 	drop_relation(query->anchor);
-	drop_relation(query->parts[PART_STATE]);
+	drop_relation(query->state_log);
 	foreach(cell, list_difference_oid(query->read, query->inputs))
 		drop_relation(lfirst_oid(cell));
-	run_command(psprintf("TRUNCATE %s", qualified_name(query->parts[PART_REJECTS])));
+	run_command(psprintf("TRUNCATE %s", qualified_name(query->rejects)));
 	if (!relation_is_stream(result))
-		query_empty_part(query, result);
-	query_start(result, query->parts[PART_DEFINITION], query->parts[PART_REJECTS], fields, false);
+		query_empty_companion(query, result);
+	query_start(result, query->definition, query->rejects, fields, false);
 	return_to_caller(caller);
 }
 

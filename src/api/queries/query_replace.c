@@ -59,7 +59,7 @@ refuse_if_followed(Oid result)
 		if (list_member_oid(reader->inputs, result))
 			ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 					errmsg("cannot replace a query whose result table the query \"%s\" follows",
-						   get_rel_name(reader->parts[PART_RESULT])),
+						   get_rel_name(reader->result)),
 					errhint("Drop that one first."));
 	}
 }
@@ -69,7 +69,7 @@ static void
 refuse_fewer_columns(const ContinuousQuery *old, Query *definition)
 {
 	if (count_nonjunk_tlist_entries(definition->targetList) <
-		list_length(column_types(old->parts[PART_DEFINITION])))
+		list_length(column_types(old->definition)))
 		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
 				errmsg("the query has fewer columns than the one that it replaces"),
 				errhint("Give it columns of the same types, in the same order."));
@@ -115,7 +115,7 @@ run_on_latest_rows(const char *sql)
 static List *
 emitted_so_far(const ContinuousQuery *query)
 {
-	Relation state = open_stream(query->parts[PART_STATE], AccessShareLock);
+	Relation state = open_stream(query->state_log, AccessShareLock);
 	TimestampTz watermark = state_log_watermark(state);
 
 	table_close(state, NoLock);
@@ -127,11 +127,11 @@ emitted_so_far(const ContinuousQuery *query)
  * transaction's snapshot, which can be older than the query's last step.
  */
 void
-query_empty_part(const ContinuousQuery *query, Oid relid)
+query_empty_companion(const ContinuousQuery *query, Oid relid)
 {
 	Caller caller;
 
-	result_set_constraints_immediate(query->parts[PART_RESULT]);
+	result_set_constraints_immediate(query->result);
 	caller = act_as_query_owner(query);
 	SetUserIdAndSecContext(query->owner,
 						   caller.security | SECURITY_RESTRICTED_OPERATION | SECURITY_NOFORCE_RLS);
@@ -159,11 +159,10 @@ weir_replace(PG_FUNCTION_ARGS)
 		query_require_started(result);
 	refuse_if_followed(result);
 	refuse_fewer_columns(old, definition);
-	performDeletion(&(ObjectAddress){RelationRelationId, old->parts[PART_DEFINITION], 0},
-					DROP_RESTRICT, 0);
+	performDeletion(&(ObjectAddress){RelationRelationId, old->definition, 0}, DROP_RESTRICT, 0);
 	CommandCounterIncrement();
 	if (!relation_is_stream(result))
-		query_empty_part(old, result);
+		query_empty_companion(old, result);
 	query_create(result, definition, fields_with(fields, "emitted", (Node *) emitted), false);
 
 	/* Else the owner's triggers would run as the caller from now on. */

@@ -36,7 +36,7 @@ add_followers(List *anchors, const ContinuousQuery *source)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		if (list_member_oid(query->inputs, source->parts[PART_RESULT]) &&
+		if (list_member_oid(query->inputs, source->result) &&
 			!restore_is_blank(query->is_restored ? source : query))
 			anchors = list_append_unique_oid(anchors, query->anchor);
 	}
@@ -136,13 +136,13 @@ compare_with_definition(void *arg)
 {
 	Comparison *comparison = arg;
 	const ContinuousQuery *query = comparison->query;
-	int ncolumns = list_length(column_types(query->parts[PART_DEFINITION]));
+	int ncolumns = list_length(column_types(query->definition));
 	Caller caller = act_as_query_owner(query);
 
 	SPI_connect();
 	comparison->is_equal =
-		SPI_execute(psprintf("%s INTERSECT %s", digest_query(query->parts[PART_RESULT], ncolumns),
-							 digest_query(query->parts[PART_DEFINITION], ncolumns)),
+		SPI_execute(psprintf("%s INTERSECT %s", digest_query(query->result, ncolumns),
+							 digest_query(query->definition, ncolumns)),
 					false, 0) == SPI_OK_SELECT &&
 		SPI_processed == 1;
 	SPI_finish();
@@ -155,9 +155,9 @@ is_reproducible(const ContinuousQuery *query)
 {
 	Comparison comparison = {.query = query};
 
-	if (restore_is_empty(query->parts[PART_RESULT]))
+	if (restore_is_empty(query->result))
 		return true;
-	return !relation_is_stream(query->parts[PART_RESULT]) &&
+	return !relation_is_stream(query->result) &&
 		   attempt_and_undo(compare_with_definition, &comparison) == NULL && comparison.is_equal;
 }
 
@@ -182,14 +182,14 @@ forget_time(Oid stream)
 }
 
 static void
-empty_parts(const ContinuousQuery *query)
+empty_companions(const ContinuousQuery *query)
 {
 	ListCell *cell;
 
-	foreach(cell, lappend_oid(query_own_streams(query), query->parts[PART_RESULT]))
+	foreach(cell, lappend_oid(query_own_streams(query), query->result))
 	{
 		if (!restore_is_empty(lfirst_oid(cell)))
-			query_empty_part(query, lfirst_oid(cell));
+			query_empty_companion(query, lfirst_oid(cell));
 		if (relation_is_stream(lfirst_oid(cell)))
 			forget_time(lfirst_oid(cell));
 	}
@@ -225,7 +225,7 @@ rewind_inputs(const ContinuousQuery *query)
 		starts = lappend(starts, number_text(span.first));
 		backfill = lappend(backfill, number_text(span.end));
 	}
-	(void) query_place(query->parts[PART_STATE], query->options.consumer);
+	(void) query_place(query->state_log, query->options.consumer);
 	fields = fields_with(fields, "starts", (Node *) starts);
 	fields = fields_with(fields, "backfill", (Node *) backfill);
 	label_set(query->anchor, 0, label_format(fields));
@@ -244,16 +244,16 @@ check_restartable(const ContinuousQuery *query)
 
 	query_check_inputs(query);
 	return_to_caller(caller);
-	table_close(open_stream(query->parts[PART_STATE], AccessShareLock), NoLock);
+	table_close(open_stream(query->state_log, AccessShareLock), NoLock);
 	forboth(input, query->inputs, read, query->read)
 	{
 		table_close(open_stream(lfirst_oid(read), AccessShareLock), NoLock);
 		if (lfirst_oid(read) == lfirst_oid(input))
 			continue;
 		LockRelationOid(lfirst_oid(input), ShareLock);
-		table_close(query_open_part(query, lfirst_oid(input), NIL, false), NoLock);
-		table_close(query_open_part(query, lfirst_oid(read),
-									lcons_oid(INT4OID, column_types(lfirst_oid(input))), true),
+		table_close(query_open_companion(query, lfirst_oid(input), NIL, false), NoLock);
+		table_close(query_open_companion(query, lfirst_oid(read),
+										 lcons_oid(INT4OID, column_types(lfirst_oid(input))), true),
 					NoLock);
 	}
 }
@@ -268,7 +268,7 @@ restart(const List *anchors)
 
 	/* All results are empty before any queue is filled from one. */
 	foreach(cell, anchors)
-		empty_parts(query_of_anchor(lfirst_oid(cell)));
+		empty_companions(query_of_anchor(lfirst_oid(cell)));
 	foreach(cell, anchors)
 		rewind_inputs(query_of_anchor(lfirst_oid(cell)));
 	foreach(cell, anchors)
@@ -287,7 +287,7 @@ query_restart_if_unchanged(Oid anchor)
 
 		if (!object_ownercheck(RelationRelationId, lfirst_oid(cell), GetUserId()))
 			return false;
-		query = query_lock_parts(lfirst_oid(cell));
+		query = query_lock_companions(lfirst_oid(cell));
 
 		/* The data of a blank one may be yet to come. */
 		if (query->is_restored || restore_is_blank(query) || !has_whole_inputs(query, anchors) ||
@@ -303,7 +303,7 @@ query_restart_if_unchanged(Oid anchor)
 static void
 check_may_lose_result(const ContinuousQuery *query, const List *anchors, const char *problem)
 {
-	Oid result = query->parts[PART_RESULT];
+	Oid result = query->result;
 	const char *own_problem = query->is_restored ? NULL : restore_check(query);
 
 	if (query->is_restored)
@@ -334,7 +334,7 @@ query_restart(Oid anchor, const char *problem)
 	foreach(cell, anchors)
 	{
 		require_owner(lfirst_oid(cell));
-		check_may_lose_result(query_lock_parts(lfirst_oid(cell)), anchors, problem);
+		check_may_lose_result(query_lock_companions(lfirst_oid(cell)), anchors, problem);
 	}
 	restart(anchors);
 }

@@ -40,7 +40,7 @@ lock_restores_for(const ContinuousQuery *query)
 }
 
 const ContinuousQuery *
-query_lock_parts(Oid anchor)
+query_lock_companions(Oid anchor)
 {
 	const ContinuousQuery *query;
 
@@ -49,8 +49,8 @@ query_lock_parts(Oid anchor)
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("a continuous query was dropped while another was being started"),
 				errhint("Try again."));
-	LockRelationOid(query->parts[PART_RESULT], ShareLock);
-	LockRelationOid(query->parts[PART_STATE], ShareLock);
+	LockRelationOid(query->result, ShareLock);
+	LockRelationOid(query->state_log, ShareLock);
 	return query;
 }
 
@@ -135,7 +135,7 @@ pass_over_missing_rows(Oid anchor)
 void
 query_resume_restored(Oid anchor)
 {
-	char *problem = restore_check_resumed(query_lock_parts(anchor));
+	char *problem = restore_check_resumed(query_lock_companions(anchor));
 
 	if (problem != NULL)
 	{
@@ -158,8 +158,8 @@ end_restore(const ContinuousQuery *query)
 		restore_set_waiting(query, problem);
 		if (!restore_is_blank(query))
 			ereport(WARNING, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-					errmsg("continuous query \"%s\" waits, because %s",
-						   get_rel_name(query->parts[PART_RESULT]), problem),
+					errmsg("continuous query \"%s\" waits, because %s", get_rel_name(query->result),
+						   problem),
 					errhint("Restore the rest of the dump, or call weir.resume."));
 	}
 }
@@ -182,5 +182,5 @@ query_before_refresh(const RefreshMatViewStmt *command)
 	if (command->skipData || query->is_restored)
 		return;
 	lock_restores_for(query);
-	end_restore(query_lock_parts(query->anchor));
+	end_restore(query_lock_companions(query->anchor));
 }

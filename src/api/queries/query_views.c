@@ -60,9 +60,8 @@ query_error(const ContinuousQuery *query, const char *message)
 		return message;
 	if (!may_see_all())
 		return NULL;
-	return shown_error(message,
-					   may_read_with_triggers(query->parts[PART_RESULT]) &&
-						   may_read_sources_of_view(query->parts[PART_DEFINITION], ALL_SOURCES));
+	return shown_error(message, may_read_with_triggers(query->result) &&
+									may_read_sources_of_view(query->definition, ALL_SOURCES));
 }
 
 static void
@@ -75,7 +74,7 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patie
 	ViewRow row = {0};
 
 	latency->time = query->options.latency;
-	put(&row, ObjectIdGetDatum(query->parts[PART_RESULT]), true);
+	put(&row, ObjectIdGetDatum(query->result), true);
 	put(&row, ObjectIdGetDatum(query->owner), true);
 	put_text(&row, !query->is_restored					  ? "restoring" :
 				   query->options.is_paused || has_failed ? "paused" :
@@ -95,7 +94,7 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patie
 	put_text(&row, query->options.emits_final ? "final" : "changes");
 	put_text(&row, query->options.updates_late ? "update" : "skip");
 	put_text(&row, query->options.skips_errors ? "skip" : "stop");
-	put(&row, ObjectIdGetDatum(query->parts[PART_DEFINITION]), true);
+	put(&row, ObjectIdGetDatum(query->definition), true);
 	if (!query->is_restored)
 		put_text(&row, has_privs_of_role(GetUserId(), query->owner) || may_see_all() ?
 						   query_restore_status(query) :
@@ -118,7 +117,7 @@ weir_query_status(PG_FUNCTION_ARGS)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		if (may_see_declaration(query->owner) || may_read_stream(query->parts[PART_RESULT]))
+		if (may_see_declaration(query->owner) || may_read_stream(query->result))
 			describe_query(fcinfo, query, &patience_ms);
 	}
 	return (Datum) 0;
@@ -165,7 +164,7 @@ add_rejects(FunctionCallInfo fcinfo, const ContinuousQuery *query, StreamReader 
 		MemoryContext previous = MemoryContextSwitchTo(context);
 		ViewRow row = {0};
 
-		put(&row, ObjectIdGetDatum(query->parts[PART_RESULT]), true);
+		put(&row, ObjectIdGetDatum(query->result), true);
 		for (int i = 0; i < REJECT_COLUMNS; i++)
 			put(&row,
 				i == REJECT_ROW && !slot->tts_isnull[i] ? rejected_row(slot->tts_values[i]) :
@@ -191,7 +190,7 @@ weir_rejected_rows(PG_FUNCTION_ARGS)
 	foreach(cell, continuous_queries())
 	{
 		const ContinuousQuery *query = lfirst(cell);
-		Oid rejects = query->parts[PART_REJECTS];
+		Oid rejects = query->rejects;
 		StreamReader *reader = may_see_values(rejects) ? glance_begin(rejects, &patience_ms) : NULL;
 
 		if (reader != NULL && has_column_types(reader->directory.stream, reject_column_types()))

@@ -69,7 +69,7 @@ follower_with_column(Oid table, int position)
 static void
 check_column(const ContinuousQuery *query, const char *name)
 {
-	Oid result = query->parts[PART_RESULT];
+	Oid result = query->result;
 	int position = column_position(result, get_attnum(result, name));
 	bool takes_sign = relation_is_stream(result) && !query->options.emits_final;
 	const ContinuousQuery *follower;
@@ -77,17 +77,17 @@ check_column(const ContinuousQuery *query, const char *name)
 	/* PostgreSQL reports a column that does not exist. */
 	if (position == 0)
 		return;
-	if (position <= list_length(column_types(query->parts[PART_DEFINITION])) + takes_sign)
+	if (position <= list_length(column_types(query->definition)) + takes_sign)
 		ereport(
 			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 			errmsg("cannot drop or retype column \"%s\", which a continuous query writes", name),
 			errhint("DROP VIEW %s ends the query and keeps the rows.",
-					get_rel_name(query->parts[PART_DEFINITION])));
+					get_rel_name(query->definition)));
 	if ((follower = follower_with_column(result, position)) != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 			errmsg("cannot drop or retype column \"%s\", which the continuous query \"%s\" is sent",
-				   name, get_rel_name(follower->parts[PART_RESULT])),
+				   name, get_rel_name(follower->result)),
 			errhint("Drop that query first, and make it again afterwards."));
 }
 

@@ -140,7 +140,7 @@ require_room_for_declaration(void)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("cannot accelerate more than %d statements", weir_max_statements),
 				errhint("Raise weir.max_statements, or decelerate another statement."));
-	require_within_share(own, weir_max_statements, "accelerated statements");
+	require_within_quota(own, weir_max_statements, "accelerated statements");
 }
 
 WEIR_FUNCTION(weir_accelerate);

@@ -38,7 +38,7 @@ visible_streams(void)
 static bool
 keeps_input_in(const ContinuousQuery *query, Oid stream)
 {
-	return stream == query->parts[PART_STATE] || stream == query->parts[PART_REJECTS] ||
+	return stream == query->state_log || stream == query->rejects ||
 		   (list_member_oid(query->read, stream) && !list_member_oid(query->inputs, stream));
 }
 
@@ -58,7 +58,7 @@ may_see_values(Oid stream)
 		const ContinuousQuery *query = lfirst(cell);
 
 		if (keeps_input_in(query, stream) && !has_privs_of_role(GetUserId(), query->owner) &&
-			!may_read_sources_of_view(query->parts[PART_DEFINITION], SOURCE_POLICIES))
+			!may_read_sources_of_view(query->definition, SOURCE_POLICIES))
 			return false;
 	}
 	return true;

@@ -93,7 +93,7 @@ query_of_consumer(Oid stream, const char *consumer)
 		const ContinuousQuery *query = lfirst(cell);
 
 		if (strcmp(query->options.consumer, consumer) == 0 &&
-			(query->parts[PART_STATE] == stream || list_member_oid(query->read, stream)))
+			(query->state_log == stream || list_member_oid(query->read, stream)))
 			return query;
 	}
 	return NULL;
@@ -120,10 +120,9 @@ dump_consumer(FunctionCallInfo fcinfo, StreamReader *reader, const char *name, i
 	/* A position would vouch for the parts of a query that has itself been restored in part. */
 	if (query != NULL && !query->is_restored && restore_check(query) != NULL)
 		return;
-	if (query != NULL && query->parts[PART_STATE] == RelationGetRelid(rel) &&
-		!relation_is_stream(query->parts[PART_RESULT]) &&
-		may_see_every_row(query->parts[PART_RESULT]))
-		position.result_rows = restore_count_rows(query->parts[PART_RESULT], reader->snapshot);
+	if (query != NULL && query->state_log == RelationGetRelid(rel) &&
+		!relation_is_stream(query->result) && may_see_every_row(query->result))
+		position.result_rows = restore_count_rows(query->result, reader->snapshot);
 	add_position(fcinfo, rel, name, position, NULL);
 }
 

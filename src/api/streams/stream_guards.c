@@ -75,11 +75,11 @@ refuse_if_followed(Relation rel)
 		const ContinuousQuery *query = lfirst(cell);
 
 		if (list_member_oid(query->read, RelationGetRelid(rel)) ||
-			query->parts[PART_STATE] == RelationGetRelid(rel))
+			query->state_log == RelationGetRelid(rel))
 			ereport(
 				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot make \"%s\" a stream again while continuous query \"%s\" reads it",
-					   RelationGetRelationName(rel), get_rel_name(query->parts[PART_RESULT])),
+					   RelationGetRelationName(rel), get_rel_name(query->result)),
 				errdetail("The query's position was lost when the stream was detached."),
 				errhint("Drop the query first, and create it again afterwards."));
 	}

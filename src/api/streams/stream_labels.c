@@ -50,7 +50,7 @@ refuse_if_event_time_is_used(Relation rel)
 						errmsg("cannot change the event time of stream \"%s\"",
 							   RelationGetRelationName(rel)),
 						errdetail("The continuous query \"%s\" depends on it.",
-								  get_rel_name(query->parts[PART_RESULT])),
+								  get_rel_name(query->result)),
 						errhint("Drop the query first, and make it again afterwards."));
 		}
 	}

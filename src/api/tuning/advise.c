@@ -58,7 +58,7 @@ add_advice_row(FunctionCallInfo fcinfo, const Advice *advice, int rank)
 	put_text(&row, advice->text);
 	put_count(&row, advice->calls);
 	put(&row, Float8GetDatum(advice->total_ms), true);
-	put(&row, Float8GetDatum(advice->share), true);
+	put(&row, Float8GetDatum(advice->fraction), true);
 	put(&row, table_array(advice->tables), advice->tables != NIL);
 	put(&row, Float8GetDatum(advice->stability), advice->tables != NIL);
 	put(&row, Int64GetDatum(is_needed ? advice->bytes_needed : 0), is_possible);

@@ -102,9 +102,9 @@ static char *
 describe_as_owner(const ContinuousQuery *query)
 {
 	Caller caller = act_as_query_owner(query);
-	QueryPlan *plan = plan_continuous(
-		definition_analyze(query->parts[PART_DEFINITION], query->owner), &query->options,
-		choices_parse(query->options.plan), relation_is_stream(query->parts[PART_RESULT]));
+	QueryPlan *plan =
+		plan_continuous(definition_analyze(query->definition, query->owner), &query->options,
+						choices_parse(query->options.plan), relation_is_stream(query->result));
 
 	return_to_caller(caller);
 	return query_plan_describe(plan);
@@ -127,12 +127,11 @@ query_explain(const ContinuousQuery *query)
 	const ErrorData *error;
 
 	if (has_privs_of_role(GetUserId(), query->owner) ||
-		may_read_sources_of_view(query->parts[PART_DEFINITION], SOURCE_FUNCTIONS))
+		may_read_sources_of_view(query->definition, SOURCE_FUNCTIONS))
 		return describe_as_owner(query);
 	if ((error = attempt_and_undo(describe_silently, &explanation)) != NULL)
 		ereport(ERROR, errcode(error->sqlerrcode),
-				errmsg("could not plan continuous query \"%s\"",
-					   get_rel_name(query->parts[PART_RESULT])),
+				errmsg("could not plan continuous query \"%s\"", get_rel_name(query->result)),
 				errhint("Its owner can see the error, which may quote rows."));
 	return explanation.text;
 }

@@ -134,7 +134,7 @@ add_keys(ModelRows *rows)
 		StringInfo quoted = makeStringInfo();
 
 		escape_json(quoted, pnstrdup(text, pg_mbcliplen(text, (int) strlen(text), MAX_KEY_BYTES)));
-		add_point(rows, quoted->data, hitter->share);
+		add_point(rows, quoted->data, hitter->fraction);
 	}
 }
 

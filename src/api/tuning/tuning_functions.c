@@ -52,7 +52,7 @@ prepare_migration(const NamedPlan *plan, const char *command)
 {
 	PreventCommandIfReadOnly(command);
 	if (plan->query != NULL)
-		(void) lock_query(plan->query->parts[PART_RESULT], command);
+		(void) lock_query(plan->query->result, command);
 }
 
 WEIR_FUNCTION(weir_optimize);

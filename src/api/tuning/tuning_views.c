@@ -21,9 +21,9 @@
 static char *
 result_name(const ContinuousQuery *query)
 {
-	return query ? DatumGetCString(DirectFunctionCall1(
-					   regclassout, ObjectIdGetDatum(query->parts[PART_RESULT]))) :
-				   NULL;
+	return query ?
+			   DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(query->result))) :
+			   NULL;
 }
 
 void

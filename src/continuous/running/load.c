@@ -31,7 +31,8 @@ query_unload(Running *running)
 
 /* The relation must be the owner's, since nothing else says that the query may write to it. */
 Relation
-query_open_part(const ContinuousQuery *query, Oid relid, const List *types, bool must_be_stream)
+query_open_companion(const ContinuousQuery *query, Oid relid, const List *types,
+					 bool must_be_stream)
 {
 	Relation rel = table_open(relid, NoLock);
 
@@ -98,7 +99,7 @@ number_at(const List *numbers, int n)
 Relation
 query_open_state(const Running *running, const ContinuousQuery *query)
 {
-	return query_open_part(query, query->parts[PART_STATE], running->state_types, true);
+	return query_open_companion(query, query->state_log, running->state_types, true);
 }
 
 uint64
@@ -142,13 +143,13 @@ plan_for_log(Running *running, const ContinuousQuery *query, bool has_older_inte
 {
 	Choices *choices = choices_parse(query->options.plan);
 	QueryOptions options = query->options;
-	Relation log = table_open(query->parts[PART_STATE], NoLock);
+	Relation log = table_open(query->state_log, NoLock);
 	bool fits;
 
 	choices->shuffle = running->shuffle;
 	options.has_older_interval_sums = has_older_interval_sums;
-	running->plan = plan_continuous(running->definition, &options, choices,
-									relation_is_stream(query->parts[PART_RESULT]));
+	running->plan =
+		plan_continuous(running->definition, &options, choices, relation_is_stream(query->result));
 	check_inputs(running->plan, query);
 	running->executable = query_executable(running->plan, share, nshares);
 	running->state_types = state_log_types(running->executable);
@@ -202,7 +203,7 @@ load_if_changed(Running *running, const ContinuousQuery *query, int share, int n
 
 	if (running->context != NULL && running->checked_generation == generation)
 		return;
-	definition = definition_analyze(query->parts[PART_DEFINITION], query->owner);
+	definition = definition_analyze(query->definition, query->owner);
 	relations = definition_check_privileges(definition);
 	query_check_inputs(query);
 	if (query->options.serializes_states && !superuser_arg(query->owner))

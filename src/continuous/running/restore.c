@@ -130,8 +130,7 @@ restore_is_empty(Oid relid)
 bool
 restore_is_blank(const ContinuousQuery *query)
 {
-	return restore_survey(query->parts[PART_STATE], query).rows == 0 &&
-		   restore_is_empty(query->parts[PART_RESULT]);
+	return restore_survey(query->state_log, query).rows == 0 && restore_is_empty(query->result);
 }
 
 static char *
@@ -156,7 +155,7 @@ check_stream(Oid relid, const RestoredStream *stream, bool is_input)
 static char *
 check_result(const ContinuousQuery *query, int64 dumped_rows)
 {
-	Oid result = query->parts[PART_RESULT];
+	Oid result = query->result;
 	bool fits;
 
 	if (relation_is_stream(result))
@@ -172,7 +171,7 @@ check_result(const ContinuousQuery *query, int64 dumped_rows)
 }
 
 static char *
-check_own_parts(const ContinuousQuery *query, bool spares_read_rows)
+check_own_companions(const ContinuousQuery *query, bool spares_read_rows)
 {
 	RestoredStream log;
 	char *problem;
@@ -187,8 +186,8 @@ check_own_parts(const ContinuousQuery *query, bool spares_read_rows)
 		if ((problem = check_stream(lfirst_oid(cell), &input, true)) != NULL)
 			return problem;
 	}
-	log = restore_survey(query->parts[PART_STATE], query);
-	if ((problem = check_stream(query->parts[PART_STATE], &log, false)) != NULL)
+	log = restore_survey(query->state_log, query);
+	if ((problem = check_stream(query->state_log, &log, false)) != NULL)
 		return problem;
 	return check_result(query, log.result_rows);
 }
@@ -213,13 +212,13 @@ static char *
 source_waits(Oid anchor)
 {
 	return psprintf("it follows \"%s\", which has not started",
-					get_rel_name(query_of_anchor(anchor)->parts[PART_RESULT]));
+					get_rel_name(query_of_anchor(anchor)->result));
 }
 
 static char *
 check_with_sources(const ContinuousQuery *query, bool spares_read_rows)
 {
-	char *problem = check_own_parts(query, spares_read_rows);
+	char *problem = check_own_companions(query, spares_read_rows);
 	List *sources = problem == NULL ? add_waiting_sources(NIL, query) : NIL;
 
 	for (int i = 0; i < list_length(sources); i++)
@@ -230,7 +229,7 @@ check_with_sources(const ContinuousQuery *query, bool spares_read_rows)
 			continue;
 
 		/* Another session of a parallel restore may just have started it. */
-		if (check_own_parts(source, spares_read_rows) != NULL &&
+		if (check_own_companions(source, spares_read_rows) != NULL &&
 			(source = query_of_anchor(source->anchor)) != NULL && !source->is_restored)
 			return source_waits(source->anchor);
 		sources = source ? add_waiting_sources(sources, source) : sources;
@@ -280,16 +279,16 @@ check_queues(Oid result)
 static char *
 check_unattended(const ContinuousQuery *query)
 {
-	Oid result = query->parts[PART_RESULT];
+	Oid result = query->result;
 	List *sources = add_waiting_sources(NIL, query);
 	char *problem;
 
-	if ((problem = check_own_parts(query, false)) != NULL)
+	if ((problem = check_own_companions(query, false)) != NULL)
 		return problem;
 	if (sources != NIL)
 		return source_waits(linitial_oid(sources));
 	if (!relation_is_stream(result) && restore_is_empty(result) &&
-		restore_survey(query->parts[PART_STATE], query).result_rows == POSITION_UNKNOWN)
+		restore_survey(query->state_log, query).result_rows == POSITION_UNKNOWN)
 		return psprintf("\"%s\" is empty, and its rows may be yet to come", get_rel_name(result));
 	return check_queues(result);
 }
@@ -302,8 +301,8 @@ restore_check_unattended(const ContinuousQuery *query)
 	limit_lock_waits("1");
 	if (LockAcquire(&sessions, ExclusiveLock, false, true) == LOCKACQUIRE_NOT_AVAIL)
 		return pstrdup("a session that restores data is still connected");
-	LockRelationOid(query->parts[PART_RESULT], ShareLock);
-	LockRelationOid(query->parts[PART_STATE], ShareLock);
+	LockRelationOid(query->result, ShareLock);
+	LockRelationOid(query->state_log, ShareLock);
 	return check_unattended(query);
 }
 

@@ -29,13 +29,12 @@ query_try_lock(Oid anchor)
 static bool
 try_lock_all(const Running *running, const ContinuousQuery *query)
 {
-	bool locked = true;
+	bool locked = ConditionalLockRelationOid(query->result, RowExclusiveLock) &&
+				  ConditionalLockRelationOid(query->definition, AccessShareLock) &&
+				  ConditionalLockRelationOid(query->state_log, RowExclusiveLock) &&
+				  ConditionalLockRelationOid(query->rejects, RowExclusiveLock);
 	ListCell *cell;
 
-	for (int part = 0; part < QUERY_PARTS; part++)
-		locked = locked && ConditionalLockRelationOid(query->parts[part], part == PART_DEFINITION ?
-																			  AccessShareLock :
-																			  RowExclusiveLock);
 	foreach(cell, list_concat_copy(query->read, running->relations))
 		locked = locked && ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock);
 	return locked;
@@ -92,7 +91,7 @@ open_input(const Running *running, const ContinuousQuery *query, int number)
 	Oid relid = list_nth_oid(query->read, number);
 
 	if (plan->is_table)
-		return query_open_part(query, relid, queue_column_types(relid, plan->relid), true);
+		return query_open_companion(query, relid, queue_column_types(relid, plan->relid), true);
 	return table_open(relid, NoLock);
 }
 
@@ -121,8 +120,7 @@ begin_inputs(Running *running, const ContinuousQuery *query)
 static void
 reject_rows(Running *running, const ContinuousQuery *query)
 {
-	Relation rejects =
-		query_open_part(query, query->parts[PART_REJECTS], reject_column_types(), true);
+	Relation rejects = query_open_companion(query, query->rejects, reject_column_types(), true);
 	Input *end = running->inputs + list_length(query->read);
 	int ntimed = 0;
 
@@ -145,12 +143,12 @@ static void
 run_operators(Running *running, const ContinuousQuery *query)
 {
 	Executable *executable = running->executable;
-	Oid result_id = query->parts[PART_RESULT];
+	Oid result_id = query->result;
 	Relation result =
-		query_open_part(query, result_id,
-						sink_column_types(running->plan, relation_is_stream(result_id) &&
-															 !query->options.emits_final),
-						false);
+		query_open_companion(query, result_id,
+							 sink_column_types(running->plan, relation_is_stream(result_id) &&
+																  !query->options.emits_final),
+							 false);
 	Relation state = query_open_state(running, query);
 	int64 logged = running->log.length;
 	instr_time start;

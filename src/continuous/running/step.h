@@ -97,8 +97,8 @@ extern uint64 query_plan_identity(const ContinuousQuery *query);
 
 /* Loads it whole if it is not loaded, or has changed */
 extern void query_follow_catalogs(Running *running, const ContinuousQuery *query);
-extern Relation query_open_part(const ContinuousQuery *query, Oid relid, const List *types,
-								bool must_be_stream);
+extern Relation query_open_companion(const ContinuousQuery *query, Oid relid, const List *types,
+									 bool must_be_stream);
 extern Relation query_open_state(const Running *running, const ContinuousQuery *query);
 
 /* assistants.c, in the runner.  A step or a call for the state is a request, which must be ended.

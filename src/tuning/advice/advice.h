@@ -25,7 +25,7 @@ typedef struct Advice
 	const char *text; /* as pg_stat_statements has it */
 	int64 calls;
 	double total_ms;
-	double share;
+	double fraction;
 
 	List *tables; /* that it names, also through views */
 	List *leaves; /* that hold their rows */
@@ -51,7 +51,8 @@ typedef struct Effort
 	int thorough_entries;
 } Effort;
 
-/* Raises an error without pg_stat_statements.  The list is in order of time, longest first. */
+/* advice_gather.c.  In order of time, longest first.  Raises an error without pg_stat_statements.
+ */
 extern List *advice_gather(Effort effort);
 
 /* advice_workload.c */

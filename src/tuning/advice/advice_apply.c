@@ -30,7 +30,7 @@
 #include "tuning/advice/advice_steps.h"
 
 #define MIN_CALLS 100
-#define MIN_SHARE 0.01
+#define MIN_FRACTION 0.01
 #define MIN_STABILITY 0.9
 
 /* A rebuild takes place beside the old version. */
@@ -237,7 +237,7 @@ static bool
 is_worthwhile(const Advice *advice)
 {
 	return advice->refusal == NULL && advice->declared_as == NULL && advice->is_verified &&
-		   advice->calls >= MIN_CALLS && advice->share >= MIN_SHARE && advice->is_settled &&
+		   advice->calls >= MIN_CALLS && advice->fraction >= MIN_FRACTION && advice->is_settled &&
 		   advice->stability >= MIN_STABILITY;
 }
 
@@ -272,8 +272,8 @@ declare_if_fit(const Advice *advice)
 	declaration_store(&candidate.declaration);
 	journal_note_declaration(candidate.declaration.name);
 	ereport(LOG, errmsg("weir declared statement \"%s\"", candidate.declaration.name),
-			errdetail("It took %.0f%% of the database's time, in %lld calls.", advice->share * 100,
-					  (long long) advice->calls),
+			errdetail("It took %.0f%% of the database's time, in %lld calls.",
+					  advice->fraction * 100, (long long) advice->calls),
 			errhint("weir.decelerate undoes this for good."));
 	return true;
 }

@@ -50,12 +50,12 @@ refine(double *cumulative, const int *counted, int first, int end)
 	int middle = (first + end) / 2;
 	double left = counted[middle] - counted[first];
 	double right = counted[end] - counted[middle];
-	double share =
+	double fraction =
 		fabs(left - right) > THRESHOLD * sqrt(left + right) ? left / (left + right) : 0.5;
 
 	if (end - first == 1)
 		return;
-	cumulative[middle] = cumulative[first] + share * (cumulative[end] - cumulative[first]);
+	cumulative[middle] = cumulative[first] + fraction * (cumulative[end] - cumulative[first]);
 	refine(cumulative, counted, first, middle);
 	refine(cumulative, counted, middle, end);
 }
@@ -130,15 +130,15 @@ density_by_wavelet(const Density *density, double x)
 }
 
 static double
-wavelet_quantile(const Density *density, double share)
+wavelet_quantile(const Density *density, double fraction)
 {
 	const double *cumulative = density->cumulative;
 	int bin = 0;
 
 	for (int step = WAVELET_BINS / 2; step > 0; step /= 2)
-		bin += cumulative[bin + step] <= share ? step : 0;
+		bin += cumulative[bin + step] <= fraction ? step : 0;
 	return density->low + (density->high - density->low) / WAVELET_BINS *
-							  (bin + (share - cumulative[bin]) /
+							  (bin + (fraction - cumulative[bin]) /
 										 Max(cumulative[bin + 1] - cumulative[bin], 1e-12));
 }
 

@@ -18,7 +18,8 @@
 /* Twice or half the rate is then just significant. */
 #define RATE_TOLERANCE 0.25
 
-/* A column that rises in this share of all steps, as a serial number does, is always on the move.
+/* A column that rises in this fraction of all steps, as a serial number does, is always on the
+ * move.
  */
 #define TREND 0.95
 

@@ -13,11 +13,11 @@
 #include "tuning/models/model.h"
 #include "tuning/models/numbers.h"
 
-/* A heavy hitter has this many rows of the sample, and this share of them. */
+/* A heavy hitter has this many rows of the sample, and this fraction of them. */
 #define HEAVY_ROWS 8
-#define HEAVY_SHARE (1.0 / 256)
+#define HEAVY_FRACTION (1.0 / 256)
 
-/* By Good and Turing, the share of values seen once is that of the values not seen. */
+/* By Good and Turing, the fraction of values seen once is that of the values not seen. */
 #define NEGLIGIBLE_UNSEEN 0.02
 #define LEAST_LIGHT_ROWS 16
 
@@ -52,18 +52,18 @@ compare_keyed(const void *a, const void *b)
 static int
 heavier_first(const ListCell *a, const ListCell *b)
 {
-	double left = ((const HeavyHitter *) lfirst(a))->share;
-	double right = ((const HeavyHitter *) lfirst(b))->share;
+	double left = ((const HeavyHitter *) lfirst(a))->fraction;
+	double right = ((const HeavyHitter *) lfirst(b))->fraction;
 
 	return (left < right) - (left > right);
 }
 
 static void
-add_heavy(ColumnModel *model, int row, double share)
+add_heavy(ColumnModel *model, int row, double fraction)
 {
 	HeavyHitter *hitter = palloc(sizeof(HeavyHitter));
 
-	*hitter = (HeavyHitter){row, share};
+	*hitter = (HeavyHitter){row, fraction};
 	model->heavy = lappend(model->heavy, hitter);
 }
 
@@ -90,7 +90,7 @@ count_values(ColumnModel *model, int nrows)
 	{
 		while (end < count && hashed[end].key == hashed[first].key)
 			end++;
-		if (end - first >= Max(HEAVY_ROWS, nrows * HEAVY_SHARE))
+		if (end - first >= Max(HEAVY_ROWS, nrows * HEAVY_FRACTION))
 		{
 			add_heavy(model, hashed[first].row, (double) (end - first) / nrows);
 			continue;

@@ -12,7 +12,7 @@
 typedef struct HeavyHitter
 {
 	int row; /* of the sample, that has it */
-	double share;
+	double fraction;
 } HeavyHitter;
 
 typedef struct ColumnModel

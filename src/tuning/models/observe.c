@@ -206,7 +206,7 @@ record(SharedSample *sample, const Observation *seen)
 	sample_add_arrivals(sample, seen->rows, list_length(seen->ends), until);
 }
 
-/* As many as the sample holds, until it is full; and then a share of the new rows */
+/* As many as the sample holds, until it is full; and then a fraction of the new rows */
 static int64
 rows_wanted(const SharedSample *sample, int64 new_rows, int natts)
 {

@@ -12,7 +12,7 @@
 #include "tuning/simulation/search.h"
 
 /* Of the budget, after which one worker that has fallen behind gets help */
-#define WHOLE_SHARE 0.125
+#define WHOLE_FRACTION 0.125
 
 static bool
 is_limit(const ErrorData *error)
@@ -62,7 +62,7 @@ forecast_load(const Subject *subject, double rate_factor, double seconds)
 
 	if (error != NULL)
 		ReThrowError(error);
-	trial.patience_us = trial.candidate->can_split ? budget_us * WHOLE_SHARE : 0;
+	trial.patience_us = trial.candidate->can_split ? budget_us * WHOLE_FRACTION : 0;
 	whole = run_within(&trial, deadline - processor_us());
 	if (whole.load < 1 || whole.limit != NULL || !trial.candidate->can_split)
 		return whole;

@@ -20,12 +20,12 @@
 #define MAX_CANDIDATES 32
 
 /* Parts of the budget: the least for a trial of the running plan, the most for any, and for all */
-#define TRIAL_SHARE (1.0 / 100)
-#define CANDIDATE_SHARE (1.0 / 3)
-#define SEARCH_SHARE (2.0 / 3)
+#define TRIAL_FRACTION (1.0 / 100)
+#define CANDIDATE_FRACTION (1.0 / 3)
+#define SEARCH_FRACTION (2.0 / 3)
 
 /* Kept from the last candidate, since a gain that there is no time to confirm is lost */
-#define CONFIRMATION_SHARE (1.0 / 6)
+#define CONFIRMATION_FRACTION (1.0 / 6)
 
 #define FIRST_ROWS 16
 #define MAX_ROWS_TRIED (1 << 20)
@@ -56,7 +56,7 @@ typedef struct Search
 static double
 allowance(const Search *search)
 {
-	return Min(search->budget_us * CANDIDATE_SHARE,
+	return Min(search->budget_us * CANDIDATE_FRACTION,
 			   search->start_us + search->budget_us - search->reserved_us - processor_us());
 }
 
@@ -75,7 +75,7 @@ measure(Search *search, Candidate *candidate, double rival)
 	trial->max_cost_us = rival > 0 ?
 							 HOPELESS_FACTOR * (double) trial->max_rows / rival * USECS_PER_SEC :
 							 get_float8_infinity();
-	for (int i = 0; i < MAX_REPEATS && spent_us < search->budget_us * TRIAL_SHARE / 2; i++)
+	for (int i = 0; i < MAX_REPEATS && spent_us < search->budget_us * TRIAL_FRACTION / 2; i++)
 	{
 		if ((candidate->error = trial_run(trial, Min(allowance(search), allowed_us))) != NULL)
 			return 0;
@@ -118,7 +118,7 @@ calibrate(Search *search)
 {
 	Trial *trial = &search->trial;
 	Candidate *best = trial->candidate = search->best;
-	double wanted_us = search->budget_us * TRIAL_SHARE;
+	double wanted_us = search->budget_us * TRIAL_FRACTION;
 
 	for (trial->max_cost_us = get_float8_infinity();;)
 	{
@@ -192,7 +192,7 @@ next_plan(const Search *search, RuleGroup group)
 	ListCell *cell;
 
 	if (list_length(search->candidates) == MAX_CANDIDATES || search->best->error != NULL ||
-		processor_us() > search->start_us + search->budget_us * SEARCH_SHARE)
+		processor_us() > search->start_us + search->budget_us * SEARCH_FRACTION)
 		return NULL;
 	foreach(cell, search->best->neighbours[group])
 	{
@@ -270,7 +270,7 @@ search_plans(const Subject *subject, bool is_requested)
 	if (running->error == NULL)
 		calibrate(&search);
 	rows_for_running = search.trial.max_rows;
-	search.reserved_us = search.budget_us * CONFIRMATION_SHARE;
+	search.reserved_us = search.budget_us * CONFIRMATION_FRACTION;
 	climb(&search);
 	search.reserved_us = 0;
 	search.trial.max_rows = rows_for_running;

@@ -18,7 +18,7 @@ typedef struct Forecast
 {
 	double seconds; /* that were simulated, which the budget may have cut short */
 	int64 rows;
-	double load; /* the share of the time that its busiest worker would work */
+	double load; /* the fraction of the time that its busiest worker would work */
 	int64 memory_bytes;
 	int64 state_rows;
 	int workers;

@@ -40,7 +40,7 @@ subject_of_query(const ContinuousQuery *query)
 {
 	Subject *subject = palloc0(sizeof(Subject));
 	QueryStatus status = query_status_get(query->anchor);
-	Oid result = query->parts[PART_RESULT];
+	Oid result = query->result;
 	ListCell *cell;
 
 	subject->is_query = true;
@@ -48,7 +48,7 @@ subject_of_query(const ContinuousQuery *query)
 		.name = DatumGetCString(DirectFunctionCall1(regclassout, ObjectIdGetDatum(result))),
 		.owner = query->owner,
 		.search_path = "pg_catalog",
-		.sql = definition_text(query->parts[PART_DEFINITION]),
+		.sql = definition_text(query->definition),
 		.plan = choices_name(choices_parse(query->options.plan))};
 	subject->label = label_get(query->anchor, 0);
 	subject->result_is_stream = relation_is_stream(result);

@@ -1,5 +1,5 @@
 /*
- * advice.c
+ * advice_gather.c
  *	  Merges the entries of the workload that one declaration would serve, and
  *	  ranks them.
  */
@@ -100,7 +100,7 @@ advice_gather(Effort effort)
 	{
 		Advice *advice = lfirst(cell);
 
-		advice->share =
+		advice->fraction =
 			advice->total_ms > 0 ? advice->total_ms / Max(workload.total_ms, advice->total_ms) : 0;
 		estimate_stability(advice, workload.seconds);
 	}
