@@ -146,8 +146,9 @@ note 'a position and the rows that it counts';
 $node->sql(
 	q{CREATE TABLE counted (id int, extra int) USING weir_stream;
 	  INSERT INTO counted VALUES (1, 1), (2, 2), (3, 3);
-	  SELECT weir.create_consumer('counted', 'c'); SELECT weir.read(NULL::counted, 'c', 2)});
+	  SELECT weir.sync(); SELECT weir.create_consumer('counted', 'c'); SELECT weir.read(NULL::counted, 'c', 2)});
 via_script('migrated', 'postgres');
+$node->sql('SELECT weir.sync()', 'migrated');
 is($node->sql("BEGIN; ALTER TABLE counted $_; SELECT id FROM weir.read(NULL::counted, 'c'); ROLLBACK", 'migrated'),
 	3, "a consumer reads on after $_")
   for 'ADD more int DEFAULT 7', 'DROP extra, ADD extra int';
