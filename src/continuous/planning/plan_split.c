@@ -10,7 +10,6 @@
 #include "postgres.h"
 
 #include "continuous/planning/stage.h"
-#include "plan/algebra/budget.h"
 
 /* Columns by which rows are shared out, and how each is hashed */
 typedef struct Cut

@@ -17,7 +17,7 @@
 #include "column/like.h"
 #include "engine/expressions/eval_call.h"
 #include "engine/expressions/eval_decimal.h"
-#include "plan/matching/sites.h"
+#include "plan/algebra/keys.h"
 
 static pg_attribute_always_inline void
 call_with_arguments(CallEvaluator *call, Selection selection, int nargs)

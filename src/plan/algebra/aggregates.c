@@ -60,7 +60,10 @@ aggregate_can_serialize(const Aggref *call)
 		   OidIsValid(form.aggcombinefn);
 }
 
-/* The serialisation functions are those of the plain state, so the moving one must be the same. */
+/*
+ * An aggregate's serialisation functions are for its plain state.  So a moving state of type
+ * internal can be saved only if the same transition function builds it.
+ */
 static bool
 has_portable_inverse(const Aggref *call, const FormData_pg_aggregate *form)
 {
@@ -69,7 +72,7 @@ has_portable_inverse(const Aggref *call, const FormData_pg_aggregate *form)
 			(aggregate_can_serialize(call) && form->aggmtransfn == form->aggtransfn));
 }
 
-/* Of a built-in aggregate whose state suits it whether or not rows can go; else STATE_NONE */
+/* The state of a count or an exact sum, which can both add and retract; else STATE_NONE */
 static StateKind
 reversible_kind(Oid transition)
 {
@@ -98,7 +101,7 @@ adding_kind(const Aggref *call)
 	StateKind kind = reversible_kind(form.aggtransfn);
 	const char *name = get_func_name(call->aggfnoid);
 
-	/* Sorted rows come as numerics, which PostgreSQL adds up faster. */
+	/* A call that sorts its input gets numerics, which PostgreSQL's own functions add faster. */
 	if (call->aggfnoid >= FirstGenbkiObjectId ||
 		(kind == STATE_DECIMAL_SUM && (call->aggdistinct != NIL || call->aggorder != NIL)))
 		return STATE_FUNCTIONS;
@@ -109,14 +112,14 @@ adding_kind(const Aggref *call)
 	return kind != STATE_NONE ? kind : STATE_FUNCTIONS;
 }
 
-/* Whether or not the call sorts its input */
+/* The caller must still check the call's DISTINCT and ORDER BY. */
 static StateKind
 retracting_kind(const Aggref *call)
 {
 	FormData_pg_aggregate form = aggregate_form(call);
 	Oid function = call->aggfnoid;
 
-	/* Nothing says that another's inverse is exact. */
+	/* The inverse function of an extension's aggregate may not be exact. */
 	if (function >= FirstGenbkiObjectId)
 		return STATE_NONE;
 	if (OidIsValid(form.aggsortop))
@@ -144,7 +147,7 @@ aggregate_is_repeatable(const Aggref *call)
 	if (kind == STATE_NONE || kind == STATE_EXACT_FLOAT)
 		return false;
 
-	/* Of equal values, an extreme and DISTINCT keep either. */
+	/* Of two equal values, such as 1.0 and 1.00, min, max and DISTINCT may keep either. */
 	return kind == STATE_COUNT || (kind != STATE_TOP_VALUES && call->aggdistinct == NIL) ||
 		   equal_means_identical(first_argument(call));
 }
@@ -158,7 +161,10 @@ aggregate_state_plan(const Aggref *call, bool retracts)
 	if (!retracts)
 		return (StatePlan){kind, false};
 
-	/* The row that takes a distinct value away need not be the one that brought it. */
+	/*
+	 * Under DISTINCT the row that retracts a value may not be the one that added it, so equal
+	 * values must be identical.
+	 */
 	if (call->aggorder != NIL ||
 		(call->aggdistinct != NIL && kind != STATE_TOP_VALUES &&
 		 !(aggregate_is_repeatable(call) &&

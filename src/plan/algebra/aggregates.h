@@ -57,7 +57,7 @@ extern bool aggregate_is_repeatable(const Aggref *call);
 /* For min, max and their kin: the order in which the result is the first input */
 extern Oid aggregate_sort_operator(const Aggref *call);
 
-/* Can it be computed for parts of its rows?  The second is the call that adds up the parts. */
+/* Can it be computed as partial aggregates?  The second makes the call that combines them. */
 extern bool aggregate_can_combine(const Aggref *call);
 extern Aggref *aggregate_combining(const Aggref *call, Var *partial);
 

@@ -8,41 +8,13 @@
 #include "nodes/makefuncs.h"
 
 #include "compat/compat.h"
-#include "plan/algebra/budget.h"
+#include "plan/algebra/algebra.h"
 
 typedef struct Substitution
 {
 	List *columns;
 	List *replacements;
 } Substitution;
-
-Statement *statement;
-bool (*continuous_input)(Oid relid);
-
-void
-refuse(const char *construct)
-{
-	if (continuous_input != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot maintain a continuous query with %s", construct),
-			errhint("Rewrite the query without it, or do that part in a view over its result."));
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot accelerate a statement with %s", construct),
-			errhint("Rewrite the statement without it, or leave it to the stock planner."));
-	pg_unreachable();
-}
-
-void
-refuse_past_limit(const char *what, int limit)
-{
-	if (continuous_input != NULL)
-		refuse(psprintf("more than %d %s", limit, what));
-	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot accelerate a statement with more than %d %s", limit, what),
-			errhint("Split the statement, or leave it to the stock planner."));
-	pg_unreachable();
-}
 
 Var *
 column_make(Oid type, int32 typmod, Oid collation, const char *name)

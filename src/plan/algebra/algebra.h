@@ -18,13 +18,7 @@
 #include "nodes/bitmapset.h"
 #include "nodes/parsenodes.h"
 
-#define MAX_STATEMENT_TABLES 64
-#define MAX_STATEMENT_TABLE_READS 512 /* with the copies that translation makes */
-#define MAX_STATEMENT_PARAMETERS 1000
-#define MAX_STATEMENT_DEPTH 16
-#define MAX_STATEMENT_COLUMNS 30000
-#define MAX_STATEMENT_SET_OPERATIONS 256
-#define MAX_STATEMENT_WINDOWS 256
+#include "plan/algebra/statement.h"
 
 typedef enum LogicalKind
 {
@@ -107,42 +101,6 @@ typedef struct LogicalColumn
 	Subquery *subquery;
 	struct Binding *binding; /* see lower.h */
 } LogicalColumn;
-
-typedef struct Statement
-{
-	Logical *root;
-	List *outputs;
-	int nparameters;
-	List *columns; /* of LogicalColumn; column n is element n - 1 */
-	List *tables;  /* every LOGICAL_TABLE */
-
-	/* What counts towards the limits */
-	int nset_operations;
-	int nwindows;
-	int nreferences;	/* to tables, as written */
-	int copying;		/* above 0 while a part of the query is translated for a second time */
-	int nexpanded;		/* see count_expansion() */
-	int nstock_columns; /* handed to stock plans */
-
-	/* See budget.h */
-	MemoryContext context;
-	MemoryContext scratch; /* emptied after each estimate */
-	Size max_bytes;
-	int64 steps;
-} Statement;
-
-/* The statement being planned.  Planning runs no user's code, so it is never nested. */
-extern Statement *statement;
-
-/*
- * While a continuous query is planned: says which relations it follows.  Only those become tables.
- * Whatever reads none is a generator with a subquery, whose parameters are its "exprs".
- */
-extern bool (*continuous_input)(Oid relid);
-
-/* Raises ERRCODE_FEATURE_NOT_SUPPORTED, naming the construct */
-extern void refuse(const char *construct) __attribute__((noreturn));
-extern void refuse_past_limit(const char *what, int limit) __attribute__((noreturn));
 
 extern Var *column_make(Oid type, int32 typmod, Oid collation, const char *name);
 extern Var *column_like(const Node *expr, const char *name);

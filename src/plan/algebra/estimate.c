@@ -13,7 +13,6 @@
 #include "utils/memutils.h"
 
 #include "compat/compat.h"
-#include "plan/algebra/budget.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/estimate.h"
 #include "storage/table_version.h"
@@ -130,10 +129,10 @@ typedef struct Estimate
 static Estimate estimate(const Logical *rel);
 
 static void
-add_columns(Estimate *whole, const Estimate *part)
+add_columns(Estimate *whole, const Estimate *input)
 {
-	whole->defined = bms_join(whole->defined, part->defined);
-	whole->used = bms_join(whole->used, part->used);
+	whole->defined = bms_join(whole->defined, input->defined);
+	whole->used = bms_join(whole->used, input->used);
 }
 
 static void

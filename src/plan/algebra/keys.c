@@ -10,7 +10,12 @@
 
 #include "compat/compat.h"
 #include "plan/algebra/keys.h"
-#include "plan/matching/sites.h"
+
+bool
+is_integer_type(Oid type)
+{
+	return type == INT2OID || type == INT4OID || type == INT8OID;
+}
 
 bool
 type_is_word(Oid type)

@@ -36,6 +36,8 @@ extern SortGroupClause *key_group_clause(const KeySpec *key);
 /* Are values of the expression that its type calls equal the same bytes, unlike 1.0 and 1.00? */
 extern bool equal_means_identical(const Node *expr);
 
+extern bool is_integer_type(Oid type);
+
 /* Does the type's default btree order match that of its Datums as signed integers? */
 extern bool type_is_word(Oid type);
 

@@ -20,8 +20,8 @@
 #include "catalog/dependencies.h"
 #include "column/like.h"
 #include "compat/compat.h"
+#include "plan/algebra/keys.h"
 #include "plan/algebra/safety.h"
-#include "plan/matching/sites.h"
 
 bool plan_cautiously;
 
@@ -222,7 +222,7 @@ find_fallible(Node *node, void *context)
 	if (IsA(node, Var))
 		return column_at(((Var *) node)->varattno)->subquery != NULL;
 
-	/* Only the size of an array of arrays can be wrong. */
+	/* An array constructor fails only if its elements are arrays of different sizes. */
 	if (!node_is_portable(node) || (IsA(node, ArrayExpr) && ((ArrayExpr *) node)->multidims) ||
 		(may_fail(node) && !(IsA(node, OpExpr) && has_harmless_operand((OpExpr *) node))))
 		return true;

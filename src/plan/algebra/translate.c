@@ -17,7 +17,6 @@
 
 #include "compat/compat.h"
 #include "plan/algebra/aggregates.h"
-#include "plan/algebra/budget.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/translate.h"
 
@@ -27,7 +26,7 @@ check_level(const Query *query, int depth)
 	if (depth > MAX_STATEMENT_DEPTH)
 		refuse_past_limit("levels of nesting", MAX_STATEMENT_DEPTH);
 
-	/* The stock planner takes cubic time over them, and cannot be cancelled meanwhile. */
+	/* The stock planner's time is cubic in the windows, and it cannot be cancelled meanwhile. */
 	if ((statement->nwindows += list_length(query->windowClause)) > MAX_STATEMENT_WINDOWS)
 		refuse_past_limit("windows", MAX_STATEMENT_WINDOWS);
 	if (query->commandType != CMD_SELECT || query->hasModifyingCTE)
@@ -129,7 +128,7 @@ translate_set_operation(Scope *scope, Node *tree)
 		return translate_query(rte->subquery, scope);
 	}
 
-	/* A chain of them nests as deep as it is long, and takes far longer to plan. */
+	/* A chain of set operations nests as deep as it is long, and is slow to plan. */
 	if (++statement->nset_operations > MAX_STATEMENT_SET_OPERATIONS)
 		refuse_past_limit("set operations", MAX_STATEMENT_SET_OPERATIONS);
 	left = translate_set_operation(scope, operation->larg);

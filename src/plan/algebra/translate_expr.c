@@ -15,7 +15,6 @@
 #include "utils/syscache.h"
 
 #include "compat/compat.h"
-#include "plan/algebra/budget.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/safety.h"
 #include "plan/algebra/storage_functions.h"
@@ -144,8 +143,8 @@ with_complete_arguments(Node *node)
 }
 
 /*
- * Some built-in functions, round(numeric) among them, are written in SQL and
- * meant to be inlined.  Stand-ins keep the stock planner off the arguments.
+ * Some built-in functions, round(numeric) among them, are written in SQL and meant to be inlined.
+ * The arguments are replaced by stand-ins meanwhile, so that only the call is simplified.
  */
 static Node *
 inline_builtin(Node *node)
@@ -262,7 +261,7 @@ translate_sublink(Scope *scope, SubLink *link)
 											linitial(subquery.outputs), (Node *) link);
 		case ANY_SUBLINK:
 		case ALL_SUBLINK:
-			/* Three-valued logic out of EXISTS, so that each part can be a probe. */
+			/* Written with EXISTS alone, so that each test can probe a synopsis. */
 			unknown = make_orclause(list_make2(exists_witness(scope, link, WITNESS_NULL_INSIDE),
 											   exists_witness(scope, link, WITNESS_NULL_OUTSIDE)));
 			return case_when(exists_witness(scope, link, WITNESS_DECISIVE),

@@ -1,6 +1,6 @@
 /*
  * translate_opaque.c
- *	  Leaves whole, for the stock planner, the parts of a continuous query that
+ *	  Leaves whole, for the stock planner, the subqueries of a continuous query that
  *	  read no stream.  What they take from outer rows becomes parameters.
  */
 #include "postgres.h"
@@ -77,7 +77,7 @@ find_parent_of_input(Node *node, void *context)
 	return false;
 }
 
-/* What to refuse in a query that follows nothing */
+/* The construct to name when a continuous query has no input */
 const char *
 why_no_input(Query *query)
 {
@@ -114,7 +114,7 @@ outer_values_to_parameters(Node *node, void *context)
 	{
 		int nparameters = list_length(opaque->generator->exprs);
 
-		/* A table's own values are stored as ever, but the outer row's come from blocks. */
+		/* The outer row's values come from blocks, so no function may ask how they are stored. */
 		node = expression_tree_mutator(node, outer_values_to_parameters, context);
 		if (list_length(opaque->generator->exprs) > nparameters)
 			refuse_storage_function(node);
@@ -158,7 +158,7 @@ translate_opaque(Query *query, Scope *parent)
 	return result;
 }
 
-/* From text, so that privileges, row security and generated columns are the parser's business */
+/* The query is parsed from text, so that privileges, row security and generated columns apply. */
 Query *
 select_all_from(const RangeTblEntry *rte)
 {

@@ -168,8 +168,8 @@ bounds_in_order(const Comparison *comparison, const AccessOrder *order)
 }
 
 /*
- * For "start <= v AND finish > v" over rows sorted by start: no row before the
- * first whose finish, or an earlier row's, exceeds v can qualify.
+ * For "start <= v AND finish > v" over rows sorted by start.  The running maximum of finish is
+ * sorted too, so a binary search can skip the rows where it does not exceed v.
  */
 static AccessBound *
 interval_bound(List *comparisons, const AccessOrder *order)
@@ -312,7 +312,7 @@ choose_layout(const Access *access, const Bitmapset *columns, const OrderHint *h
 		layout = make_layout(list_make1(order), comparisons, run);
 		cost = layout.visited * (wanted ? SORT_COST : 1);
 
-		/* A wide range loses to an order that can stop early; a narrow one does not. */
+		/* Under a LIMIT, the wanted order is better than a range unless that is narrow. */
 		if (best.meets_hint && hint->limited && layout.visited > run * NARROW_SELECTIVITY * 2)
 			continue;
 		if (cost < best_cost)
@@ -374,7 +374,10 @@ choose_keys(Access *access, List *quals, const Bitmapset *columns, double rows)
 	return run;
 }
 
-/* As a filter, "x > (SELECT ...)" would tie every row to the subquery's tables. */
+/*
+ * As a filter at time 0, "x > (SELECT ...)" would make every stored row depend on the subquery's
+ * tables.  It is searched for at each request instead.
+ */
 static bool
 searches_for_subquery(Expr *qual, const Bitmapset *columns)
 {

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "compat/compat.h"
-#include "plan/algebra/budget.h"
 #include "plan/lowering/lower.h"
 
 void

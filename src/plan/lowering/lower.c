@@ -192,7 +192,7 @@ starts_with_order(const Logical *rel, const OrderHint *hint)
 	return true;
 }
 
-/* With one window, the sort is ours, where a synopsis's order may make it free. */
+/* With one window clause weir does the sort, since a synopsis's order may save it. */
 static Lowered
 lower_window(Lowerer *lowerer, Logical *rel, const Bitmapset *needed, const OrderHint *hint)
 {
@@ -239,7 +239,10 @@ lower_branches(Lowerer *lowerer, List *branches, List *outputs, List *columns,
 	return result;
 }
 
-/* Such a limit reads only the start of a sorted synopsis, which keeping its result would need. */
+/*
+ * Such a limit only reads the start of a sorted synopsis.  Storing its result would save nothing,
+ * since upkeep would need that synopsis too.
+ */
 static bool
 limits_one_synopsis(const Logical *rel)
 {

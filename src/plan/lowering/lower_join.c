@@ -203,7 +203,10 @@ lower_source_in_place(const Pipeline *pipeline, const JoinStep *step, const Orde
 	return lowered;
 }
 
-/* Above the apply, the arguments are gone and a missing row must make all these null. */
+/*
+ * Computes the source's columns below the apply.  Above it the arguments are no longer set, and the
+ * columns must be null where the source has no row.
+ */
 static Physical *
 materialize(const Pipeline *pipeline, Physical *input, const Logical *source)
 {

@@ -372,7 +372,7 @@ merge_chain(Partitioner *partitioner, List *portable, int *used)
 	return aggregate_in_parts(partitioner, stack_on(next, top));
 }
 
-/* A hoisted value must not be computed, and perhaps fail, for a request that these turn away. */
+/* A hoisted value could fail, so it is computed only for requests that pass these quals. */
 static void
 note_gates(Partitioner *partitioner, List *quals)
 {

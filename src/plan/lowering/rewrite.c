@@ -13,7 +13,6 @@
 
 #include "compat/compat.h"
 #include "plan/algebra/aggregates.h"
-#include "plan/algebra/budget.h"
 #include "plan/algebra/conditions.h"
 #include "plan/lowering/precompute.h"
 #include "plan/lowering/rewrite.h"

@@ -47,7 +47,7 @@ static const Field subprogram_layout[] = {
 
 static const Field program_layout[PROGRAM_FIELDS];
 
-/* The first so many say what it holds, and the rest how it is kept current. */
+/* The first fields say what a synopsis holds, and the rest how it is kept current. */
 #define SYNOPSIS_CONTENT_FIELDS 4
 
 static const Field synopsis_layout[] = {

@@ -28,34 +28,34 @@ static bool
 hash_node(Node *node, void *context)
 {
 	uint32 *hash = context;
-	uint32 part;
+	uint32 term;
 
 	if (node == NULL || is_site(node))
 		return false;
 	switch (nodeTag(node))
 	{
 		case T_Var:
-			part = (uint32) ((Var *) node)->varno << 16 | (uint16) ((Var *) node)->varattno;
+			term = (uint32) ((Var *) node)->varno << 16 | (uint16) ((Var *) node)->varattno;
 			break;
 		case T_RangeTblEntry:
-			part = ((RangeTblEntry *) node)->rtekind == RTE_RELATION ?
+			term = ((RangeTblEntry *) node)->rtekind == RTE_RELATION ?
 					   ((RangeTblEntry *) node)->relid :
 					   0;
 			break;
 		case T_FuncExpr:
-			part = ((FuncExpr *) node)->funcid;
+			term = ((FuncExpr *) node)->funcid;
 			break;
 		case T_Aggref:
-			part = ((Aggref *) node)->aggfnoid;
+			term = ((Aggref *) node)->aggfnoid;
 			break;
 		case T_ScalarArrayOpExpr:
-			part = T_OpExpr;
+			term = T_OpExpr;
 			break;
 		default:
-			part = nodeTag(node);
+			term = nodeTag(node);
 			break;
 	}
-	*hash = *hash * 31 + part;
+	*hash = *hash * 31 + term;
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, hash_node, context,
 								 QTW_EXAMINE_RTES_BEFORE | QTW_IGNORE_JOINALIASES);
@@ -84,7 +84,10 @@ has_whole_row(Node *node, void *context)
 	return expression_tree_walker(node, has_whole_row, context);
 }
 
-/* Sites are computed before the plan runs, which would be too soon for a guarded cast. */
+/*
+ * Sites are computed before the plan runs.  So a cast that can fail is no site under a CASE or a
+ * COALESCE, which might never have reached it.
+ */
 static bool
 takes_as_site(const Shaper *shaper, Node *node)
 {
@@ -191,7 +194,7 @@ blank_alias(const Shaper *shaper, const RangeTblEntry *rte)
 	else if (rte->rtekind == RTE_FUNCTION || rte->rtekind == RTE_VALUES ||
 			 rte->rtekind == RTE_TABLEFUNC)
 	{
-		/* The stock planner counts these. */
+		/* The stock planner needs the number of names, but not the names. */
 		for (int i = 0; i < list_length(rte->eref->colnames); i++)
 			names = lappend(names, &blank);
 	}
@@ -249,7 +252,10 @@ shape_query(Shaper *shaper, Query *original)
 	query->canSetTag = true;
 	query->stmt_location = query->stmt_len = 0;
 
-	/* Set also for a role that bypasses the policies; those that apply are in the range table. */
+	/*
+	 * This flag is set even for a role that bypasses the policies, so it is not in the shape.
+	 * The policies that apply are in the range table.
+	 */
 	query->hasRowSecurity = false;
 	return (Node *) query;
 }
@@ -280,7 +286,7 @@ shape_node(Node *node, void *context)
 	shaper->guards -= guards;
 	if (IsA(node, JoinExpr))
 	{
-		/* The quals say all that these do. */
+		/* USING is already spelt out in the join's quals. */
 		((JoinExpr *) node)->alias = ((JoinExpr *) node)->join_using_alias = NULL;
 		((JoinExpr *) node)->usingClause = NIL;
 	}

@@ -76,7 +76,7 @@ pattern_match(const Pattern *declared, const Pattern *statement, List **argument
 	return equal(declared->shape, statement->shape);
 }
 
-/* A repeated parameter of the first would ask for values that the second need not have. */
+/* If "wide" uses one parameter at two sites, "narrow" may give them different values. */
 bool
 pattern_covers(const Pattern *wide, const Pattern *narrow)
 {

@@ -16,13 +16,8 @@
 
 #include "column/vector.h"
 #include "compat/compat.h"
+#include "plan/algebra/keys.h"
 #include "plan/matching/sites.h"
-
-bool
-is_integer_type(Oid type)
-{
-	return type == INT2OID || type == INT4OID || type == INT8OID;
-}
 
 static bool
 are_sites(List *nodes)

@@ -43,8 +43,6 @@ extern Expr *site_constant(const Site *site);
 /* Are the two the same expression, or integer or text literals of one value? */
 extern bool site_values_agree(Expr *a, Expr *b);
 
-extern bool is_integer_type(Oid type);
-
 /* The same built-in comparison for other integer widths; InvalidOid if opno is not one */
 extern Oid integer_comparison(Oid opno, Oid lefttype, Oid righttype);
 

@@ -14,7 +14,10 @@
 #include "plan/lowering/rewrite.h"
 #include "plan/upkeep/change_paths.h"
 
-/* A row of each of the tables exists, and the quals hold for them and the row below. */
+/*
+ * What the walk knows of any row below that matters: it joins to a row of each of these tables, and
+ * the quals hold for them.
+ */
 typedef struct Trail
 {
 	List *tables;
@@ -73,7 +76,7 @@ tests_for_null(List *quals)
 	return false;
 }
 
-/* NOT IN has routes that are tied to nothing, but only a null takes them. */
+/* NOT IN has change paths with no key, but only a row with a null follows them. */
 static bool
 is_narrow(const Logical *join)
 {
@@ -145,7 +148,10 @@ with_siblings(Trail trail, const Logical *join, const JoinItem *item)
 		trail = with_support(trail, sibling->source);
 	}
 
-	/* These may hold for an absent row, and not for the changed one. */
+	/*
+	 * Quals above an outer or anti join may hold when the item has no row, so they cannot be asked
+	 * of the changed row.
+	 */
 	if (item->type != JOIN_INNER)
 	{
 		trail.quals = quals_not_reading(trail.quals, logical_defined(item->source));

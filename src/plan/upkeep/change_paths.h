@@ -2,7 +2,7 @@
  * change_paths.h
  *	  How a table's changed row leads to the parts of a result that it may alter.
  *
- * A route is an inner join of tables alone, that starts at the changed one.  It
+ * A change path is an inner join of tables alone, starting at the changed one.  It
  * leaves out whatever could only narrow the result, so it may reach too many
  * parts but never too few, provided that a row that went is joined to the other
  * tables as they were, and a row that came to them as they are.
@@ -22,7 +22,7 @@ typedef struct ChangePath
 } ChangePath;
 
 /*
- * Lists a route for each table that the node, or "exprs" over its rows, reads.
+ * Lists a change path for each table that the node, or "exprs" over its rows, reads.
  * "key_quals" select one part, each as "key = value".  Returns false if some
  * table does not lead to the keys.
  */

@@ -82,7 +82,7 @@ list_branches(Logical *rel, List *quals, List *exprs, List **branches)
 	return true;
 }
 
-/* A group keeps its key when its first row goes, so no other row may spell it otherwise. */
+/* A group keeps its key when its first row goes, so equal keys must be identical. */
 static bool
 can_save_states(const Logical *rel)
 {

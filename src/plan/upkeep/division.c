@@ -188,7 +188,7 @@ node_is_repeatable(const Logical *rel)
 			return false;
 	}
 
-	/* In place of a computed key, a group has the columns of whichever row came first. */
+	/* A group keeps its first row's columns, and not a computed key, so those could differ. */
 	foreach(cell, rel->keys)
 	{
 		if (expr_as_column(lfirst(cell)) == 0 || expr_subqueries(lfirst(cell)) != NIL)

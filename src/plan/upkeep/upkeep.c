@@ -32,8 +32,10 @@
 /* A key with more rows than this is better patched than written anew. */
 #define MAX_REFILLED_ROWS 256.0
 
-/* So few groups share one saved aggregate, which needs no copy of a table to find each one's rows
- * in. */
+/*
+ * So few groups are all kept by one saved aggregate.  Then no copy of a table is needed to find
+ * each group's rows.
+ */
 #define FEW_GROUPS 32.0
 
 /* Rows that computing a result whole may visit */
@@ -69,7 +71,7 @@ draft_saved_aggregate(const Draft *draft, const Division *division)
 												 find_saved_aggregate(draft->source, division);
 }
 
-/* A saved aggregate must hear of every row, even in a part that the filters above it would drop. */
+/* A saved aggregate must get every row, even in a part that the filters above it would drop. */
 static bool
 try_division(const Draft *draft, Division division, Upkeep upkeep, Strategy *strategy)
 {
@@ -185,7 +187,9 @@ rows_to_recompute(Logical *rel)
 	return rel->kind == LOGICAL_JOIN ? order_join(rel, NULL, false)->cost : rows;
 }
 
-/* The node is not to rest in a synopsis again.  A join that a limit sorts is, to be read in order.
+/*
+ * A copy of the node that is computed from its inputs, and not stored whole again.  A join under a
+ * sort and a limit is stored, so that it can be read in order.
  */
 static Logical *
 from_its_inputs(const Logical *rel)
@@ -253,7 +257,7 @@ keep_source_order(Draft *draft)
 		draft_set_order(draft, order_of_keys(rel->keys, rel->clauses));
 }
 
-/* Old rows that could come out otherwise if computed again carry their parts' keys. */
+/* If computing the old rows again might give other bytes, each row stores its part's keys. */
 static void
 prepare_regroup(Draft *draft, const Division *division)
 {

@@ -12,7 +12,7 @@
 
 #include "column/bitmap.h"
 #include "engine/expressions/eval_call.h"
-#include "plan/matching/sites.h"
+#include "plan/algebra/keys.h"
 #include "scan/analytics/block_filter.h"
 #include "scan/analytics/column_condition.h"
 

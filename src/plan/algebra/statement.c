@@ -1,6 +1,6 @@
 /*
- * budget.c
- *	  Refuses a statement that has become too costly to plan.
+ * statement.c
+ *	  Refuses a statement that cannot be planned, or has become too costly to.
  */
 #include "postgres.h"
 
@@ -8,11 +8,39 @@
 #include "utils/memutils.h"
 
 #include "compat/compat.h"
-#include "plan/algebra/budget.h"
+#include "plan/algebra/statement.h"
 
 #define MAX_PLANNING_MB 256
 #define MAX_PLANNING_STEPS 200000000
 #define MAX_EXPANDED_NODES 100000
+
+Statement *statement;
+bool (*continuous_input)(Oid relid);
+
+void
+refuse(const char *construct)
+{
+	if (continuous_input != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot maintain a continuous query with %s", construct),
+			errhint("Rewrite the query without it, or do that part in a view over its result."));
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot accelerate a statement with %s", construct),
+			errhint("Rewrite the statement without it, or leave it to the stock planner."));
+	pg_unreachable();
+}
+
+void
+refuse_past_limit(const char *what, int limit)
+{
+	if (continuous_input != NULL)
+		refuse(psprintf("more than %d %s", limit, what));
+	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot accelerate a statement with more than %d %s", limit, what),
+			errhint("Split the statement, or leave it to the stock planner."));
+	pg_unreachable();
+}
 
 static Size
 allocated_bytes(void)
