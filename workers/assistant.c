@@ -16,6 +16,8 @@
 #include "continuous/running/request.h"
 #include "continuous/running/step.h"
 #include "shmem/crew.h"
+#include "engine/driver.h"
+#include "engine/monitor.h"
 #include "workers/worker.h"
 
 #define IDLE_EXIT_MS (60 * 1000)
@@ -87,7 +89,7 @@ run_share(Running *running, const ContinuousQuery *query, const CrewRequest *req
 	else
 	{
 		executable->tick++;
-		monitor_begin(&executable->monitor, executable);
+		monitor_begin(executable);
 		gathers_send(executable->flow);
 	}
 	query_end_inputs(running, query, false);

@@ -8,6 +8,7 @@
 
 #include "catalog/settings.h"
 #include "continuous/running/sharing.h"
+#include "continuous/running/step.h"
 #include "workers/runner.h"
 #include "workers/worker.h"
 

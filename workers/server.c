@@ -16,6 +16,7 @@
 #include "engine/dispatch.h"
 #include "engine/rows/message.h"
 #include "engine/synopses/version.h"
+#include "engine/driver.h"
 #include "workers/worker.h"
 
 #define IDLE_EXIT_MS (10 * 60 * 1000)
@@ -48,8 +49,8 @@ read_request(const Task *task, int *first)
 	restrict_to_role(version->build->owner);
 	executable = version_acquire_share(version, merge_id, columns);
 	nrows = (int) message_get_word(&cursor);
-	executable->share = nrows == 1 ? task->share : 0;
-	executable->nshares = nrows == 1 ? task->nshares : 1;
+	executable->share.number = nrows == 1 ? task->share : 0;
+	executable->share.count = nrows == 1 ? task->nshares : 1;
 	*first = nrows == 1 ? 0 : nrows * task->share / task->nshares;
 	end = nrows == 1 ? 1 : nrows * (task->share + 1) / task->nshares;
 
@@ -88,7 +89,7 @@ run_task(Task *task)
 	Executable *executable = read_request(task, &first);
 	StringInfoData reply;
 
-	executable->task_state = &task->state;
+	executable->share.task_state = &task->state;
 	executable->may_give_up = true;
 	initStringInfo(&reply);
 	for (int row = first; row < executable->batch_rows && reply.len <= MAX_REPLY_BYTES; row++)

@@ -1,16 +1,13 @@
 /*
  * executable.c
- *	  Sets up a program's operators, and runs one request through them.
+ *	  An executable's scalars and memory.
  */
 #include "postgres.h"
 
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "engine/operators/op.h"
-
-/* The loader holds rows uncompressed while it sorts them. */
-#define TIME_ZERO_MEMORY_FACTOR 8
+#include "engine/executable.h"
 
 /* Below this, a tiny work_mem is no reason to give a request up. */
 #define MIN_WORKING_BYTES ((Size) 8 * 1024 * 1024)
@@ -27,7 +24,7 @@ executable_create(const Program *program, const Contents *contents, MemoryContex
 		MemoryContextAllocZero(context, sizeof(Vector *) * (list_length(program->columns) + 1));
 	executable->memory_limit = arena_bytes;
 	executable->reusable = true;
-	executable->nshares = 1;
+	executable->share.count = 1;
 	return executable;
 }
 
@@ -78,73 +75,6 @@ executable_check_memory(Executable *executable, MemoryContext context)
 				errhint("Raise weir.memory, or leave the statement to the stock planner."));
 }
 
-static void
-compile_part(Executable *executable, const Subprogram *part)
-{
-	MemoryContext previous = MemoryContextSwitchTo(executable->context);
-
-	executable->nfed = list_length(part->scalars);
-	executable->fed = op_scalars(executable, part->scalars);
-	executable->root =
-		op_create(executable, part->root, vectors_used(executable->program, part->outputs));
-	executable->noutputs = list_length(part->outputs);
-	executable->evaluators = evaluators_compile(executable, executable->root, part->outputs);
-	executable->outputs = evaluator_results(executable->evaluators, executable->noutputs);
-	executable->scratch = executable_add_context(executable);
-	MemoryContextSwitchTo(previous);
-}
-
-void
-executable_compile(Executable *executable)
-{
-	Subprogram whole = {executable->program->root, executable->program->outputs, NIL};
-
-	for (int id = 1; id <= executable->program->nparameters; id++)
-		whole.scalars = lappend_int(whole.scalars, id);
-	compile_part(executable, &whole);
-}
-
-Executable *
-executable_for_loader(const Program *program, const Subprogram *part, const Contents *contents)
-{
-	Executable *executable = executable_create(program, contents, CurrentMemoryContext);
-
-	executable->memory_limit =
-		Max(arena_bytes * TIME_ZERO_MEMORY_FACTOR, (Size) maintenance_work_mem * 1024);
-	if (part != NULL)
-		compile_part(executable, part);
-	else
-		executable_compile(executable);
-	return executable;
-}
-
-void
-executable_compile_share(Executable *executable, const Physical *merge, List *columns)
-{
-	MemoryContext previous = MemoryContextSwitchTo(executable->context);
-	Bitmapset *needed = NULL;
-	ListCell *cell;
-
-	executable->merge = as_merge(merge);
-	executable->nfed = list_length(executable->merge->shipped);
-	executable->fed = op_scalars(executable, executable->merge->shipped);
-	foreach(cell, columns)
-		needed = bms_add_member(needed, lfirst_int(cell));
-	executable->root = op_create(executable, linitial(merge->inputs), needed);
-	executable->outputs = palloc(sizeof(Vector *) * list_length(columns));
-	foreach(cell, columns)
-		executable->outputs[executable->noutputs++] = op_vector(executable->root, lfirst_int(cell));
-	MemoryContextSwitchTo(previous);
-}
-
-void
-executable_feed(Executable *executable, const NullableDatum *batch, int nrows)
-{
-	executable->batch = batch;
-	executable->batch_rows = nrows;
-	executable->batch_serial++;
-}
-
 void
 executable_load_row(Executable *executable, int row)
 {
@@ -154,39 +84,4 @@ executable_load_row(Executable *executable, int row)
 
 		vector_set_scalar(executable->fed[i], value->value, value->isnull);
 	}
-}
-
-void
-executable_begin(Executable *executable, int row)
-{
-	executable->tick++;
-	executable->worker_requests = 0;
-	executable->batch_row = row;
-	monitor_begin(&executable->monitor, executable);
-	executable_load_row(executable, row);
-	op_rewind(executable->root, ALL_ROWS);
-}
-
-int
-executable_next(Executable *executable)
-{
-	int count = op_next(executable->root);
-	MemoryContext previous;
-
-	if (count == 0 || executable->evaluators == NULL)
-		return count;
-	MemoryContextReset(executable->scratch);
-	previous = MemoryContextSwitchTo(executable->scratch);
-	count = op_evaluate(executable->root, executable->evaluators, executable->noutputs, count);
-	MemoryContextSwitchTo(previous);
-	return count;
-}
-
-void
-executable_end(Executable *executable)
-{
-	ListCell *cell;
-
-	foreach(cell, executable->request_contexts)
-		context_empty(lfirst(cell));
 }

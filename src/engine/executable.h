@@ -1,19 +1,20 @@
 /*
  * executable.h
- *	  A program made ready to run in this process, over one version's synopses.
+ *	  What a plan's operators have in common while they run in this process.
  *
- * Give it a batch of the parameter stream with executable_feed().  For each row
- * of that, a request, call executable_begin(), then executable_next() until it
- * returns 0 or enough, then executable_end().
- * All buffers are made once, so a light request allocates nothing.
+ * Statements, scans and continuous queries all have one.  What only one of those
+ * uses needs is in a struct of its own, which the others leave NULL.  driver.h
+ * makes the operators and runs requests through them.
  */
 #ifndef WEIR_EXECUTABLE_H
 #define WEIR_EXECUTABLE_H
 
+#include "nodes/memnodes.h"
 #include "port/atomics.h"
+#include "utils/memutils.h"
 
-#include "engine/monitor.h"
 #include "engine/synopses/synopsis.h"
+#include "shmem/watches.h"
 
 /* What a scan reads of one table: the rows at these positions, or with NULL all that are live */
 typedef struct ScanInput
@@ -25,6 +26,54 @@ typedef struct ScanInput
 
 /* op_scan.c.  One for each TableVersion. */
 extern List *whole_table_inputs(const List *tables);
+
+/* See monitor.h */
+typedef struct Monitor
+{
+	uint64 plan; /* as watches name it; 0 if it cannot be watched */
+	List *lines; /* the Physical of each line of weir.explain, or NULL */
+	uint32 generation;
+	Watch *watch;
+	bool is_metering; /* this request */
+	int weight;		  /* the requests that it stands for */
+	int skipped;
+
+	/* Of the requests measured since the weight was set */
+	int64 calls;
+	int64 nanoseconds;
+} Monitor;
+
+/* This process's share, when workers split a plan's keys or rows among them */
+typedef struct WorkShare
+{
+	int number;
+	int count;					   /* 1 if the plan is not split */
+	const uint8 *partition_shares; /* NULL to give each an even stretch of the partitions */
+	int64 *partition_rows;		   /* if not NULL, splits count their rows here */
+	pg_atomic_uint32 *task_state;  /* in a serving worker */
+} WorkShare;
+
+/* For answering a declared statement from one of its versions */
+typedef struct StatementRun
+{
+	const struct StatementVersion *version;
+	const MergePlan *merge; /* in a serving worker, which runs only what is below this */
+	uint64 worker_requests; /* of this request, that workers served */
+
+	/* An idle executable is used again only while these are the same. */
+	uint64 build_serial;
+	uint64 contents_generation;
+	uint64 code_generation;
+} StatementRun;
+
+/* For filling a synopsis, or for following a message of changes */
+typedef struct LoaderRun
+{
+	List *inputs;			 /* ScanInputs; a table that has none sends no rows */
+	uint64 earlier_sequence; /* of the synopses before the message */
+	int64 *allowance;		 /* of rows to read; NULL for no limit */
+	const struct SavedStateRequest *saved_request;
+} LoaderRun;
 
 struct Compiler;
 struct Executable;
@@ -39,7 +88,6 @@ typedef struct Executable
 	const Program *program;
 	const Contents *contents;
 	uint64 sequence;  /* of the version being read */
-	List *inputs;	  /* ScanInputs; a table that has none sends no rows */
 	Vector **scalars; /* by column number; the parameters are 1 to n */
 	uint64 tick;	  /* counts requests */
 
@@ -51,7 +99,6 @@ typedef struct Executable
 	int batch_row; /* of the current request */
 	uint64 batch_serial;
 
-	OpConstructor create_own; /* for the kinds of node from FIRST_OWN_KIND on */
 	struct Op *root;
 	int noutputs;
 	struct Evaluator **evaluators;
@@ -77,69 +124,48 @@ typedef struct Executable
 
 	bool reusable; /* may outlive the query that made it */
 
-	struct EState *executor; /* in a node of a stock plan, whose Params it can then read */
+	WorkShare share;
 
-	/* In the loader, for a message */
-	uint64 earlier_sequence;
-	int64 *allowance; /* of rows to read */
-	const struct SavedStateRequest *saved_request;
-
-	/* Outside the loader */
-	const struct StatementVersion *version;
-	uint64 build_serial;
-	uint64 contents_generation;
-	uint64 code_generation;
-	uint64 worker_requests; /* of this request, that workers served */
-
-	/* In a continuous query.  The function may give a kernel for a call, or NULL. */
-	struct Flow *flow;
+	/* Optional: operators for the kinds from FIRST_OWN_KIND on, and kernels for some calls */
+	OpConstructor create_own;
 	struct Evaluator *(*compile_own)(struct Compiler *compiler, Expr *expr);
 
-	/* Of the workers that split the plan's keys among them */
-	int share;
-	int nshares;
-	const uint8 *partition_shares; /* NULL to give each an even stretch of the partitions */
-	int64 *partition_rows;		   /* if not NULL, splits count their rows here */
-
-	/* In a serving worker */
-	const MergePlan *merge;
-	pg_atomic_uint32 *task_state;
+	/* Each use's own.  At most one is set. */
+	StatementRun *statement;
+	LoaderRun *loader;
+	struct EState *executor; /* a scan's: that of the stock plan, whose Params it reads */
+	struct Flow *flow;		 /* a continuous query's */
 } Executable;
 
 extern Executable *executable_create(const Program *program, const Contents *contents,
 									 MemoryContext context);
 
-/* Compiled, in the current memory context: the program, or one of its subprograms */
-extern Executable *executable_for_loader(const Program *program, const Subprogram *part,
-										 const Contents *contents);
-
-/* Instantiates the whole program, or only what is below a merge */
-extern void executable_compile(Executable *executable);
-extern void executable_compile_share(Executable *executable, const Physical *merge, List *columns);
-
-extern void executable_feed(Executable *executable, const NullableDatum *batch, int nrows);
-extern void executable_begin(Executable *executable, int row);
-extern int executable_next(Executable *executable);
-extern void executable_end(Executable *executable);
-
-/* For operators */
 extern void executable_load_row(Executable *executable, int row);
 extern Vector *executable_scalar(Executable *executable, int id);
 extern MemoryContext executable_add_context(Executable *executable);
 extern void executable_note_memory(Executable *executable, MemoryContext context);
 extern void executable_check_memory(Executable *executable, MemoryContext context);
 
-static inline int
-share_of_partition(const Executable *executable, int partition)
+static inline void
+context_empty(MemoryContext context)
 {
-	return executable->partition_shares ? executable->partition_shares[partition] :
-										  partition * executable->nshares / KEY_PARTITIONS;
+	if (!context->isReset || context->firstchild != NULL)
+		MemoryContextReset(context);
+}
+
+static inline int
+share_of_partition(const WorkShare *share, int partition)
+{
+	return share->partition_shares ? share->partition_shares[partition] :
+									 partition * share->count / KEY_PARTITIONS;
 }
 
 static inline void
 executable_charge(const Executable *executable, int rows)
 {
-	if (unlikely(executable->allowance != NULL) && (*executable->allowance -= rows) < 0)
+	const LoaderRun *loader = executable->loader;
+
+	if (unlikely(loader != NULL) && loader->allowance != NULL && (*loader->allowance -= rows) < 0)
 		report_unpatchable("the change reaches too many rows");
 }
 

@@ -8,6 +8,7 @@
 
 #include "engine/operators/op.h"
 #include "engine/placement.h"
+#include "engine/monitor.h"
 
 #define EXACT_REQUESTS 1000
 

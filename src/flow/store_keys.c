@@ -137,8 +137,8 @@ store_share(const Store *store, const Executable *executable)
 {
 	uint64 word;
 
-	if (executable->nshares == 1 || store->split.ncolumns == 0)
+	if (executable->share.count == 1 || store->split.ncolumns == 0)
 		return 0;
 	key_words(&store->split, store->split_vectors, 1, &word);
-	return share_of_partition(executable, partition_of_word(word));
+	return share_of_partition(&executable->share, partition_of_word(word));
 }

@@ -28,6 +28,7 @@
 #include "continuous/running/step.h"
 #include "plan/algebra/algebra.h"
 #include "shmem/queries.h"
+#include "continuous/planning/planner.h"
 #include "stream/consumer.h"
 #include "stream/stream_am.h"
 

@@ -20,6 +20,7 @@
 #include "catalog/label.h"
 #include "continuous/planning/definition.h"
 #include "continuous/planning/plan.h"
+#include "continuous/planning/planner.h"
 #include "stream/stream_am.h"
 
 QueryChange *

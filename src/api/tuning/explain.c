@@ -22,6 +22,7 @@
 #include "continuous/planning/definition.h"
 #include "continuous/planning/plan.h"
 #include "plan/lowering/lower.h"
+#include "continuous/planning/planner.h"
 #include "stream/stream_am.h"
 
 typedef struct Explanation

@@ -102,7 +102,7 @@ statement_join_declare(const StatementJoinPlan *plan, const Executable *executab
 	}
 	if (query != NULL && !means_the_join(plan, query))
 		query = NULL;
-	if (executable->share == 0 && !executable->flow->is_simulated)
+	if (executable->share.number == 0 && !executable->flow->is_simulated)
 		lookup_declare(executable->flow->anchor, number, query ? &declaration : NULL);
 	return query;
 }

@@ -1,7 +1,6 @@
 /*
  * plan.h
- *	  Plans a continuous query: from the logical algebra to operators over
- *	  signed rows.  What cannot be maintained is refused, with its name.
+ *	  A continuous query's plan: operators over signed rows.
  *
  * The stores that are logged depend on the definition alone, never on statistics
  * or on choices.  So any plan of a query can load what any other has logged.
@@ -38,10 +37,6 @@ typedef struct QueryPlan
 	List *heavy;	   /* partitions, each followed by its percentage of the rows */
 	int64 step_rows;   /* that a step takes of a backlog, for each worker */
 } QueryPlan;
-
-/* In the current memory context */
-extern QueryPlan *plan_continuous(Query *query, const QueryOptions *options, Choices *choices,
-								  bool result_is_stream);
 
 /* query_executable.c.  The operators of one of its shares, with their stores empty */
 extern Executable *query_executable(const QueryPlan *plan, int share, int nshares);

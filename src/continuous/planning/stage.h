@@ -59,7 +59,7 @@ typedef struct Planner
 
 extern Planner *planner_state;
 
-/* plan.c.  "needed" are the logical columns that anything above reads. */
+/* planner.c.  "needed" are the logical columns that anything above reads. */
 extern Stage *plan_rel(Logical *rel, const Bitmapset *needed);
 extern void *stage_add(Stage *stage, Size size, const char *name, PhysicalKind kind);
 extern void stage_consolidate(Stage *stage);

@@ -79,7 +79,7 @@ assistants_begin_step(Running *running, bool takes_blocks)
 {
 	running->used_crew = running->crew != 0 &&
 						 (running->plan->splits_state || running->rows_in >= weir_min_split_rows);
-	running->executable->nshares = running->used_crew ? shares_count(running) : 1;
+	running->executable->share.count = running->used_crew ? shares_count(running) : 1;
 	if (running->used_crew)
 		send_request(running, REQUEST_STEP,
 					 takes_blocks && running->plan->program->root->kind == PHYSICAL_GATHER);
@@ -97,7 +97,7 @@ assistants_end_request(Running *running)
 {
 	running->stored_rows = flow_stored_rows(running->executable->flow);
 	running->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
-	for (int member = 0; member < running->executable->nshares - 1; member++)
+	for (int member = 0; member < running->executable->share.count - 1; member++)
 	{
 		ReplyPart part;
 

@@ -16,6 +16,7 @@
 #include "continuous/planning/definition.h"
 #include "continuous/running/sharing.h"
 #include "shmem/lookups.h"
+#include "continuous/planning/planner.h"
 #include "stream/stream_am.h"
 
 void

@@ -14,6 +14,7 @@
 #include "catalog/settings.h"
 #include "continuous/planning/statement_join.h"
 #include "plan/algebra/make_expr.h"
+#include "engine/driver.h"
 #include "scan/statements/admission.h"
 #include "scan/statements/arguments.h"
 #include "scan/statements/matcher.h"

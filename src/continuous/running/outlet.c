@@ -24,7 +24,7 @@ outlet_begin(Relation rel, const Executable *executable, ReplyKind kind)
 static void
 pass_image(Outlet *outlet, const BlockImage *image, Size value_bytes)
 {
-	if (outlet->executable->share > 0)
+	if (outlet->executable->share.number > 0)
 		crew_reply(outlet->kind, (int64) value_bytes, image, image_bytes(image) + PACKED_SLACK);
 	else
 		stream_write_image(outlet->rel, GetCurrentCommandId(true), image, value_bytes);
@@ -70,7 +70,8 @@ outlet_end(Outlet *outlet)
 
 	outlet_flush(outlet);
 	builder_free(outlet->builder);
-	for (int member = 0; executable->share == 0 && member < executable->nshares - 1; member++)
+	for (int member = 0; executable->share.number == 0 && member < executable->share.count - 1;
+		 member++)
 	{
 		while (crew_receive(member, outlet->kind, &part))
 			pass_image(outlet, (const BlockImage *) part.data, (Size) part.tag);

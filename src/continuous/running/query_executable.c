@@ -7,6 +7,7 @@
 #include "continuous/planning/spread.h"
 #include "continuous/planning/stage.h"
 #include "continuous/planning/statement_join.h"
+#include "engine/driver.h"
 
 static const OpConstructor constructors[] = {
 	[PHYSICAL_SOURCE] = source_create,
@@ -42,9 +43,9 @@ query_executable(const QueryPlan *plan, int share, int nshares)
 
 	executable->create_own = create_flow_op;
 	executable->compile_own = compile_flow_call;
-	executable->share = share;
-	executable->nshares = nshares;
-	executable->partition_shares = spread_partitions(plan->heavy, nshares);
+	executable->share.number = share;
+	executable->share.count = nshares;
+	executable->share.partition_shares = spread_partitions(plan->heavy, nshares);
 	flow->sign = plan->sign;
 	flow->inputs = palloc0(sizeof(FlowInput) * list_length(plan->inputs));
 	flow->step_context = executable_add_context(executable);

@@ -10,7 +10,7 @@
 #ifndef WEIR_SHARING_H
 #define WEIR_SHARING_H
 
-#include "continuous/running/step.h"
+#include "continuous/running/running.h"
 
 /* sharing_match.c.  Of loaded Runnings.  Returns true if some that could share cannot yet. */
 extern bool sharing_match_queries(const List *queries);

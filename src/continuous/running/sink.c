@@ -20,6 +20,7 @@
 #include "continuous/running/outlet.h"
 #include "continuous/running/sink.h"
 #include "engine/placement.h"
+#include "engine/driver.h"
 #include "stream/stream_am.h"
 #include "stream/writer.h"
 

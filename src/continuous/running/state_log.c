@@ -111,7 +111,7 @@ replay_entry(StateLog *log, const Executable *executable, const TupleTableSlot *
 	for (int i = 0; i < store->ncolumns; i++)
 		vector_put(store->vectors[i], 0, entry->tts_values[place.first_column + i],
 				   entry->tts_isnull[place.first_column + i]);
-	if (store_share(store, executable) == executable->share)
+	if (store_share(store, executable) == executable->share.number)
 		store_restore(store, DatumGetInt64(entry->tts_values[LOG_COUNT]),
 					  DatumGetInt64(entry->tts_values[LOG_EXTRA]));
 }
@@ -208,7 +208,7 @@ state_log_append(StateLog *log, const Executable *executable, Relation rel, bool
 		outlet_repeat(&appender.outlet, log->original->blocks);
 	else
 	{
-		if (executable->share == 0 &&
+		if (executable->share.number == 0 &&
 			(whole || !log->has_begun || log->watermark != flow->watermark))
 			append_entry(&appender, flow->watermark, 0);
 		append_stores(&appender, flow, whole);

@@ -17,6 +17,8 @@
 #include "continuous/running/sharing.h"
 #include "engine/placement.h"
 #include "shmem/crew.h"
+#include "continuous/running/step.h"
+#include "engine/driver.h"
 #include "stream/stream_am.h"
 
 bool

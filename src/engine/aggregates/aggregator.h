@@ -14,28 +14,10 @@
 #ifndef WEIR_AGGREGATOR_H
 #define WEIR_AGGREGATOR_H
 
-#include "lib/stringinfo.h"
-
-#include "engine/expressions/eval_decimal.h"
+#include "engine/aggregates/states.h"
 #include "engine/operators/op.h"
-#include "plan/algebra/aggregates.h"
 
 typedef struct Aggregator Aggregator;
-
-/* A state as a value of aggregate_saved_type().  Some kinds also need their count of inputs. */
-typedef struct SavedState
-{
-	NullableDatum value;
-	int64 inputs;
-} SavedState;
-
-/* Shared memory for the parts of states that are too large to copy at each change */
-typedef struct StateSpace
-{
-	Region *region;
-	Size used;
-	Size limit; /* past it, too much may be garbage; 0 for none */
-} StateSpace;
 
 /*
  * The states live in "context", which the caller empties before each reset.  Calls that are always

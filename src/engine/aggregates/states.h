@@ -9,9 +9,28 @@
 #ifndef WEIR_STATES_H
 #define WEIR_STATES_H
 
-#include "engine/aggregates/aggregator.h"
+#include "lib/stringinfo.h"
+
+#include "engine/expressions/eval_decimal.h"
+#include "engine/operators/op.h"
+#include "plan/algebra/aggregates.h"
 
 typedef struct States States;
+
+/* A state as a value of aggregate_saved_type().  Some kinds also need their count of inputs. */
+typedef struct SavedState
+{
+	NullableDatum value;
+	int64 inputs;
+} SavedState;
+
+/* Shared memory for the parts of states that are too large to copy at each change */
+typedef struct StateSpace
+{
+	Region *region;
+	Size used;
+	Size limit; /* past it, too much may be garbage; 0 for none */
+} StateSpace;
 
 /* A batch of a call's arguments, followed by any columns that only its ORDER BY reads */
 typedef struct Arguments

@@ -34,7 +34,4 @@ extern Kernel kernel_for(Oid function);
 /* The outcomes for which a built-in comparison is true, or 0 if the operator is not one */
 extern int comparison_outcomes(Oid opno, Oid *lefttype, Oid *righttype);
 
-/* InvalidOid unless the evaluator is a CallEvaluator */
-extern Oid evaluator_function(const Evaluator *evaluator);
-
 #endif

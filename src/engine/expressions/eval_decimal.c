@@ -9,7 +9,6 @@
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
 
-#include "engine/expressions/eval_call.h"
 #include "engine/expressions/eval_decimal.h"
 
 /* After declining a batch, so many more are declined untried. */

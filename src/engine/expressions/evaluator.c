@@ -6,14 +6,7 @@
 
 #include "miscadmin.h"
 
-#include "engine/operators/op.h"
-
-typedef struct StoredReader
-{
-	Evaluator evaluator;
-	const StoredColumn *column;
-	const Vector *positions;
-} StoredReader;
+#include "engine/expressions/evaluator.h"
 
 typedef struct VectorSearch
 {
@@ -80,44 +73,13 @@ evaluator_leave_out(Evaluator *self, Selection selection, int first)
 		nulls[selection.rows[k]] = true;
 }
 
-static Evaluator *
-existing_vector(const Vector *vector)
+Evaluator *
+evaluator_of_vector(const Vector *vector)
 {
 	Evaluator *evaluator = palloc0(sizeof(Evaluator));
 
 	evaluator->result = unconstify(Vector *, vector);
 	return evaluator;
-}
-
-static void
-read_stored(Evaluator *self, Selection selection)
-{
-	const StoredReader *reader = (StoredReader *) self;
-
-	column_read(reader->column, reader->positions, selection, self->result);
-}
-
-static Evaluator *
-compile_column(Compiler *compiler, int id)
-{
-	const Executable *executable = compiler->executable;
-	const PlanColumn *column = program_column(executable->program, id);
-	StoredReader *reader;
-
-	if (column->kind == COLUMN_VECTOR)
-		return existing_vector(op_vector(compiler->input, id));
-	if (column->kind == COLUMN_SCALAR)
-		return existing_vector(executable_scalar(compiler->executable, id));
-	if (column->kind == COLUMN_SUBPLAN)
-		return compile_subplan(compiler, column);
-
-	reader = palloc0(sizeof(StoredReader));
-	reader->column =
-		&executable->contents->synopses[column->synopsis]->rows.columns[column->stored];
-	reader->positions = op_vector(compiler->input, column->position);
-	reader->evaluator.evaluate = read_stored;
-	reader->evaluator.result = vector_create(value_type(column->type));
-	return &reader->evaluator;
 }
 
 Evaluator *
@@ -134,12 +96,12 @@ compile_expr(Compiler *compiler, Expr *expr)
 		(evaluator = compiler->executable->compile_own(compiler, expr)) != NULL)
 		return evaluator;
 	if (IsA(expr, CaseTestExpr))
-		return existing_vector(compiler->case_value);
+		return evaluator_of_vector(compiler->case_value);
 	if (IsA(expr, Const))
 	{
 		const Const *constant = (Const *) expr;
 
-		evaluator = existing_vector(vector_create_scalar(value_type(constant->consttype)));
+		evaluator = evaluator_of_vector(vector_create_scalar(value_type(constant->consttype)));
 		vector_set_scalar(evaluator->result,
 						  datum_normalized(constant->constvalue, evaluator->result->type),
 						  constant->constisnull);
@@ -153,7 +115,7 @@ compile_expr(Compiler *compiler, Expr *expr)
 }
 
 static Evaluator *
-compile_root(Executable *executable, const Op *input, Expr *expr, Portion *portion)
+compile_root(Executable *executable, const struct Op *input, Expr *expr, Portion *portion)
 {
 	Evaluator *root = compile_expr(&(Compiler){executable, input, NULL, portion}, expr);
 
@@ -162,13 +124,13 @@ compile_root(Executable *executable, const Op *input, Expr *expr, Portion *porti
 }
 
 Evaluator *
-evaluator_compile(Executable *executable, const Op *input, Expr *expr)
+evaluator_compile(Executable *executable, const struct Op *input, Expr *expr)
 {
 	return expr ? compile_root(executable, input, expr, portion_create()) : NULL;
 }
 
 Evaluator **
-evaluators_compile(Executable *executable, const Op *input, List *exprs)
+evaluators_compile(Executable *executable, const struct Op *input, List *exprs)
 {
 	Evaluator **evaluators = palloc(sizeof(Evaluator *) * list_length(exprs));
 	Portion *portion = portion_create();

@@ -47,12 +47,16 @@ extern Vector **evaluator_results(Evaluator *const *evaluators, int count);
 extern int evaluator_filter(Evaluator *evaluator, Selection selection, RowIndex *passed);
 extern int vector_rows_true(const Vector *vector, Selection selection, RowIndex *passed);
 
+/* eval_call.c.  The built-in function that it calls, or InvalidOid */
+extern Oid evaluator_function(const Evaluator *evaluator);
+
 /* The vector columns that evaluating the expression reads */
 extern Bitmapset *vectors_used(const Program *program, const void *expr);
 
 /* For the kinds of evaluator.  The result is a scalar if all the arguments are. */
 extern Evaluator *compile_expr(Compiler *compiler, Expr *expr);
 extern void *evaluator_make(Compiler *compiler, Size size, Oid type, List *args);
+extern Evaluator *evaluator_of_vector(const Vector *vector);
 extern int filter_operand(Evaluator *operand, Selection selection, RowIndex *passed);
 extern void evaluator_leave_out(Evaluator *self, Selection selection, int first);
 
@@ -60,6 +64,7 @@ extern void evaluator_leave_out(Evaluator *self, Selection selection, int first)
 extern Evaluator *compile_logic(Compiler *compiler, Expr *expr);
 extern Evaluator *compile_list_test(Compiler *compiler, Expr *expr);
 extern Evaluator *compile_call(Compiler *compiler, Expr *expr);
+extern Evaluator *compile_column(Compiler *compiler, int id);
 extern Evaluator *compile_subplan(Compiler *compiler, const PlanColumn *column);
 extern Evaluator *compile_stock(Compiler *compiler, Expr *expr);
 

@@ -155,7 +155,7 @@ op_keep_rows(Op *op, int count, const RowIndex *rows, int kept)
 void
 op_check_abandoned(const Op *op)
 {
-	pg_atomic_uint32 *state = op->executable->task_state;
+	pg_atomic_uint32 *state = op->executable->share.task_state;
 
 	if (state != NULL && pg_atomic_read_u32(state) == TASK_ABANDONED)
 		ereport(ERROR, errcode(ERRCODE_QUERY_CANCELED), errmsg("the request was abandoned"));

@@ -18,8 +18,6 @@
 #define WEIR_OP_H
 
 #include "miscadmin.h"
-#include "nodes/memnodes.h"
-#include "utils/memutils.h"
 
 #include "engine/expressions/evaluator.h"
 
@@ -66,6 +64,9 @@ extern int op_keep_rows(Op *op, int count, const RowIndex *rows, int kept);
 
 extern void op_check_abandoned(const Op *op);
 
+/* monitor.c.  Calls next(), and measures it. */
+extern int monitor_next(Op *op);
+
 /* held_rows.c */
 extern void op_hold_rows(Op *op, int used, int count);
 extern int op_give_held_rows(Op *op);
@@ -93,13 +94,6 @@ extern Op *stock_create(Executable *executable, const Physical *plan, const Bitm
 
 /* Promises a sort, after its rewind, that only so many rows will be read */
 extern void sort_set_bound(Op *sort, int64 bound);
-
-static inline void
-context_empty(MemoryContext context)
-{
-	if (!context->isReset || context->firstchild != NULL)
-		MemoryContextReset(context);
-}
 
 static inline void
 op_rewind(Op *op, int64 wanted)

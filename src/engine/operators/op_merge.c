@@ -99,8 +99,8 @@ ask_workers(MergeOp *merge, int nrows, bool split)
 	initStringInfo(&request);
 	initStringInfo(&reply);
 	write_request(merge, nrows, &request);
-	if (!dispatch_request(region_of_root(merge->op.executable->version), &request, split, forced,
-						  &reply))
+	if (!dispatch_request(region_of_root(merge->op.executable->statement->version), &request, split,
+						  forced, &reply))
 		return false;
 	if (merge->times != NULL)
 		record_time(&merge->times->worker_us, microseconds_since(start));
@@ -121,7 +121,7 @@ place_batch(MergeOp *merge)
 	merge->sections = NULL;
 	merge->elapsed_us = 0;
 	merge->times = weir_placement != PLACEMENT_FUSED && executable->batch_rows == BATCH_ROWS ?
-					   placement_batch_times(executable->version->build->number) :
+					   placement_batch_times(executable->statement->version->build->number) :
 					   NULL;
 	if (ask_workers(merge, executable->batch_rows, true))
 		merge->sections = palloc(sizeof(char *) * executable->batch_rows);
@@ -165,9 +165,10 @@ place_request(MergeOp *merge)
 	if (weir_placement != PLACEMENT_FUSED && merge->first_step != NULL)
 		weight = merge->first_step->weight(merge->first_step);
 	merge->elapsed_us = 0;
-	merge->times = weight >= SPLIT_ROWS ?
-					   placement_times(merge->op.executable->version->build->number, weight) :
-					   NULL;
+	merge->times =
+		weight >= SPLIT_ROWS ?
+			placement_times(merge->op.executable->statement->version->build->number, weight) :
+			NULL;
 	return ask_workers(merge, 1, weight >= SPLIT_ROWS) ? MODE_REPLIES : MODE_FUSED;
 }
 
@@ -185,7 +186,8 @@ start(MergeOp *merge)
 	context_empty(merge->state);
 	merge->mode = runs_batch(merge) ? place_row_of_batch(merge) : place_request(merge);
 	merge->section_end = merge->cursor;
-	merge->op.executable->worker_requests += merge->mode == MODE_REPLIES;
+	if (merge->mode == MODE_REPLIES)
+		merge->op.executable->statement->worker_requests++;
 	MemoryContextSwitchTo(previous);
 }
 

@@ -225,7 +225,7 @@ resume(SavedAggregateOp *aggregate, const SavedStateRequest *request)
 static void
 start(SavedAggregateOp *aggregate)
 {
-	const SavedStateRequest *request = aggregate->op.executable->saved_request;
+	const SavedStateRequest *request = aggregate->op.executable->loader->saved_request;
 	int count;
 
 	aggregate->started = true;

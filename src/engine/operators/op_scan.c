@@ -23,7 +23,7 @@ find_input(const Executable *executable, Oid relid)
 {
 	ListCell *cell;
 
-	foreach(cell, executable->inputs)
+	foreach(cell, executable->loader->inputs)
 	{
 		if (((ScanInput *) lfirst(cell))->table->stamp.relid == relid)
 			return lfirst(cell);

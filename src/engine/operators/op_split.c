@@ -26,7 +26,7 @@ keep_share(SplitOp *split, int count)
 	uint64 words[BATCH_ROWS];
 	RowIndex rows[BATCH_ROWS];
 	int kept = 0;
-	int share = executable->share;
+	int share = executable->share.number;
 
 	count = op_evaluate(split->op.input, split->keys, split->nkeys, count);
 	if (split->codec.ncolumns > 0)
@@ -39,10 +39,10 @@ keep_share(SplitOp *split, int count)
 	for (int row = 0; row < count; row++)
 	{
 		rows[kept] = (RowIndex) row;
-		kept += share_of_partition(executable, partition_of_word(words[row])) == share;
+		kept += share_of_partition(&executable->share, partition_of_word(words[row])) == share;
 	}
-	for (int row = 0; executable->partition_rows != NULL && row < count; row++)
-		executable->partition_rows[partition_of_word(words[row])]++;
+	for (int row = 0; executable->share.partition_rows != NULL && row < count; row++)
+		executable->share.partition_rows[partition_of_word(words[row])]++;
 	return op_keep_rows(&split->op, count, rows, kept);
 }
 
@@ -53,7 +53,7 @@ split_next(Op *self)
 
 	while ((count = op_next_input(self)) > 0)
 	{
-		if (self->executable->nshares == 1 || (count = keep_share((SplitOp *) self, count)) > 0)
+		if (self->executable->share.count == 1 || (count = keep_share((SplitOp *) self, count)) > 0)
 			break;
 	}
 	return count;

@@ -45,7 +45,8 @@ prober_init(Prober *prober, Executable *executable, const JoinPlan *join, const 
 
 	*prober = (Prober){.synopsis = executable->contents->synopses[join->synopsis]};
 	prober->nkeys = list_length(join->keys);
-	prober->sequence = join->earlier ? &executable->earlier_sequence : &executable->sequence;
+	prober->sequence =
+		join->earlier ? &executable->loader->earlier_sequence : &executable->sequence;
 	prober->keys = evaluators_compile(executable, input, join->keys);
 	prober->key_vectors = evaluator_results(prober->keys, prober->nkeys);
 	if (plan->domain != NO_DOMAIN && !join->coded)

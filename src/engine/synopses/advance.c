@@ -14,6 +14,7 @@
 #include "catalog/settings.h"
 #include "engine/synopses/advance.h"
 #include "engine/synopses/refiller.h"
+#include "engine/driver.h"
 #include "storage/fold.h"
 
 typedef struct Keeper
@@ -168,9 +169,9 @@ apply_signed(const Keeper *keeper, SignedInputs inputs, uint64 sequence)
 	RowBuffer rows;
 
 	patcher_begin_rows(&keeper->patcher, &rows);
-	keeper->source->inputs = inputs.removed;
+	keeper->source->loader->inputs = inputs.removed;
 	patcher_add_rows(&keeper->patcher, &rows, keeper->source, -1);
-	keeper->source->inputs = inputs.added;
+	keeper->source->loader->inputs = inputs.added;
 	patcher_add_rows(&keeper->patcher, &rows, keeper->source, 1);
 	patch_signed(&keeper->patcher, &rows, sequence);
 }

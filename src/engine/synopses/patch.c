@@ -9,6 +9,7 @@
 #include "utils/memutils.h"
 
 #include "engine/synopses/patch.h"
+#include "engine/driver.h"
 
 /* A long run too is copied if it has more changes than one in this many rows. */
 #define ROWS_COPIED_FOR_A_SPLICE 32

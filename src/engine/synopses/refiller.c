@@ -8,6 +8,7 @@
 #include "utils/memutils.h"
 
 #include "engine/synopses/refiller.h"
+#include "engine/driver.h"
 #include "storage/table_version.h"
 
 /* A message may read so many rows for each that the statement holds, and so many more. */
@@ -85,10 +86,10 @@ begin_message(Refiller *refiller, List *whole_tables)
 static Executable *
 prepared(Refiller *refiller, Executable *executable, List *inputs, uint64 sequence)
 {
-	executable->inputs = inputs;
+	executable->loader->inputs = inputs;
 	executable->sequence = sequence;
-	executable->earlier_sequence = sequence - 1;
-	executable->allowance = &refiller->allowance;
+	executable->loader->earlier_sequence = sequence - 1;
+	executable->loader->allowance = &refiller->allowance;
 	return executable;
 }
 
@@ -194,7 +195,7 @@ compute_part(Refiller *refiller, RowBuffer *rows, int sign, uint64 sequence)
 	/* The saved aggregate of an undivided source is the only one to scan tables. */
 	request.lacks_input =
 		refiller->plan->upkeep == UPKEEP_RECOMPUTE && refiller->whole_tables == NIL;
-	refill->saved_request = &request;
+	refill->loader->saved_request = &request;
 	if (rows != NULL)
 		patcher_add_rows(refiller->patcher, rows, refill, sign);
 	else
@@ -204,7 +205,7 @@ compute_part(Refiller *refiller, RowBuffer *rows, int sign, uint64 sequence)
 			continue;
 		executable_end(refill);
 	}
-	refill->saved_request = NULL;
+	refill->loader->saved_request = NULL;
 	if (request.result != NULL)
 		saved_states_store(&refiller->saved_states, refill->fed, request.result);
 }

@@ -9,6 +9,7 @@
 
 #include "engine/rows/sorter.h"
 #include "engine/synopses/saved_states.h"
+#include "engine/driver.h"
 
 #define SPACE_GROWTH 4
 #define MIN_SPACE_BYTES ((Size) 4 * 1024 * 1024)

@@ -46,10 +46,6 @@ typedef struct Contents
 	uint64 generation; /* moves when a synopsis ceases to be unique */
 } Contents;
 
-/* Runs time 0.  "tables" are the ScanInputs to read. */
-extern void contents_build(Contents *contents, const Program *program, List *tables,
-						   Region *region);
-
 static inline const Patch *
 synopsis_patch(const Synopsis *synopsis, Code code, uint64 sequence)
 {

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "engine/synopses/version.h"
+#include "engine/synopses/time_zero.h"
 #include "storage/table_version.h"
 
 StatementVersion *

@@ -12,6 +12,7 @@
 #include "catalog/invalidation.h"
 #include "catalog/settings.h"
 #include "engine/synopses/version.h"
+#include "engine/driver.h"
 
 /* By statement number */
 static Executable **idle;
@@ -20,19 +21,20 @@ static Executable *
 take_idle(const StatementVersion *version, int merge_id)
 {
 	Executable *executable;
+	StatementRun *run;
 
 	if (idle == NULL)
 		idle = MemoryContextAllocZero(TopMemoryContext, sizeof(Executable *) * weir_max_statements);
 	if ((executable = idle[version->build->number]) == NULL)
 		return NULL;
 	idle[version->build->number] = NULL;
-	if (executable->build_serial == version->build->serial &&
-		executable->contents_generation == version->build->holder->contents.generation &&
-		executable->code_generation == code_generation &&
-		(executable->merge ? executable->merge->id : 0) == merge_id)
+	run = executable->statement;
+	if (run->build_serial == version->build->serial &&
+		run->contents_generation == version->build->holder->contents.generation &&
+		run->code_generation == code_generation && (run->merge ? run->merge->id : 0) == merge_id)
 	{
 		MemoryContextSetParent(executable->context, CurrentMemoryContext);
-		executable->version = version;
+		run->version = version;
 		executable->sequence = version->sequence;
 		return executable;
 	}
@@ -48,15 +50,17 @@ make_executable(const StatementVersion *version)
 	MemoryContext previous = MemoryContextSwitchTo(context);
 	Executable *executable = executable_create(program_from_string(version->build->program),
 											   &version->build->holder->contents, context);
+	StatementRun *run = palloc0(sizeof(StatementRun));
 
+	executable->statement = run;
 	executable->monitor.plan = version->build->serial;
 	executable->monitor.lines = program_lines(executable->program);
 	MemoryContextSwitchTo(previous);
-	executable->version = version;
+	run->version = version;
 	executable->sequence = version->sequence;
-	executable->build_serial = version->build->serial;
-	executable->contents_generation = version->build->holder->contents.generation;
-	executable->code_generation = code_generation;
+	run->build_serial = version->build->serial;
+	run->contents_generation = version->build->holder->contents.generation;
+	run->code_generation = code_generation;
 	return executable;
 }
 
@@ -87,8 +91,9 @@ version_acquire_share(const StatementVersion *version, int merge_id, List *colum
 	if (executable == NULL)
 	{
 		executable = make_executable(version);
-		executable_compile_share(executable, program_find(executable->program, is_merge, &merge_id),
-								 columns);
+		executable->statement->merge =
+			as_merge(program_find(executable->program, is_merge, &merge_id));
+		executable_compile_share(executable, executable->statement->merge, columns);
 	}
 	return executable;
 }
@@ -96,7 +101,7 @@ version_acquire_share(const StatementVersion *version, int merge_id, List *colum
 void
 version_release(Executable *executable)
 {
-	int number = executable->version->build->number;
+	int number = executable->statement->version->build->number;
 
 	if (!executable->reusable || idle[number] != NULL)
 	{

@@ -45,7 +45,7 @@ next_batch(GatherOp *gather)
 		return list_nth(gather->early, gather->next_early++);
 	gather->early = NIL;
 	gather->next_early = 0;
-	while (gather->share < executable->nshares && !executable->flow->is_simulated)
+	while (gather->share < executable->share.count && !executable->flow->is_simulated)
 	{
 		if (!crew_receive(gather->share - 1, REPLY_ROWS, &part))
 			gather->share++;
@@ -64,7 +64,7 @@ gather_next(Op *self)
 	int count = gather->share == 0 ? op_next(self->input) : 0;
 	const char *batch;
 
-	if (count > 0 || self->executable->share > 0)
+	if (count > 0 || self->executable->share.number > 0)
 		return count;
 	gather->share = Max(gather->share, 1);
 	batch = next_batch(gather);

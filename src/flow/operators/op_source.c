@@ -29,8 +29,8 @@ source_rewind(Op *self, int64 wanted)
 	SourceOp *source = (SourceOp *) self;
 	const FlowInput *input = source->input;
 	bool is_divided = as_source(self->plan)->is_divided;
-	int share = is_divided ? self->executable->share : 0;
-	int nshares = is_divided ? self->executable->nshares : 1;
+	int share = is_divided ? self->executable->share.number : 0;
+	int nshares = is_divided ? self->executable->share.count : 1;
 
 	source->reader = NULL;
 	source->offset = input->from + (input->to - input->from) * share / nshares;

@@ -16,6 +16,7 @@
 #include "catalog/inner_query.h"
 #include "engine/placement.h"
 #include "plan/algebra/make_expr.h"
+#include "engine/driver.h"
 #include "scan/statements/admission.h"
 #include "scan/statements/arguments.h"
 #include "scan/statements/fallback.h"
@@ -207,7 +208,7 @@ static void
 count_hit(StatementScan *scan)
 {
 	StatementEntry *entry = statement_entry(scan->call->statement.number);
-	bool by_worker = scan->executable->worker_requests > 0;
+	bool by_worker = scan->executable->statement->worker_requests > 0;
 	uint64 hit;
 
 	scan->used_workers |= by_worker;
@@ -226,6 +227,7 @@ read_first_batch(StatementScan *scan)
 	Executable *executable = scan->executable;
 	MemoryContext context = CurrentMemoryContext;
 
+	executable->statement->worker_requests = 0;
 	executable->may_give_up = true;
 	PG_TRY();
 	{

@@ -16,6 +16,8 @@
 #include "continuous/planning/plan.h"
 #include "continuous/planning/spread.h"
 #include "continuous/running/state_log.h"
+#include "engine/driver.h"
+#include "continuous/planning/planner.h"
 #include "tuning/models/generator.h"
 #include "tuning/simulation/trial.h"
 
@@ -227,7 +229,7 @@ make_shares(Simulation *simulation)
 		executable->memory_limit = query_memory_limit(&simulation->options, GetUserId());
 		MemoryContextSwitchTo(previous);
 	}
-	simulation->shares[0]->partition_rows = simulation->partition_rows;
+	simulation->shares[0]->share.partition_rows = simulation->partition_rows;
 	simulation->trial->workers = simulation->nshares;
 }
 
@@ -303,7 +305,7 @@ step_share(const Simulation *simulation, Executable *executable, TimestampTz wat
 	flow->watermark = watermark;
 	flow->elapsed_us =
 		generator_time(simulation->inputs[0].generator, simulation->now_us) - simulation->start;
-	if (executable->share > 0)
+	if (executable->share.number > 0)
 	{
 		executable->tick++;
 		gathers_send(flow);

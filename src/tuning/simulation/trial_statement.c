@@ -14,6 +14,8 @@
 
 #include "engine/synopses/version.h"
 #include "plan/lowering/lower.h"
+#include "engine/driver.h"
+#include "engine/synopses/time_zero.h"
 #include "scan/statements/matcher.h"
 #include "scan/statements/planner_notes.h"
 #include "storage/table_version.h"

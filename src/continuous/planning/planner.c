@@ -1,5 +1,5 @@
 /*
- * plan.c
+ * planner.c
  *	  Plans the root, the inputs and the stateless nodes of a continuous query.
  */
 #include "postgres.h"
@@ -17,6 +17,7 @@
 #include "plan/algebra/translate.h"
 #include "plan/lowering/filter_order.h"
 #include "plan/lowering/rewrite.h"
+#include "continuous/planning/planner.h"
 #include "stream/stream_am.h"
 
 /* Enough to spread a commit thin, and few enough that other queries do not wait long */

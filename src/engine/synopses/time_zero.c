@@ -1,5 +1,5 @@
 /*
- * synopsis.c
+ * time_zero.c
  *	  Time 0: runs each synopsis's source program, and lays out what it gives.
  */
 #include "postgres.h"
@@ -8,9 +8,9 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
-#include "engine/executable.h"
 #include "engine/synopses/arranger.h"
-#include "engine/synopses/synopsis.h"
+#include "engine/driver.h"
+#include "engine/synopses/time_zero.h"
 
 typedef struct DomainBuilder
 {
@@ -204,7 +204,7 @@ build_synopsis(const SynopsisPlan *plan, DomainBuilder *domains, List *tables, R
 	if (plan->source->synopses != NIL)
 		contents_build(&inputs, plan->source, tables, region_create_like(region, scaffolding));
 	source = executable_for_loader(plan->source, NULL, &inputs);
-	source->inputs = tables;
+	source->loader->inputs = tables;
 	collect_rows(&builder, source);
 
 	foreach(cell, plan->columns)

@@ -1,0 +1,93 @@
+/*
+ * running.h
+ *	  A continuous query as a worker has it loaded.
+ */
+#ifndef WEIR_RUNNING_H
+#define WEIR_RUNNING_H
+
+#include "continuous/running/input.h"
+#include "continuous/running/sink.h"
+#include "continuous/running/state_log.h"
+#include "continuous/running/subplans.h"
+
+typedef struct Running
+{
+	Oid anchor;
+
+	/* The caller may set these to find a row that fails. */
+	int64 limit;   /* of rows in a step, or 0 */
+	char *failure; /* the error with which the next row is to be rejected */
+
+	int64 max_rows; /* that a step takes of a stream, if the caller has found them slow; or 0 */
+
+	/* Of the last step, even one that failed */
+	int last_read;	   /* the last of the inputs that gave it rows */
+	bool is_blocked;   /* by a lock, so it did nothing */
+	bool has_surveyed; /* it looked for new rows in every input */
+	bool is_behind;	   /* of what it has seen in its inputs */
+	bool may_skip;	   /* its rows are a stream's own, and no one else's changes */
+	int64 rows_in;
+	int64 rows_out;
+	TimestampTz due; /* when the clock calls for another, or 0 */
+	bool used_crew;
+	int64 written; /* rows of the result and of the log, unless assistants had a part in them */
+	double writing_us;
+	double operators_us;
+
+	TimestampTz whole_until; /* it is not split before this */
+	uint32 shuffle;			 /* see Choices */
+
+	/* NULL until it is loaded, and the rest is in it */
+	MemoryContext context;
+	uint64 checked_generation;
+	Query *definition;
+	List *event_times; /* the inputs' columns, on which the plan depends */
+	List *relations;
+	char *plan_name;
+	List *state_types;
+	QueryPlan *plan;
+	Executable *executable;
+	Input *inputs;
+	StateLog log;
+	Sink sink;
+	bool is_replaying; /* in this step, to rebuild the state without output */
+	bool ends_replay;
+	TimestampTz emitted_watermark; /* at which that ends */
+
+	uint64 crew;	   /* the serial of the one that has the other shares, or 0 */
+	int64 stored_rows; /* in all shares */
+	int64 memory_bytes;
+
+	/* See sharing.h */
+	List *conditions; /* all else that decides what its steps take and compute */
+	List *parts;	  /* NIL until needed */
+	struct Running *leader;
+	struct Tap *followed;
+	List *followers;
+	List *taps;
+} Running;
+
+/* load.c */
+extern void query_load(Running *running, const ContinuousQuery *query, int share, int nshares);
+extern void query_unload(Running *running);
+
+/* How watches name the plan that it has now */
+extern uint64 query_plan_identity(const ContinuousQuery *query);
+
+/* Loads it whole if it is not loaded, or has changed */
+extern void query_follow_catalogs(Running *running, const ContinuousQuery *query);
+extern Relation query_open_companion(const ContinuousQuery *query, Oid relid, const List *types,
+									 bool must_be_stream);
+extern Relation query_open_state(const Running *running, const ContinuousQuery *query);
+
+/* assistants.c, in the runner.  A step or a call for the state is a request, which must be ended.
+ */
+extern bool assistants_would_pay(const Running *running);
+extern bool assistants_are_intact(const Running *running);
+extern int shares_count(const Running *running);
+extern void assistants_begin_step(Running *running, bool takes_blocks);
+extern void assistants_ask_for_state(Running *running);
+extern void assistants_end_request(Running *running);
+extern void assistants_forget(Running *running);
+
+#endif
