@@ -50,7 +50,10 @@ extern void declaration_delete(const char *name);
 
 extern void report_unknown_statement(const char *name) __attribute__((noreturn));
 
-/* The schemas themselves, so that "$user" keeps its meaning; a temporary one has none elsewhere. */
+/*
+ * The current path as a list of actual schemas, so that "$user" keeps its meaning.  The temporary
+ * schema is left out, since it means nothing in another session.
+ */
 extern char *current_search_path(void);
 
 extern uint64 declaration_fingerprint(const Declaration *declaration);
@@ -58,7 +61,10 @@ extern uint64 declaration_fingerprint(const Declaration *declaration);
 /* Parses, analyses and rewrites the statement as its owner, locking its tables */
 extern Query *declaration_analyze(const Declaration *declaration);
 
-/* An error context for SQL that came as a value, whose positions would be wrong in the caller's */
+/*
+ * An error context callback for SQL that was passed as a value.  It makes an error's position refer
+ * to that SQL, and not to the calling statement.
+ */
 extern void locate_error_in(void *sql);
 
 #endif

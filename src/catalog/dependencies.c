@@ -32,7 +32,7 @@
 typedef struct Walk
 {
 	int variability;
-	int sought;		   /* bits of which the first cause is wanted */
+	int sought;		   /* the bits of Variability to look for */
 	const char *cause; /* the first that was found */
 
 	/* The rest is for finding dependencies, which is not done while "known" is NULL. */
@@ -83,7 +83,10 @@ depend_on_text(Walk *walk, Oid type)
 	(void) depend_on(walk, DEPENDS_ON_TYPE_TEXT, type);
 }
 
-/* With InvalidOid, on every configuration.  Else on the dictionaries of that one. */
+/*
+ * With InvalidOid, depends on every text search configuration.  Otherwise depends on the
+ * dictionaries of that one.
+ */
 static void
 depend_on_mappings(Walk *walk, Oid configuration)
 {
@@ -227,8 +230,8 @@ note_expression(Walk *walk, Node *node)
 }
 
 /*
- * A policy is part of how its table stands, so it is left out.  So are a join's aliases, which
- * list columns that nothing reads.
+ * Row security policies are left out, since they are followed with their table.  So are a join's
+ * aliases, which list columns that nothing reads.
  */
 static void
 walk_query(Walk *walk, Query *query)
@@ -367,7 +370,10 @@ walk_function_tree(Walk *walk, HeapTuple function, AttrNumber column)
 		(void) walk_node(stringToNode(tree), walk);
 }
 
-/* Its callees inherit a path that it sets, so that is kept for all that are found later. */
+/*
+ * If the function sets search_path, the functions that it calls run under that path too.  So its
+ * schemas are searched for every name that is met later.
+ */
 static void
 add_function_path(Walk *walk, HeapTuple function)
 {
@@ -513,7 +519,7 @@ begin_walk(Walk *walk)
 		hash_create("weir dependencies", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
 }
 
-/* Follows what has been found, from that place in the list on, while the list grows. */
+/* Visits each dependency from that place in the list on, including those that the visits add. */
 static void
 follow_from(Walk *walk, int first)
 {

@@ -44,7 +44,10 @@ extern int expr_variability(const void *expr);
 /* Names the first part of the expression that has any of these bits, or returns NULL. */
 extern const char *expr_varying_part(const void *expr, int variability);
 
-/* Of a rewritten query whose functions the caller runs each time, so their callees do not count */
+/*
+ * The dependencies of a rewritten query.  Its functions are run afresh for each request, so what
+ * they call is left out.
+ */
 extern List *statement_dependencies(Query *query);
 
 /*

@@ -90,7 +90,10 @@ view_has_closed_source(Oid view, SourceWalk *walk)
 	return has_closed_source(action, walk);
 }
 
-/* A view may filter its tables only after a function has failed on a row, so the tables count. */
+/*
+ * A function can fail on a row that the view would have filtered out, and quote it.  So the role
+ * must be able to read the view's tables too.
+ */
 static bool
 has_closed_source(Node *node, SourceWalk *walk)
 {

@@ -16,7 +16,7 @@
 /* May the current role read every row and column of the relation? */
 extern bool may_read_rows(Oid relid);
 
-/* Or of every relation there is? */
+/* May it read those of every relation there is? */
 extern bool may_read_everything(void);
 
 /* Where a query's values come from, as flags */
@@ -25,11 +25,11 @@ extern bool may_read_everything(void);
 #define SOURCE_POLICIES 4  /* like SOURCE_TABLES, but only their row security counts */
 #define ALL_SOURCES (SOURCE_TABLES | SOURCE_FUNCTIONS)
 
-/* Or of those sources of a query, or of a view's? */
+/* May it read all of those sources of a query, or of a view's query? */
 extern bool may_read_sources(Query *query, int sources);
 extern bool may_read_sources_of_view(Oid view, int sources);
 
-/* Or of a table, and of whatever its triggers may read? */
+/* May it read all of a table, and whatever its triggers may read? */
 extern bool may_read_with_triggers(Oid relid);
 
 /* The message, or else words that say only that there is one.  NULL and "" stay as they are. */

@@ -375,7 +375,9 @@ query_check_inputs(const ContinuousQuery *query)
 	}
 }
 
-/* Takes away the first link of every chain at a time.  Anchors written by hand can form a circle.
+/*
+ * Counts the rounds that it takes to remove all queries, removing in each those that read no
+ * remaining one.  Anchors that were written by hand can form a cycle.
  */
 int
 query_chain_length(void)

@@ -27,7 +27,10 @@
 #define QUERY_FORMAT_0_1 1
 #define QUERY_FORMAT 2
 
-/* No later change of the result has this column, plus the lag, at or before the watermark. */
+/*
+ * A promise about a column of the result: in every later change, its value plus the lag is after
+ * the watermark.
+ */
 typedef struct ResultClock
 {
 	int column;
@@ -110,14 +113,18 @@ extern ResultClock *result_clock(int column, int64 lag);
 /* A stream's own consumers and the queries that read it, as Strings */
 extern List *stream_consumers(Oid relid);
 
-/* Rejects and queues hold whole rows, so the current role must be able to read all of each input.
+/*
+ * Rejects and queues hold whole rows, so the current role must be able to read all of each input.
  */
 extern void query_check_inputs(const ContinuousQuery *query);
 
 /* The length of the longest chain of queries */
 extern int query_chain_length(void);
 
-/* Changes when it is resumed, so that an error stops it only until then */
+/*
+ * A number that changes when the query is resumed.  An error stops the query only for as long as
+ * this stays the same.
+ */
 extern uint64 query_epoch(const ContinuousQuery *query);
 
 #endif

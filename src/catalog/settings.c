@@ -41,7 +41,7 @@ static const struct config_enum_entry placements[] = {{"auto", PLACEMENT_AUTO, f
 													  {"fused", PLACEMENT_FUSED, false},
 													  {NULL, 0, false}};
 
-/* A cached plan was made by one planner or the other. */
+/* Cached plans were made under the old value, so they must be made again. */
 static void
 assign_enabled(bool enabled, void *extra)
 {

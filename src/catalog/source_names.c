@@ -69,7 +69,10 @@ find_functions(SourceNames *found, const char *name, const List *schemas)
 	ReleaseSysCacheList(namesakes);
 }
 
-/* Nearly every source has "=", so only a name that PostgreSQL itself does not use counts. */
+/*
+ * Nearly every source has "=", so only an operator whose name PostgreSQL does not use itself is a
+ * dependency.
+ */
 static void
 find_operators(SourceNames *found, const char *name)
 {

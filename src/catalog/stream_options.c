@@ -192,7 +192,10 @@ stream_options(Relation rel)
 	for (int option = 0; option < STREAM_OPTIONS; option++)
 		options.values[option] = stream_option_parse(option, label.options[option]);
 
-	/* An invalidation that came meanwhile would not come again. */
+	/*
+	 * Cache the options only if no invalidation came while we read them, since it would not come
+	 * again.
+	 */
 	if (generation == catalog_generation)
 		rel->rd_amcache = memcpy(MemoryContextAlloc(CacheMemoryContext, sizeof(options)), &options,
 								 sizeof(options));
