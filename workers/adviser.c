@@ -70,7 +70,7 @@ apply_step(void *arg)
 {
 	pgstat_report_activity(STATE_RUNNING, "looking for a statement to accelerate");
 
-	/* It analyses the statements of any role. */
+	/* It analyses statements that any role may have sent, so it always has a time limit. */
 	turn_start(GetUserId(), NULL, NULL);
 	advice_apply();
 }

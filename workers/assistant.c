@@ -1,7 +1,7 @@
 /*
  * assistant.c
  *	  Holds one share of each query that its runner has split, and runs that
- *	  share's part of the steps.
+ *	  share in each step.
  */
 #include "postgres.h"
 

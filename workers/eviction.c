@@ -6,7 +6,7 @@
  * needs them again only to follow a write.  Synopses yield only to a statement
  * that is clearly hotter, so two statements do not take turns.  Nothing is
  * evicted unless that makes enough room.  Only this database's memory is taken,
- * and only the owner's own if it is the owner's share that is full.
+ * and only the owner's own if it is the owner's quota that is full.
  */
 #include "postgres.h"
 

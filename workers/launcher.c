@@ -24,13 +24,13 @@
 #define RESTART_SECONDS 1
 #define RETRY_POLL_MS 100
 
-/* By slot, for noticing a worker that never started */
+/* One for each slot, so that we notice a worker that never started */
 static BackgroundWorkerHandle **handles;
 
 /* Databases that may have weir tables, and that no loader has seen since we started */
 static List *unvisited;
 
-/* They are yet to be listed: after our start, or after a promotion. */
+/* Set while the databases must be listed: after our start, and after a promotion. */
 static bool must_visit = true;
 
 /* Something is put off, so sleep only briefly. */

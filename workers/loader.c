@@ -18,8 +18,8 @@
 #define IDLE_EXIT_MS (60 * 1000)
 
 /*
- * Following writes may take one part in FOLDING_DIVISOR of the loader's time, after
- * a burst.  Faster writes are folded in batches, and readers fall back between.
+ * After a burst, following writes may take 1/FOLDING_DIVISOR of the loader's time.  Writes that
+ * come faster are folded in batches, and readers fall back in between.
  */
 #define FOLDING_DIVISOR 16
 #define FOLDING_BURST_US 100000

@@ -26,7 +26,7 @@ typedef struct Pass
 
 	List *tables;	  /* of TrackedTable, by OID */
 	List *statements; /* of TrackedStatement */
-	uint64 round;	  /* the last of folding */
+	uint64 round;	  /* the serial of the last round of folding */
 } Pass;
 
 typedef struct TrackedTable
@@ -76,13 +76,13 @@ extern void table_load(Pass *pass, TrackedTable *table);
 /* Loads a table that no statement is waiting for, if it fits and it is not too soon */
 extern void table_refresh(Pass *pass, TrackedTable *table);
 
-/* Tells one state of the table from another */
+/* Returns a number that changes whenever the table does. */
 extern uint64 table_identity(const TrackedTable *table);
 
 /* bind_statement.c */
 extern void statement_bind(Pass *pass, TrackedStatement *tracked);
 
-/* Within a step: acts for its owner, on the time limit */
+/* Within worker_attempt(): takes the role of the statement's owner, and starts the time limit. */
 extern void statement_begin_work(TrackedStatement *tracked);
 
 /* Makes it invalid until it is declared again, or weir.worker_timeout is raised */

@@ -227,7 +227,7 @@ run_round(Round *round)
 	return round->current == NULL;
 }
 
-/* The stamps remember only so long when they went out of date. */
+/* Saves when the version went out of date, because the stamps soon forget that. */
 static void
 note_staleness(const TrackedStatement *tracked, MemoryContext holder)
 {

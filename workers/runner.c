@@ -31,7 +31,10 @@ static List *queries; /* of RunQuery, in TopMemoryContext */
 static TimeoutId long_step;
 static volatile sig_atomic_t gave_way;
 
-/* In a signal handler.  Else a query that is far too slow could be neither paused nor dropped. */
+/*
+ * In a signal handler: cancels a step that holds a lock which a command waits for.  Otherwise a
+ * query that is far too slow could be neither paused nor dropped.
+ */
 static void
 give_way_if_awaited(void)
 {
@@ -217,7 +220,7 @@ step_with_followers(RunQuery *query, uint64 serial, TimestampTz now)
 		keep_within_quota(lfirst(cell), queries);
 }
 
-/* A leader steps when any of its group would. */
+/* The queries that share subplans step together, as soon as any of them is due. */
 static TimestampTz
 next_group_step(const RunQuery *query, bool is_awaited)
 {

@@ -10,7 +10,7 @@
 
 typedef struct RunQuery
 {
-	Running running; /* first, so that a leader or a follower leads back here */
+	Running running; /* first, so that a Running can be cast to a RunQuery */
 	QueryStatus status;
 
 	/* From the catalog */
@@ -19,7 +19,7 @@ typedef struct RunQuery
 	int64 latency;
 	uint64 epoch;
 	bool is_held;	 /* paused, or not restored yet */
-	bool is_waiting; /* for parts of its restore */
+	bool is_waiting; /* for the rest of its restore */
 	bool skips_errors;
 
 	bool is_wanted;
@@ -27,9 +27,11 @@ typedef struct RunQuery
 	TimestampTz last_start;
 	TimestampTz alone_until; /* it shares nothing before this */
 	TimestampTz blocked_since;
-	int64 suspects; /* so many rows ahead hold one that fails */
+	int64 suspects; /* one of the next so many rows fails */
 
-	/* Serials of passes: it has all that was sealed before the first; the second is being chased.
+	/*
+	 * Serial numbers of passes.  The query has read all that was sealed before pass "caught_up",
+	 * and is working through what was sealed before pass "chasing".
 	 */
 	uint64 caught_up;
 	uint64 chasing;

@@ -1,6 +1,6 @@
 /*
  * runner_groups.c
- *	  When a runner's queries begin and cease to share their common parts.
+ *	  When a runner's queries begin and cease to share subplans.
  */
 #include "postgres.h"
 
@@ -14,10 +14,10 @@
 
 #define ALONE_AFTER_ERROR_MS (10 * 1000)
 
-/* For so long a lock on one query holds up those that follow it. */
+/* How long a lock on one query may hold up the queries that share its subplans */
 #define MAX_BLOCKED_MS 500
 
-/* Comparing two queries reads all their state, so twins that differ are tried ever more rarely. */
+/* Comparing two queries reads all their state, so the wait grows each time that they differ. */
 #define FIRST_RETRY_MS 50
 #define LAST_RETRY_MS (60 * 1000)
 
@@ -61,7 +61,10 @@ pair_up(void *arg)
 	regrouping->is_pending = sharing_match_queries(regrouping->runnings);
 }
 
-/* An error in loading, unless it is too slow, is left for the query's own step to meet. */
+/*
+ * Loads the query's state.  An overrun is dealt with here; any other error is left for the query's
+ * own step to meet.
+ */
 static bool
 make_ready(RunQuery *query, TimestampTz now)
 {
@@ -98,7 +101,7 @@ regroup(Regrouping *regrouping, TimestampTz now)
 	retry_ms = regrouping->is_pending ? Min(Max(retry_ms * 2, FIRST_RETRY_MS), LAST_RETRY_MS) : 0;
 	retry_at = regrouping->is_pending ? TimestampTzPlusMilliseconds(now, retry_ms) : 0;
 
-	/* Twins that step in the same pass come to the same positions. */
+	/* Queries with a common subplan come to the same positions if they step in the same pass. */
 	foreach(cell, regrouping->is_pending ? regrouping->runnings : NIL)
 		((RunQuery *) lfirst(cell))->last_start = 0;
 }
@@ -121,7 +124,7 @@ form_groups(const List *queries)
 		has_news |= query->running.parts == NIL && query->running.crew == 0;
 	}
 
-	/* One that is made ready later may have unloaded its followers. */
+	/* Preparing one query may have unloaded followers that were listed before it. */
 	foreach(cell, regrouping.runnings)
 	{
 		if (((Running *) lfirst(cell))->context == NULL)

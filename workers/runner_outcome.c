@@ -33,7 +33,7 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	QueryStatus *status = &query->status;
 	bool is_timed = OidIsValid(query->payer) && weir_worker_timeout_ms > 0;
 
-	/* The rows that hold a failing one are halved until it stands alone. */
+	/* Find the failing row by bisection: halve the step until it has only that row. */
 	query->suspects = running->failure != NULL || running->rows_in == 0 ?
 						  0 :
 						  Max(query->suspects - running->rows_in, 0);
@@ -96,7 +96,10 @@ may_be_a_row(const ErrorData *error)
 	return false;
 }
 
-/* Alone, the runner either succeeds or meets the error that counts. */
+/*
+ * Repeats the step without assistants.  The runner then either succeeds, or meets the error itself
+ * and can act on it.
+ */
 static void
 keep_whole(Running *running, const ErrorData *error)
 {
@@ -162,7 +165,7 @@ note_error(RunQuery *query, const ErrorData *error)
 							   running->used_crew || worker_error_passes(error)))
 		return;
 
-	/* A step with a limit reads one input, which tells whose rows are to blame. */
+	/* A step with a limit reads only one input, so we know which input has the failing row. */
 	if (query->skips_errors && may_be_a_row(error) && running->rows_in > 0 &&
 		(running->may_skip || running->limit == 0) && running->failure == NULL)
 	{

@@ -15,7 +15,7 @@
 
 #define CHECK_INTERVAL_US USECS_PER_SEC
 
-/* A check may count a large result, and must take no more than one part in so many of the time. */
+/* A check may count a large result, so checks may take only 1/CHECK_DIVISOR of the time. */
 #define CHECK_DIVISOR 20
 
 typedef struct Check

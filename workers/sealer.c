@@ -31,7 +31,7 @@
 #define EAGER_TICK_MS 2
 #define BUSY_BATCHES 200
 
-/* A tick may take this part of the least weir.latency. */
+/* Ticks come this many times within the least weir.latency. */
 #define LATENCY_DIVISOR 4
 
 #define OBSERVE_EVERY_MS 250
@@ -95,7 +95,7 @@ list_streams(void *arg)
 	{
 		SealedStream *stream = palloc0(sizeof(SealedStream));
 
-		/* An earlier sealer may have left anything. */
+		/* We do not know what an earlier sealer left to do. */
 		stream->relid = lfirst_oid(cell);
 		stream->memory.due = 1;
 		stream->memory.dead_pages = 1;
@@ -186,7 +186,7 @@ note_outcome(SealedStream *stream, ErrorData *error)
 	TimestampTz now = GetCurrentTimestamp();
 	bool failed = error != NULL && !worker_error_passes(error);
 
-	/* A tick that did not commit may have learnt things that are not so. */
+	/* What a failed tick noted about the stream may have been rolled back. */
 	if (error != NULL)
 		stream->memory.xid = InvalidFullTransactionId;
 	stream->blocked |= error != NULL && !failed;
@@ -263,7 +263,7 @@ observe(void *arg)
 	relation_close(rel, NoLock);
 }
 
-/* A sample that fails only stays as it was. */
+/* Brings streams' samples up to date.  After an error, a sample stays as it was. */
 static void
 run_observations(TimestampTz now, bool is_awaited)
 {

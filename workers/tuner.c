@@ -21,22 +21,25 @@
 #define NICENESS 10
 #define LEAST_SAMPLED_ROWS 512
 
-/* A plan that drift does not improve on waits twice as long each time, up to so many doublings. */
+/*
+ * Each time that a search after drift finds no better plan, the wait doubles, at most this many
+ * times.
+ */
 #define MAX_DOUBLINGS 6
 
-/* It must outwait a step of the query. */
+/* A migration must be able to wait for the end of the query's step. */
 #define MIGRATION_LOCK_TIMEOUT "3s"
 
 typedef struct Tuning
 {
 	List *declarations;
 	List *anchors;
-	int next; /* among both */
+	int next; /* an index into the two lists, taken as one */
 
 	Subject *subject;
 	Cause cause;
 	TimestampTz last_tuned;
-	TimestampTz due; /* of any other */
+	TimestampTz due; /* when another plan needs a decision */
 	Verdict verdict;
 } Tuning;
 
@@ -68,7 +71,7 @@ next_subject(const Tuning *tuning)
 			   NULL;
 }
 
-/* When it calls for a decision, or 0 */
+/* When the plan needs a decision, or 0 */
 static TimestampTz
 decision_due(const Subject *subject, TuningRecord record)
 {

@@ -57,7 +57,7 @@ typedef struct Assignment
 
 extern Assignment duty_take(WorkerRole role);
 
-/* The first two are serials of passes, or 0. */
+/* "completed" and "blocked" are serial numbers of passes, or 0. */
 extern void duty_report(WorkerRole role, uint64 completed, uint64 blocked, TimestampTz due);
 
 /* Returns false if nothing was due, and nothing happened for "idle_ms" */
