@@ -162,7 +162,7 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 	(next_process_utility ? next_process_utility : standard_ProcessUtility)(
 		planned, text, read_only_tree, context, parameters, environment, destination, completion);
 
-	/* Only now, as some commands commit along the way. */
+	/* This waits until the command has run, because some commands commit along the way. */
 	if (!changes_tables)
 		return;
 	if (was_installed)

@@ -75,7 +75,7 @@ extern StreamSpan query_place(Oid relid, const char *consumer);
 /* Has this transaction held up any query? */
 extern bool queries_locked(void);
 
-/* query_restore.c.  The first comes before any lock on the anchor; the query may be NULL. */
+/* query_restore.c.  Call lock_restores_for() before locking the anchor; its query may be NULL. */
 extern void lock_restores_for(const ContinuousQuery *query);
 extern void query_resume_restored(Oid anchor);
 extern void query_before_refresh(const RefreshMatViewStmt *command);

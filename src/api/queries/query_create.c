@@ -142,7 +142,9 @@ make_view(Oid result, Query *definition)
 	return view;
 }
 
-/* The lock keeps the other query between two steps, so the queue misses no change and repeats none.
+/*
+ * The lock holds the query that writes the table between two steps, so the queue misses no change
+ * and repeats none.
  */
 static Oid
 make_queue(Oid result, Oid table)
@@ -278,8 +280,9 @@ prepare_result(Oid result, const QueryPlan *plan, const QueryOptions *options, b
 }
 
 /*
- * For QueryOptions.untimed: a query goes by no event time that it does not use from the start, so
- * those can be set and changed under it.  The others are locked against that until it is made.
+ * For QueryOptions.untimed.  A query ignores the event times that it did not use when it was made,
+ * so those may be set and changed later.  The other inputs are locked against such a change until
+ * the query is made.
  */
 static List *
 untimed_inputs(const QueryPlan *plan)
@@ -350,7 +353,10 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
 	(void) definition_check_privileges(definition);
 
-	/* Clocks that nothing uses still shape the state, so that is taken from a plan without them. */
+	/*
+	 * Even an event time that is not used affects the layout of the state, so plan again without
+	 * those.
+	 */
 	fields = fields_with(fields, "untimed", (Node *) untimed_inputs(plan));
 	fields = with_flag(fields, "serializes", plan->serializes_states);
 	options = query_options_parse(fields);

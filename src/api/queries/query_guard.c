@@ -46,7 +46,10 @@ drops_only_relations(const DropStmt *drop)
 			drop->removeType == OBJECT_VIEW || drop->removeType == OBJECT_MATVIEW);
 }
 
-/* Only spares common commands the cost.  One that is not listed is guarded. */
+/*
+ * This list only saves common commands the cost of the guard.  Any command that is not listed is
+ * guarded.
+ */
 static bool
 leaves_definitions_alone(const Node *command)
 {
@@ -177,7 +180,10 @@ query_is_uncommitted(const ContinuousQuery *query)
 		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data));
 }
 
-/* It has been running under definitions that this transaction's commit would take away. */
+/*
+ * Refuses to commit if another transaction has meanwhile made a query that depends on something
+ * which this one changed.  That query has been running under the old definition.
+ */
 static void
 refuse_if_missed(const ContinuousQuery *query)
 {
@@ -199,8 +205,9 @@ refuse_if_missed(const ContinuousQuery *query)
 }
 
 /*
- * Transactions that change definitions and those that make queries commit in turns.  So the
- * former see every query that has begun to run, and a later one starts under the new definitions.
+ * A transaction that changes definitions and one that makes a query never commit at the same time.
+ * So the first kind sees every query that has begun to run, and a later query starts under the new
+ * definitions.
  */
 static void
 check_before_commit(void)

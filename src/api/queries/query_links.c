@@ -113,7 +113,7 @@ require_room_for_query(void)
 	require_within_quota(own, MAX_QUERIES, "continuous queries");
 }
 
-/* Any role can write an anchor by hand. */
+/* Any role can write an anchor by hand, so the relations that it names must be checked. */
 static void
 check_companions(const ContinuousQuery *query)
 {

@@ -45,8 +45,10 @@ has_change(const List *changes, Oid result)
 	return false;
 }
 
-/* Locks them, and adds the queries that follow their tables.  One that has been dropped is left
- * out. */
+/*
+ * Locks the queries, and adds those that follow their result tables.  A query that has been dropped
+ * is left out.
+ */
 static List *
 lock_with_followers(List *changes)
 {

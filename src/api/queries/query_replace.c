@@ -123,8 +123,9 @@ emitted_so_far(const ContinuousQuery *query)
 }
 
 /*
- * The table's triggers are its owner's code, and its policies must spare no row.  Nor may the
- * transaction's snapshot, which can be older than the query's last step.
+ * Empties the result, or one of the query's own streams.  This runs as the owner, since the table's
+ * triggers are the owner's code.  Every row must go, so it ignores row security, and takes a new
+ * snapshot: the transaction's can be older than the query's last step.
  */
 void
 query_empty_companion(const ContinuousQuery *query, Oid relid)

@@ -43,7 +43,7 @@ add_followers(List *anchors, const ContinuousQuery *source)
 	return anchors;
 }
 
-/* Adds the queries that this one follows, and that cannot go on from their own parts. */
+/* Adds the queries that this one follows, if their own restore is incomplete. */
 static List *
 add_faulty_sources(List *anchors, const ContinuousQuery *query)
 {
@@ -76,7 +76,10 @@ restart_group(Oid anchor)
 	return anchors;
 }
 
-/* Without its position there is no telling whether rows had expired, except that none could. */
+/*
+ * Does the stream still have every row that the query has counted?  If the query's position was not
+ * restored, we can be sure only when the stream never lets rows expire.
+ */
 static bool
 is_whole_stream(Oid relid, const ContinuousQuery *query)
 {
@@ -289,7 +292,7 @@ query_restart_if_unchanged(Oid anchor)
 			return false;
 		query = query_lock_companions(lfirst_oid(cell));
 
-		/* The data of a blank one may be yet to come. */
+		/* If nothing of it has been restored yet, its data may still come. */
 		if (query->is_restored || restore_is_blank(query) || !has_whole_inputs(query, anchors) ||
 			!is_reproducible(query))
 			return false;
@@ -298,7 +301,9 @@ query_restart_if_unchanged(Oid anchor)
 	return true;
 }
 
-/* A stream's consumers would get its rows again, and a table would lose what came of expired rows.
+/*
+ * Refuses to start afresh if that does harm.  The consumers of a result stream would get its rows
+ * again, and a result table would lose what was computed from rows that have expired.
  */
 static void
 check_may_lose_result(const ContinuousQuery *query, const List *anchors, const char *problem)

@@ -3,9 +3,9 @@
  *	  Starts a restored query, when the restore refreshes its anchor or when it
  *	  is resumed.
  *
- * If its parts belong together, it goes on from them.  If not, it is computed
+ * If its companions agree, it goes on from them.  If not, it is computed
  * afresh from its inputs, provided that this changes nothing.  Otherwise it
- * waits for the missing parts, or for its owner to resume it.
+ * waits for what is missing, or for its owner to resume it.
  */
 #include "postgres.h"
 
@@ -97,7 +97,7 @@ query_require_started(Oid result)
 			errhint("Finish the restore, or call weir.resume."));
 }
 
-/* Takes "by" from the n-th number of a field of the label */
+/* Subtracts "by" from the n-th number in a field of the label. */
 static void
 lower_field(const ContinuousQuery *query, const char *name, const List *numbers, int n, int64 by)
 {

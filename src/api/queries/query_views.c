@@ -23,7 +23,7 @@
 #include "shmem/queries.h"
 #include "stream/consumer.h"
 
-/* Less the header of the array that jsonb wraps a scalar in */
+/* The longest string that jsonb can hold, allowing for the array in which it wraps a scalar */
 #define MAX_JSONB_STRING_BYTES (JENTRY_OFFLENMASK - 16)
 #define SHOWN_BYTES (1024 * 1024)
 

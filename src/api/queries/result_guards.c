@@ -22,7 +22,10 @@
 #include "catalog/query.h"
 #include "stream/stream_am.h"
 
-/* A restore alters its tables as it needs to. */
+/*
+ * Returns NULL for a query that is still being restored, since a restore must be free to alter its
+ * tables.
+ */
 static const ContinuousQuery *
 started_query(Oid result)
 {
@@ -120,7 +123,10 @@ result_check_alteration(const AlterTableStmt *command)
 		else if ((change->subtype == AT_DropColumn || change->subtype == AT_AlterColumnType) &&
 				 started_query(RangeVarGetRelid(command->relation, NoLock, true)) != NULL)
 		{
-			/* The lock that the command is about to take, so that no follower is being made */
+			/*
+			 * Take the command's own lock now, so that no query that follows the result can be made
+			 * meanwhile.
+			 */
 			query = started_query(AlterTableLookupRelation(unconstify(AlterTableStmt *, command),
 														   AccessExclusiveLock));
 			if (query != NULL)

@@ -28,7 +28,7 @@ declarations_of(const List *roles)
 	return owned;
 }
 
-/* With no heir, they are dropped. */
+/* Gives the role's declarations to the heir, or drops them if there is none. */
 static void
 pass_declarations_on(const List *roles, const RoleSpec *heir)
 {

@@ -43,8 +43,8 @@ keeps_input_in(const ContinuousQuery *query, Oid stream)
 }
 
 /*
- * A query's own streams hold rows of its inputs.  A grant on all tables covers
- * them unnoticed, and must not undo the inputs' row security.
+ * A query's own streams hold rows of its inputs.  A GRANT on all tables in a schema covers them
+ * too, and that must not get round the inputs' row security.
  */
 bool
 may_see_values(Oid stream)

@@ -99,7 +99,7 @@ switches_triggers(const AlterTableCmd *change)
 	return change->subtype == AT_DisableTrigAll || change->subtype == AT_EnableTrigAll;
 }
 
-/* Is it one of our relations whose trigger stores what a dump has for it elsewhere? */
+/* Is it one of weir's relations whose trigger takes a dump's rows and stores them elsewhere? */
 static bool
 takes_restored_rows(Oid relid)
 {
@@ -153,7 +153,7 @@ rewrites_whole_database(const VacuumStmt *command)
 	return full && command->rels == NIL;
 }
 
-/* What VACUUM takes when it is given no table, less the streams */
+/* The tables that VACUUM would process if it were given none, without the streams */
 static List *
 all_but_streams(void)
 {
@@ -221,7 +221,7 @@ publications_of(Oid relid)
 	return publications;
 }
 
-/* By the publication of that name, or by any if it is NULL */
+/* Warns of streams in the publication of that name, or in any if the name is NULL. */
 static void
 warn_if_published(const List *streams, const char *name)
 {

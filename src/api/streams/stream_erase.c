@@ -94,7 +94,7 @@ analyze_condition(Relation rel, char *text, FunctionCallInfo fcinfo)
 	return condition;
 }
 
-/* An erasure within the condition would replace blocks that the outer one has in hand. */
+/* Refuses a nested erasure, which would replace blocks that the outer one is working on. */
 static int64
 erase_alone(Relation rel, Node *condition, const char *text)
 {

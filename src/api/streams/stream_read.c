@@ -252,7 +252,7 @@ weir_read(PG_FUNCTION_ARGS)
 	require_consumer(rel, read.consumer);
 	directory_open(&read.directory, rel, RowExclusiveLock);
 
-	/* Waiting could show a transaction's snapshot nothing new. */
+	/* A transaction that keeps one snapshot would see nothing new after a wait. */
 	if (IsolationUsesXactSnapshot())
 		(void) read_sealed(&read);
 	else

@@ -182,7 +182,10 @@ add_stream(FunctionCallInfo fcinfo, StreamReader *reader)
 	}
 }
 
-/* Parameters are what other roles have sent, and most are values of the rows that they found. */
+/*
+ * Parameters were sent by other roles, and most are values of the rows that they found.  So they
+ * are shown only to a role that may read those rows.
+ */
 static bool
 may_see_parameters(const char *name)
 {

@@ -11,7 +11,7 @@
 #include "catalog/query.h"
 #include "engine/synopses/version.h"
 
-/* One or the other.  A statement goes first, if both have the name. */
+/* A statement or a continuous query.  If both have the name, it is the statement. */
 typedef struct NamedPlan
 {
 	const Declaration *declaration;

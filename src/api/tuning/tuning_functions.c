@@ -186,7 +186,10 @@ weir_simulate(PG_FUNCTION_ARGS)
 	return (Datum) 0;
 }
 
-/* It runs whatever it is sent, as whichever role is named there. */
+/*
+ * This runs whatever it is sent, as whichever role the message names, so only a superuser may call
+ * it.
+ */
 WEIR_FUNCTION(weir_run_trials);
 Datum
 weir_run_trials(PG_FUNCTION_ARGS)

@@ -82,7 +82,7 @@ add_plan(FunctionCallInfo fcinfo, const char *name, const char *kind, const char
 	const char *pin = plan ? strstr(plan, " " PINNED_PLAN) : NULL;
 	ViewRow row = {0};
 
-	/* It is not parsed, lest a label that its owner has spoilt hide all the others. */
+	/* The plan's name is not parsed, so that one spoilt label cannot make the whole view fail. */
 	put_text(&row, name);
 	put_text(&row, kind);
 	put_text(&row, pin							   ? pnstrdup(plan, pin - plan) :
