@@ -26,7 +26,7 @@
 #define KEY_BYTES 48.0	  /* its slot in a table under half full, and its run's start */
 #define MIN_REGION_BYTES 65536.0
 
-/* Counts that autovacuum reset less long ago say little. */
+/* A table's counts of changes say little for this long after autovacuum has reset them. */
 #define SETTLING_MS 60000
 
 typedef struct ColumnSize

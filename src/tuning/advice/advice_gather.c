@@ -30,7 +30,7 @@ includes(const Advice *wide, const Advice *narrow)
 	return wide->shape_hash == narrow->shape_hash && pattern_covers(wide->pattern, narrow->pattern);
 }
 
-/* Takes over the counts of the other, and frees it */
+/* Adds the other entry's counts to this one, and frees the other. */
 static void
 absorb(Advice *advice, Advice *other)
 {

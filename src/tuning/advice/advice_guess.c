@@ -162,7 +162,10 @@ make_value(ParseState *parser, ParamRef *reference)
 	{
 		Const *constant = makeNullConst(slot->choice.type, -1, InvalidOid);
 
-		/* Lest the parser take "x + 1" and "x + 2" for one expression */
+		/*
+		 * Give the constants different values, or the parser would take "x + 1" and "x + 2" for one
+		 * expression.
+		 */
 		constant->constisnull = slot->choice.type != INT4OID;
 		constant->constvalue = Int32GetDatum(constant->constisnull ? 0 : reference->number);
 		constant->location = slot_location(search, reference->number);
@@ -391,7 +394,10 @@ add_styles(List *styles, Guesser *search, int nbound)
 	return styles;
 }
 
-/* No parameters first, since its guess is kept if none is verified; then the most. */
+/*
+ * The style without parameters comes first, since its guess is kept if none is verified.  Those
+ * with the most parameters come next.
+ */
 static List *
 list_styles(Guesser *search)
 {

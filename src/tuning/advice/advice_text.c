@@ -327,7 +327,10 @@ mend_literal_syntax(StatementText *text)
 	text->sql = finish_editing(&editor);
 }
 
-/* An expression with all its values alike, and those values as they were */
+/*
+ * An expression with its values blanked out, so that it can be compared, and those values as they
+ * were
+ */
 typedef struct Outline
 {
 	Node *shape;

@@ -43,7 +43,10 @@ bin_of(const Density *density, double x)
 	return Max(Min((x - density->low) / (density->high - density->low), 1), 0) * WAVELET_BINS;
 }
 
-/* Shares a stretch's mass between its halves: as counted if that is significant, or else evenly */
+/*
+ * Divides a range's probability between its halves: by their counts if those differ significantly,
+ * and otherwise evenly.
+ */
 static void
 refine(double *cumulative, const int *counted, int first, int end)
 {

@@ -15,11 +15,12 @@
 #define HASH_BUCKETS 32
 #define SIGNIFICANT_DRIFT 0.25
 
-/* Twice or half the rate is then just significant. */
+/* Chosen so that twice or half the rate is just significant */
 #define RATE_TOLERANCE 0.25
 
-/* A column that rises in this fraction of all steps, as a serial number does, is always on the
- * move.
+/*
+ * A column that rises in this fraction of its rows, as a serial number does, has a trend.  Its
+ * values always move, so that is not drift.
  */
 #define TREND 0.95
 
@@ -58,7 +59,7 @@ has_trend(const SampleColumn *column, int nrows)
 	return type_is_time(column->type) || rises > (nrows - step) * TREND;
 }
 
-/* The profile has its cuts. */
+/* Counts the rows in each bin.  The profile's cuts between the bins must be set. */
 static void
 count_rows(Profile *profile, const SampleColumn *column, int first, int end)
 {

@@ -67,7 +67,10 @@ add_heavy(ColumnModel *model, int row, double fraction)
 	model->heavy = lappend(model->heavy, hitter);
 }
 
-/* Gives the light rows rank 0.  The pairs that are equal tell how many values they come from. */
+/*
+ * Gives the light rows rank 0, and estimates their number of distinct values from how many pairs of
+ * them are equal.
+ */
 static void
 count_values(ColumnModel *model, int nrows)
 {
@@ -141,7 +144,10 @@ common_divisor(double a, double b)
 	return b == 0 ? a : common_divisor(b, fmod(a, b));
 }
 
-/* With a power of two from 0, two streams that share sparse keys make up the same ones. */
+/*
+ * Finds the grid on which made-up keys lie.  For sparse keys it is a power of two that starts at 0,
+ * so that two streams with the same keys make up the same ones, and still join.
+ */
 static void
 find_grid(ColumnModel *model)
 {

@@ -111,7 +111,7 @@ take_gaps(Observation *seen, int first, int end)
 		seen->gaps[seen->ngaps++] = times[i] - times[i - 1];
 }
 
-/* One from each of "count" equal stretches, so that none is taken twice */
+/* Takes one row from each of "count" equal ranges, so that none is taken twice. */
 static void
 take_rows(Observation *seen, int first, int end, int count)
 {
@@ -206,7 +206,10 @@ record(SharedSample *sample, const Observation *seen)
 	sample_add_arrivals(sample, seen->rows, list_length(seen->ends), until);
 }
 
-/* As many as the sample holds, until it is full; and then a fraction of the new rows */
+/*
+ * Takes as many rows as the sample has room for.  Once it is full, takes a fraction of the new
+ * rows.
+ */
 static int64
 rows_wanted(const SharedSample *sample, int64 new_rows, int natts)
 {

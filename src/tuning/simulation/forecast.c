@@ -11,7 +11,7 @@
 #include "catalog/time_limit.h"
 #include "tuning/simulation/search.h"
 
-/* Of the budget, after which one worker that has fallen behind gets help */
+/* The fraction of the budget after which a lone worker that has fallen behind gets assistants */
 #define WHOLE_FRACTION 0.125
 
 static bool
@@ -45,7 +45,7 @@ run_within(Trial *trial, double allowed_us)
 					  error ? error->message : NULL};
 }
 
-/* As in earnest, a query is split only if it falls behind. */
+/* As in a real run, a query is split only if it falls behind. */
 Forecast
 forecast_load(const Subject *subject, double rate_factor, double seconds)
 {

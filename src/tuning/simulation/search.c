@@ -19,12 +19,17 @@
 
 #define MAX_CANDIDATES 32
 
-/* Parts of the budget: the least for a trial of the running plan, the most for any, and for all */
+/*
+ * Fractions of the budget: the least for a trial of the running plan, the most for any one
+ * candidate, and the most for all candidates
+ */
 #define TRIAL_FRACTION (1.0 / 100)
 #define CANDIDATE_FRACTION (1.0 / 3)
 #define SEARCH_FRACTION (2.0 / 3)
 
-/* Kept from the last candidate, since a gain that there is no time to confirm is lost */
+/*
+ * The fraction that is reserved for confirming a gain, since a gain that is not confirmed is lost
+ */
 #define CONFIRMATION_FRACTION (1.0 / 6)
 
 #define FIRST_ROWS 16
@@ -96,7 +101,7 @@ plan_candidate(Search *search, const char *plan)
 	return candidate;
 }
 
-/* Returns NULL for one that does what an earlier one does. */
+/* Returns NULL if the plan turns out to be the same as an earlier candidate's. */
 static Candidate *
 add_candidate(Search *search, const char *plan)
 {
@@ -143,7 +148,9 @@ calibrate(Search *search)
 	best->rows_per_second = (double) trial->rows / Max(trial->cost_us, 1) * USECS_PER_SEC;
 }
 
-/* The least of the candidate's gains over its rival, in trials by turns on new input */
+/*
+ * Runs the candidate and its rival in turn on new input, and returns the candidate's smallest gain.
+ */
 static double
 least_gain(Search *search, Candidate *candidate, Candidate *rival, int times)
 {
@@ -202,7 +209,10 @@ next_plan(const Search *search, RuleGroup group)
 	return NULL;
 }
 
-/* How it is split does not matter with one processor, nor the size of steps in a trial of one. */
+/*
+ * With one processor it does not matter how a plan is split.  Nor does the size of steps in a trial
+ * that has only one step.
+ */
 static bool
 group_matters(const Search *search, RuleGroup group)
 {
@@ -230,7 +240,10 @@ climb(Search *search)
 	}
 }
 
-/* Planning alone tells that of a statement, whose candidates cost a build each. */
+/*
+ * Is there any other plan to try?  Planning tells that, which saves a statement the cost of a
+ * build.
+ */
 static bool
 has_alternatives(const Search *search)
 {

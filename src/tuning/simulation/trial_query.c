@@ -72,7 +72,10 @@ shares_available(void)
 					 sysconf(_SC_NPROCESSORS_ONLN));
 }
 
-/* A plan that could not load the state would stop the query, so this is not left to trust. */
+/*
+ * Checks that the candidate can load the state that the usual plan logs.  One that could not would
+ * stop the query.
+ */
 static void
 check_log_fits(const Simulation *simulation)
 {
@@ -233,7 +236,10 @@ make_shares(Simulation *simulation)
 	simulation->trial->workers = simulation->nshares;
 }
 
-/* A query that keeps up steps by its latency, and one that does not by what has piled up. */
+/*
+ * The length of the next step.  A query that keeps up steps by its latency, and one that does not
+ * takes all that has piled up.
+ */
 static double
 next_span_us(const Simulation *simulation)
 {
@@ -350,7 +356,9 @@ step(Simulation *simulation)
 		longest = Max(longest, simulation->inputs[i].step.to);
 	}
 
-	/* Steps lengthen under load, so a row bears only its part in the commit of a full one. */
+	/*
+	 * Steps get longer under load, so charge for the commit in proportion to how full this step is.
+	 */
 	slowest += trial->subject->step_us * (double) longest /
 			   (double) (simulation->plan->step_rows * simulation->nshares);
 	trial->seconds = simulation->now_us / USECS_PER_SEC;
