@@ -17,6 +17,7 @@
 #include "storage/shmem.h"
 
 #include "catalog/settings.h"
+#include "compat/assertion.h"
 #include "shmem/arena.h"
 #include "shmem/segment.h"
 #include "shmem/streams.h"
@@ -173,12 +174,18 @@ chunks_for(Size size)
 	return (int64) ((size + CHUNK_BYTES - 1) / CHUNK_BYTES);
 }
 
+static bool
+is_taken(int64 chunk)
+{
+	return taken[chunk / 64] >> chunk % 64 & 1;
+}
+
 static int64
 count_free(int64 first, int64 wanted)
 {
 	int64 end = first;
 
-	while (end < nchunks && end - first < wanted && !(taken[end / 64] >> (end % 64) & 1))
+	while (end < nchunks && end - first < wanted && !is_taken(end))
 		end++;
 	return end - first;
 }
@@ -214,6 +221,7 @@ take_run(Region *region, int64 first, int64 count)
 {
 	for (int64 chunk = first; chunk < first + count; chunk++)
 	{
+		weir_assert(chunk < nchunks && chunk >= table->lowest_free && !is_taken(chunk));
 		taken[chunk / 64] |= UINT64CONST(1) << (chunk % 64);
 		older_chunk[chunk] = region->newest_chunk;
 		region->newest_chunk = (int32) chunk;
@@ -275,6 +283,7 @@ region_alloc(Region *region, Size size)
 	}
 	start = region->free_start;
 	region->free_start += size;
+	weir_assert(region->free_start <= region->free_end);
 	return start;
 }
 
@@ -299,6 +308,8 @@ region_root(Region *region)
 Region *
 region_of_root(const void *root)
 {
+	weir_assert(arena_contains(root) &&
+				((const char *) root - arena_start) % CHUNK_BYTES == ROOT_OFFSET);
 	return (Region *) ((const char *) root - ROOT_OFFSET);
 }
 
@@ -324,6 +335,7 @@ region_end_trial(Region *region)
 void
 region_depend_on(Region *region, Region *base)
 {
+	weir_assert(region->base == NULL);
 	region_retain(base);
 	region->base = base;
 }
@@ -331,6 +343,7 @@ region_depend_on(Region *region, Region *base)
 void
 region_retain(Region *region)
 {
+	weir_assert(arena_contains(region) && pg_atomic_read_u32(&region->references) > 0);
 	pg_atomic_fetch_add_u32(&region->references, 1);
 }
 
@@ -339,14 +352,17 @@ region_release(Region *region)
 {
 	Region *base = region->base;
 
+	weir_assert(arena_contains(region) && pg_atomic_read_u32(&region->references) > 0);
 	if (pg_atomic_sub_fetch_u32(&region->references, 1) > 0)
 		return;
 
 	LWLockAcquire(segment_lock(LOCK_ARENA), LW_EXCLUSIVE);
+	weir_assert(table->used >= region->chunks);
 	table->used -= region->chunks;
 	account_charge(region->account, -region->chunks);
 	for (int64 chunk = region->newest_chunk; chunk != NO_CHUNK; chunk = older_chunk[chunk])
 	{
+		weir_assert(is_taken(chunk));
 		taken[chunk / 64] &= ~(UINT64CONST(1) << (chunk % 64));
 		table->lowest_free = Min(table->lowest_free, chunk);
 	}
@@ -459,6 +475,8 @@ published_set(Published *slot, Region *region)
 {
 	Region *previous;
 
+	/* What overflowed in a trial is in private memory, where no other process can follow. */
+	weir_assert(region == NULL || region->trial_bytes == 0);
 	if (region != NULL)
 		region_retain(region);
 	SpinLockAcquire(&slot->mutex);

@@ -6,6 +6,7 @@
 
 #include "storage/shmem.h"
 
+#include "compat/assertion.h"
 #include "shmem/changes.h"
 #include "shmem/segment.h"
 
@@ -49,6 +50,8 @@ move_page(ChangeList *from, int32 *link, ChangeList *to)
 {
 	int32 number = *link;
 
+	weir_assert(LWLockHeldByMeInMode(segment_lock(LOCK_CHANGES), LW_EXCLUSIVE));
+	weir_assert(number != 0 && from->npages > 0);
 	*link = pool->pages[number].next;
 	from->npages--;
 	push_page(to, number);

@@ -8,6 +8,8 @@
 #ifndef WEIR_LEDGER_H
 #define WEIR_LEDGER_H
 
+#include "compat/assertion.h"
+
 /* Past so many roles, the rest have one share between them. */
 #define MAX_ACCOUNTS 256
 
@@ -49,6 +51,7 @@ account_charge(Account *account, int64 amount)
 {
 	if (account != NULL)
 		account->used += amount;
+	weir_assert(account == NULL || account->used >= 0);
 }
 
 /* Undoes ledger_take() */

@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 
+#include "compat/assertion.h"
 #include "shmem/ring.h"
 
 void
@@ -26,6 +27,19 @@ change_state(Task *task, TaskState from, TaskState to)
 	return pg_atomic_compare_exchange_u32(&task->state, &expected, to);
 }
 
+static bool
+has_state(Task *task, TaskState state)
+{
+	return pg_atomic_read_u32(&task->state) == state;
+}
+
+/* The backend may abandon a running task at any time, but nothing moves it on from there. */
+static bool
+belongs_to_worker(Task *task)
+{
+	return has_state(task, TASK_RUNNING) || has_state(task, TASK_ABANDONED);
+}
+
 static void
 drop_overflow(Task *task)
 {
@@ -37,6 +51,9 @@ drop_overflow(Task *task)
 static void
 free_task(Ring *ring, Task *task)
 {
+	weir_assert(!has_state(task, TASK_FREE) && !has_state(task, TASK_QUEUED) &&
+				!has_state(task, TASK_RUNNING));
+	weir_assert(pg_atomic_read_u32(&ring->busy) > 0);
 	drop_overflow(task);
 	region_release(task->version);
 	pg_atomic_fetch_sub_u32(&ring->busy, 1);
@@ -52,6 +69,7 @@ task_message(const Task *task)
 bool
 task_write(Task *task, const char *message, Size length)
 {
+	weir_assert(has_state(task, TASK_CLAIMED) || belongs_to_worker(task));
 	drop_overflow(task);
 	if (length > TASK_INLINE_BYTES)
 	{
@@ -74,9 +92,9 @@ ring_claim(Ring *ring, Region *version, Oid payer)
 	{
 		Task *task = &ring->tasks[i];
 
-		if (pg_atomic_read_u32(&task->state) != TASK_FREE ||
-			!change_state(task, TASK_FREE, TASK_CLAIMED))
+		if (!has_state(task, TASK_FREE) || !change_state(task, TASK_FREE, TASK_CLAIMED))
 			continue;
+		weir_assert(task->overflow == NULL);
 		pg_atomic_fetch_add_u32(&ring->busy, 1);
 		region_retain(version);
 		task->version = version;
@@ -91,6 +109,7 @@ ring_claim(Ring *ring, Region *version, Oid payer)
 void
 ring_submit(Ring *ring, Task *task)
 {
+	weir_assert(task->owner == MyLatch && has_state(task, TASK_CLAIMED));
 	(void) change_state(task, TASK_CLAIMED, TASK_QUEUED);
 	pg_atomic_fetch_or_u32(&ring->queued, 1U << (task - ring->tasks));
 
@@ -104,6 +123,7 @@ ring_submit(Ring *ring, Task *task)
 void
 ring_leave(Ring *ring, Task *task)
 {
+	weir_assert(task->owner == MyLatch);
 	if (change_state(task, TASK_QUEUED, TASK_CLAIMED) ||
 		!change_state(task, TASK_RUNNING, TASK_ABANDONED))
 		free_task(ring, task);
@@ -123,11 +143,9 @@ ring_close(Ring *ring)
 	for (int i = 0; i < RING_TASKS; i++)
 	{
 		Task *task = &ring->tasks[i];
-		uint32 state;
 
 		(void) change_state(task, TASK_QUEUED, TASK_RUNNING);
-		state = pg_atomic_read_u32(&task->state);
-		if (state == TASK_RUNNING || state == TASK_ABANDONED)
+		if (belongs_to_worker(task))
 			task_end(ring, task, false);
 	}
 }
@@ -149,6 +167,7 @@ task_end(Ring *ring, Task *task, bool succeeded)
 {
 	Latch *owner = task->owner;
 
+	weir_assert(belongs_to_worker(task));
 	if (change_state(task, TASK_RUNNING, succeeded ? TASK_DONE : TASK_FAILED))
 		SetLatch(owner);
 	else

@@ -10,6 +10,7 @@
 #include "storage/ipc.h"
 #include "storage/shmem.h"
 
+#include "compat/assertion.h"
 #include "shmem/arena.h"
 #include "shmem/changes.h"
 #include "shmem/decisions.h"
@@ -85,9 +86,22 @@ segment_install_hooks(void)
 	shmem_startup_hook = start_segment;
 }
 
+/* Would it keep to the order of locks, if this process took that one now? */
+static bool
+may_take(SegmentLock lock)
+{
+	for (SegmentLock held = 0; held < LOCK_REPLAY; held++)
+	{
+		if (LWLockHeldByMe(&locks[held].lock))
+			return lock == held || lock < Min(held, LOCK_TABLES);
+	}
+	return true;
+}
+
 LWLock *
 segment_lock(SegmentLock lock)
 {
+	weir_assert(may_take(lock));
 	return &locks[lock].lock;
 }
 

@@ -3,9 +3,9 @@
  *	  weir's share of the main shared memory segment, which has one address in
  *	  every process.
  *
- * No code holds two of these locks at once, except that any may be held while
- * taking LOCK_ARENA, LOCK_CHANGES or, to allocate, LOCK_STREAMS, and that
- * LOCK_REPLAY may be held while taking any.
+ * A process that holds one of these locks may take only one of the first three,
+ * and only one that is listed earlier.  The exception is LOCK_REPLAY, whose
+ * holder may take any.
  */
 #ifndef WEIR_SEGMENT_H
 #define WEIR_SEGMENT_H
@@ -16,13 +16,13 @@ typedef enum SegmentLock
 {
 	LOCK_ARENA,
 	LOCK_CHANGES,
+	LOCK_STREAMS,
 	LOCK_TABLES,
 	LOCK_STATEMENTS,
-	LOCK_STREAMS,
 	LOCK_WORKERS,
-	LOCK_REPLAY,
 	LOCK_SAMPLES,
 	LOCK_TUNING,
+	LOCK_REPLAY,
 	SEGMENT_LOCKS
 } SegmentLock;
 

@@ -8,6 +8,7 @@
 #include "port/atomics.h"
 #include "storage/shmem.h"
 
+#include "compat/assertion.h"
 #include "shmem/arena.h"
 #include "shmem/segment.h"
 #include "shmem/streams.h"
@@ -93,6 +94,7 @@ drop_copy(RecentBlock *block)
 {
 	if (block->copy.region == NULL)
 		return;
+	weir_assert(shared->recent_bytes >= region_bytes(block->copy.region));
 	shared->recent_bytes -= region_bytes(block->copy.region);
 	published_set(&block->copy, NULL);
 }
@@ -119,6 +121,7 @@ recent_remember(Oid relid, BatchId id, const void *image, Size size)
 	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_EXCLUSIVE);
 	make_room_for(region_bytes(region));
 	block = &shared->recent[shared->next++ % RECENT_BLOCKS];
+	weir_assert(block->copy.region == NULL);
 	block->dbid = MyDatabaseId;
 	block->relid = relid;
 	block->id = id;

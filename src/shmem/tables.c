@@ -11,6 +11,7 @@
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
+#include "compat/assertion.h"
 #include "shmem/tables.h"
 
 static HTAB *entries;
@@ -216,6 +217,8 @@ table_entry_inspect(Oid relid, BuildStatus *status, const void **version)
 static bool
 try_enlist(TableEntry *entry, FullTransactionId xid, const uint64 *tids, int count)
 {
+	/* The lock keeps the entry from being removed until it counts us. */
+	weir_assert(LWLockHeldByMe(segment_lock(LOCK_TABLES)) && FullTransactionIdIsNormal(xid));
 	if (entry == NULL)
 		return false;
 	pg_atomic_fetch_add_u32(&entry->ncommitters, 1);
@@ -288,8 +291,10 @@ table_dismiss_committer(TableEntry *entry, TransactionId xid, bool committed)
 			entry->lost = true;
 		if (committed)
 			advance_epoch(entry);
-		if (pg_atomic_compare_exchange_u32(&entry->committers[i], &expected, InvalidTransactionId))
-			pg_atomic_fetch_sub_u32(&entry->ncommitters, 1);
+		if (!pg_atomic_compare_exchange_u32(&entry->committers[i], &expected, InvalidTransactionId))
+			return;
+		weir_assert(pg_atomic_read_u32(&entry->ncommitters) > 0);
+		pg_atomic_fetch_sub_u32(&entry->ncommitters, 1);
 		return;
 	}
 }

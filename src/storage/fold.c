@@ -7,6 +7,7 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 
+#include "compat/assertion.h"
 #include "storage/fold.h"
 
 #define NO_POSITION PG_UINT32_MAX
@@ -93,6 +94,7 @@ remove_row(TableVersion *version, uint32 position)
 	}
 	(*bitmap)[(position & BLOCK_MASK) / 64] |= UINT64CONST(1) << position % 64;
 	version->live_rows--;
+	weir_assert(version->live_rows >= 0);
 }
 
 static uint32
@@ -113,6 +115,7 @@ add_row(TableVersion *version, uint64 tid, TupleTableSlot *slot, NullableDatum *
 	}
 	position = blockset_append(&version->rows, region, row);
 	index_last_row(version);
+	weir_assert(find_row(version, tid) == position);
 	version->live_rows++;
 	return position;
 }
@@ -150,11 +153,13 @@ table_fold(TableVersion *version, Relation rel, uint64 epoch, Snapshot snapshot)
 {
 	TableDelta *delta = palloc0(sizeof(TableDelta));
 	uint64 *tids;
+	int journaled;
 	int count;
 
+	weir_assert(!version->folding && stamp_is_seen_by(&version->stamp, snapshot));
 	version->folding = true;
-	tids = stamp_peek_changes(version->stamp.entry, snapshot, &count);
-	count = sort_tids(tids, count);
+	tids = stamp_peek_changes(version->stamp.entry, snapshot, &journaled);
+	count = sort_tids(tids, journaled);
 
 	delta->version = version;
 	delta->from_serial = version->stamp.serial;
@@ -167,6 +172,9 @@ table_fold(TableVersion *version, Relation rel, uint64 epoch, Snapshot snapshot)
 	if (count > 0)
 		table_version_add_fold_point(version, tids, count);
 	pfree(stamp_take_changes(version->stamp.entry, snapshot, &count));
+
+	/* No TID leaves the journal unfolded.  Only a standby can hear of a writer a second time. */
+	weir_assert(count <= journaled || snapshot->takenDuringRecovery);
 	version->folding = false;
 	return delta;
 }

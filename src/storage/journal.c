@@ -9,12 +9,14 @@
 #include "access/xlog.h"
 #include "miscadmin.h"
 #include "replication/origin.h"
+#include "storage/proc.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
 #include "utils/resowner.h"
 
 #include "catalog/declaration.h"
 #include "catalog/settings.h"
+#include "compat/assertion.h"
 #include "shmem/registry.h"
 #include "shmem/statements.h"
 #include "shmem/tables.h"
@@ -64,6 +66,8 @@ announce(WrittenTable *table)
 {
 	FullTransactionId xid = GetTopFullTransactionId();
 
+	/* A committer enlists while no snapshot can see it, and leaves once all new ones do. */
+	weir_assert(MyProc->xid == XidFromFullTransactionId(xid));
 	notes.announced_xid = XidFromFullTransactionId(xid);
 	if (table->logged)
 		announcements_append(&(Announcement){table->relid, xid, table->tids, table->ntids});
@@ -82,6 +86,8 @@ end_transaction(XactEvent event)
 	{
 		WrittenTable *table = lfirst(cell);
 
+		weir_assert(event != XACT_EVENT_COMMIT ||
+					(notes.announcing && !TransactionIdIsValid(MyProc->xid)));
 		if (table->enlisted != NULL && event != XACT_EVENT_PREPARE)
 			table_dismiss_committer(table->enlisted, notes.announced_xid,
 									event == XACT_EVENT_COMMIT);

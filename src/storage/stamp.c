@@ -8,12 +8,13 @@
 #include "access/xact.h"
 #include "access/xlog.h"
 #include "miscadmin.h"
-#include "storage/lock.h"
+#include "storage/lmgr.h"
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "column/hash.h"
+#include "compat/assertion.h"
 #include "compat/compat.h"
 #include "storage/journal.h"
 #include "storage/replay.h"
@@ -172,6 +173,7 @@ stamp_renew(TableStamp *stamp, uint64 epoch, Snapshot snapshot, Region *region)
 	stamp->epoch = epoch;
 	stamp->serial = segment_next_serial();
 	stamp->taken = GetCurrentStatementStartTimestamp();
+	weir_assert(stamp_is_seen_by(stamp, snapshot));
 }
 
 static bool
@@ -226,6 +228,7 @@ stamp_take(TableStamp *stamp, TableEntry *entry, Relation rel, Region *region)
 	uint64 epoch;
 	int count;
 
+	weir_assert(CheckRelationLockedByMe(rel, AccessShareLock, true));
 	if (!replay_catch_up())
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("%s", fallback_reason_text(FALLBACK_NO_ANNOUNCEMENTS)));
@@ -279,6 +282,7 @@ stamp_is_seen_by(const TableStamp *stamp, Snapshot snapshot)
 	int count;
 	const TransactionId *running = running_in(snapshot, &count);
 
+	weir_assert(snapshot->snapshot_type == SNAPSHOT_MVCC);
 	if (FullTransactionIdPrecedes(xid_widen(snapshot->xmax), stamp->xmax))
 		return false;
 	for (int i = 0; i < count; i++)
@@ -341,6 +345,7 @@ stamp_fits_relation(const TableStamp *stamp)
 
 	if (rel == NULL)
 		return false;
+	weir_assert(CheckRelationLockedByMe(rel, AccessShareLock, true));
 	fits = relation_layout(rel) == stamp->layout;
 	RelationClose(rel);
 	return fits;

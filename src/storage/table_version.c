@@ -16,6 +16,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "compat/assertion.h"
 #include "compat/compat.h"
 #include "storage/lock_waits.h"
 #include "storage/table_version.h"
@@ -141,6 +142,8 @@ add_row(TableLoader *loader, TupleTableSlot *slot)
 	int row = loader->pending_rows++;
 
 	loader->columns[0].values[row] = tid_to_word(&slot->tts_tid);
+	weir_assert(row == 0 || loader->columns[0].values[row - 1] < loader->columns[0].values[row]);
+	weir_assert(loader->page <= ItemPointerGetBlockNumber(&slot->tts_tid));
 	loader->page = ItemPointerGetBlockNumber(&slot->tts_tid);
 	loader->columns[0].nulls[row] = false;
 	slot_getallattrs(slot);
@@ -251,6 +254,8 @@ table_version_add_fold_point(TableVersion *version, const uint64 *tids, int coun
 	Region *region = region_of_root(version);
 	FoldPoint *point = region_alloc(region, offsetof(FoldPoint, tids) + sizeof(uint64) * count);
 
+	weir_assert(version->latest == NULL || (version->latest->stamp.serial < version->stamp.serial &&
+											version->latest->tail_rows <= version->rows.tail_rows));
 	point->earlier = version->latest;
 	stamp_copy(&point->stamp, &version->stamp, region);
 	point->tail_rows = version->rows.tail_rows;

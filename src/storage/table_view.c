@@ -14,6 +14,7 @@
 #include "miscadmin.h"
 #include "utils/rel.h"
 
+#include "compat/assertion.h"
 #include "storage/journal.h"
 #include "storage/table_view.h"
 
@@ -109,6 +110,7 @@ find_changed(const TableVersion *version, const FoldPoint *start, Snapshot snaps
 
 	latest = latest_fold_point(version);
 	folded = latest->tids_so_far - start->tids_so_far;
+	weir_assert(folded >= 0);
 	if (folded >
 		Min(MAX_JOURNALED_TIDS + version->rows.nrows / MAX_CHANGED_SHARE, MAX_CHANGED_TIDS))
 		return FALLBACK_OLD_SNAPSHOT;

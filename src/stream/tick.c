@@ -8,6 +8,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "compat/assertion.h"
 #include "stream/event_time.h"
 #include "stream/tick.h"
 
@@ -119,6 +120,8 @@ stream_tick(Relation rel, TickMemory *memory)
 	CommandCounterIncrement();
 	tick_expire(&tick);
 
+	weir_assert(tick.state.first_offset >= before.first_offset &&
+				tick.state.watermark >= before.watermark);
 	memory->has_moved =
 		tick.state.next_offset != before.next_offset || tick.state.watermark != before.watermark;
 	if (memcmp(&before, &tick.state, sizeof(StreamState)) != 0)

@@ -16,6 +16,7 @@
 
 #include "catalog/invalidation.h"
 #include "catalog/settings.h"
+#include "compat/assertion.h"
 #include "shmem/registry.h"
 #include "storage/bypass.h"
 #include "storage/journal.h"
@@ -121,6 +122,7 @@ next_arrival(Relation rel)
 {
 	ListCell *cell;
 
+	weir_assert(TransactionIdIsValid(GetTopTransactionIdIfAny()));
 	foreach(cell, writing.buffers)
 	{
 		RowBuffer *earlier = lfirst(cell);
@@ -173,6 +175,7 @@ write_buffer(RowBuffer *buffer)
 	MemoryContext previous = MemoryContextSwitchTo(buffer->builder->context);
 	Relation rel = try_relation_open(buffer->relid, NoLock);
 
+	weir_assert(buffer->level == GetCurrentSubTransactionId());
 	writing.buffers = list_delete_ptr(writing.buffers, buffer);
 	writing.bytes -= buffer->bytes;
 	if (rel != NULL && is_for(buffer, rel) && buffer->builder->rows > 0)
@@ -460,6 +463,9 @@ on_transaction_event(XactEvent event, void *arg)
 	}
 	else if (event != XACT_EVENT_PARALLEL_PRE_COMMIT)
 	{
+		/* A transaction that commits or prepares leaves no row unwritten. */
+		weir_assert(event == XACT_EVENT_ABORT || event == XACT_EVENT_PARALLEL_ABORT ||
+					(writing.buffers == NIL && writing.bytes == 0));
 		if (event == XACT_EVENT_COMMIT)
 			committed = writing.changed;
 		if (writing.changed != 0)

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/datum.h"
 
+#include "compat/assertion.h"
 #include "stream/format/batch.h"
 
 /* A larger image gets pages, and only its headings, or the first of them, stay in the record. */
@@ -59,6 +60,7 @@ make_batch(const Batch *head, const PageRun *runs, const BlockImage *image, Size
 static void
 describe_image(Batch *head, BatchId id, const BlockImage *image, Size value_bytes)
 {
+	weir_assert(image->nrows > 0 && image->nrows <= BLOCK_ROWS);
 	*head = (Batch){.writer = id.writer,
 					.serial = id.serial,
 					.rows = image->nrows,
@@ -250,6 +252,7 @@ batch_open_columns(OpenBatch *open, const bool *wanted)
 void
 batch_read_row(const OpenBatch *open, int row, TupleTableSlot *slot)
 {
+	weir_assert(row >= 0 && row < open->batch->rows);
 	ExecClearTuple(slot);
 	for (int i = 0; i < slot->tts_tupleDescriptor->natts; i++)
 	{

@@ -9,6 +9,7 @@
 #include "utils/datum.h"
 #include "utils/memutils.h"
 
+#include "compat/assertion.h"
 #include "stream/format/builder.h"
 
 #define FIRST_CAPACITY 4
@@ -107,6 +108,7 @@ set_value(ColumnValues *column, int row, Datum value, bool is_null)
 void
 builder_set(Builder *builder, int first, const Datum *values, const bool *nulls, int count)
 {
+	weir_assert(builder->rows < BLOCK_ROWS && first + count <= builder->natts);
 	if (builder->rows == builder->capacity)
 		grow(builder);
 	for (int i = 0; i < count; i++)

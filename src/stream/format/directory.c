@@ -14,11 +14,13 @@
 #include "miscadmin.h"
 #include "port/pg_crc32c.h"
 #include "storage/bufmgr.h"
-#include "storage/lock.h"
+#include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
 #include "column/block.h"
+#include "compat/assertion.h"
+#include "compat/compat.h"
 #include "stream/format/directory.h"
 
 #define KIND_SHIFT 60
@@ -285,12 +287,35 @@ encode_record(const Directory *directory, const Record *record, Datum *values, b
 	return tuple;
 }
 
+static LOCKTAG
+lock_tag(Relation stream, StreamLock lock, uint32 which)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RelationGetRelid(stream), which,
+						 FIRST_LOCK_FIELD + lock);
+	return tag;
+}
+
+/* Only a transaction that keeps all ticks away may change a record.  Positions have other locks. */
+static bool
+may_change(const Directory *directory, const Record *record)
+{
+	LOCKTAG tag = lock_tag(directory->stream, STREAM_LOCK_TICK, 0);
+
+	return record->kind == RECORD_POSITION || lock_is_held(&tag, ExclusiveLock) ||
+		   CheckRelationLockedByMe(directory->stream, ExclusiveLock, true);
+}
+
 void
 directory_insert(const Directory *directory, Record *record, CommandId cid)
 {
 	Datum values[3];
 	bool nulls[3] = {false};
 	HeapTuple tuple = encode_record(directory, record, values, nulls);
+
+	weir_assert(record->kind == RECORD_INBOX || record->kind == RECORD_ADVANCE ||
+				may_change(directory, record));
 
 	/* Logical decoding would try to assemble it into a value. */
 	heap_insert(directory->heap, tuple, cid, HEAP_INSERT_NO_LOGICAL, NULL);
@@ -309,6 +334,7 @@ directory_delete(const Directory *directory, const Record *record)
 {
 	ItemPointerData tid = record->tid;
 
+	weir_assert(may_change(directory, record));
 	simple_heap_delete(directory->heap, &tid);
 }
 
@@ -324,20 +350,11 @@ directory_store(const Directory *directory, Record *record)
 		directory_insert(directory, record, GetCurrentCommandId(true));
 		return;
 	}
+	weir_assert(may_change(directory, record));
 	tuple = encode_record(directory, record, values, nulls);
 	CatalogTupleUpdate(directory->heap, &record->tid, tuple);
 	record->tid = tuple->t_self;
 	heap_freetuple(tuple);
-}
-
-static LOCKTAG
-lock_tag(Relation stream, StreamLock lock, uint32 which)
-{
-	LOCKTAG tag;
-
-	SET_LOCKTAG_ADVISORY(tag, MyDatabaseId, RelationGetRelid(stream), which,
-						 FIRST_LOCK_FIELD + lock);
-	return tag;
 }
 
 bool

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "access/xlog.h"
 #include "access/xloginsert.h"
 #include "miscadmin.h"
@@ -14,6 +15,7 @@
 #include "storage/indexfsm.h"
 #include "storage/lmgr.h"
 
+#include "compat/assertion.h"
 #include "compat/compat.h"
 #include "stream/format/directory.h"
 #include "stream/format/pages.h"
@@ -69,6 +71,7 @@ overwrite_page(Relation rel, Buffer buffer, const PageStamp *stamp, const char *
 {
 	Page page = BufferGetPage(buffer);
 
+	weir_assert(size <= PAGE_PAYLOAD && (stamp == NULL || !has_stamp(page)));
 	START_CRIT_SECTION();
 	PageInit(page, BLCKSZ, stamp ? sizeof(PageStamp) : 0);
 	if (stamp != NULL)
@@ -125,6 +128,8 @@ pages_write(Relation rel, BatchId id, const char *image, Size size, PageRun *run
 	bool extending = false;
 	int nruns = 0;
 
+	/* Until a record names them, only their writer's being in progress keeps them from a sweep. */
+	weir_assert(FullTransactionIdEquals(id.writer, GetTopFullTransactionIdIfAny()));
 	for (uint32 index = 0; index < pages_for(size); index++)
 	{
 		PageStamp stamp = {id.writer, id.serial, index, STREAM_FORMAT, 0};
@@ -148,6 +153,7 @@ pages_write(Relation rel, BatchId id, const char *image, Size size, PageRun *run
 		if (nruns == 0 ||
 			runs[nruns - 1].first + runs[nruns - 1].count != BufferGetBlockNumber(buffer))
 			runs[nruns++] = (PageRun){BufferGetBlockNumber(buffer), 0};
+		weir_assert(nruns <= MAX_PAGE_RUNS);
 		runs[nruns - 1].count++;
 		overwrite_page(rel, buffer, &stamp, payload, payload_bytes(size, index));
 	}

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "compat/assertion.h"
 #include "stream/event_time.h"
 #include "stream/format/builder.h"
 #include "stream/tick.h"
@@ -240,6 +241,7 @@ tick_seal(Tick *tick)
 {
 	MemoryContext outer = CurrentMemoryContext;
 	MemoryContext each = AllocSetContextCreate(outer, "weir inbox record", ALLOCSET_DEFAULT_SIZES);
+	int64 end = tick->state.next_offset;
 	Sealing sealing = {0};
 	DirectoryScan scan;
 	Record record;
@@ -249,6 +251,7 @@ tick_seal(Tick *tick)
 	for (MemoryContextSwitchTo(each); directory_scan_next(&scan, &record); MemoryContextReset(each))
 	{
 		tick->memory->batches++;
+		end += ((const Batch *) record.data)->rows;
 		if (sealing.tick == NULL)
 		{
 			MemoryContextSwitchTo(outer);
@@ -260,4 +263,7 @@ tick_seal(Tick *tick)
 	MemoryContextSwitchTo(outer);
 	if (sealing.tick != NULL)
 		end_sealing(&sealing);
+
+	/* However the blocks were merged, each row has got exactly one offset. */
+	weir_assert(tick->state.next_offset == end);
 }
