@@ -36,6 +36,7 @@ sub works
 	my $library = $installation->path_of('pkglibdir') . '/weir.so';
 
 	like(slurp_file("/proc/$pid/maps"), qr/ \Q$library\E$/m, "$name: from the library that it installed");
+	ok(index(slurp_file($library), 'failed weir_assert') < 0, "$name: which has no assertions");
 	is(run_in('/', $weirctl, qw(tail event --rows=2 --no-follow --dbname), $node->connstr('postgres')),
 		"n\n9\n10", "$name: weirctl reads the stream")
 	  if $weirctl;
