@@ -14,13 +14,11 @@
 #include "port/atomics.h"
 #include "port/pg_bitutils.h"
 #include "storage/ipc.h"
-#include "storage/shmem.h"
 
 #include "catalog/settings.h"
 #include "compat/assertion.h"
 #include "shmem/arena.h"
 #include "shmem/segment.h"
-#include "shmem/streams.h"
 
 #define CHUNK_BYTES ((Size) 16384)
 #define NO_CHUNK (-1)
@@ -64,15 +62,12 @@ static uint64 *taken; /* a bit for each chunk */
 static int32 *older_chunk;
 static int64 nchunks;
 
+static const Size *cached_bytes;
+static void (*empty_cache)(void);
+
 static Oid payer = InvalidOid;
 
 static dlist_head pins = DLIST_STATIC_INIT(pins);
-
-static int64
-configured_chunks(void)
-{
-	return (int64) weir_memory_kb * 1024 / (int64) CHUNK_BYTES;
-}
 
 static Size
 bitmap_bytes(int64 chunks)
@@ -86,25 +81,29 @@ chunk_table_bytes(int64 chunks)
 	return CACHELINEALIGN(sizeof(ChunkTable) + bitmap_bytes(chunks) + chunks * sizeof(int32));
 }
 
-Size
-arena_shmem_size(void)
-{
-	return chunk_table_bytes(configured_chunks()) + configured_chunks() * CHUNK_BYTES;
-}
-
 void
 arena_shmem_init(void)
 {
-	bool found;
+	bool is_new;
 
-	nchunks = configured_chunks();
-	table = ShmemInitStruct("weir arena", arena_shmem_size(), &found);
+	nchunks = (int64) weir_memory_kb * 1024 / (int64) CHUNK_BYTES;
+	table =
+		segment_allocate("weir arena", chunk_table_bytes(nchunks) + nchunks * CHUNK_BYTES, &is_new);
+	if (table == NULL)
+		return;
 	taken = (uint64 *) (table + 1);
 	older_chunk = (int32 *) ((char *) taken + bitmap_bytes(nchunks));
 	arena_start = (char *) table + chunk_table_bytes(nchunks);
 	arena_bytes = nchunks * CHUNK_BYTES;
-	if (!found)
+	if (is_new)
 		memset(table, 0, sizeof(ChunkTable) + bitmap_bytes(nchunks));
+}
+
+void
+arena_set_cache(const Size *bytes, void (*empty)(void))
+{
+	cached_bytes = bytes;
+	empty_cache = empty;
 }
 
 Size
@@ -145,7 +144,7 @@ Size
 arena_free_bytes(void)
 {
 	Size allowance = arena_allowance();
-	Size unused = arena_bytes - arena_used_bytes() + recent_bytes(InvalidOid, InvalidOid);
+	Size unused = arena_bytes - arena_used_bytes() + *cached_bytes;
 
 	return Min(unused, allowance);
 }
@@ -259,9 +258,9 @@ grow_region(Region *region, Size size)
 static bool
 reclaim_room(void)
 {
-	if (recent_bytes(InvalidOid, InvalidOid) == 0)
+	if (*cached_bytes == 0)
 		return false;
-	recent_forget(InvalidOid, InvalidOid);
+	empty_cache();
 	return true;
 }
 

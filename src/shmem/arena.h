@@ -26,9 +26,11 @@ typedef struct Published
 extern const char *arena_start;
 extern Size arena_bytes;
 
-extern Size arena_shmem_size(void);
 extern void arena_shmem_init(void);
 extern Size arena_used_bytes(void);
+
+/* Registers a cache, which has *bytes of the arena and is emptied when anything else needs room */
+extern void arena_set_cache(const Size *bytes, void (*empty)(void));
 
 /*
  * The regions that this process creates from now on count against a payer's share, for as long as

@@ -4,8 +4,6 @@
  */
 #include "postgres.h"
 
-#include "storage/shmem.h"
-
 #include "compat/assertion.h"
 #include "shmem/changes.h"
 #include "shmem/segment.h"
@@ -29,12 +27,6 @@ typedef struct ChangePool
 } ChangePool;
 
 static ChangePool *pool;
-
-Size
-changes_shmem_size(void)
-{
-	return sizeof(ChangePool);
-}
 
 static void
 push_page(ChangeList *list, int32 number)
@@ -61,10 +53,10 @@ move_page(ChangeList *from, int32 *link, ChangeList *to)
 void
 changes_shmem_init(void)
 {
-	bool found;
+	bool is_new;
 
-	pool = ShmemInitStruct("weir changes", changes_shmem_size(), &found);
-	if (found)
+	pool = segment_allocate("weir changes", sizeof(ChangePool), &is_new);
+	if (!is_new)
 		return;
 	pool->free = (ChangeList){0, 0};
 	for (int32 number = POOL_PAGES; number > 0; number--)

@@ -20,7 +20,6 @@ typedef struct ChangeList
 	int32 npages;
 } ChangeList;
 
-extern Size changes_shmem_size(void);
 extern void changes_shmem_init(void);
 
 /* Returns false, adding nothing, if there is no room */

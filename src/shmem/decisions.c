@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/shmem.h"
 #include "utils/timestamp.h"
 
 #include "shmem/decisions.h"
@@ -21,19 +20,13 @@ static struct SharedDecisions
 	DecisionRow rows[MAX_DECISION_ROWS];
 } * shared;
 
-Size
-decisions_shmem_size(void)
-{
-	return sizeof(struct SharedDecisions);
-}
-
 void
 decisions_shmem_init(void)
 {
-	bool found;
+	bool is_new;
 
-	shared = ShmemInitStruct("weir decisions", decisions_shmem_size(), &found);
-	if (!found)
+	shared = segment_allocate("weir decisions", sizeof(*shared), &is_new);
+	if (is_new)
 		memset(shared, 0, offsetof(struct SharedDecisions, rows));
 }
 

@@ -57,7 +57,6 @@ typedef struct TuningRecord
 	int times_kept;	   /* in a row, in spite of drift */
 } TuningRecord;
 
-extern Size decisions_shmem_size(void);
 extern void decisions_shmem_init(void);
 
 /* Gives the rows their decision's number. */

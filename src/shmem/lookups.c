@@ -5,11 +5,11 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/shmem.h"
 
 #include "shmem/ledger.h"
 #include "shmem/lookups.h"
 #include "shmem/registry.h"
+#include "shmem/segment.h"
 
 #define MAX_LOOKUPS 256
 #define MAX_SQL_BYTES 2048
@@ -31,20 +31,14 @@ static struct SharedLookups
 	Ledger ledger;
 } * shared;
 
-Size
-lookups_shmem_size(void)
-{
-	return sizeof(struct SharedLookups);
-}
-
 void
 lookups_shmem_init(void)
 {
-	bool found;
+	bool is_new;
 
-	shared = ShmemInitStruct("weir lookups", lookups_shmem_size(), &found);
-	if (!found)
-		memset(shared, 0, lookups_shmem_size());
+	shared = segment_allocate("weir lookups", sizeof(*shared), &is_new);
+	if (is_new)
+		memset(shared, 0, sizeof(*shared));
 }
 
 /* The lookup's own place, or else an unused one */

@@ -12,7 +12,6 @@
 /* No other statement's name begins with this. */
 #define LOOKUP_PREFIX "weir:"
 
-extern Size lookups_shmem_size(void);
 extern void lookups_shmem_init(void);
 
 /* Sets one of a query's lookups, or with NULL withdraws it.  Does nothing past the limits. */

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
-#include "storage/shmem.h"
 
 #include "shmem/ledger.h"
 #include "shmem/queries.h"
@@ -24,19 +23,13 @@ static struct SharedQueries
 	QueryStatus statuses[MAX_QUERIES];
 } * shared;
 
-Size
-queries_shmem_size(void)
-{
-	return sizeof(struct SharedQueries);
-}
-
 void
 queries_shmem_init(void)
 {
-	bool found;
+	bool is_new;
 
-	shared = ShmemInitStruct("weir queries", queries_shmem_size(), &found);
-	if (!found)
+	shared = segment_allocate("weir queries", sizeof(*shared), &is_new);
+	if (is_new)
 		memset(shared, 0, offsetof(struct SharedQueries, statuses));
 }
 

@@ -33,7 +33,6 @@ typedef struct QueryStatus
 	uint64 failed_epoch;
 } QueryStatus;
 
-extern Size queries_shmem_size(void);
 extern void queries_shmem_init(void);
 
 /* Of a query in this database, by its anchor.  Nothing is kept if there is no place for it. */

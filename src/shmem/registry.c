@@ -12,13 +12,7 @@
 
 #include "catalog/privileges.h"
 #include "catalog/settings.h"
-#include "shmem/lookups.h"
-#include "shmem/queries.h"
 #include "shmem/registry.h"
-#include "shmem/samples.h"
-#include "shmem/statements.h"
-#include "shmem/streams.h"
-#include "shmem/tables.h"
 
 #define EAGER_MS 1000
 
@@ -30,21 +24,16 @@ const char *const role_names[WORKER_ROLES] = {
 	[ROLE_LOADER] = "loader", [ROLE_SEALER] = "sealer", [ROLE_RUNNER] = "runner",
 	[ROLE_TUNER] = "tuner",	  [ROLE_SERVER] = "server", [ROLE_ASSISTANT] = "assistant"};
 
-Size
-registry_shmem_size(void)
-{
-	return offsetof(Registry, workers) + mul_size(weir_max_workers, sizeof(WorkerSlot));
-}
-
 void
 registry_shmem_init(void)
 {
-	bool found;
+	Size size = offsetof(Registry, workers) + mul_size(weir_max_workers, sizeof(WorkerSlot));
+	bool is_new;
 
-	registry = ShmemInitStruct("weir registry", registry_shmem_size(), &found);
-	if (found)
+	registry = segment_allocate("weir registry", size, &is_new);
+	if (!is_new)
 		return;
-	memset(registry, 0, registry_shmem_size());
+	memset(registry, 0, size);
 	ConditionVariableInit(&registry->progress);
 
 	for (int i = 0; i < weir_max_workers; i++)
@@ -287,26 +276,6 @@ database_resume(Oid dbid)
 	if (database != NULL && database->suspensions > 0)
 		database->suspensions--;
 	launcher_wake();
-	LWLockRelease(segment_lock(LOCK_WORKERS));
-}
-
-/* The database is gone. */
-void
-database_forget(Oid dbid)
-{
-	DatabaseEntry *database;
-
-	statement_entries_forget(dbid, NIL);
-	table_entries_forget(dbid, NIL);
-	recent_forget(dbid, InvalidOid);
-	stream_faults_forget(dbid);
-	query_status_forget(dbid, InvalidOid);
-	lookups_forget(dbid, InvalidOid, 0);
-	samples_forget(dbid, InvalidOid);
-	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
-	database = database_find(dbid);
-	if (database != NULL)
-		database->dbid = InvalidOid;
 	LWLockRelease(segment_lock(LOCK_WORKERS));
 }
 

@@ -120,7 +120,6 @@ typedef struct Registry
 extern Registry *registry;
 extern const char *const role_names[WORKER_ROLES];
 
-extern Size registry_shmem_size(void);
 extern void registry_shmem_init(void);
 
 /* These need LOCK_WORKERS.  database_enter() needs it exclusively, and may return NULL. */
@@ -140,7 +139,6 @@ extern void database_request(Oid dbid, WorkerRole role, uint64 work);
 extern void database_request_pass(Oid dbid);
 extern void database_request_tick(Oid dbid, uint64 streams);
 extern void database_resume(Oid dbid);
-extern void database_forget(Oid dbid);
 extern void loader_cancel_step(void);
 
 /* The first returns false if this database has no entry. */

@@ -22,27 +22,18 @@
 static Source *sources;
 static SharedSample *samples;
 
-static Size
-sources_bytes(void)
-{
-	return CACHELINEALIGN(sizeof(Source) * (weir_max_models + 1));
-}
-
-Size
-samples_shmem_size(void)
-{
-	return add_size(sources_bytes(), mul_size(weir_max_models, sizeof(SharedSample)));
-}
-
 void
 samples_shmem_init(void)
 {
-	bool found;
+	Size sources_bytes = CACHELINEALIGN(sizeof(Source) * (weir_max_models + 1));
+	Size size = add_size(sources_bytes, mul_size(weir_max_models, sizeof(SharedSample)));
+	bool is_new;
 
-	sources = ShmemInitStruct("weir samples", samples_shmem_size(), &found);
-	samples = (SharedSample *) ((char *) sources + sources_bytes());
-	if (!found)
-		memset(sources, 0, sources_bytes());
+	if ((sources = segment_allocate("weir samples", size, &is_new)) == NULL)
+		return;
+	samples = (SharedSample *) ((char *) sources + sources_bytes);
+	if (is_new)
+		memset(sources, 0, sources_bytes);
 }
 
 static int

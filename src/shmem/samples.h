@@ -66,7 +66,6 @@ typedef struct SharedSample
 	SampleSegment segments[SAMPLE_SEGMENTS];
 } SharedSample;
 
-extern Size samples_shmem_size(void);
 extern void samples_shmem_init(void);
 
 /* Takes the lock, unless it returns NULL: for want of room, or without "waits" of the lock. */

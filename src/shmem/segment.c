@@ -1,6 +1,6 @@
 /*
  * segment.c
- *	  Reserves and lays out weir's shared memory.
+ *	  Room in shared memory, the locks, and the counter of serials.
  */
 #include "postgres.h"
 
@@ -11,79 +11,36 @@
 #include "storage/shmem.h"
 
 #include "compat/assertion.h"
-#include "shmem/arena.h"
-#include "shmem/changes.h"
-#include "shmem/decisions.h"
-#include "shmem/lookups.h"
-#include "shmem/queries.h"
-#include "shmem/registry.h"
-#include "shmem/samples.h"
 #include "shmem/segment.h"
-#include "shmem/statements.h"
-#include "shmem/streams.h"
-#include "shmem/tables.h"
-#include "shmem/watches.h"
-
-static shmem_request_hook_type next_request_hook;
-static shmem_startup_hook_type next_startup_hook;
 
 static LWLockPadded *locks;
 static pg_atomic_uint64 *serial;
 
-static void
-request_segment(void)
+void *
+segment_allocate(const char *name, Size size, bool *is_new)
 {
-	if (next_request_hook)
-		next_request_hook();
-	RequestAddinShmemSpace(arena_shmem_size());
-	RequestAddinShmemSpace(changes_shmem_size());
-	RequestAddinShmemSpace(tables_shmem_size());
-	RequestAddinShmemSpace(statements_shmem_size());
-	RequestAddinShmemSpace(streams_shmem_size());
-	RequestAddinShmemSpace(queries_shmem_size());
-	RequestAddinShmemSpace(lookups_shmem_size());
-	RequestAddinShmemSpace(registry_shmem_size());
-	RequestAddinShmemSpace(samples_shmem_size());
-	RequestAddinShmemSpace(decisions_shmem_size());
-	RequestAddinShmemSpace(watches_shmem_size());
-	RequestAddinShmemSpace(sizeof(*serial));
-	RequestNamedLWLockTranche("weir", SEGMENT_LOCKS);
-}
+	bool found = true;
+	void *memory = NULL;
 
-static void
-start_segment(void)
-{
-	bool found;
-
-	if (next_startup_hook)
-		next_startup_hook();
-
-	LWLockAcquire(AddinShmemInitLock, LW_EXCLUSIVE);
-	locks = GetNamedLWLockTranche("weir");
-	serial = ShmemInitStruct("weir serial", sizeof(*serial), &found);
-	if (!found)
-		pg_atomic_init_u64(serial, 0);
-	arena_shmem_init();
-	changes_shmem_init();
-	tables_shmem_init();
-	statements_shmem_init();
-	streams_shmem_init();
-	queries_shmem_init();
-	lookups_shmem_init();
-	registry_shmem_init();
-	samples_shmem_init();
-	decisions_shmem_init();
-	watches_shmem_init();
-	LWLockRelease(AddinShmemInitLock);
+	if (process_shmem_requests_in_progress)
+		RequestAddinShmemSpace(size);
+	else
+		memory = ShmemInitStruct(name, size, &found);
+	*is_new = !found;
+	return memory;
 }
 
 void
-segment_install_hooks(void)
+segment_shmem_init(void)
 {
-	next_request_hook = shmem_request_hook;
-	shmem_request_hook = request_segment;
-	next_startup_hook = shmem_startup_hook;
-	shmem_startup_hook = start_segment;
+	bool is_new;
+
+	if ((serial = segment_allocate("weir serial", sizeof(*serial), &is_new)) == NULL)
+		RequestNamedLWLockTranche("weir", SEGMENT_LOCKS);
+	else
+		locks = GetNamedLWLockTranche("weir");
+	if (is_new)
+		pg_atomic_init_u64(serial, 0);
 }
 
 /* Would it keep to the order of locks, if this process took that one now? */

@@ -49,12 +49,24 @@ typedef struct BuildStatus
 	double build_ms; /* of the last one */
 } BuildStatus;
 
-extern void segment_install_hooks(void);
+/*
+ * Each *_shmem_init() is called twice.  The first time the server is only adding up sizes, and this
+ * returns NULL.  The second time it returns the memory, which the caller initializes if *is_new.
+ */
+extern void *segment_allocate(const char *name, Size size, bool *is_new);
+extern void segment_shmem_init(void);
+
 extern LWLock *segment_lock(SegmentLock lock);
 
 /* Never zero, never the same twice, and increasing */
 extern uint64 segment_next_serial(void);
 
 extern void build_status_set(BuildStatus *status, BuildState state, const char *reason);
+
+/* lifecycle.c */
+extern void segment_install_hooks(void);
+
+/* For a dropped database.  It neither waits nor fails, so it may be called during commit. */
+extern void database_forget(Oid dbid);
 
 #endif

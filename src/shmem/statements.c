@@ -19,12 +19,6 @@ static Ledger *ledger;
 static StatementEntry *entries;
 static int *buckets; /* as many as there are entries */
 
-Size
-statements_shmem_size(void)
-{
-	return sizeof(Ledger) + mul_size(weir_max_statements, sizeof(StatementEntry) + sizeof(int));
-}
-
 static void
 zero_counters(StatementEntry *entry, void (*set)(volatile pg_atomic_uint64 *, uint64))
 {
@@ -41,14 +35,17 @@ zero_counters(StatementEntry *entry, void (*set)(volatile pg_atomic_uint64 *, ui
 void
 statements_shmem_init(void)
 {
-	bool found;
+	Size size =
+		sizeof(Ledger) + mul_size(weir_max_statements, sizeof(StatementEntry) + sizeof(int));
+	bool is_new;
 
-	ledger = ShmemInitStruct("weir statements", statements_shmem_size(), &found);
+	if ((ledger = segment_allocate("weir statements", size, &is_new)) == NULL)
+		return;
 	entries = (StatementEntry *) (ledger + 1);
 	buckets = (int *) (entries + weir_max_statements);
-	if (found)
+	if (!is_new)
 		return;
-	memset(ledger, 0, statements_shmem_size());
+	memset(ledger, 0, size);
 	for (int i = 0; i < weir_max_statements; i++)
 	{
 		published_init(&entries[i].pattern);

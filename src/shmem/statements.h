@@ -82,7 +82,6 @@ typedef struct StatementRef
 	uint64 serial;
 } StatementRef;
 
-extern Size statements_shmem_size(void);
 extern void statements_shmem_init(void);
 
 extern StatementEntry *statement_entry(int number);

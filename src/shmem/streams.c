@@ -6,7 +6,6 @@
 
 #include "miscadmin.h"
 #include "port/atomics.h"
-#include "storage/shmem.h"
 
 #include "compat/assertion.h"
 #include "shmem/arena.h"
@@ -47,19 +46,21 @@ typedef struct SharedStreams
 
 static SharedStreams *shared;
 
-Size
-streams_shmem_size(void)
+static void
+forget_all_copies(void)
 {
-	return sizeof(SharedStreams);
+	recent_forget(InvalidOid, InvalidOid);
 }
 
 void
 streams_shmem_init(void)
 {
-	bool found;
+	bool is_new;
 
-	shared = ShmemInitStruct("weir streams", sizeof(SharedStreams), &found);
-	if (found)
+	shared = segment_allocate("weir streams", sizeof(SharedStreams), &is_new);
+	if (shared != NULL)
+		arena_set_cache(&shared->recent_bytes, forget_all_copies);
+	if (!is_new)
 		return;
 	memset(shared, 0, sizeof(SharedStreams));
 	pg_atomic_init_u64(&shared->arrival, 0);
@@ -176,8 +177,6 @@ recent_bytes(Oid dbid, Oid relid)
 {
 	Size bytes = 0;
 
-	if (!OidIsValid(dbid))
-		return shared->recent_bytes;
 	LWLockAcquire(segment_lock(LOCK_STREAMS), LW_SHARED);
 	for (int i = 0; i < RECENT_BLOCKS; i++)
 	{

@@ -18,7 +18,6 @@ typedef struct BatchId
 	uint32 serial; /* within the transaction */
 } BatchId;
 
-extern Size streams_shmem_size(void);
 extern void streams_shmem_init(void);
 
 /* Increasing.  It starts again with the server, so raise it above what a stream holds. */

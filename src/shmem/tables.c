@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 #include "nodes/pg_list.h"
+#include "storage/ipc.h"
 #include "storage/shmem.h"
 #include "utils/hsearch.h"
 #include "utils/timestamp.h"
@@ -23,23 +24,20 @@ static struct SharedTables
 	Ledger ledger;
 } * shared;
 
-Size
-tables_shmem_size(void)
-{
-	return add_size(hash_estimate_size(weir_max_tables, sizeof(TableEntry)), sizeof(*shared));
-}
-
 void
 tables_shmem_init(void)
 {
 	HASHCTL control = {.keysize = sizeof(TableKey), .entrysize = sizeof(TableEntry)};
-	bool found;
+	bool is_new;
 
-	shared = ShmemInitStruct("weir horizon", sizeof(*shared), &found);
-	if (!found)
+	shared = segment_allocate("weir horizon", sizeof(*shared), &is_new);
+	if (is_new)
 		memset(shared, 0, sizeof(*shared));
-	entries = ShmemInitHash("weir tables", weir_max_tables, weir_max_tables, &control,
-							HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
+	if (shared == NULL)
+		RequestAddinShmemSpace(hash_estimate_size(weir_max_tables, sizeof(TableEntry)));
+	else
+		entries = ShmemInitHash("weir tables", weir_max_tables, weir_max_tables, &control,
+								HASH_ELEM | HASH_BLOBS | HASH_FIXED_SIZE);
 }
 
 static TableEntry *
@@ -98,12 +96,6 @@ table_end_epoch(TableEntry *entry, TimestampTz time)
 	(void) pg_atomic_exchange_u64(&entry->epoch, segment_next_serial());
 }
 
-static void
-advance_epoch(TableEntry *entry)
-{
-	table_end_epoch(entry, 0);
-}
-
 void
 table_entries_lose(TimestampTz time)
 {
@@ -137,7 +129,7 @@ static void
 forget_entry(TableEntry *entry)
 {
 	/* Synopses may still point here.  No epoch is ever used twice. */
-	advance_epoch(entry);
+	table_end_epoch(entry, 0);
 	published_set(&entry->version, NULL);
 	entry->lost = true;
 	build_status_set(&entry->status, STATE_PENDING, NULL);
@@ -270,7 +262,7 @@ table_enlist_committer(Oid relid, FullTransactionId xid, const uint64 *tids, int
 		if (entry != NULL)
 		{
 			entry->lost = true;
-			advance_epoch(entry);
+			table_end_epoch(entry, 0);
 		}
 	}
 	LWLockRelease(segment_lock(LOCK_TABLES));
@@ -290,7 +282,7 @@ table_dismiss_committer(TableEntry *entry, TransactionId xid, bool committed)
 		if (committed && entry->lossy[i])
 			entry->lost = true;
 		if (committed)
-			advance_epoch(entry);
+			table_end_epoch(entry, 0);
 		if (!pg_atomic_compare_exchange_u32(&entry->committers[i], &expected, InvalidTransactionId))
 			return;
 		weir_assert(pg_atomic_read_u32(&entry->ncommitters) > 0);

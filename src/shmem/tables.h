@@ -74,7 +74,6 @@ typedef struct TableEntry
 	int wasted_loads;		/* in a row, each out of date when it ended */
 } TableEntry;
 
-extern Size tables_shmem_size(void);
 extern void tables_shmem_init(void);
 
 /* For the loader.  Returns NULL if there is no place for it. */

@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "storage/shmem.h"
 #include "utils/timestamp.h"
 
 #include "shmem/segment.h"
@@ -21,12 +20,6 @@ static struct SharedWatches
 } * shared;
 
 pg_atomic_uint32 *watch_generation;
-
-Size
-watches_shmem_size(void)
-{
-	return sizeof(struct SharedWatches);
-}
 
 static void
 begin_watch(Watch *watch, uint64 plan, TimestampTz now)
@@ -45,11 +38,11 @@ begin_watch(Watch *watch, uint64 plan, TimestampTz now)
 void
 watches_shmem_init(void)
 {
-	bool found;
+	bool is_new;
 
-	shared = ShmemInitStruct("weir watches", watches_shmem_size(), &found);
-	watch_generation = &shared->generation.value;
-	if (found)
+	shared = segment_allocate("weir watches", sizeof(*shared), &is_new);
+	watch_generation = shared ? &shared->generation.value : NULL;
+	if (!is_new)
 		return;
 	pg_atomic_init_u32(watch_generation, 0);
 	for (int i = 0; i < MAX_WATCHES; i++)

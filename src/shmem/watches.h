@@ -33,7 +33,6 @@ typedef struct Watch
 /* Moves whenever a watch begins */
 extern pg_atomic_uint32 *watch_generation;
 
-extern Size watches_shmem_size(void);
 extern void watches_shmem_init(void);
 
 /* Begins or prolongs a watch.  If all are taken, the one that began first gives way. */
