@@ -12,7 +12,7 @@
 #include "catalog/invalidation.h"
 #include "catalog/query.h"
 #include "shmem/lookups.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "storage/replay.h"
 #include "stream/stream_am.h"
 #include "workers/pass.h"

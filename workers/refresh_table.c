@@ -10,7 +10,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "workers/pass.h"
 #include "workers/worker.h"
 

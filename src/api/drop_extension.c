@@ -26,7 +26,7 @@
 
 #include "api/api.h"
 #include "compat/compat.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "stream/stream_am.h"
 
 static bool

@@ -13,7 +13,7 @@
 #include "scan/analytics/batch_path.h"
 #include "scan/row_type_lock.h"
 #include "scan/stock_planner.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "stream/stream_am.h"
 
 static planner_hook_type next_planner;

@@ -7,10 +7,15 @@
  */
 #include "postgres.h"
 
+#include "access/htup_details.h"
+#include "access/table.h"
 #include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/indexing.h"
+#include "catalog/objectaccess.h"
 #include "catalog/pg_am.h"
-#include "commands/defrem.h"
 #include "utils/inval.h"
+#include "utils/syscache.h"
 
 #include "compat/compat.h"
 #include "storage/access_method.h"
@@ -203,4 +208,30 @@ access_method_routine(void)
 	routine.index_build_range_scan = weir_index_build_range_scan;
 	routine.index_validate_scan = weir_index_validate_scan;
 	return &routine;
+}
+
+void
+relation_set_access_method(Relation rel, Oid method)
+{
+	Oid relid = RelationGetRelid(rel);
+	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
+	ObjectAddress table = {RelationRelationId, relid, 0};
+	ObjectAddress referenced = {AccessMethodRelationId, method, 0};
+
+	if (!HeapTupleIsValid(tuple))
+		elog(ERROR, "cache lookup failed for relation %u", relid);
+	((Form_pg_class) GETSTRUCT(tuple))->relam = method;
+	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
+	table_close(catalog, RowExclusiveLock);
+
+	deleteDependencyRecordsForClass(RelationRelationId, relid, AccessMethodRelationId,
+									DEPENDENCY_NORMAL);
+	if (OidIsValid(method))
+		recordDependencyOn(&table, &referenced, DEPENDENCY_NORMAL);
+	InvokeObjectPostAlterHook(RelationRelationId, relid, 0);
+
+	/* Writes go unnoted while the table is heap, so no version may outlive the change. */
+	journal_note_untracked_write(rel);
+	CommandCounterIncrement();
 }

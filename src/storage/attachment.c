@@ -7,18 +7,15 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
-#include "access/xact.h"
 #include "access/xlog.h"
-#include "catalog/dependency.h"
-#include "catalog/indexing.h"
-#include "catalog/objectaccess.h"
 #include "catalog/pg_am.h"
+#include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
 #include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
-#include "storage/access_method.h"
-#include "storage/journal.h"
+#include "storage/attachment.h"
 
 static Oid
 method_named(const char *name)
@@ -109,30 +106,24 @@ attached_relations(void)
 	return relations_using_method("weir");
 }
 
-void
-relation_set_access_method(Relation rel, Oid method)
+bool
+relation_is_stream(Oid relid)
 {
-	Oid relid = RelationGetRelid(rel);
-	Relation catalog = table_open(RelationRelationId, RowExclusiveLock);
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-	ObjectAddress table = {RelationRelationId, relid, 0};
-	ObjectAddress referenced = {AccessMethodRelationId, method, 0};
+	return relation_uses_method(relid, STREAM_METHOD) && get_rel_relkind(relid) == RELKIND_RELATION;
+}
 
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for relation %u", relid);
-	((Form_pg_class) GETSTRUCT(tuple))->relam = method;
-	CatalogTupleUpdate(catalog, &tuple->t_self, tuple);
-	table_close(catalog, RowExclusiveLock);
+List *
+stream_relations(void)
+{
+	List *streams = NIL;
+	ListCell *cell;
 
-	deleteDependencyRecordsForClass(RelationRelationId, relid, AccessMethodRelationId,
-									DEPENDENCY_NORMAL);
-	if (OidIsValid(method))
-		recordDependencyOn(&table, &referenced, DEPENDENCY_NORMAL);
-	InvokeObjectPostAlterHook(RelationRelationId, relid, 0);
-
-	/* Writes go unnoted while the table is heap, so no version may outlive the change. */
-	journal_note_untracked_write(rel);
-	CommandCounterIncrement();
+	foreach(cell, relations_using_method(STREAM_METHOD))
+	{
+		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
+			streams = lappend_oid(streams, lfirst_oid(cell));
+	}
+	return streams;
 }
 
 Oid

@@ -10,7 +10,7 @@
 #include "utils/rel.h"
 
 #include "compat/activity.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "storage/bypass.h"
 
 typedef struct RowCount

@@ -23,7 +23,6 @@
 #include "storage/announcements.h"
 #include "storage/bypass.h"
 #include "storage/journal.h"
-#include "storage/table_version.h"
 
 #define FIRST_TIDS 14
 

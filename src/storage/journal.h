@@ -44,4 +44,21 @@ extern void journal_suspend_database(Oid dbid);
 /* Frees what memory holds for a database, if this transaction commits */
 extern void journal_note_dropped_database(Oid dbid);
 
+/* The journal keeps a TID as one word, which sorts as the TID does. */
+static inline uint64
+tid_to_word(const ItemPointerData *tid)
+{
+	return (uint64) ItemPointerGetBlockNumberNoCheck(tid) << 16 |
+		   ItemPointerGetOffsetNumberNoCheck(tid);
+}
+
+static inline ItemPointerData
+tid_from_word(uint64 word)
+{
+	ItemPointerData tid;
+
+	ItemPointerSet(&tid, (BlockNumber) (word >> 16), (OffsetNumber) word);
+	return tid;
+}
+
 #endif

@@ -7,6 +7,7 @@
 #define WEIR_TABLE_VERSION_H
 
 #include "column/block.h"
+#include "storage/journal.h"
 #include "storage/stamp.h"
 
 /* How a version stood after its load, or after a fold.  It never changes. */
@@ -63,22 +64,6 @@ table_row_is_removed(const TableVersion *version, uint64 position)
 	const uint64 *bitmap = version->removed[position >> BLOCK_SHIFT];
 
 	return bitmap != NULL && (bitmap[(position & BLOCK_MASK) / 64] >> position % 64 & 1);
-}
-
-static inline uint64
-tid_to_word(const ItemPointerData *tid)
-{
-	return (uint64) ItemPointerGetBlockNumberNoCheck(tid) << 16 |
-		   ItemPointerGetOffsetNumberNoCheck(tid);
-}
-
-static inline ItemPointerData
-tid_from_word(uint64 word)
-{
-	ItemPointerData tid;
-
-	ItemPointerSet(&tid, (BlockNumber) (word >> 16), (OffsetNumber) word);
-	return tid;
 }
 
 #endif

@@ -1,20 +1,15 @@
 /*
  * event_time.c
  *	  Guards the event time, since one row from the far future would close
- *	  every window, and derives the watermark.
+ *	  every window.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "catalog/pg_type.h"
-#include "storage/lmgr.h"
-#include "utils/lsyscache.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "catalog/stream_options.h"
 #include "stream/event_time.h"
-#include "stream/reader.h"
-#include "stream/writer.h"
 
 EventTimeRule
 event_time_rule(Relation rel)
@@ -25,8 +20,8 @@ event_time_rule(Relation rel)
 						   GetCurrentStatementStartTimestamp() + options.values[OPTION_MAX_FUTURE]};
 }
 
-static void
-refuse_if_beyond(Relation rel, AttrNumber column, int64 max_future, Datum value, bool is_null)
+void
+event_time_validate(Relation rel, AttrNumber column, int64 max_future, Datum value, bool is_null)
 {
 	const char *name = NameStr(TupleDescAttr(RelationGetDescr(rel), column - 1)->attname);
 
@@ -55,111 +50,6 @@ event_time_recheck(Relation rel, EventTimeRule *rule, Datum value, bool is_null)
 {
 	int64 max_future = stream_options(rel).values[OPTION_MAX_FUTURE];
 
-	refuse_if_beyond(rel, rule->column, max_future, value, is_null);
+	event_time_validate(rel, rule->column, max_future, value, is_null);
 	rule->latest = GetCurrentTimestamp() + max_future;
-}
-
-static TimestampTz
-check_rows(Relation rel, Snapshot snapshot, AttrNumber column, int64 max_future)
-{
-	TimestampTz latest = GetCurrentTimestamp() + max_future;
-	TimestampTz newest = DT_NOBEGIN;
-	StreamReader *reader = reader_begin(rel, snapshot);
-	TupleTableSlot *slot = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual);
-
-	reader->wanted = palloc0(RelationGetNumberOfAttributes(rel));
-	reader->wanted[column - 1] = true;
-	while (reader_next(reader, ForwardScanDirection, slot))
-	{
-		Datum value = slot->tts_values[column - 1];
-		bool is_null = slot->tts_isnull[column - 1];
-
-		if (is_null || DatumGetTimestampTz(value) > latest ||
-			DatumGetTimestampTz(value) == DT_NOBEGIN)
-			refuse_if_beyond(rel, column, max_future, value, is_null);
-		newest = Max(newest, DatumGetTimestampTz(value));
-	}
-	ExecDropSingleTupleTableSlot(slot);
-	reader_end(reader);
-	return newest;
-}
-
-void
-event_time_adopt(Relation rel, AttrNumber column, int64 max_future)
-{
-	Form_pg_attribute attribute = column ? TupleDescAttr(RelationGetDescr(rel), column - 1) : NULL;
-	Directory directory;
-	Snapshot snapshot;
-	StreamState state;
-	TimestampTz newest;
-
-	if (attribute && getBaseType(attribute->atttypid) != TIMESTAMPTZOID &&
-		getBaseType(attribute->atttypid) != TIMESTAMPOID)
-		ereport(ERROR, errcode(ERRCODE_DATATYPE_MISMATCH),
-				errmsg("column \"%s\" cannot be the event time", NameStr(attribute->attname)),
-				errhint("Choose a column of type timestamptz or timestamp."));
-
-	LockRelation(rel, ShareRowExclusiveLock);
-	directory_open(&directory, rel, RowExclusiveLock);
-	(void) stream_lock(rel, STREAM_LOCK_TICK, 0, ExclusiveLock, true);
-	snapshot = snapshot_of_now(&directory);
-	state = state_read(&directory, snapshot);
-	newest = column ? check_rows(rel, snapshot, column, max_future) : DT_NOBEGIN;
-
-	/* Under the same column, the newest event may have expired. */
-	if (column == stream_options(rel).event_time)
-		newest = Max(newest, state.newest_event);
-	if (newest != state.newest_event)
-	{
-		state.newest_event = newest;
-		state_write(&directory, &state);
-	}
-	UnregisterSnapshot(snapshot);
-	directory_close(&directory);
-}
-
-void
-watermark_note_batch(StreamState *state, const StreamOptions *options, OpenBatch *open)
-{
-	const ColumnHeading *heading =
-		options->event_time ? batch_heading(open, options->event_time) : NULL;
-
-	if (heading != NULL && !(heading->flags & COLUMN_ALL_NULL))
-		state->newest_event = Max(state->newest_event, heading->max);
-}
-
-void
-watermark_follow(StreamState *state, const StreamOptions *options, TimestampTz time)
-{
-	int64 lateness = Max(options->values[OPTION_LATENESS], 0);
-
-	if (time != DT_NOBEGIN && IS_VALID_TIMESTAMP(time - lateness))
-		state->watermark = Max(state->watermark, time - lateness);
-}
-
-StreamState
-watermark_foresee(const Directory *directory, Snapshot snapshot)
-{
-	StreamOptions options = stream_options(directory->stream);
-	StreamReader *reader = reader_begin(directory->stream, snapshot);
-	StreamState state = reader->state;
-	DirectoryScan scan;
-	Record record;
-
-	reader_seek(reader, state.next_offset);
-	while (options.event_time != 0 && reader_next_batch(reader))
-	{
-		MemoryContext previous = MemoryContextSwitchTo(reader->batch_context);
-
-		watermark_note_batch(&state, &options, &reader->open);
-		MemoryContextSwitchTo(previous);
-	}
-	reader_end(reader);
-	if (options.values[OPTION_LATENESS] != OPTION_UNSET)
-		watermark_follow(&state, &options, state.newest_event);
-
-	directory_scan_begin(&scan, directory, snapshot, RECORD_ADVANCE, state.inbox_start);
-	while (directory_scan_next(&scan, &record))
-		state.watermark = Max(state.watermark, *(TimestampTz *) record.data);
-	return state;
 }

@@ -1,14 +1,14 @@
 /*
  * event_time.h
- *	  Which event times a stream accepts, and the watermark that they make.
+ *	  Which event times a stream accepts.
  *
  * A timestamp without time zone counts as UTC.
  */
 #ifndef WEIR_EVENT_TIME_H
 #define WEIR_EVENT_TIME_H
 
-#include "stream/format/batch.h"
-#include "stream/format/state.h"
+#include "datatype/timestamp.h"
+#include "utils/rel.h"
 
 typedef struct EventTimeRule
 {
@@ -18,18 +18,12 @@ typedef struct EventTimeRule
 
 extern EventTimeRule event_time_rule(Relation rel);
 
+/* Raises an error if the value is null, infinite, or over "max_future" ahead of the clock */
+extern void event_time_validate(Relation rel, AttrNumber column, int64 max_future, Datum value,
+								bool is_null);
+
 /* Looks at the clock again, and raises an error if the value is still not allowed */
 extern void event_time_recheck(Relation rel, EventTimeRule *rule, Datum value, bool is_null);
-
-/* Checks the rows that are there against a column or a limit that is about to be set */
-extern void event_time_adopt(Relation rel, AttrNumber column, int64 max_future);
-
-extern void watermark_note_batch(StreamState *state, const StreamOptions *options, OpenBatch *open);
-extern void watermark_follow(StreamState *state, const StreamOptions *options, TimestampTz time);
-
-/* The state with the newest event and the watermark as a tick under this snapshot would make them
- */
-extern StreamState watermark_foresee(const Directory *directory, Snapshot snapshot);
 
 static inline void
 event_time_check(Relation rel, EventTimeRule *rule, Datum value, bool is_null)

@@ -12,9 +12,9 @@
 #include "utils/guc.h"
 #include "utils/rel.h"
 
+#include "storage/attachment.h"
 #include "storage/bypass.h"
 #include "stream/heap_writes.h"
-#include "stream/stream_am.h"
 
 /*
  * pglogical applies the first few rows of a run through the access method, and may then turn to

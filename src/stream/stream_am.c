@@ -10,12 +10,10 @@
 #include "catalog/toasting.h"
 #include "commands/vacuum.h"
 #include "optimizer/plancat.h"
-#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "compat/inplace.h"
-#include "storage/access_method.h"
 #include "storage/bypass.h"
 #include "stream/format/sweep.h"
 #include "stream/heap_writes.h"
@@ -270,6 +268,7 @@ stream_routine(void)
 		return &routine;
 
 	heap_writes_init();
+	truncation_init();
 	heap = GetHeapamTableAmRoutine();
 	routine = (TableAmRoutine){.type = T_TableAmRoutine,
 							   .tuple_insert = insert_row,
@@ -307,26 +306,6 @@ bool
 is_stream(Relation rel)
 {
 	return rel->rd_tableam == &routine;
-}
-
-bool
-relation_is_stream(Oid relid)
-{
-	return relation_uses_method(relid, STREAM_METHOD) && get_rel_relkind(relid) == RELKIND_RELATION;
-}
-
-List *
-stream_relations(void)
-{
-	List *streams = NIL;
-	ListCell *cell;
-
-	foreach(cell, relations_using_method(STREAM_METHOD))
-	{
-		if (get_rel_relkind(lfirst_oid(cell)) == RELKIND_RELATION)
-			streams = lappend_oid(streams, lfirst_oid(cell));
-	}
-	return streams;
 }
 
 Relation

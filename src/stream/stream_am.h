@@ -7,16 +7,10 @@
 
 #include "access/tableam.h"
 
-#define STREAM_METHOD "weir_stream"
+#include "storage/attachment.h"
 
 extern const TableAmRoutine *stream_routine(void);
-
-/* A partitioned table that names the method is none. */
-extern bool relation_is_stream(Oid relid);
 extern bool is_stream(Relation rel);
-
-/* The OIDs of this database's streams, ascending */
-extern List *stream_relations(void);
 
 /* Returns NULL if it has been dropped or detached. */
 extern Relation stream_try_open(Oid relid, LOCKMODE mode);

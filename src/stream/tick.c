@@ -9,8 +9,8 @@
 #include "utils/timestamp.h"
 
 #include "compat/assertion.h"
-#include "stream/event_time.h"
 #include "stream/tick.h"
+#include "stream/watermark.h"
 
 /* How often the watermark of an idle stream follows the clock, unless its timeout is shorter */
 #define IDLE_STEP_US USECS_PER_SEC

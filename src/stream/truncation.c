@@ -15,6 +15,7 @@
 #include "stream/consumer.h"
 #include "stream/reader.h"
 #include "stream/truncation.h"
+#include "stream/watermark.h"
 #include "stream/writer.h"
 
 typedef struct Truncation
@@ -40,6 +41,31 @@ emptied_state(const Directory *directory, Snapshot snapshot)
 	state.first_offset = state.open_offset = state.next_offset;
 	state.erased = state.bytes = state.inbox_start = 0;
 	return state;
+}
+
+static void
+on_transaction_event(XactEvent event, void *arg)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		truncation_finish();
+	else
+		truncations = NIL;
+}
+
+static void
+on_subtransaction_event(SubXactEvent event, SubTransactionId subxact, SubTransactionId parent,
+						void *arg)
+{
+	while (event == SUBXACT_EVENT_ABORT_SUB && truncations != NIL &&
+		   ((Truncation *) llast(truncations))->level >= subxact)
+		truncations = list_delete_last(truncations);
+}
+
+void
+truncation_init(void)
+{
+	RegisterXactCallback(on_transaction_event, NULL);
+	RegisterSubXactCallback(on_subtransaction_event, NULL);
 }
 
 void
@@ -109,11 +135,4 @@ truncation_finish(void)
 		CommandCounterIncrement();
 		put_back(truncation);
 	}
-}
-
-void
-truncation_abandon(SubTransactionId subxact)
-{
-	while (truncations != NIL && ((Truncation *) llast(truncations))->level >= subxact)
-		truncations = list_delete_last(truncations);
 }

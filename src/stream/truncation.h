@@ -8,13 +8,12 @@
 
 #include "utils/relcache.h"
 
+extern void truncation_init(void);
+
 /* Before the directory is emptied */
 extern void truncation_begin(Relation rel);
 
-/* After the command, and at the latest before commit */
+/* After the command.  If nobody calls it, it runs just before commit. */
 extern void truncation_finish(void);
-
-/* Forgets what began in that subtransaction or within it */
-extern void truncation_abandon(SubTransactionId subxact);
 
 #endif

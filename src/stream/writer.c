@@ -18,12 +18,11 @@
 #include "catalog/settings.h"
 #include "compat/assertion.h"
 #include "shmem/registry.h"
+#include "storage/attachment.h"
 #include "storage/bypass.h"
 #include "storage/journal.h"
 #include "stream/format/state.h"
 #include "stream/heap_writes.h"
-#include "stream/stream_am.h"
-#include "stream/truncation.h"
 #include "stream/writer.h"
 
 /* Past either of these, such as for the partitions of a table, the fullest is written early. */
@@ -456,9 +455,6 @@ on_transaction_event(XactEvent event, void *arg)
 		writing.ending = true;
 		if (applied_prepared_outcome() && stream_relations() != NIL)
 			writing.changed = ALL_WORK;
-		if (writing.changed == 0)
-			return;
-		truncation_finish();
 		writer_flush();
 	}
 	else if (event != XACT_EVENT_PARALLEL_PRE_COMMIT)
@@ -468,8 +464,6 @@ on_transaction_event(XactEvent event, void *arg)
 					(writing.buffers == NIL && writing.bytes == 0));
 		if (event == XACT_EVENT_COMMIT)
 			committed = writing.changed;
-		if (writing.changed != 0)
-			truncation_abandon(InvalidSubTransactionId);
 		writing = (Writing){0};
 	}
 }
@@ -482,7 +476,6 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId subxact, SubTransac
 		writer_flush();
 	if (event != SUBXACT_EVENT_ABORT_SUB)
 		return;
-	truncation_abandon(subxact);
 	while (writing.buffers != NIL && ((RowBuffer *) llast(writing.buffers))->level >= subxact)
 	{
 		const RowBuffer *buffer = llast(writing.buffers);

@@ -21,6 +21,7 @@
 #include "catalog/settings.h"
 #include "compat/compat.h"
 #include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "storage/journal.h"
 #include "stream/stream_am.h"
 

@@ -17,7 +17,7 @@
 
 #include "api/api.h"
 
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 
 #define REMEMBERED_NAMES 64
 

@@ -25,7 +25,7 @@
 #include "engine/synopses/version.h"
 #include "shmem/lookups.h"
 #include "shmem/registry.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "storage/table_version.h"
 
 static const char *const state_names[] = {[STATE_PENDING] = "pending",

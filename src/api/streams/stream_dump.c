@@ -28,8 +28,8 @@
 #include "catalog/query.h"
 #include "continuous/running/restore.h"
 #include "stream/dumped_rows.h"
-#include "stream/event_time.h"
 #include "stream/stream_am.h"
+#include "stream/watermark.h"
 #include "stream/writer.h"
 
 enum

@@ -16,6 +16,7 @@
 #include "api/queries/query_api.h"
 #include "api/streams/stream_api.h"
 #include "stream/stream_am.h"
+#include "stream/watermark.h"
 #include "stream/writer.h"
 
 static AttrNumber
@@ -67,7 +68,7 @@ check_change(Relation rel, AttrNumber event_time, const StreamLabel *label)
 		(void) stream_option_parse(option, label->options[option]);
 	if (!IsBinaryUpgrade && (event_time != old.event_time ||
 							 (event_time != 0 && max_future < old.values[OPTION_MAX_FUTURE])))
-		event_time_adopt(rel, event_time, max_future);
+		watermark_adopt_column(rel, event_time, max_future);
 
 	/* Only now, as the lock taken above has waited for any query that was being made. */
 	if (old.event_time != 0 && event_time != old.event_time)

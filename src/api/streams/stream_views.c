@@ -18,9 +18,9 @@
 #include "catalog/privileges.h"
 #include "catalog/settings.h"
 #include "stream/consumer.h"
-#include "stream/event_time.h"
 #include "stream/reader.h"
 #include "stream/stream_am.h"
+#include "stream/watermark.h"
 
 /* "reader" is NULL if another session has locked the stream. */
 typedef void (*StreamVisitor)(FunctionCallInfo fcinfo, Oid relid, StreamReader *reader);

@@ -11,7 +11,7 @@
 
 #include "api/api.h"
 #include "api/streams/stream_api.h"
-#include "stream/event_time.h"
+#include "stream/watermark.h"
 #include "stream/writer.h"
 
 WEIR_FUNCTION(weir_advance);

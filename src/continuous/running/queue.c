@@ -16,6 +16,7 @@
 
 #include "catalog/columns.h"
 #include "catalog/query.h"
+#include "catalog/stream_options.h"
 #include "continuous/running/queue.h"
 #include "stream/stream_am.h"
 #include "stream/writer.h"

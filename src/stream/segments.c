@@ -14,9 +14,9 @@
 #include "utils/memutils.h"
 
 #include "compat/assertion.h"
-#include "stream/event_time.h"
 #include "stream/format/builder.h"
 #include "stream/tick.h"
+#include "stream/watermark.h"
 
 /* Rows expire by the block, so a block spans at most this part of the retention, or of the size. */
 #define BLOCKS_PER_RETENTION 8
