@@ -39,9 +39,9 @@ struct Region
 	char *free_start;
 	char *free_end;
 	Region *base;
-	MemoryContext trial; /* takes what does not fit */
+	MemoryContext trial; /* during a trial, holds what does not fit */
 	Size trial_bytes;
-	Size private_limit; /* if not 0, it has no chunks, and "trial" takes all */
+	Size private_limit; /* if not 0, the region is private and all of it is in "trial" */
 };
 
 typedef struct Pin

@@ -33,16 +33,16 @@ extern Size arena_used_bytes(void);
 extern void arena_set_cache(const Size *bytes, void (*empty)(void));
 
 /*
- * The regions that this process creates from now on count against a payer's share, for as long as
- * they last.  Returns the payer before.
+ * Regions that this process creates from now on count against the role's quota for as long as they
+ * last.  Returns the previous payer.
  */
 extern Oid arena_charge_to(Oid role);
 extern Oid arena_payer(void);
 
-/* What is left of the payer's share */
+/* What is left of the payer's quota */
 extern Size arena_allowance(void);
 
-/* Within that.  Counts the copies of streams' blocks as free, since they give way. */
+/* The free bytes within that quota.  The cache counts as free, since it can be emptied. */
 extern Size arena_free_bytes(void);
 
 /* Raises ERRCODE_CONFIGURATION_LIMIT_EXCEEDED, as the allocators below do */
@@ -54,10 +54,10 @@ extern Region *region_create(MemoryContext holder, Size root_size);
 /* The same with one shared reference instead, or NULL if there is no room */
 extern Region *region_try_create(Size root_size);
 
-/* One in this process's own memory, which goes with "holder".  Past "limit" bytes it is full. */
+/* A region in this process's own memory, freed with "holder".  It is full at "limit" bytes. */
 extern Region *region_create_private(MemoryContext holder, Size limit);
 
-/* Private if the other is */
+/* A new region, which is private if the other is and pinned by "holder" if not */
 extern Region *region_create_like(const Region *other, MemoryContext holder);
 
 extern void *region_root(Region *region);
@@ -71,8 +71,9 @@ extern Size region_bytes(const Region *region);
 extern void region_depend_on(Region *region, Region *base);
 
 /*
- * Until region_end_trial(), what does not fit goes to private memory.  That
- * returns 0, or what the region would have needed: then it must be dropped.
+ * A trial measures a region that may not fit: allocations that fail go to private memory instead.
+ * region_end_trial() returns 0 if none failed.  Otherwise it returns the size that the region would
+ * have needed, and the caller must drop the region.
  */
 extern void region_begin_trial(Region *region);
 extern Size region_end_trial(Region *region);

@@ -34,7 +34,7 @@ typedef struct Ticket
 	Backoff backoff;
 } Ticket;
 
-/* Makes sure that the worker knows of the ticket, and sees how it stands */
+/* Registers the ticket with the worker, and updates it with the worker's progress */
 static void
 present_ticket(Ticket *ticket)
 {

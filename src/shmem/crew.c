@@ -34,17 +34,17 @@ typedef struct Roster
 	int seated;
 } Roster;
 
-typedef struct PartHeader
+typedef struct MessageHeader
 {
 	int64 kind;
 	int64 tag;
-} PartHeader;
+} MessageHeader;
 
 typedef struct Member
 {
 	shm_mq_handle *requests;
 	shm_mq_handle *replies;
-	const PartHeader *next; /* received, and not yet taken */
+	const MessageHeader *next; /* received, and not yet taken */
 	Size next_size;
 } Member;
 
@@ -90,7 +90,7 @@ attach_queues(dsm_segment *segment, int number)
 					.replies = shm_mq_attach(reply_queue(roster, number), segment, NULL)};
 }
 
-/* An idle one leaves by itself when its queue is detached, but a busy one holds locks meanwhile. */
+/* An idle assistant exits when its queue is detached.  A busy one holds locks, so it is stopped. */
 static void
 dismiss_assistants(void)
 {
@@ -116,7 +116,7 @@ disband(void)
 	memset(&crew, 0, sizeof(crew));
 }
 
-/* If we are its last member.  An assistant that starts late then finds no group to join. */
+/* Ends our lock group if no other member is left, so that a late assistant cannot join it. */
 static bool
 dissolve_lock_group(void)
 {
@@ -152,7 +152,7 @@ outlive_assistants(int code, Datum arg)
 	}
 }
 
-/* Leaves out those of an earlier crew, which may still be on their way out */
+/* Does not count the assistants of an earlier crew, which may still be exiting. */
 static int
 count_assistants(void)
 {
@@ -282,18 +282,18 @@ crew_request(const StringInfoData *request, bool has_reply)
 }
 
 bool
-crew_receive(int member, ReplyKind kind, ReplyPart *part)
+crew_receive(int member, ReplyKind kind, ReplyMessage *message)
 {
 	Member *from = &crew.members[member];
 
 	if (from->next == NULL && shm_mq_receive(from->replies, &from->next_size, (void **) &from->next,
 											 false) != SHM_MQ_SUCCESS)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE), errmsg("an assistant has exited"));
-	*part = (ReplyPart){from->next->tag, (const char *) (from->next + 1),
-						from->next_size - sizeof(PartHeader)};
+	*message = (ReplyMessage){from->next->tag, (const char *) (from->next + 1),
+							  from->next_size - sizeof(MessageHeader)};
 	if (from->next->kind == REPLY_FAILED)
 		ereport(ERROR, errcode(ERRCODE_CONNECTION_FAILURE),
-				errmsg("an assistant failed: %s", part->data));
+				errmsg("an assistant failed: %s", message->data));
 	if (from->next->kind < kind)
 		elog(ERROR, "part of an assistant's reply was left unread");
 	if (from->next->kind > kind)
@@ -330,7 +330,7 @@ crew_join(void)
 	if (!BecomeLockGroupMember(roster->runner, roster->runner_pid))
 		return -1;
 
-	/* Once the seat counts, leaving must detach its queues. */
+	/* Attach the queues before counting ourselves in, so that the runner notices if we exit. */
 	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
 	if (roster->seated < roster->seats && (database = database_find(MyDatabaseId)) != NULL)
 	{
@@ -359,7 +359,8 @@ crew_take_request(void)
 	return result == SHM_MQ_SUCCESS ? data : NULL;
 }
 
-/* A part that is half sent could not be followed by another, so only termination may interrupt. */
+/* A message that is half sent could not be followed by another, so only termination may interrupt.
+ */
 static void
 send_held(void)
 {
@@ -368,9 +369,9 @@ send_held(void)
 	HOLD_CANCEL_INTERRUPTS();
 	foreach(cell, held)
 	{
-		const StringInfoData *part = lfirst(cell);
+		const StringInfoData *message = lfirst(cell);
 
-		if (shm_mq_send(seat.replies, part->len, part->data, false, true) != SHM_MQ_SUCCESS)
+		if (shm_mq_send(seat.replies, message->len, message->data, false, true) != SHM_MQ_SUCCESS)
 			proc_exit(0);
 	}
 	RESUME_CANCEL_INTERRUPTS();
@@ -382,13 +383,13 @@ void
 crew_reply(ReplyKind kind, int64 tag, const void *data, Size size)
 {
 	MemoryContext previous = MemoryContextSwitchTo(held_context);
-	StringInfo part = palloc(sizeof(StringInfoData));
+	StringInfo message = palloc(sizeof(StringInfoData));
 
-	part->data = palloc(sizeof(PartHeader) + size);
-	part->len = (int) (sizeof(PartHeader) + size);
-	*(PartHeader *) part->data = (PartHeader){kind, tag};
-	memcpy(part->data + sizeof(PartHeader), data, size);
-	held = lappend(held, part);
+	message->data = palloc(sizeof(MessageHeader) + size);
+	message->len = (int) (sizeof(MessageHeader) + size);
+	*(MessageHeader *) message->data = (MessageHeader){kind, tag};
+	memcpy(message->data + sizeof(MessageHeader), data, size);
+	held = lappend(held, message);
 	MemoryContextSwitchTo(previous);
 	if (kind >= REPLY_END || MemoryContextMemAllocated(held_context, false) > MAX_HELD_BYTES)
 		send_held();

@@ -2,8 +2,8 @@
  * crew.h
  *	  A runner's assistants, and the queues between them.
  *
- * The runner sends one request to all, and reads each one's reply: parts in the
- * order of their kinds, of which the last is REPLY_END.  Assistants write
+ * The runner sends one request to all, and reads each one's reply: messages in
+ * the order of their kinds, of which the last is REPLY_END.  Assistants write
  * nothing, so losing one loses only what it held in memory.  They are in the
  * runner's lock group, and so never queue for a lock that it holds.
  */
@@ -21,13 +21,13 @@ typedef enum ReplyKind
 	REPLY_FAILED /* in place of any other; holds the message */
 } ReplyKind;
 
-/* "data" is aligned, and lasts until the next part is read from that member. */
-typedef struct ReplyPart
+/* "data" is aligned, and lasts until the next message is read from that member. */
+typedef struct ReplyMessage
 {
 	int64 tag;
 	const char *data;
 	Size size;
-} ReplyPart;
+} ReplyMessage;
 
 /* For the runner.  Returns the serial of the crew, hired if need be, or 0 if there is none. */
 extern uint64 crew_hire(void);
@@ -35,8 +35,8 @@ extern bool crew_is_intact(uint64 serial);
 extern int crew_size(void);
 extern void crew_request(const StringInfoData *request, bool has_reply);
 
-/* Returns false if the next part is of a later kind.  Raises an error if the member failed. */
-extern bool crew_receive(int member, ReplyKind kind, ReplyPart *part);
+/* Returns false if the next message is of a later kind.  Raises an error if the member failed. */
+extern bool crew_receive(int member, ReplyKind kind, ReplyMessage *part);
 
 /* After an error: stops the crew if it is still at work on a request */
 extern void crew_abandon_request(void);
@@ -47,7 +47,7 @@ extern int crew_join(void);
 /* Returns NULL if none has come.  Exits if the runner has gone. */
 extern const char *crew_take_request(void);
 
-/* The runner reads only once its own share is done, so parts are held back until the last. */
+/* The runner reads only once its own share is done, so messages are held back until the last. */
 extern void crew_reply(ReplyKind kind, int64 tag, const void *data, Size size);
 
 #endif

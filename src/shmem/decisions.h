@@ -68,7 +68,10 @@ extern List *decisions_read(void);
 extern TuningRecord tuning_record_get(uint64 subject);
 extern void tuning_record_set(TuningRecord record);
 
-/* Returns 0 if no tuner in the server is at work or resting, and then holds off the others. */
+/*
+ * Only one tuner in the server works at a time.  Returns 0 if it is the caller's turn, which lasts
+ * until "until".  Otherwise returns the time at which to ask again.
+ */
 extern TimestampTz tuning_claim(TimestampTz until);
 extern void tuning_rest(TimestampTz until);
 

@@ -1,7 +1,7 @@
 /*
  * ledger.h
- *	  How much each role has of something that the server has a fixed amount of,
- *	  so that none takes more than weir.max_memory_per_role percent.
+ *	  Counts each role's use of a fixed resource against its quota, which is
+ *	  weir.max_memory_per_role percent of the whole.
  *
  * A ledger is guarded by the lock of what it counts, and starts as all zeros.
  */
@@ -10,7 +10,7 @@
 
 #include "compat/assertion.h"
 
-/* Past so many roles, the rest have one share between them. */
+/* Roles beyond this many all use one account, and so one quota. */
 #define MAX_ACCOUNTS 256
 
 typedef struct Account
@@ -34,10 +34,10 @@ extern void require_within_quota(int own, int total, const char *things);
 /* The payer's account, or the one that it would get.  This changes nothing. */
 extern Account *ledger_find(Ledger *ledger, Oid payer);
 
-/* The same, to be charged before the lock is let go */
+/* The same, but claims a free account.  The caller must charge it before releasing the lock. */
 extern Account *ledger_open(Ledger *ledger, Oid payer);
 
-/* Charges one of "total" to the payer, unless its share is used up */
+/* Charges one unit out of "total" to the payer.  Returns false if its quota is used up. */
 extern bool ledger_take(Ledger *ledger, Oid payer, int64 total, Account **account);
 
 static inline int64

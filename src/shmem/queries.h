@@ -21,14 +21,14 @@ typedef struct QueryStatus
 	int64 state_rows;
 	int64 memory_bytes;
 	int workers;
-	Oid leader; /* the anchor of the query that runs a part for it, if any */
+	Oid leader; /* the anchor of the query that runs a subplan for it, if any */
 
-	/* Lately, for the cost of writing a row of the result or of the log */
+	/* Recent rows written to the result or the state log, and the time that they took */
 	double written;
 	double writing_us;
-	float4 step_us; /* that a step takes beside its operators and that writing */
+	float4 step_us; /* a step's time outside its operators and that writing */
 
-	/* Invalid if it has stopped at an error, which holds for as long as its epoch does */
+	/* STATE_INVALID if an error has stopped the query.  That applies only in "failed_epoch". */
 	BuildStatus failure;
 	uint64 failed_epoch;
 } QueryStatus;

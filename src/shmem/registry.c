@@ -135,7 +135,7 @@ worker_wake(Oid dbid, WorkerRole role)
 	launcher_wake();
 }
 
-/* While work is known to be wanted, no system call is spent on saying so again. */
+/* Wakes the worker only if no work was wanted before, which saves most commits a system call. */
 static bool
 request_work(Oid dbid, WorkerRole role, uint64 work, LWLockMode mode)
 {

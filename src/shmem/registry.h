@@ -47,7 +47,7 @@ typedef struct WorkerSlot
 	Ring ring;
 } WorkerSlot;
 
-/* Of workers that failed, or could not start */
+/* Delays the next start of a worker that failed, or could not be started */
 typedef struct Backoff
 {
 	int failures; /* in a row */
@@ -59,11 +59,12 @@ typedef struct Backoff
 /* What is asked of a loader, a sealer, a runner or a tuner, and how far it has come */
 typedef struct Duty
 {
-	pg_atomic_uint64 wanted; /* since the last pass began; but for a loader, a mask of streams */
-	uint64 awaited;			 /* serial taken by the latest backend to wait */
-	uint64 completed;		 /* serial at the start of the last complete pass */
-	uint64 blocked;			 /* likewise, of the last pass held up by a lock */
-	TimestampTz due;		 /* when the work of a worker that has left must be taken up, or 0 */
+	pg_atomic_uint64
+		wanted;		  /* asked for since the last pass began: a mask of streams, or ALL_WORK */
+	uint64 awaited;	  /* serial taken by the latest backend to wait */
+	uint64 completed; /* serial at the start of the last complete pass */
+	uint64 blocked;	  /* likewise, of the last pass held up by a lock */
+	TimestampTz due;  /* when the work of a worker that has left must be taken up, or 0 */
 } Duty;
 
 typedef struct RingFile
@@ -84,7 +85,7 @@ typedef struct RingPosition
 typedef struct ReplayProgress
 {
 	RingPosition position;
-	uint64 completions; /* of transactions, before that reading */
+	uint64 completions; /* the server's count of ended transactions, just before that reading */
 	TimestampTz time;
 } ReplayProgress;
 
@@ -152,7 +153,7 @@ extern bool database_suspend(Oid dbid);
 extern bool database_request_servers(void);
 extern bool database_awaits_servers(void);
 
-/* Keeps the sealer prompt for a while */
+/* Has the sealer tick without delay for a while, because a consumer is waiting */
 extern void database_expect_rows(void);
 extern void database_set_latency(int64 least_latency);
 
@@ -164,14 +165,16 @@ extern void database_set_latency(int64 least_latency);
  */
 extern void database_await_pass(WorkerRole role, TimestampTz deadline, bool holds_lock);
 
-/* The same for some streams, but gives up quietly at the deadline or at any hindrance. Returns true
- * if that was a lock. */
+/*
+ * Waits for a tick of those streams, but gives up without an error at the deadline or if the sealer
+ * is held up.  Returns true if a lock held it up.
+ */
 extern bool database_hurry_tick(uint64 streams, TimestampTz deadline);
 
 /* Gives the workers of a suspended database a few seconds to exit. */
 extern void database_await_vacancy(Oid dbid);
 
-/* For a lock of this session's.  It reads the whole lock table. */
+/* Does another session wait for a lock that this one holds?  This reads the whole lock table. */
 extern bool anyone_waits_for_us(void);
 
 /* Raises an error if the worker keeps failing, or cannot be started */

@@ -182,7 +182,7 @@ sample_add_gap(SharedSample *sample, int64 microseconds)
 		(float4) ((double) Max(microseconds, 0) / USECS_PER_SEC);
 }
 
-/* Each hour of the day remembers about its last week. */
+/* Adds the time observed to each hour of the day.  Data older than about a week fades out. */
 static void
 add_exposure(Arrivals *arrivals, TimestampTz from, TimestampTz until)
 {

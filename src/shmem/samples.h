@@ -49,8 +49,8 @@ typedef struct Arrivals
 
 typedef struct SharedSample
 {
-	uint64 layout; /* with another, it starts afresh */
-	int64 seen;	   /* the offset or the hit that it has come to */
+	uint64 layout; /* of the rows; the sample is emptied when it changes */
+	int64 seen;	   /* the stream offset, or the count of hits, reached so far */
 	int64 next_row;
 	TimestampTz touched;
 	Arrivals arrivals;
@@ -68,10 +68,13 @@ typedef struct SharedSample
 
 extern void samples_shmem_init(void);
 
-/* Takes the lock, unless it returns NULL: for want of room, or without "waits" of the lock. */
+/*
+ * Returns the sample with LOCK_SAMPLES held.  Returns NULL, without the lock, if there is no room
+ * or if the lock is busy and "waits" is false.
+ */
 extern SharedSample *sample_open(Source source, uint64 layout, bool waits);
 
-/* With "is_tuned", it calls the tuner when there is news for it. */
+/* Releases the lock.  With "is_tuned", it wakes the tuner if enough new rows have come. */
 extern void sample_close(SharedSample *sample, bool is_tuned);
 
 /* In the current memory context, or NULL */
@@ -80,11 +83,11 @@ extern SharedSample *sample_copy(Source source, uint64 layout);
 /* InvalidOid stands for all of the database's sources. */
 extern void samples_forget(Oid dbid, Oid relid);
 
-/* A row is written without the lock, and then added.  One of over a quarter segment is left out. */
+/* Adds a row that is already serialized.  A row of over a quarter of a segment is left out. */
 extern void sample_add_row(SharedSample *sample, const char *row, int bytes);
 extern void sample_add_gap(SharedSample *sample, int64 microseconds);
 
-/* So many rows came after the newest, up to that time; "sampled" of them were added. */
+/* Counts "rows" arrivals since the newest and up to "until", of which "sampled" were added. */
 extern void sample_add_arrivals(SharedSample *sample, int64 rows, int64 sampled, TimestampTz until);
 
 static inline int

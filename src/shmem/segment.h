@@ -1,6 +1,6 @@
 /*
  * segment.h
- *	  weir's share of the main shared memory segment, which has one address in
+ *	  weir's portion of the main shared memory segment, which has one address in
  *	  every process.
  *
  * A process that holds one of these locks may take only one of the first three,
@@ -29,7 +29,7 @@ typedef enum SegmentLock
 /* The longest explanation that a view can show, in bytes */
 #define REASON_BYTES 256
 
-/* How a table or a statement stands with the loader */
+/* How far the loader has come with a table or a statement */
 typedef enum BuildState
 {
 	STATE_PENDING,

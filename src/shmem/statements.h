@@ -24,7 +24,7 @@
 /* Room for every FallbackReason */
 #define FALLBACK_CLASSES 24
 
-/* Class n has the times under 2^n microseconds that no earlier one has; the last has the rest. */
+/* Class n counts times from 2^(n-1) to 2^n microseconds.  The last class has no upper bound. */
 #define LATENCY_CLASSES 24
 
 /* Updated without a lock: a lost update only delays a choice. */
@@ -57,7 +57,7 @@ typedef struct StatementEntry
 	uint64 attempted_inputs;  /* identifies what the last build started from */
 	Size build_bytes;		  /* that the last build took, or would have */
 	TimestampTz not_before;	  /* holds back another build */
-	TimestampTz behind_since; /* when it came to need one; 0 if it does not */
+	TimestampTz behind_since; /* since when it has needed a build; 0 if it needs none */
 	int overrun_ms;			  /* the weir.worker_timeout that it has run into, or 0 */
 
 	/* Requests lately, decaying with time; the loader keeps it, to choose what to evict */

@@ -13,7 +13,7 @@
 #include "shmem/streams.h"
 
 #define RECENT_BLOCKS 512
-#define RECENT_SHARE 8
+#define ARENA_FRACTION 8
 #define MAX_FAULTS 64
 
 typedef struct RecentBlock
@@ -105,7 +105,7 @@ make_room_for(Size size)
 {
 	while (shared->oldest < shared->next &&
 		   (shared->next - shared->oldest == RECENT_BLOCKS ||
-			shared->recent_bytes + size > arena_bytes / RECENT_SHARE))
+			shared->recent_bytes + size > arena_bytes / ARENA_FRACTION))
 		drop_copy(&shared->recent[shared->oldest++ % RECENT_BLOCKS]);
 }
 
@@ -115,7 +115,7 @@ recent_remember(Oid relid, BatchId id, const void *image, Size size)
 	Region *region;
 	RecentBlock *block;
 
-	if (size > arena_bytes / RECENT_SHARE / 2 || (region = region_try_create(size)) == NULL)
+	if (size > arena_bytes / ARENA_FRACTION / 2 || (region = region_try_create(size)) == NULL)
 		return;
 	memcpy(region_root(region), image, size);
 

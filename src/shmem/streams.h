@@ -25,13 +25,13 @@ extern uint64 arrival_next(void);
 extern uint64 arrival_latest(void);
 extern void arrival_raise(uint64 at_least);
 
-/* Keeps a copy if there is room */
+/* Caches a copy of a block's image, if there is room */
 extern void recent_remember(Oid relid, BatchId id, const void *image, Size size);
 
 /* The copy, pinned by "holder", or NULL */
 extern const void *recent_pin(BatchId id, MemoryContext holder);
 
-/* InvalidOid stands for all. */
+/* InvalidOid stands for all databases, or all streams. */
 extern void recent_forget(Oid dbid, Oid relid);
 extern Size recent_bytes(Oid dbid, Oid relid);
 

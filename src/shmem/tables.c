@@ -76,7 +76,6 @@ table_entry_set_status(TableEntry *entry, BuildState state, const char *reason)
 	LWLockRelease(segment_lock(LOCK_TABLES));
 }
 
-/* A time of 0 is now. */
 void
 table_end_epoch(TableEntry *entry, TimestampTz time)
 {
@@ -250,7 +249,7 @@ table_enlist_committer(Oid relid, FullTransactionId xid, const uint64 *tids, int
 	if (enlisted)
 		return entry;
 
-	/* A writer does not know whose table it is, so it leaves the last places to the loader. */
+	/* A writer does not know whose quota to charge, so it leaves the last entries to the loader. */
 	LWLockAcquire(segment_lock(LOCK_TABLES), LW_EXCLUSIVE);
 	entry = hash_get_num_entries(entries) < role_quota(weir_max_tables) ? enter_entry(relid) :
 																		  find_entry(relid);

@@ -55,8 +55,7 @@ typedef struct TableEntry
 	volatile bool lost;
 	ChangeList changes;
 
-	/* A table is hot while it has too many commits to follow one by one.  Its writers wake no one.
-	 */
+	/* A hot table has too many commits to follow one by one, so its writers wake no loader. */
 	pg_atomic_uint32 commits; /* since "counted_since" */
 	TimestampTz counted_since;
 	volatile bool hot;
@@ -97,13 +96,16 @@ extern TableEntry *table_enlist_committer(Oid relid, FullTransactionId xid, cons
 										  int count);
 extern void table_dismiss_committer(TableEntry *entry, TransactionId xid, bool committed);
 
-/* For writes that a standby hears of late.  They were not visible before "time". */
+/*
+ * Begins a new epoch.  A standby hears of writes late, and passes a time before which they were not
+ * visible.  A time of 0 means now.
+ */
 extern void table_end_epoch(TableEntry *entry, TimestampTz time);
 
 /* The same for all the database's tables, when what was written is not known */
 extern void table_entries_lose(TimestampTz time);
 
-/* 0 if that is not known */
+/* When that epoch ended, or 0 if that is not known */
 extern TimestampTz table_epoch_end(TableEntry *entry, uint64 epoch);
 
 extern void tables_raise_horizon(FullTransactionId bound);

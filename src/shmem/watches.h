@@ -23,7 +23,7 @@ typedef struct OperatorFigures
 
 typedef struct Watch
 {
-	uint64 plan; /* tells it from all others in the server */
+	uint64 plan; /* identifies the plan within the server */
 	TimestampTz since;
 	volatile TimestampTz until;
 	pg_atomic_uint64 requests;
@@ -38,7 +38,7 @@ extern void watches_shmem_init(void);
 /* Begins or prolongs a watch.  If all are taken, the one that began first gives way. */
 extern Watch *watch_subscribe(uint64 plan, TimestampTz until);
 
-/* Or NULL */
+/* NULL if nobody is watching the plan */
 extern Watch *watch_find(uint64 plan);
 
 #endif

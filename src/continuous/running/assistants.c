@@ -99,7 +99,7 @@ assistants_end_request(Running *running)
 	running->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
 	for (int member = 0; member < running->executable->share.count - 1; member++)
 	{
-		ReplyPart part;
+		ReplyMessage part;
 
 		(void) crew_receive(member, REPLY_END, &part);
 		running->stored_rows += ((const ShareSize *) part.data)->stored_rows;

@@ -66,7 +66,7 @@ int64
 outlet_end(Outlet *outlet)
 {
 	const Executable *executable = outlet->executable;
-	ReplyPart part;
+	ReplyMessage part;
 
 	outlet_flush(outlet);
 	builder_free(outlet->builder);

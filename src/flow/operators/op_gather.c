@@ -25,7 +25,7 @@ gather_rewind(Op *self, int64 wanted)
 }
 
 static void
-keep_for_later(Executable *executable, const ReplyPart *part)
+keep_for_later(Executable *executable, const ReplyMessage *part)
 {
 	GatherOp *owner = list_nth(executable->flow->gathers, (int) part->tag);
 	MemoryContext previous = MemoryContextSwitchTo(executable->flow->step_context);
@@ -39,7 +39,7 @@ static const char *
 next_batch(GatherOp *gather)
 {
 	Executable *executable = gather->op.executable;
-	ReplyPart part;
+	ReplyMessage part;
 
 	if (gather->next_early < list_length(gather->early))
 		return list_nth(gather->early, gather->next_early++);
@@ -90,9 +90,9 @@ gathers_send(const Flow *flow)
 			message_put_rows(&batch, op->vectors, op->ncolumns, count);
 			MemoryContextSwitchTo(previous);
 			if (flow->is_simulated)
-				keep_for_later(flow->runner, &(ReplyPart){.tag = foreach_current_index(cell),
-														  .data = batch.data,
-														  .size = batch.len});
+				keep_for_later(flow->runner, &(ReplyMessage){.tag = foreach_current_index(cell),
+															 .data = batch.data,
+															 .size = batch.len});
 			else
 				crew_reply(REPLY_ROWS, foreach_current_index(cell), batch.data, batch.len);
 		}
