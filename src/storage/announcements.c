@@ -79,7 +79,10 @@ entry_at(Page page, Size offset)
 	return header;
 }
 
-/* It is found by the access method's handler, since a server without weir can rename the schema. */
+/*
+ * The ring is found through the access method's handler, since a server without weir loaded lets
+ * the schema be renamed.
+ */
 Relation
 announcements_open(void)
 {

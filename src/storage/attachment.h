@@ -20,7 +20,7 @@ extern bool relation_is_loadable(Oid relid);
 /* The OIDs of all relations that use the access method, partitioned ones too */
 extern List *attached_relations(void);
 
-/* The same two for any method but heap */
+/* The general forms, for any access method but heap */
 extern bool relation_uses_method(Oid relid, const char *name);
 extern List *relations_using_method(const char *name);
 
@@ -30,7 +30,7 @@ extern bool relation_is_stream(Oid relid);
 /* The OIDs of this database's streams, ascending */
 extern List *stream_relations(void);
 
-/* InvalidOid if it has just been dropped */
+/* InvalidOid if the relation has just been dropped */
 extern Oid relation_owner(Oid relid);
 
 #endif

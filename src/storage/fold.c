@@ -168,7 +168,7 @@ table_fold(TableVersion *version, Relation rel, uint64 epoch, Snapshot snapshot)
 	fold_tids(delta, version, rel, snapshot, tids, count);
 	stamp_renew(&version->stamp, epoch, snapshot, region_of_root(version));
 
-	/* A scan must find each TID in the journal or in a moment, so it leaves the first last. */
+	/* A scan must find each TID in the journal or in a fold point, so publish before removing. */
 	if (count > 0)
 		table_version_add_fold_point(version, tids, count);
 	pfree(stamp_take_changes(version->stamp.entry, snapshot, &count));

@@ -29,7 +29,7 @@
 typedef struct WrittenTable
 {
 	Oid relid;
-	bool logged;			/* a change of that makes a new file, which is loaded afresh */
+	bool logged;			/* SET LOGGED makes a new file, which is loaded afresh */
 	SubTransactionId since; /* of the first write that is not rolled back */
 	TableEntry *enlisted;	/* set just before commit */
 	uint64 *tids;			/* NULL if there are too many, or they are not known */
@@ -124,7 +124,7 @@ note_bypassed_tables(void)
 	}
 }
 
-/* Either shows as a transaction that has written WAL and has no id. */
+/* Applying either shows as a transaction that has written WAL and has no id. */
 bool
 applied_prepared_outcome(void)
 {
@@ -295,7 +295,7 @@ journal_note_ddl(void)
 	if (!weir_preloaded)
 		return;
 
-	/* It is called many times in each transaction, so sessions without DDL go without. */
+	/* The callback runs many times in each transaction, so only sessions with DDL register it. */
 	if (!registered)
 		RegisterResourceReleaseCallback(on_resource_release, NULL);
 	registered = true;

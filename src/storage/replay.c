@@ -74,7 +74,10 @@ enlist(const Announcement *announcement, void *context)
 	reading->found |= entry == NULL || !entry->hot;
 }
 
-/* The tables are lost last, so that a load that begins afterwards sees the writers passed over. */
+/*
+ * For when the ring no longer has our position.  Finished writers are skipped, so every table must
+ * be loaded again.  The tables are marked last, so that those loads see the skipped writers.
+ */
 static void
 start_afresh(Relation ring, RingPosition *position, Reading *reading)
 {

@@ -58,8 +58,7 @@ fallback_reason_text(FallbackReason reason)
 	return NULL;
 }
 
-/* In recovery, top-level xids are listed among the subtransactions', where none of them overflows.
- */
+/* A snapshot taken in recovery lists top-level xids in subxip, and never leaves one out. */
 static const TransactionId *
 running_in(Snapshot snapshot, int *count)
 {
@@ -210,7 +209,7 @@ sees_committer(TableEntry *entry, Snapshot snapshot, bool only_lossy)
 			return true;
 	}
 
-	/* One that we missed had changed the epoch, and "lost", before it left. */
+	/* A committer that left during the loop had already changed the epoch and "lost". */
 	pg_read_barrier();
 	return false;
 }
@@ -295,7 +294,10 @@ stamp_is_seen_by(const TableStamp *stamp, Snapshot snapshot)
 	return true;
 }
 
-/* The first test only spares a reader the cache lines of the committers, which writers need. */
+/*
+ * The epoch must be read after the committers.  Reading it first as well keeps the readers of a
+ * stale table off the committers' cache lines, which writers need.
+ */
 bool
 stamp_is_behind(const TableStamp *stamp, Snapshot snapshot)
 {

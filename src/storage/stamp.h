@@ -39,7 +39,7 @@ typedef enum FallbackReason
 
 typedef struct TableStamp
 {
-	uint64 serial; /* names the rows exactly */
+	uint64 serial; /* new at each load and fold */
 	Oid relid;
 	TableEntry *entry;
 	uint64 epoch;
@@ -78,7 +78,7 @@ extern bool stamp_is_seen_by(const TableStamp *stamp, Snapshot snapshot);
 /* Rule 3 */
 extern bool stamp_is_behind(const TableStamp *stamp, Snapshot snapshot);
 
-/* No later than when a write made it out of date; 0 if none has */
+/* When a write made the stamp out of date, or an earlier time; 0 if it is current */
 extern TimestampTz stamp_stale_since(const TableStamp *stamp);
 
 /* Dismisses the committers that have finished, as prepared ones cannot do for themselves */
@@ -89,7 +89,7 @@ extern bool stamp_is_current(const TableStamp *stamp);
 
 extern uint64 relation_layout(Relation rel);
 
-/* Rules 1 to 3, the first refusal that weir.max_staleness cannot waive coming first */
+/* Rules 1 to 3.  If several fail, a reason that weir.max_staleness cannot waive is preferred. */
 extern FallbackReason stamps_check_snapshot(const TableStamp *stamps, int count, Snapshot snapshot);
 
 /* Rule 4.  The caller has locked the table. */

@@ -264,7 +264,7 @@ table_version_add_fold_point(TableVersion *version, const uint64 *tids, int coun
 	if (count > 0)
 		memcpy(point->tids, tids, sizeof(uint64) * count);
 
-	/* Only rows that came and went unseen can bring it so far. */
+	/* Rows that no snapshot saw add TIDs without filling the tail, so this needs its own limit. */
 	if (point->tids_so_far > version->rows.nrows + 4 * tail_capacity(version->rows.nrows))
 		report_unpatchable("the table's history is full");
 	pg_write_barrier();

@@ -16,7 +16,7 @@ typedef struct FoldPoint
 	const struct FoldPoint *earlier;
 	TableStamp stamp;
 	int64 tail_rows;
-	int64 tids_so_far; /* of this moment and all before */
+	int64 tids_so_far; /* in this fold and all earlier ones */
 	int ntids;
 	uint64 tids[FLEXIBLE_ARRAY_MEMBER]; /* where the fold changed rows */
 } FoldPoint;
@@ -25,7 +25,7 @@ typedef struct TableVersion
 {
 	TableStamp stamp;
 	bool folding; /* still set if a fold was cut short */
-	uint64 round; /* the last of the loader's rounds whose snapshot it equalled */
+	uint64 round; /* the loader's last round in which it was up to date */
 
 	/* Column 0 holds each row's TID, and column n holds attribute n, detoasted. */
 	BlockSet rows;
@@ -48,7 +48,7 @@ extern const TableVersion *table_version_load(TableEntry *entry, Relation rel);
 /* Publishes the version as it now stands */
 extern void table_version_add_fold_point(TableVersion *version, const uint64 *tids, int count);
 
-/* Returns how many are left without repeats. */
+/* Sorts the TIDs and removes repeats.  Returns how many are left. */
 extern int sort_tids(uint64 *tids, int count);
 
 /*

@@ -2,10 +2,11 @@
  * table_view.c
  *	  Takes views without a lock on the version.
  *
- * The loader changes rows, publishes a moment, and only then takes the TIDs from
- * the journal.  A reader goes the other way: it picks its moment, copies the
- * removed rows, reads the journal, and then reads the later moments.  So any
- * removal in its copy that is newer than its moment is at a TID that it finds.
+ * The loader changes rows, publishes a fold point, and only then takes the TIDs
+ * from the journal.  A reader goes the other way: it picks its fold point,
+ * copies the bitmaps of removed rows, reads the journal, and then reads the
+ * later fold points.  So if its copy has a removal that is newer than its fold
+ * point, it finds that TID in one of the two, and counts it as changed.
  */
 #include "postgres.h"
 
@@ -20,8 +21,8 @@
 
 #define HASH_WORDS 4096
 
-/* Past this share of the rows, fetching them one by one is slower than a scan of the heap. */
-#define MAX_CHANGED_SHARE 8
+/* Past this fraction of the rows, fetching them one by one is slower than a scan of the heap. */
+#define MAX_CHANGED_FRACTION 8
 #define MAX_CHANGED_TIDS (1 << 22)
 
 typedef struct TidList
@@ -112,7 +113,7 @@ find_changed(const TableVersion *version, const FoldPoint *start, Snapshot snaps
 	folded = latest->tids_so_far - start->tids_so_far;
 	weir_assert(folded >= 0);
 	if (folded >
-		Min(MAX_JOURNALED_TIDS + version->rows.nrows / MAX_CHANGED_SHARE, MAX_CHANGED_TIDS))
+		Min(MAX_JOURNALED_TIDS + version->rows.nrows / MAX_CHANGED_FRACTION, MAX_CHANGED_TIDS))
 		return FALLBACK_OLD_SNAPSHOT;
 	changed->tids = repalloc(changed->tids, sizeof(uint64) * (changed->count + nown + folded));
 	add_tids(changed, own, nown);

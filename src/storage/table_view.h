@@ -2,11 +2,11 @@
  * table_view.h
  *	  A table's blocks as one snapshot must read them, while the loader folds.
  *
- * A view starts from the latest moment of the version that the snapshot sees
- * whole.  A TID is "changed" if a later fold, a journaled transaction or this
- * one has written there.  The snapshot's rows are then the moment's, less those
- * at changed TIDs, plus what it sees in the heap at those TIDs.  To call too
- * many TIDs changed does no harm.
+ * A view starts from the latest fold point whose writers the snapshot all sees.
+ * A TID is "changed" if a later fold, a journaled transaction or this one has
+ * written there.  The snapshot's rows are then the fold point's, less those at
+ * changed TIDs, plus what it sees in the heap at those TIDs.  To call too many
+ * TIDs changed does no harm.
  *
  * A view holds no private pointer, so it can be copied to a parallel worker for
  * as long as its maker's pin lasts.
