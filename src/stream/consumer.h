@@ -2,8 +2,9 @@
  * consumer.h
  *	  The positions of a stream's consumers.
  *
- * A position is the offset of the next row to read, as stream/format/state.h counts
- * them.  It is 0 until one is stored, and lost while before the first offset.
+ * A position is the offset of the next row to read, as stream/format/state.h
+ * counts them.  It is 0 until one is stored.  A consumer is lost if its position
+ * is before the stream's first offset.
  */
 #ifndef WEIR_CONSUMER_H
 #define WEIR_CONSUMER_H
@@ -12,7 +13,7 @@
 
 #define POSITION_UNKNOWN (-1)
 
-/* The data of RECORD_POSITION.  Only one that was restored, and has not moved, has all three. */
+/* The data of RECORD_POSITION.  The last two are stored only from a restore until the next move. */
 typedef struct Position
 {
 	int64 offset;
@@ -29,7 +30,7 @@ extern int64 consumer_position(const Directory *directory, Snapshot snapshot, co
 extern bool consumer_find(const Directory *directory, Snapshot snapshot, const char *name,
 						  Position *position);
 
-/* Waits for any transaction that is moving the position.  The three below need this. */
+/* Waits for any transaction that is moving the position, and keeps others from doing so */
 extern void consumer_lock(Relation stream, const char *name);
 extern void consumer_move(const Directory *directory, const char *name, int64 position);
 extern void consumer_store(const Directory *directory, const char *name, Position position);

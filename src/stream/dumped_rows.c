@@ -18,7 +18,7 @@
 #define COLUMN_BITS 11
 #define COLUMN_MASK ((1 << COLUMN_BITS) - 1)
 
-/* Other bytes change with the database's encoding. */
+/* Hashes only the ASCII bytes, since the others change with the database's encoding. */
 static uint64
 hash_ascii(char *text)
 {

@@ -31,7 +31,9 @@ heap_writes_prevent(void)
 		SetConfigOption(setting, "off", PGC_POSTMASTER, PGC_S_OVERRIDE);
 }
 
-/* Only heap sets a relation's target block.  That is the evidence left when rows are not counted.
+/*
+ * Without track_counts no rows are counted, and the only evidence is the relation's target block,
+ * which heap alone sets.
  */
 static void
 check_stream(Oid relid)

@@ -57,7 +57,10 @@ struct StreamReader
 extern StreamReader *reader_begin(Relation rel, Snapshot snapshot);
 extern void reader_end(StreamReader *reader);
 
-/* The next row forward will be the first from this offset on; the next batch, the one with it. */
+/*
+ * The next row forward will be the first from this offset on, and the next batch the one that has
+ * it.
+ */
 extern void reader_seek(StreamReader *reader, int64 offset);
 
 /* By-reference values stay valid until the reader leaves their batch. */
@@ -67,13 +70,13 @@ extern bool reader_next_batch(StreamReader *reader);
 /* Moves to the nearest batch that passes the filter and is claimed, and opens its columns */
 extern bool reader_next_wanted_batch(StreamReader *reader, ScanDirection direction);
 
-/* The next, with its columns open, for a batch that the caller knows to be there */
+/* Moves to the next batch, which the caller knows to be there, and opens its columns */
 extern void reader_open_next_batch(StreamReader *reader);
 
 /* Counts the rows that no tick has taken, less the erased ones unless "with_erased" */
 extern int64 reader_count_pending(StreamReader *reader, bool with_erased);
 
-/* The offset that follows those.  Like the count, it moves the reader. */
+/* The offset that follows the last of those rows.  Both functions move the reader. */
 extern int64 reader_end_offset(StreamReader *reader);
 
 extern ItemPointerData reader_tid_of(const StreamReader *reader, int64 offset);

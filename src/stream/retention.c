@@ -2,8 +2,8 @@
  * retention.c
  *	  Expires a stream's oldest segments.
  *
- * Age waits for the slowest consumer.  Size does not, and a consumer whose
- * position it passes is lost.
+ * Expiry by age waits for the slowest consumer.  Expiry by size does not, and a
+ * consumer whose position it passes is lost.
  */
 #include "postgres.h"
 
@@ -38,7 +38,9 @@ fate_of(Tick *tick, const Batch *batch)
 	return FATE_KEPT;
 }
 
-/* Until a query has started, it may need any row: to check the restore, or to start afresh. */
+/*
+ * A restored query that has not yet started may need any row, to check the restore or start afresh.
+ */
 static bool
 is_needed_by_restore(Oid relid)
 {
@@ -55,7 +57,7 @@ is_needed_by_restore(Oid relid)
 	return false;
 }
 
-/* The oldest offset that must stay for now, whatever its age; -1 if even size must wait */
+/* The oldest offset that must stay whatever its age, or -1 if nothing may expire just now */
 static int64
 oldest_needed(Tick *tick)
 {

@@ -18,7 +18,7 @@
 #include "stream/tick.h"
 #include "stream/watermark.h"
 
-/* Rows expire by the block, so a block spans at most this part of the retention, or of the size. */
+/* Rows expire by the block, so a block spans at most this fraction of the retention or the size. */
 #define BLOCKS_PER_RETENTION 8
 
 typedef struct Sealing

@@ -21,7 +21,7 @@ typedef struct StreamScan
 	Snapshot snapshot;
 	StreamReader *reader;
 
-	/* For ANALYZE, each page stands for an equal share of the rows. */
+	/* For ANALYZE, each page stands for the same number of rows. */
 	double rows_per_page;
 	int64 sample_end;
 
@@ -56,7 +56,7 @@ begin_scan(Relation rel, Snapshot snapshot, int nkeys, struct ScanKeyData *keys,
 	if (nkeys > 0)
 		elog(ERROR, "a scan of a stream cannot have keys");
 
-	/* These two are results: the transactions to wait for before a row is used. */
+	/* A dirty snapshot returns here the transactions to wait for.  A stream has none. */
 	if (snapshot != NULL && snapshot->snapshot_type == SNAPSHOT_DIRTY)
 		snapshot->xmin = snapshot->xmax = InvalidTransactionId;
 	RelationIncrementReferenceCount(rel);

@@ -190,7 +190,9 @@ vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrateg
 		MultiXactIdIsValid(rel->rd_rel->relminmxid))
 		relation_clear_frozen_xids(RelationGetRelid(rel));
 
-	/* The rest can take a transaction id, and an error here would end the VACUUM that frees them.
+	/*
+	 * What follows can need a transaction id, and failing to get one would end the very VACUUM that
+	 * frees them.
 	 */
 	if (transaction_ids_are_scarce())
 		return;
@@ -199,7 +201,9 @@ vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrateg
 	if (parameters->truncate == VACOPTVALUE_ENABLED)
 		sweep_shorten_file(rel, strategy);
 
-	/* VACUUM's snapshots hold nothing back, so keep the sealer from replacing what this one sees.
+	/*
+	 * VACUUM's snapshot does not stop pruning, so keep the sealer from replacing the records that
+	 * we count.
 	 */
 	(void) stream_lock(rel, STREAM_LOCK_TICK, 0, ExclusiveLock, true);
 	directory_open(&directory, rel, AccessShareLock);
@@ -224,7 +228,7 @@ directory_method(Relation rel)
 	return HEAP_TABLE_AM_OID;
 }
 
-/* The planner must not count a long inbox, so pages that no segment has stand in for it. */
+/* Counting a long inbox would slow planning, so its size is estimated from the file's instead. */
 static void
 estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *rows, double *all_visible)
 {

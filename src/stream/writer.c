@@ -25,7 +25,7 @@
 #include "stream/heap_writes.h"
 #include "stream/writer.h"
 
-/* Past either of these, such as for the partitions of a table, the fullest is written early. */
+/* Past either limit, as when writing to many partitions, the fullest buffer is written early. */
 #define MAX_BUFFERS 1024
 #define MAX_BUFFERED_BYTES ((Size) 32 * 1024 * 1024)
 
@@ -63,7 +63,7 @@ typedef struct Writing
 {
 	List *buffers; /* oldest first, and so by level */
 	Size bytes;	   /* of their rows */
-	List *written; /* of Commands, for blocks of several */
+	List *written; /* of Commands, for written blocks that hold rows of several commands */
 	CommandId latest_written;
 	uint64 changed; /* a mask of streams */
 	bool ending;	/* the buffers have had their last flush */
@@ -72,7 +72,7 @@ typedef struct Writing
 static Writing writing;
 static uint64 committed; /* what "changed" was, until the sealer has been told */
 
-/* The streams that arrival numbers are known to be high enough for */
+/* The files of streams for which state_raise_arrival() has been called */
 static struct
 {
 	uint64 generation;

@@ -37,11 +37,12 @@ extern void stream_advance(Relation rel, TimestampTz watermark);
 /* Has the sealer look at the stream once this transaction commits */
 extern void writer_note_change(Oid relid);
 
-/* Writes this subtransaction's buffers.  Those of the enclosing ones cannot be written from here.
- */
+/* Writes this subtransaction's buffers.  Those of enclosing ones cannot be written from it. */
 extern void writer_flush(void);
 
-/* Also raises an error if any of the latter is left for the stream */
+/*
+ * The same for one stream.  Raises an error if an enclosing transaction has rows buffered for it.
+ */
 extern void writer_flush_whole(Relation rel, const char *action);
 
 /* Copies of the buffered rows that the snapshot sees, as a list of Batch */
@@ -50,7 +51,7 @@ extern List *writer_buffered(Relation rel, Snapshot snapshot);
 /* How many rows of a visible inbox record the snapshot sees.  Later commands may share a block. */
 extern int writer_visible_rows(const Batch *batch, Snapshot snapshot);
 
-/* Does any of that apply, so that a parallel worker would read wrongly? */
+/* Has this process rows, or command ids, that a parallel worker would need and cannot see? */
 extern bool writer_has_private_rows(Snapshot snapshot);
 
 #endif

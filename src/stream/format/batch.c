@@ -93,7 +93,7 @@ batch_write_image(Relation rel, BatchId id, const BlockImage *image, Size value_
 		head.nruns = pages_write(rel, id, (const char *) image, head.image_bytes, runs);
 		head.prefix_bytes = image_headings_bytes(Min(image->ncolumns, MAX_PREFIX_COLUMNS));
 
-		/* A smaller one would waste most of a chunk, and is soon merged. */
+		/* A smaller image is not cached: it would waste most of a chunk, and is soon merged. */
 		if (head.image_bytes >= PAGE_PAYLOAD)
 			recent_remember(RelationGetRelid(rel), id, image, head.image_bytes + PACKED_SLACK);
 	}

@@ -30,9 +30,9 @@ typedef struct Batch
 	uint16 prefix_bytes; /* 0 in a batch that is not stored, whose image follows whole */
 
 	/*
-	 * Did its image get a last column of notes?  A note is null, ERASED_NOTE, or the watermark
-	 * before the tick of a row that was behind it.  That of the other rows is "watermark", or does
-	 * not matter.
+	 * Does the image have an extra last column, of notes?  A row's note is ERASED_NOTE if it is
+	 * erased.  If the row arrived late, its note is the watermark before its tick.  Otherwise the
+	 * note is null, and "watermark" stands in for it.
 	 */
 	int64 has_notes;
 	TimestampTz watermark;
@@ -51,8 +51,9 @@ typedef struct OpenBatch
 	const Batch *batch;
 	BufferAccessStrategy strategy;
 	const BlockImage *image; /* NULL until more than the prefix is needed */
-	const char
-		*recent; /* or NULL.  It is copied from, since operators keep any pointer into the arena. */
+
+	/* The cached image, or NULL.  We copy from it, as operators take arena values to be lasting. */
+	const char *recent;
 	bool *has_page;		  /* NULL if the image is whole */
 	BlockColumn *columns; /* by attribute; null where not opened */
 	BlockColumn notes;

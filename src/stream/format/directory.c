@@ -83,7 +83,10 @@ directory_open(Directory *directory, Relation stream, LOCKMODE mode)
 	directory->index = directory->indexes[valid];
 }
 
-/* A reader that has let the stream go must not hold its directory, which DROP locks second. */
+/*
+ * A reader unlocks the directory at once.  DROP locks the stream first, and could deadlock with a
+ * reader that kept only the directory.
+ */
 void
 directory_close(Directory *directory)
 {
@@ -147,7 +150,7 @@ directory_decode(const Directory *directory, HeapTuple tuple, Record *record)
 	check_format(directory->stream, (int) chunk->seal.format);
 }
 
-/* The records that share chunk_id with the first, or else all the kind's records after those */
+/* A scan has two index ranges: the rest of the first record's chunk_id, then all later ones. */
 static void
 begin_range(DirectoryScan *scan, bool is_last)
 {
@@ -190,7 +193,7 @@ directory_scan_end(DirectoryScan *scan)
 	scan->range = NULL;
 }
 
-/* Heap takes a zeroed page for an empty one, but no index entry can point into that. */
+/* Heap takes a zeroed page for an empty one.  An index entry that points there shows damage. */
 static HeapTuple
 next_in_range(DirectoryScan *scan, ScanDirection direction)
 {

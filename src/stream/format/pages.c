@@ -20,7 +20,7 @@
 #include "stream/format/directory.h"
 #include "stream/format/pages.h"
 
-/* The WAL of a block this large is flushed while the next is made, and not all at the commit. */
+/* The WAL of a block this large is flushed while the next block is made, to shorten the commit. */
 #define EARLY_FLUSH_PAGES 16
 
 /* In the page's special space */

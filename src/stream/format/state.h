@@ -24,8 +24,8 @@ typedef struct StreamState
 	int64 erased;	   /* rows in the segments */
 	int64 bytes;	   /* of the segments */
 	int64 ticks;
-	int64 inbox_start;	 /* no record that arrived before this is left, or can yet commit */
-	int64 restored_rows; /* the first so many came from a dump, and so not in their own ticks */
+	int64 inbox_start;		  /* no record that arrived before this is left, or can yet commit */
+	int64 restored_rows;	  /* this many first rows came from a dump, which does not keep ticks */
 	TimestampTz newest_event; /* DT_NOBEGIN until there is one, as is the watermark */
 	TimestampTz watermark;
 	TimestampTz last_arrival;
@@ -37,7 +37,7 @@ extern StreamState state_read(const Directory *directory, Snapshot snapshot);
 /* The caller holds STREAM_LOCK_TICK, or an exclusive lock on the stream. */
 extern void state_write(const Directory *directory, const StreamState *state);
 
-/* Registered.  Sees all that is committed whatever the isolation level, in parallel mode too. */
+/* A registered snapshot that sees all commits, at any isolation level and in parallel mode too */
 extern Snapshot snapshot_of_now(const Directory *directory);
 
 /*
