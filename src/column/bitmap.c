@@ -55,7 +55,7 @@ count_marked_avx2(const BlockColumn *block, uint32 first, int count, const uint3
 		__m256i fields = unpack_group(&unpackers[width], group, width);
 		__m256i inside = _mm256_cmpgt_epi32(limit, row);
 
-		/* A lane outside the run tests code 0, which is never marked. */
+		/* A lane outside the run tests code 0, whose bit is never set. */
 		__m256i codes = _mm256_and_si256(_mm256_add_epi32(fields, min), inside);
 		__m256i words =
 			_mm256_i32gather_epi32((const int *) bitmap, _mm256_srli_epi32(codes, 5), 4);

@@ -100,7 +100,7 @@ blocks_for(int64 nrows)
 	return (nrows + BLOCK_MASK) >> BLOCK_SHIFT;
 }
 
-/* In proportion to the set, so that merging a full tail costs the same for each row at any size */
+/* Proportional to the set, so that the cost per row of merging a full tail does not grow with it */
 static inline int64
 tail_capacity(int64 nrows)
 {

@@ -44,7 +44,7 @@ typedef struct Space
 	char *next;
 } Space;
 
-/* Whoever lays columns end to end leaves the slack after the last. */
+/* Columns laid end to end get no slack here: their caller adds it once, after the last. */
 static void *
 space_alloc(Space *space, Size size, Size slack)
 {
@@ -56,7 +56,7 @@ space_alloc(Space *space, Size size, Size slack)
 	return memset(start, 0, MAXALIGN(size));
 }
 
-/* The bytes that make a value what it is */
+/* The bytes of a value, by which it is hashed and compared */
 static inline Span
 value_span(const Datum *value, ValueType type)
 {

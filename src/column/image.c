@@ -84,7 +84,10 @@ choose_compression(Size size, int nrows)
 #endif
 }
 
-/* Returns NULL unless it pays.  The bytes before the body lend their place to a varlena header. */
+/*
+ * Returns NULL if it saves too little.  The bytes before the body serve as a varlena header
+ * meanwhile.
+ */
 static char *
 try_compressing(char *body, Size size, char method)
 {

@@ -24,7 +24,7 @@ extern bool encoding_is_bytewise(void);
 extern bool like_compile(LikePattern *pattern, const char *text, int length);
 extern bool like_matches(const LikePattern *pattern, const char *text, int length);
 
-/* In PostgreSQL's own matcher, whatever the text */
+/* Is PostgreSQL's own matcher sure to raise no error with this pattern, whatever the text? */
 extern bool like_cannot_fail(Datum pattern);
 
 /* Copies what every match must start with, and returns its length, at most "length" */

@@ -11,9 +11,9 @@
 
 #define BATCH_WORDS (BATCH_ROWS / 64)
 
-/* With more than one row in so many, bits are listed by the byte, and all rows are unpacked. */
-#define MANY_BITS_SHARE 12
-#define MANY_ROWS_SHARE 2
+/* If more than one row in this many is set, bits are listed by the byte, or all rows unpacked. */
+#define MANY_BITS_RATIO 12
+#define MANY_ROWS_RATIO 2
 
 static void
 test_range(const BlockColumn *block, int nrows, uint64 low, uint64 span, bool outside, uint64 *mask)
@@ -124,7 +124,7 @@ list_bits(const ByteBits *table, uint64 word, int first, uint16 *rows)
 BlockRows
 mask_take(const uint64 *mask, int nrows, int set, int *next, uint16 *buffer)
 {
-	const ByteBits *table = set * MANY_BITS_SHARE > nrows ? bits_of_bytes() : NULL;
+	const ByteBits *table = set * MANY_BITS_RATIO > nrows ? bits_of_bytes() : NULL;
 	int nwords = mask_words(nrows);
 	int first = *next;
 	int end = first;
@@ -164,7 +164,7 @@ dense_span(BlockRows rows)
 {
 	int span = rows.rows[rows.count - 1] + 1 - rows.first;
 
-	return span <= rows.count * MANY_ROWS_SHARE ? span : 0;
+	return span <= rows.count * MANY_ROWS_RATIO ? span : 0;
 }
 
 static void
@@ -172,7 +172,7 @@ read_listed_codes(const PackedKernels *kernels, const BlockColumn *block, BlockR
 				  uint16 *restrict codes)
 {
 	const BlockColumn column = *block;
-	uint16 all[BATCH_ROWS * MANY_ROWS_SHARE];
+	uint16 all[BATCH_ROWS * MANY_ROWS_RATIO];
 	int span = dense_span(rows);
 
 	if (span > 0)
@@ -188,7 +188,7 @@ read_listed_words(const PackedKernels *kernels, const BlockColumn *block, BlockR
 				  Datum *restrict words)
 {
 	const BlockColumn column = *block;
-	Datum all[BATCH_ROWS * MANY_ROWS_SHARE];
+	Datum all[BATCH_ROWS * MANY_ROWS_RATIO];
 	int span = dense_span(rows);
 
 	if (span > 0)

@@ -42,8 +42,10 @@ extern const PackedKernels *fastest_kernels(void);
 /* Those that weir.enable_simd asks for */
 extern const PackedKernels *chosen_kernels(void);
 
-/* Some rows of a block, ascending: "count" from "first" on, or with "rows" those listed.  None is
- * before "first", which is a multiple of 64. */
+/*
+ * Some rows of a block, ascending: those listed in "rows" or, if that is NULL, "count" rows from
+ * "first" on.  None is before "first", which is a multiple of 64.
+ */
 typedef struct BlockRows
 {
 	int count;

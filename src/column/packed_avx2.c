@@ -12,7 +12,7 @@
 
 #ifdef __x86_64__
 
-/* At most so many rows of 64 are cheaper one by one */
+/* With at most this many of a word's 64 rows left, testing them one by one is cheaper. */
 #define FEW_FOR_RANGE 3
 #define FEW_FOR_SET 14
 
@@ -89,7 +89,7 @@ narrow_beyond(const Unpacker *unpacker, const uint8 *group, int width, uint32 lo
 	return lane_signs(beyond) | lane_signs(beyond + 4) << 32;
 }
 
-/* A column is too short for the processor to learn in time that it is read in order. */
+/* Prefetches, since a block's column ends before the processor notices that it is read in order. */
 static inline const uint8 *
 word_start(const BlockColumn *block, int index)
 {
@@ -143,7 +143,8 @@ narrow_members(const Unpacker *unpacker, const uint8 *group, int width, FieldSet
 {
 	__m256i bias = _mm256_set1_epi32((int) set.bias);
 	__m256i last = _mm256_set1_epi32((int) set.size - 1);
-	__m256i shifts[GROUPS]; /* that make the bit the sign, or for a lane outside the set lose it */
+	__m256i
+		shifts[GROUPS]; /* move each lane's bit to the sign, or out if the lane is past the set */
 	__m256i found[GROUPS];
 	uint32 indexes[64];
 

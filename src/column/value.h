@@ -60,7 +60,7 @@ datum_normalized(Datum value, ValueType type)
 	return type.by_value ? (Datum) datum_word(value, type.length) : value;
 }
 
-/* What makes a by-reference value what it is: for a varlena, without its header */
+/* The bytes of a by-reference value, without a varlena's header */
 static inline const char *
 value_bytes(Datum value, ValueType type, Size *length)
 {

@@ -21,7 +21,7 @@ typedef struct Selection
 /* The values that a vector's rows are drawn from, so that work can be done once for each */
 typedef struct VectorDictionary
 {
-	uint64 serial; /* another for each dictionary in this process; 0 if there is none */
+	uint64 serial; /* unique in this process; 0 if there is no dictionary */
 	int count;
 	const Datum *entries;
 } VectorDictionary;
@@ -71,7 +71,7 @@ first_rows(int count)
 	return (Selection){count, every_row};
 }
 
-/* Is it known to be the first rows?  A loop then needs no list. */
+/* Is it known to be rows 0 to count - 1?  A loop then need not read the list. */
 static inline bool
 selection_is_whole(Selection selection)
 {

@@ -279,7 +279,7 @@ planner_group_clauses(const PlannerInfo *root)
 #endif
 }
 
-/* Before 18 that is part of the cost. */
+/* Before PostgreSQL 18, being disabled is part of a path's cost. */
 void
 path_add_disabled(Path *path, const Path *input)
 {

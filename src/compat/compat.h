@@ -94,7 +94,7 @@ extern void wal_writer_wake(void);
 /* From the cumulative statistics.  A time is 0 for never. */
 typedef struct TableChanges
 {
-	int64 rows; /* since the later of the two */
+	int64 rows; /* changed since the later of the two times */
 	TimestampTz analyzed;
 	TimestampTz autoanalyzed;
 } TableChanges;

@@ -26,7 +26,7 @@ extern void copy_init_range_table(EState *estate, CopyFromState state);
 /* The default of attribute defmap[number] */
 extern ExprState *copy_default_expression(CopyFromState state, int number);
 
-/* Takes it in lower case. */
+/* The abbreviation must be in lower case. */
 extern bool zone_abbreviation_is_utc(const char *abbreviation);
 
 #endif

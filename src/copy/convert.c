@@ -112,7 +112,9 @@ apply_type_modifier(FieldTarget *target, int32 typmod)
 	}
 }
 
-/* A column that rounds is left out, as its values would keep ending the run. */
+/*
+ * NULL if a column's type modifier rounds, as its values would keep ending the run of uniform rows.
+ */
 static int *
 uniform_lengths(const Converter *converter)
 {

@@ -53,7 +53,7 @@ will_be_refused(Relation rel)
 		   check_enable_rls(RelationGetRelid(rel), InvalidOid, true) == RLS_ENABLED;
 }
 
-/* It says which privileges the load needs. */
+/* The range table says which privileges the load needs. */
 static void
 make_range_table(ParseState *parse, const CopyStmt *command, Relation rel)
 {

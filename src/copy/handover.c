@@ -18,7 +18,10 @@ static const char *const implemented_options[] = {
 	"delimiter", "encoding", "escape", "force_not_null", "force_null",
 	"format",	 "header",	 "null",   "quote",			 NULL};
 
-/* Volatile, but blind to tables.  They go by name, as some are in later versions only. */
+/*
+ * Volatile functions that read no table.  They are listed by name, as some are in later versions
+ * only.
+ */
 static const char *const blind_functions[] = {
 	"clock_timestamp", "gen_random_uuid", "nextval", "random", "uuidv4", "uuidv7", NULL};
 

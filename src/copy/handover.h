@@ -8,7 +8,7 @@
 #include "nodes/parsenodes.h"
 #include "utils/rel.h"
 
-/* A phrase for a message, or NULL if load_stream() can do the job. */
+/* Why stock COPY must run the command, as a phrase for a message; NULL if load_stream() can. */
 extern const char *handover_reason(const CopyStmt *command, Relation rel);
 
 #endif

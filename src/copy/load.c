@@ -39,7 +39,7 @@ typedef struct Load
 	char *scratch;
 	Field line;			   /* the current one, unless stock read it: then "bytes" is NULL */
 	int uniform_row_bytes; /* 0 unless convert_uniform_rows() applies */
-	int rows_ahead;		   /* staged by it, but neither taken from the buffer nor counted */
+	int rows_ahead;		   /* rows that it has staged, and that are not yet consumed or counted */
 
 	EState *estate;
 	ResultRelInfo *target;
@@ -156,7 +156,7 @@ take_line(Load *load)
 	const char *line = stock->input_buf + stock->input_buf_index;
 	const char *next;
 
-	/* The first line settles how all must end. */
+	/* The first line decides which line ending all must have. */
 	if (stock->eol_type == EOL_UNKNOWN)
 		return false;
 	load->dialect.line_end = stock->eol_type == EOL_NL ? LINE_END_LF :
