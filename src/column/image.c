@@ -84,10 +84,7 @@ choose_compression(Size size, int nrows)
 #endif
 }
 
-/*
- * Returns NULL if it saves too little.  The bytes before the body serve as a varlena header
- * meanwhile.
- */
+/* NULL if it saves too little.  The bytes before the body are borrowed for a varlena header. */
 static char *
 try_compressing(char *body, Size size, char method)
 {

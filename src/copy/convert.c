@@ -112,9 +112,7 @@ apply_type_modifier(FieldTarget *target, int32 typmod)
 	}
 }
 
-/*
- * NULL if a column's type modifier rounds, as its values would keep ending the run of uniform rows.
- */
+/* A type modifier that rounds rules this out, as its values would keep ending the run of rows. */
 static int *
 uniform_lengths(const Converter *converter)
 {

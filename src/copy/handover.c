@@ -18,10 +18,7 @@ static const char *const implemented_options[] = {
 	"delimiter", "encoding", "escape", "force_not_null", "force_null",
 	"format",	 "header",	 "null",   "quote",			 NULL};
 
-/*
- * Volatile functions that read no table.  They are listed by name, as some are in later versions
- * only.
- */
+/* Volatile functions that read no table.  Listed by name, as older versions lack some. */
 static const char *const blind_functions[] = {
 	"clock_timestamp", "gen_random_uuid", "nextval", "random", "uuidv4", "uuidv7", NULL};
 

@@ -359,8 +359,7 @@ crew_take_request(void)
 	return result == SHM_MQ_SUCCESS ? data : NULL;
 }
 
-/* A message that is half sent could not be followed by another, so only termination may interrupt.
- */
+/* Nothing could follow a half-sent message, so only termination may interrupt. */
 static void
 send_held(void)
 {

@@ -79,10 +79,7 @@ entry_at(Page page, Size offset)
 	return header;
 }
 
-/*
- * The ring is found through the access method's handler, since a server without weir loaded lets
- * the schema be renamed.
- */
+/* Found through the access method's handler, as a server without weir can rename the schema. */
 Relation
 announcements_open(void)
 {

@@ -11,22 +11,17 @@
 #include "catalog/pg_am.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_depend.h"
+#include "commands/defrem.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "storage/attachment.h"
 
-static Oid
-method_named(const char *name)
-{
-	return GetSysCacheOid1(AMNAME, Anum_pg_am_oid, CStringGetDatum(name));
-}
-
 Oid
 access_method_oid(void)
 {
-	return method_named("weir");
+	return get_am_oid("weir", true);
 }
 
 bool
@@ -39,7 +34,7 @@ relation_uses_method(Oid relid, const char *name)
 		return false;
 	method = ((Form_pg_class) GETSTRUCT(tuple))->relam;
 	ReleaseSysCache(tuple);
-	return OidIsValid(method) && method != HEAP_TABLE_AM_OID && method == method_named(name);
+	return OidIsValid(method) && method != HEAP_TABLE_AM_OID && method == get_am_oid(name, true);
 }
 
 bool
@@ -68,7 +63,7 @@ relation_is_loadable(Oid relid)
 List *
 relations_using_method(const char *name)
 {
-	Oid method = method_named(name);
+	Oid method = get_am_oid(name, true);
 	Relation catalog;
 	ScanKeyData keys[2];
 	SysScanDesc scan;

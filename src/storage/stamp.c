@@ -86,10 +86,7 @@ is_finished_in(TransactionId xid, Snapshot snapshot)
 static int
 compare_xids(const void *a, const void *b)
 {
-	return FullTransactionIdFollows(*(const FullTransactionId *) a,
-									*(const FullTransactionId *) b) -
-		   FullTransactionIdPrecedes(*(const FullTransactionId *) a,
-									 *(const FullTransactionId *) b);
+	return (load_word(a) > load_word(b)) - (load_word(a) < load_word(b));
 }
 
 uint64

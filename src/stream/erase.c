@@ -8,7 +8,6 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "utils/snapmgr.h"
 
 #include "storage/bypass.h"
 #include "stream/erase.h"
@@ -80,7 +79,6 @@ int64
 stream_erase(Relation rel, ExprState *condition, ExprContext *context)
 {
 	Directory directory;
-	Snapshot snapshot;
 	StreamReader *reader;
 	StreamState state;
 	int64 erased = 0;
@@ -89,8 +87,7 @@ stream_erase(Relation rel, ExprState *condition, ExprContext *context)
 	CommandCounterIncrement();
 	directory_open(&directory, rel, RowExclusiveLock);
 	(void) stream_lock(rel, STREAM_LOCK_TICK, 0, ExclusiveLock, true);
-	snapshot = snapshot_of_now(&directory);
-	reader = reader_begin(rel, snapshot);
+	reader = reader_begin(rel, NULL);
 	state = reader->state;
 	while (reader_next_batch(reader))
 	{
@@ -102,7 +99,6 @@ stream_erase(Relation rel, ExprState *condition, ExprContext *context)
 	if (state.erased != reader->state.erased)
 		state_write(&directory, &state);
 	reader_end(reader);
-	UnregisterSnapshot(snapshot);
 	directory_close(&directory);
 
 	CommandCounterIncrement();

@@ -31,10 +31,7 @@ heap_writes_prevent(void)
 		SetConfigOption(setting, "off", PGC_POSTMASTER, PGC_S_OVERRIDE);
 }
 
-/*
- * Without track_counts no rows are counted, and the only evidence is the relation's target block,
- * which heap alone sets.
- */
+/* Without track_counts, the only evidence is the target block, which heap alone sets. */
 static void
 check_stream(Oid relid)
 {

@@ -6,6 +6,7 @@
 
 #include "miscadmin.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 
 #include "stream/reader.h"
 #include "stream/writer.h"
@@ -20,8 +21,10 @@ reader_begin(Relation rel, Snapshot snapshot)
 
 	reader->context = context;
 	reader->batch_context = AllocSetContextCreate(context, "weir batch", ALLOCSET_DEFAULT_SIZES);
-	reader->snapshot = snapshot;
 	directory_open(&reader->directory, rel, AccessShareLock);
+	if (snapshot == NULL)
+		snapshot = reader->own_snapshot = snapshot_of_now(&reader->directory);
+	reader->snapshot = snapshot;
 	reader->state = state_read(&reader->directory, snapshot);
 	reader->buffered = writer_buffered(rel, snapshot);
 	if (reader->state.bytes / BLCKSZ > NBuffers / 4)
@@ -35,6 +38,7 @@ void
 reader_end(StreamReader *reader)
 {
 	directory_scan_end(&reader->scan);
+	UnregisterSnapshot(reader->own_snapshot);
 	directory_close(&reader->directory);
 	MemoryContextDelete(reader->context);
 }

@@ -32,6 +32,7 @@ struct StreamReader
 
 	Directory directory;
 	Snapshot snapshot;
+	Snapshot own_snapshot; /* the same, if the reader took it; else NULL */
 	StreamState state;
 	List *buffered; /* of Batch */
 	MemoryContext context;
@@ -53,14 +54,11 @@ struct StreamReader
 	int64 position; /* of the row last returned */
 };
 
-/* The caller keeps the snapshot registered. */
+/* The caller keeps the snapshot registered.  NULL stands for snapshot_of_now(). */
 extern StreamReader *reader_begin(Relation rel, Snapshot snapshot);
 extern void reader_end(StreamReader *reader);
 
-/*
- * The next row forward will be the first from this offset on, and the next batch the one that has
- * it.
- */
+/* The next row forward will be the first from this offset on, and the next batch will hold it. */
 extern void reader_seek(StreamReader *reader, int64 offset);
 
 /* By-reference values stay valid until the reader leaves their batch. */

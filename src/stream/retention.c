@@ -38,9 +38,7 @@ fate_of(Tick *tick, const Batch *batch)
 	return FATE_KEPT;
 }
 
-/*
- * A restored query that has not yet started may need any row, to check the restore or start afresh.
- */
+/* A restored query may need any row until it has started, to check the restore or start afresh. */
 static bool
 is_needed_by_restore(Oid relid)
 {

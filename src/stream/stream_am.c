@@ -10,7 +10,6 @@
 #include "catalog/toasting.h"
 #include "commands/vacuum.h"
 #include "optimizer/plancat.h"
-#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "compat/inplace.h"
@@ -180,8 +179,6 @@ static void
 vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrategy strategy)
 {
 	TimestampTz started = GetCurrentTimestamp();
-	Directory directory;
-	Snapshot snapshot;
 	StreamReader *reader;
 	int64 rows;
 
@@ -190,10 +187,7 @@ vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrateg
 		MultiXactIdIsValid(rel->rd_rel->relminmxid))
 		relation_clear_frozen_xids(RelationGetRelid(rel));
 
-	/*
-	 * What follows can need a transaction id, and failing to get one would end the very VACUUM that
-	 * frees them.
-	 */
+	/* The rest can fail for want of a transaction id, and end the very VACUUM that frees them. */
 	if (transaction_ids_are_scarce())
 		return;
 
@@ -201,18 +195,11 @@ vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrateg
 	if (parameters->truncate == VACOPTVALUE_ENABLED)
 		sweep_shorten_file(rel, strategy);
 
-	/*
-	 * VACUUM's snapshot does not stop pruning, so keep the sealer from replacing the records that
-	 * we count.
-	 */
+	/* VACUUM's snapshot does not stop pruning, so keep the sealer from replacing records. */
 	(void) stream_lock(rel, STREAM_LOCK_TICK, 0, ExclusiveLock, true);
-	directory_open(&directory, rel, AccessShareLock);
-	snapshot = snapshot_of_now(&directory);
-	reader = reader_begin(rel, snapshot);
+	reader = reader_begin(rel, NULL);
 	rows = state_rows(&reader->state) + reader_count_pending(reader, false);
 	reader_end(reader);
-	UnregisterSnapshot(snapshot);
-	directory_close(&directory);
 	report_vacuum(rel, RelationGetNumberOfBlocks(rel), rows, started);
 }
 
@@ -233,15 +220,11 @@ static void
 estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *rows, double *all_visible)
 {
 	const int most_counted = 64;
-	Directory directory;
-	Snapshot snapshot;
 	StreamReader *reader;
 	int counted = 0;
 	int64 bytes;
 
-	directory_open(&directory, rel, AccessShareLock);
-	snapshot = snapshot_of_now(&directory);
-	reader = reader_begin(rel, snapshot);
+	reader = reader_begin(rel, NULL);
 	*rows = (double) state_rows(&reader->state);
 	bytes = reader->state.bytes;
 	for (reader_seek(reader, reader->state.next_offset);
@@ -251,8 +234,6 @@ estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *rows, dou
 		bytes += batch_bytes(reader->open.batch);
 	}
 	reader_end(reader);
-	UnregisterSnapshot(snapshot);
-	directory_close(&directory);
 
 	*pages = bytes / BLCKSZ + 1;
 	if (counted == most_counted && RelationGetNumberOfBlocks(rel) > *pages)

@@ -9,6 +9,7 @@
 #include "utils/timestamp.h"
 
 #include "compat/assertion.h"
+#include "storage/xids.h"
 #include "stream/tick.h"
 #include "stream/watermark.h"
 
@@ -82,12 +83,10 @@ static void
 move_inbox_start(Tick *tick)
 {
 	TickMemory *memory = tick->memory;
-	FullTransactionId next = ReadNextFullTransactionId();
-	uint32 running_span = XidFromFullTransactionId(next) - tick->snapshot->xmin;
 
 	if (FullTransactionIdIsValid(memory->xid))
 	{
-		if (next.value - running_span < memory->xid.value)
+		if (FullTransactionIdPrecedes(xid_widen(tick->snapshot->xmin), memory->xid))
 			return;
 		tick->state.inbox_start = Max(tick->state.inbox_start, (int64) memory->arrival);
 	}

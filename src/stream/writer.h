@@ -40,9 +40,7 @@ extern void writer_note_change(Oid relid);
 /* Writes this subtransaction's buffers.  Those of enclosing ones cannot be written from it. */
 extern void writer_flush(void);
 
-/*
- * The same for one stream.  Raises an error if an enclosing transaction has rows buffered for it.
- */
+/* The same for one stream.  Raises an error if an enclosing transaction has rows for it. */
 extern void writer_flush_whole(Relation rel, const char *action);
 
 /* Copies of the buffered rows that the snapshot sees, as a list of Batch */

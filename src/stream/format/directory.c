@@ -83,10 +83,7 @@ directory_open(Directory *directory, Relation stream, LOCKMODE mode)
 	directory->index = directory->indexes[valid];
 }
 
-/*
- * A reader unlocks the directory at once.  DROP locks the stream first, and could deadlock with a
- * reader that kept only the directory.
- */
+/* A reader unlocks the directory: to keep it without the stream could deadlock with DROP. */
 void
 directory_close(Directory *directory)
 {

@@ -17,6 +17,7 @@
 #include "storage/procarray.h"
 #include "utils/snapmgr.h"
 
+#include "storage/xids.h"
 #include "stream/format/batch.h"
 #include "stream/format/state.h"
 #include "stream/format/sweep.h"
@@ -68,14 +69,6 @@ mark_records(PageMarks *marks, const Directory *directory, Snapshot snapshot)
 	table_endscan(scan);
 }
 
-static FullTransactionId
-oldest_running(Snapshot snapshot)
-{
-	FullTransactionId next = ReadNextFullTransactionId();
-
-	return FullTransactionIdFromU64(next.value - (XidFromFullTransactionId(next) - snapshot->xmin));
-}
-
 int64
 sweep_pages(Relation rel, bool wait, BufferAccessStrategy strategy)
 {
@@ -91,7 +84,7 @@ sweep_pages(Relation rel, bool wait, BufferAccessStrategy strategy)
 		return -1;
 	directory_open(&directory, rel, AccessShareLock);
 	now = snapshot_of_now(&directory);
-	horizon = oldest_running(now);
+	horizon = xid_widen(now->xmin);
 	(void) state_read(&directory, now);
 	(void) GetOldestNonRemovableTransactionId(directory.heap);
 	InitNonVacuumableSnapshot(unremovable, GlobalVisTestFor(directory.heap));
