@@ -12,7 +12,7 @@
 #include "catalog/confine.h"
 #include "catalog/settings.h"
 #include "engine/synopses/advance.h"
-#include "plan/lowering/lower.h"
+#include "plan/upkeep/statement_planner.h"
 #include "workers/pass.h"
 #include "workers/worker.h"
 

@@ -22,9 +22,9 @@
 #include "catalog/confine.h"
 #include "catalog/settings.h"
 #include "compat/compat.h"
+#include "plan/algebra/families.h"
 #include "plan/algebra/translate.h"
-#include "plan/lowering/lower.h"
-#include "plan/matching/families.h"
+#include "plan/upkeep/statement_planner.h"
 #include "shmem/lookups.h"
 #include "shmem/registry.h"
 #include "storage/journal.h"
@@ -161,7 +161,7 @@ weir_accelerate(PG_FUNCTION_ARGS)
 
 	/* Plan it now, so that whatever is refused is refused to the caller. */
 	pattern = pattern_of_declaration(declaration_analyze(&declaration));
-	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
+	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern), NULL);
 	(void) statement_families(declaration.owner, &tables);
 	(void) plan_statement(pattern, NULL, false);
 

@@ -21,8 +21,8 @@
 #include "catalog/settings.h"
 #include "continuous/planning/definition.h"
 #include "continuous/planning/plan.h"
-#include "plan/lowering/lower.h"
 #include "continuous/planning/planner.h"
+#include "plan/upkeep/statement_planner.h"
 #include "stream/stream_am.h"
 
 typedef struct Explanation

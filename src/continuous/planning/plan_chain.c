@@ -417,7 +417,8 @@ plan_chain(List *stages, List *quals, const Bitmapset *needed)
 
 	for (Term *term = chain->terms; term < chain->terms + chain->nterms; term++)
 		term->column = stage_column(chain->leaves[term->leaf], term->expr);
-	chosen = choose(RULES_JOIN, Max(bms_next_member(chain->leaves[0]->defined, -1), 0),
-					list_copy_tail(orders, 1));
+	chosen =
+		choose(planner_state->choices, RULES_JOIN,
+			   Max(bms_next_member(chain->leaves[0]->defined, -1), 0), list_copy_tail(orders, 1));
 	return joined_stage(chain, join_in_order(chain, chosen ? chosen : linitial(orders)));
 }

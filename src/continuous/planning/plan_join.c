@@ -16,7 +16,7 @@
 #include "continuous/planning/stage.h"
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
-#include "plan/lowering/rewrite.h"
+#include "plan/algebra/rewrite.h"
 
 typedef struct Joiner
 {

@@ -238,7 +238,7 @@ chosen_key(Cut all)
 
 	for (int i = 1; list_length(all.columns) > 1 && i <= list_length(all.columns); i++)
 		numbers = lappend_int(numbers, i);
-	if ((chosen = choose_number(RULES_KEY, 0, numbers, 0)) == 0)
+	if ((chosen = choose_number(planner_state->choices, RULES_KEY, 0, numbers, 0)) == 0)
 		return all;
 	return (Cut){list_make1(list_nth(all.columns, chosen - 1)),
 				 list_make1(list_nth(all.specs, chosen - 1))};
@@ -247,7 +247,7 @@ chosen_key(Cut all)
 bool
 state_stays_in_runner(void)
 {
-	return choose_number(RULES_PLACEMENT, 0, list_make1_int(1), 0) == 1;
+	return choose_number(planner_state->choices, RULES_PLACEMENT, 0, list_make1_int(1), 0) == 1;
 }
 
 /* Few windows are open at a time, so they are a last resort.  NULL for "shown" allows any key. */
@@ -362,7 +362,8 @@ plan_split(QueryPlan *plan, bool result_is_stream)
 		program->root = add_gather(plan, program->root);
 	else
 		gather_inputs(plan, program->root, outputs);
-	plan->heavy = plan->splits_state ? chosen_values(RULES_HEAVY, 0) : NIL;
-	if (plan->can_split && choose_number(RULES_WORKERS, 0, list_make1_int(1), 0) == 1)
+	plan->heavy = plan->splits_state ? chosen_values(planner_state->choices, RULES_HEAVY, 0) : NIL;
+	if (plan->can_split &&
+		choose_number(planner_state->choices, RULES_WORKERS, 0, list_make1_int(1), 0) == 1)
 		plan->can_split = false;
 }

@@ -12,12 +12,12 @@
 #include "utils/lsyscache.h"
 
 #include "continuous/planning/named_rows.h"
+#include "continuous/planning/planner.h"
 #include "continuous/planning/stage.h"
 #include "plan/algebra/conditions.h"
+#include "plan/algebra/rewrite.h"
 #include "plan/algebra/translate.h"
 #include "plan/lowering/filter_order.h"
-#include "plan/lowering/rewrite.h"
-#include "continuous/planning/planner.h"
 #include "stream/stream_am.h"
 
 /* Enough to spread a commit thin, and few enough that other queries do not wait long */
@@ -143,7 +143,8 @@ stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
 		stage->plan = physical_make(PHYSICAL_SELECT, stage->plan);
 
 		/* A row that goes must not meet an error that it was spared when it came. */
-		as_select(stage->plan)->quals = stage->only_adds ? order_filters(plain) : plain;
+		as_select(stage->plan)->quals =
+			stage->only_adds ? order_filters(planner_state->choices, plain) : plain;
 	}
 	foreach(cell, timed)
 		stage_add_temporal_filter(stage, lfirst(cell));
@@ -371,19 +372,17 @@ plan_root(void)
 QueryPlan *
 plan_continuous(Query *query, const QueryOptions *options, Choices *choices, bool result_is_stream)
 {
-	Planner planner = {options, palloc0(sizeof(QueryPlan)), NIL};
+	Planner planner = {options, choices, palloc0(sizeof(QueryPlan)), NIL};
 
 	PG_TRY();
 	{
 		planner_state = &planner;
-		continuous_input = is_input;
-		translate_statement(named_rows_from_subqueries(copyObject(query)), NIL);
+		translate_statement(named_rows_from_subqueries(copyObject(query)), NIL, is_input);
 		rewrite_statement();
 		if (options->format > QUERY_FORMAT_0_1)
 			plan_inner_orders();
-		plan_choices = choices;
 		planner.result->step_rows =
-			(int64) BLOCK_ROWS * choose_number(RULES_BATCH, 0,
+			(int64) BLOCK_ROWS * choose_number(choices, RULES_BATCH, 0,
 											   list_make2_int(STEP_BLOCKS / 4, STEP_BLOCKS * 4),
 											   STEP_BLOCKS);
 		planner.result->sign = column_make(INT4OID, -1, InvalidOid, "sign")->varattno;
@@ -393,8 +392,6 @@ plan_continuous(Query *query, const QueryOptions *options, Choices *choices, boo
 	PG_FINALLY();
 	{
 		planner_state = NULL;
-		continuous_input = NULL;
-		plan_choices = NULL;
 	}
 	PG_END_TRY();
 	return planner.result;

@@ -53,6 +53,7 @@ typedef struct Stage
 typedef struct Planner
 {
 	const QueryOptions *options;
+	Choices *choices;
 	QueryPlan *result;
 	List *ordered_subqueries; /* those that plan_order.c has been through */
 } Planner;

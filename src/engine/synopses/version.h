@@ -9,7 +9,7 @@
 
 #include "catalog/dependencies.h"
 #include "engine/executable.h"
-#include "plan/matching/families.h"
+#include "plan/algebra/families.h"
 #include "shmem/statements.h"
 #include "storage/stamp.h"
 

@@ -23,8 +23,6 @@
 #include "plan/algebra/keys.h"
 #include "plan/algebra/safety.h"
 
-bool plan_cautiously;
-
 static bool
 is_plain_type(Oid type)
 {
@@ -238,40 +236,41 @@ expr_cannot_fail(const void *expr)
 static bool
 find_unsafe(Node *node, void *context)
 {
+	bool cautious = *(bool *) context;
 	const Subquery *subquery;
 
 	if (node == NULL)
 		return false;
-	if (!node_is_portable(node) || (plan_cautiously && may_fail(node)))
+	if (!node_is_portable(node) || (cautious && may_fail(node)))
 		return true;
 	if (!IsA(node, Var))
 		return expression_tree_walker(node, find_unsafe, context);
 
 	/* A scalar subquery fails if it finds two rows. */
 	subquery = column_at(((Var *) node)->varattno)->subquery;
-	return subquery != NULL && ((plan_cautiously && subquery->kind != EXISTS_SUBLINK) ||
-								!logical_is_safe_at_time_zero(subquery->rel) ||
+	return subquery != NULL && ((cautious && subquery->kind != EXISTS_SUBLINK) ||
+								!logical_is_safe_at_time_zero(subquery->rel, cautious) ||
 								find_unsafe((Node *) subquery->output, context));
 }
 
 bool
-expr_is_safe_at_time_zero(const void *expr)
+expr_is_safe_at_time_zero(const void *expr, bool cautious)
 {
-	return !find_unsafe((Node *) expr, NULL);
+	return !find_unsafe((Node *) expr, &cautious);
 }
 
 bool
-logical_is_safe_at_time_zero(const Logical *rel)
+logical_is_safe_at_time_zero(const Logical *rel, bool cautious)
 {
 	ListCell *cell;
 
 	check_stack_depth();
-	if (rel->kind == LOGICAL_GENERATOR || (rel->kind == LOGICAL_LIMIT && plan_cautiously) ||
-		!expr_is_safe_at_time_zero(logical_exprs(rel)))
+	if (rel->kind == LOGICAL_GENERATOR || (rel->kind == LOGICAL_LIMIT && cautious) ||
+		!expr_is_safe_at_time_zero(logical_exprs(rel), cautious))
 		return false;
 	foreach(cell, logical_children(rel))
 	{
-		if (!logical_is_safe_at_time_zero(lfirst(cell)))
+		if (!logical_is_safe_at_time_zero(lfirst(cell), cautious))
 			return false;
 	}
 	return true;

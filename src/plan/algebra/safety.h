@@ -12,8 +12,6 @@
 
 #include "plan/algebra/algebra.h"
 
-extern bool plan_cautiously;
-
 extern bool function_is_in_sql(Oid function);
 
 /* One that is neither built in nor IMMUTABLE, and so may read tables */
@@ -26,7 +24,7 @@ extern bool type_is_portable(Oid type);
 /* Whatever the values of its columns */
 extern bool expr_cannot_fail(const void *expr);
 
-extern bool expr_is_safe_at_time_zero(const void *expr);
-extern bool logical_is_safe_at_time_zero(const Logical *rel);
+extern bool expr_is_safe_at_time_zero(const void *expr, bool cautious);
+extern bool logical_is_safe_at_time_zero(const Logical *rel, bool cautious);
 
 #endif

@@ -15,12 +15,11 @@
 #define MAX_EXPANDED_NODES 100000
 
 Statement *statement;
-bool (*continuous_input)(Oid relid);
 
 void
 refuse(const char *construct)
 {
-	if (continuous_input != NULL)
+	if (statement->is_input != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot maintain a continuous query with %s", construct),
@@ -34,7 +33,7 @@ refuse(const char *construct)
 void
 refuse_past_limit(const char *what, int limit)
 {
-	if (continuous_input != NULL)
+	if (statement->is_input != NULL)
 		refuse(psprintf("more than %d %s", limit, what));
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot accelerate a statement with more than %d %s", limit, what),

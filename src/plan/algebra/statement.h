@@ -22,8 +22,17 @@
 
 #define STEPS_BETWEEN_CHECKS 1024
 
+/* Does a continuous query follow the changes of this relation? */
+typedef bool (*InputTest)(Oid relid);
+
 typedef struct Statement
 {
+	/*
+	 * NULL for a declared statement.  In a continuous query only the inputs become tables.
+	 * Whatever reads none is a generator with a subquery, whose parameters are its "exprs".
+	 */
+	InputTest is_input;
+
 	struct Logical *root;
 	List *outputs;
 	int nparameters;
@@ -47,12 +56,6 @@ typedef struct Statement
 
 /* The statement being planned.  Planning runs no user's code, so it is never nested. */
 extern Statement *statement;
-
-/*
- * While a continuous query is planned: says which relations it follows.  Only those become tables.
- * Whatever reads none is a generator with a subquery, whose parameters are its "exprs".
- */
-extern bool (*continuous_input)(Oid relid);
 
 /* Raises ERRCODE_FEATURE_NOT_SUPPORTED, naming the construct */
 extern void refuse(const char *construct) __attribute__((noreturn));

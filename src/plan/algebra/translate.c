@@ -246,15 +246,16 @@ translate_query(Query *query, Scope *parent)
 }
 
 void
-translate_statement(Query *query, List *parameter_types)
+translate_statement(Query *query, List *parameter_types, InputTest is_input)
 {
 	Translation top;
 	ListCell *cell;
 
+	statement = palloc0(sizeof(Statement));
+	statement->is_input = is_input;
+	budget_begin();
 	if (list_length(parameter_types) > MAX_STATEMENT_PARAMETERS)
 		refuse_past_limit("parameters", MAX_STATEMENT_PARAMETERS);
-	statement = palloc0(sizeof(Statement));
-	budget_begin();
 	statement->nparameters = list_length(parameter_types);
 	foreach(cell, parameter_types)
 		(void) column_make(lfirst_oid(cell), -1, get_typcollation(lfirst_oid(cell)), NULL);
@@ -263,5 +264,5 @@ translate_statement(Query *query, List *parameter_types)
 	statement->root = top.rel;
 	statement->outputs = top.outputs;
 	if (statement->tables == NIL)
-		refuse(continuous_input ? why_no_input(query) : "no table");
+		refuse(is_input ? why_no_input(query) : "no table");
 }

@@ -31,8 +31,8 @@ typedef struct Translation
 	List *outputs;
 } Translation;
 
-/* Sets "statement" */
-extern void translate_statement(Query *query, List *parameter_types);
+/* Sets "statement".  "is_input" is NULL unless the query is a continuous one. */
+extern void translate_statement(Query *query, List *parameter_types, InputTest is_input);
 
 /* translate.c */
 extern Translation translate_query(Query *query, Scope *parent);

@@ -197,7 +197,7 @@ add_entry(Scope *scope, RangeTblEntry *rte, Logical *join)
 	switch (rte->rtekind)
 	{
 		case RTE_RELATION:
-			if (continuous_input != NULL && !continuous_input(rte->relid))
+			if (statement->is_input != NULL && !statement->is_input(rte->relid))
 				return add_other_table(rte, join);
 			return add_table(rte, join);
 		case RTE_SUBQUERY:

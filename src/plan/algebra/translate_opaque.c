@@ -35,7 +35,7 @@ may_read_input(Node *node, void *context)
 	bool found;
 
 	if (node != NULL && IsA(node, RangeTblEntry))
-		return (rte->rtekind == RTE_RELATION && continuous_input(rte->relid)) ||
+		return (rte->rtekind == RTE_RELATION && statement->is_input(rte->relid)) ||
 			   (rte->rtekind == RTE_CTE && (int) rte->ctelevelsup >= *depth);
 	if (node == NULL || !IsA(node, Query))
 		return expression_tree_walker(node, may_read_input, context);
@@ -50,7 +50,7 @@ is_opaque(Query *query)
 {
 	int depth = 0;
 
-	return continuous_input != NULL && !may_read_input((Node *) query, &depth);
+	return statement->is_input != NULL && !may_read_input((Node *) query, &depth);
 }
 
 static bool
@@ -68,7 +68,7 @@ find_parent_of_input(Node *node, void *context)
 		return false;
 	foreach(cell, find_all_inheritors(rte->relid, AccessShareLock, NULL))
 	{
-		if (continuous_input(lfirst_oid(cell)))
+		if (statement->is_input(lfirst_oid(cell)))
 		{
 			*(Oid *) context = rte->relid;
 			return true;
@@ -179,7 +179,7 @@ select_opaque_sublink(const SubLink *link)
 	Query *query;
 	Node *inner;
 
-	if (continuous_input == NULL)
+	if (statement->is_input == NULL)
 		return NULL;
 	inner = copyObjectImpl(link);
 	IncrementVarSublevelsUp(inner, 1, 0);

@@ -18,8 +18,6 @@
 #include "compat/compat.h"
 #include "plan/algebra/estimate.h"
 #include "plan/lowering/access.h"
-#include "plan/lowering/choices.h"
-#include "plan/lowering/precompute.h"
 
 /* A run this short is cheaper to filter than to search, or to probe once for each of a list. */
 #define SHORT_RUN 32.0
@@ -238,16 +236,16 @@ order_of_keys(List *keys, List *clauses)
 }
 
 static List *
-hinted_order(const OrderHint *hint, const Bitmapset *columns)
+hinted_order(const PlanMode *mode, const OrderHint *hint, const Bitmapset *columns)
 {
 	if (hint == NULL || !bms_is_subset(expr_columns(hint->keys), columns) ||
-		!expr_is_precomputable(hint->keys))
+		!expr_is_precomputable(mode, hint->keys))
 		return NIL;
 	return order_of_keys(hint->keys, hint->clauses);
 }
 
 static List *
-searchable_comparisons(List *quals, const Bitmapset *columns)
+searchable_comparisons(const PlanMode *mode, List *quals, const Bitmapset *columns)
 {
 	List *all = list_copy(quals);
 	List *comparisons = NIL;
@@ -260,7 +258,7 @@ searchable_comparisons(List *quals, const Bitmapset *columns)
 		Comparison *comparison = palloc(sizeof(Comparison));
 
 		if (as_comparison(lfirst(cell), columns, comparison) && !comparison->is_list &&
-			op_strict(comparison->opno) && expr_is_precomputable(comparison->stored))
+			op_strict(comparison->opno) && expr_is_precomputable(mode, comparison->stored))
 			comparisons = lappend(comparisons, comparison);
 	}
 	return comparisons;
@@ -268,18 +266,18 @@ searchable_comparisons(List *quals, const Bitmapset *columns)
 
 /* Layout 0 is unsorted, and layout n is sorted for the nth comparison. */
 static Layout
-chosen_layout(Layout usual, List *comparisons, int site, double run)
+chosen_layout(Choices *choices, Layout usual, List *comparisons, int site, double run)
 {
 	List *numbers = usual.order ? list_make1_int(0) : NIL;
 	int chosen;
 	ListCell *cell;
 
-	foreach(cell, plan_choices ? comparisons : NIL)
+	foreach(cell, choices ? comparisons : NIL)
 	{
 		if (order_for(lfirst(cell)) != NULL)
 			numbers = lappend_int(numbers, foreach_current_index(cell) + 1);
 	}
-	if ((chosen = choose_number(RULES_LAYOUT, Max(site, 0), numbers, -1)) < 0)
+	if ((chosen = choose_number(choices, RULES_LAYOUT, Max(site, 0), numbers, -1)) < 0)
 		return usual;
 	if (chosen == 0)
 		return (Layout){NIL, NIL, false, run};
@@ -287,10 +285,11 @@ chosen_layout(Layout usual, List *comparisons, int site, double run)
 }
 
 static Layout
-choose_layout(const Access *access, const Bitmapset *columns, const OrderHint *hint, double run)
+choose_layout(const PlanMode *mode, const Access *access, const Bitmapset *columns,
+			  const OrderHint *hint, double run)
 {
-	List *comparisons = searchable_comparisons(access->residual, columns);
-	List *wanted = access->list_key ? NIL : hinted_order(hint, columns);
+	List *comparisons = searchable_comparisons(mode, access->residual, columns);
+	List *wanted = access->list_key ? NIL : hinted_order(mode, hint, columns);
 	Layout best = {NIL, NIL, false, run};
 	double best_cost = run;
 	ListCell *cell;
@@ -323,16 +322,16 @@ choose_layout(const Access *access, const Bitmapset *columns, const OrderHint *h
 	}
 	if (best.meets_hint && hint->limited)
 		best.visited = Min(best.visited, WANTED_ROWS);
-	return chosen_layout(best, comparisons, bms_next_member(columns, -1), run);
+	return chosen_layout(mode->choices, best, comparisons, bms_next_member(columns, -1), run);
 }
 
 static AccessKey *
-as_key(Expr *qual, const Bitmapset *columns)
+as_key(const PlanMode *mode, Expr *qual, const Bitmapset *columns)
 {
 	AccessKey *key = palloc(sizeof(AccessKey));
 
 	if (as_comparison(qual, columns, &key->comparison) &&
-		expr_is_precomputable(key->comparison.stored) &&
+		expr_is_precomputable(mode, key->comparison.stored) &&
 		comparison_key(&key->comparison, &key->spec))
 		return key;
 	return NULL;
@@ -340,7 +339,8 @@ as_key(Expr *qual, const Bitmapset *columns)
 
 /* Returns the rows in one run. */
 static double
-choose_keys(Access *access, List *quals, const Bitmapset *columns, double rows)
+choose_keys(const PlanMode *mode, Access *access, List *quals, const Bitmapset *columns,
+			double rows)
 {
 	double run = rows;
 	AccessKey *list_key = NULL;
@@ -348,7 +348,7 @@ choose_keys(Access *access, List *quals, const Bitmapset *columns, double rows)
 
 	foreach(cell, quals)
 	{
-		AccessKey *key = as_key(lfirst(cell), columns);
+		AccessKey *key = as_key(mode, lfirst(cell), columns);
 
 		if (key != NULL && !key->comparison.is_list &&
 			list_length(access->keys) < MAX_KEY_COLUMNS - 1)
@@ -388,7 +388,7 @@ searches_for_subquery(Expr *qual, const Bitmapset *columns)
 }
 
 Access *
-choose_access(Logical *source, List *quals, const OrderHint *hint)
+choose_access(const PlanMode *mode, Logical *source, List *quals, const OrderHint *hint)
 {
 	Access *access = palloc0(sizeof(Access));
 	Bitmapset *columns = logical_defined(source);
@@ -400,18 +400,19 @@ choose_access(Logical *source, List *quals, const OrderHint *hint)
 	foreach(cell, quals)
 	{
 		if (bms_is_subset(expr_columns(lfirst(cell)), columns) &&
-			expr_is_precomputable(lfirst(cell)) && !searches_for_subquery(lfirst(cell), columns))
+			expr_is_precomputable(mode, lfirst(cell)) &&
+			!searches_for_subquery(lfirst(cell), columns))
 			access->filters = lappend(access->filters, lfirst(cell));
 		else
 			dynamic = lappend(dynamic, lfirst(cell));
 	}
-	run = choose_keys(access, dynamic, columns, rows) *
+	run = choose_keys(mode, access, dynamic, columns, rows) *
 		  estimate_selectivity(access->filters, columns, rows);
 
 	access->visited = run;
 	if (!source_is_ordered(source))
 	{
-		Layout layout = choose_layout(access, columns, hint, run);
+		Layout layout = choose_layout(mode, access, columns, hint, run);
 
 		access->order = layout.order;
 		access->bounds = layout.bounds;

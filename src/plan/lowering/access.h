@@ -6,6 +6,7 @@
 #define WEIR_ACCESS_H
 
 #include "plan/algebra/conditions.h"
+#include "plan/lowering/mode.h"
 #include "plan/lowering/program.h"
 
 /* An order that the caller would otherwise have to sort into */
@@ -57,7 +58,8 @@ typedef struct Access
 	double returned;
 } Access;
 
-extern Access *choose_access(Logical *source, List *quals, const OrderHint *hint);
+extern Access *choose_access(const PlanMode *mode, Logical *source, List *quals,
+							 const OrderHint *hint);
 
 /* AccessOrders for sort keys */
 extern List *order_of_keys(List *keys, List *clauses);

@@ -16,8 +16,6 @@
 static const char *const group_names[RULE_GROUPS] = {
 	"join", "precompute", "layout", "filters", "key", "heavy", "placement", "workers", "batch"};
 
-Choices *plan_choices;
-
 static void __attribute__((noreturn)) report_bad_name(const char *name)
 {
 	ereport(
@@ -174,40 +172,39 @@ choices_alternatives(const Choices *choices, const Choice *offer)
 }
 
 static uint64
-shuffled(RuleGroup group, int site)
+shuffled(const Choices *choices, RuleGroup group, int site)
 {
-	return hash_word(hash_word((uint64) plan_choices->shuffle * RULE_GROUPS + group) + site);
+	return hash_word(hash_word((uint64) choices->shuffle * RULE_GROUPS + group) + site);
 }
 
 List *
-chosen_values(RuleGroup group, int site)
+chosen_values(const Choices *choices, RuleGroup group, int site)
 {
-	const Choice *choice = plan_choices ? find_choice(plan_choices->made, group, site) : NULL;
+	const Choice *choice = choices ? find_choice(choices->made, group, site) : NULL;
 
-	if (plan_choices != NULL && plan_choices->shuffle != 0)
-		return list_make2_int((int) (shuffled(group, site) % 256),
-							  (int) (plan_choices->shuffle % 100));
+	if (choices != NULL && choices->shuffle != 0)
+		return list_make2_int((int) (shuffled(choices, group, site) % 256),
+							  (int) (choices->shuffle % 100));
 	return choice ? choice->values : NIL;
 }
 
 List *
-choose(RuleGroup group, int site, List *alternatives)
+choose(Choices *choices, RuleGroup group, int site, List *alternatives)
 {
-	List *values = chosen_values(group, site);
+	List *values = chosen_values(choices, group, site);
 
-	if (plan_choices == NULL || alternatives == NIL)
+	if (choices == NULL || alternatives == NIL)
 		return NIL;
-	if (find_choice(plan_choices->offers, group, site) == NULL)
-		plan_choices->offers =
-			lappend(plan_choices->offers, make_choice(group, site, alternatives));
-	if (plan_choices->shuffle != 0)
+	if (find_choice(choices->offers, group, site) == NULL)
+		choices->offers = lappend(choices->offers, make_choice(group, site, alternatives));
+	if (choices->shuffle != 0)
 		return list_nth(lcons(NIL, list_copy(alternatives)),
-						(int) (shuffled(group, site) % (list_length(alternatives) + 1)));
+						(int) (shuffled(choices, group, site) % (list_length(alternatives) + 1)));
 	return list_member(alternatives, values) ? values : NIL;
 }
 
 int
-choose_number(RuleGroup group, int site, const List *numbers, int usual)
+choose_number(Choices *choices, RuleGroup group, int site, const List *numbers, int usual)
 {
 	List *alternatives = NIL;
 	const List *values;
@@ -218,6 +215,6 @@ choose_number(RuleGroup group, int site, const List *numbers, int usual)
 		if (lfirst_int(cell) != usual)
 			alternatives = lappend(alternatives, list_make1_int(lfirst_int(cell)));
 	}
-	values = choose(group, site, alternatives);
+	values = choose(choices, group, site, alternatives);
 	return values ? linitial_int(values) : usual;
 }

@@ -46,9 +46,6 @@ typedef struct Choices
 	List *offers;	/* what planning came upon */
 } Choices;
 
-/* Those of the plan being made, or NULL */
-extern Choices *plan_choices;
-
 /* NULL is the default plan. */
 extern Choices *choices_parse(const char *name);
 extern char *choices_name(const Choices *choices);
@@ -59,9 +56,10 @@ extern Choices *choices_with(const Choices *choices, RuleGroup group, int site, 
 /* The names of the plans that differ from this one at one of its offers */
 extern List *choices_alternatives(const Choices *choices, const Choice *offer);
 
-/* For planners.  These return NIL, or "usual", unless an alternative is chosen. */
-extern List *choose(RuleGroup group, int site, List *alternatives);
-extern int choose_number(RuleGroup group, int site, const List *numbers, int usual);
-extern List *chosen_values(RuleGroup group, int site);
+/* For planners.  These return NIL, or "usual", if "choices" is NULL or names no alternative. */
+extern List *choose(Choices *choices, RuleGroup group, int site, List *alternatives);
+extern int choose_number(Choices *choices, RuleGroup group, int site, const List *numbers,
+						 int usual);
+extern List *chosen_values(const Choices *choices, RuleGroup group, int site);
 
 #endif

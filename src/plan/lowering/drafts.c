@@ -269,5 +269,13 @@ finish_drafts(Lowerer *lowerer)
 	ListCell *cell;
 
 	foreach(cell, lowerer->drafts)
-		((Draft *) lfirst(cell))->plan.source = lower_source(lfirst(cell));
+	{
+		Draft *draft = lfirst(cell);
+		Lowerer *source =
+			lower_program(&lowerer->mode, logical_filter(draft->source, draft->filters),
+						  draft_outputs(draft), true);
+
+		finish_drafts(source);
+		draft->plan.source = source->program;
+	}
 }

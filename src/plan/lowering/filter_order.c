@@ -6,7 +6,6 @@
 
 #include "plan/algebra/algebra.h"
 #include "plan/algebra/safety.h"
-#include "plan/lowering/choices.h"
 #include "plan/lowering/filter_order.h"
 
 /* With more, only the first place is contested. */
@@ -30,14 +29,14 @@ add_orders(List *orders, const List *placed, const List *rest, const Bitmapset *
 }
 
 List *
-order_filters(List *quals)
+order_filters(Choices *choices, List *quals)
 {
 	Bitmapset *movable = NULL;
 	List *numbers = NIL;
 	List *ordered = NIL;
 	ListCell *cell;
 
-	if (plan_choices == NULL || list_length(quals) < 2)
+	if (choices == NULL || list_length(quals) < 2)
 		return quals;
 	foreach(cell, quals)
 	{
@@ -45,7 +44,7 @@ order_filters(List *quals)
 		if (expr_cannot_fail(lfirst(cell)))
 			movable = bms_add_member(movable, llast_int(numbers));
 	}
-	foreach(cell, choose(RULES_FILTERS, Max(bms_prev_member(expr_columns(quals), -1), 0),
+	foreach(cell, choose(choices, RULES_FILTERS, Max(bms_prev_member(expr_columns(quals), -1), 0),
 						 list_delete_first(add_orders(NIL, NIL, numbers, movable))))
 		ordered = lappend(ordered, list_nth(quals, lfirst_int(cell) - 1));
 	return ordered ? ordered : quals;

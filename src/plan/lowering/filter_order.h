@@ -8,9 +8,9 @@
 #ifndef WEIR_FILTER_ORDER_H
 #define WEIR_FILTER_ORDER_H
 
-#include "nodes/pg_list.h"
+#include "plan/lowering/choices.h"
 
 /* Of logical quals */
-extern List *order_filters(List *quals);
+extern List *order_filters(Choices *choices, List *quals);
 
 #endif

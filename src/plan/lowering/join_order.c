@@ -1,8 +1,13 @@
 /*
  * join_order.c
  *	  Tries each item as the first, goes on greedily, and keeps the cheapest.
+ *
+ * It also decides which nodes are computed at time 0, since that depends on the
+ * order of their joins, and the order on which of the items are.
  */
 #include "postgres.h"
+
+#include <math.h>
 
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
@@ -11,10 +16,9 @@
 #include "compat/compat.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/estimate.h"
-#include "plan/lowering/choices.h"
+#include "plan/algebra/rewrite.h"
+#include "plan/algebra/safety.h"
 #include "plan/lowering/join_order.h"
-#include "plan/lowering/precompute.h"
-#include "plan/lowering/rewrite.h"
 
 /* Costs, in rows visited */
 #define APPLY_COST 4.0 /* starting a subplan */
@@ -22,6 +26,9 @@
 #define SORT_COST 2.0
 #define UNKEYED_COST 8.0 /* a factor, since such a probe grows with its table */
 #define SPLIT_OR_COST 64.0
+
+/* By how much a step may pass the mode's max_growth if the statement has no parameter */
+#define MAX_CONSTANT_WORK 1000.0
 
 #define MAX_LEADERS 8
 #define MAX_OR_ARMS 8
@@ -36,6 +43,7 @@ typedef struct Candidate
 
 typedef struct OrderSearch
 {
+	const PlanMode *mode;
 	List *waiting; /* of Candidate */
 	List *quals;
 	Bitmapset *missing; /* columns of the waiting items */
@@ -56,7 +64,7 @@ make_step(const OrderSearch *search, const Candidate *candidate, const OrderHint
 	step->quals = step->type == JOIN_INNER ? ready : candidate->item->quals;
 	step->after = step->type == JOIN_INNER ? NIL : ready;
 	if (candidate->stored)
-		step->access = choose_access(step->source, step->quals, hint);
+		step->access = choose_access(search->mode, step->source, step->quals, hint);
 	return step;
 }
 
@@ -166,7 +174,7 @@ lead_with_semi_join(OrderSearch *search, const Candidate *candidate)
 		step->distinct = lappend(step->distinct, key);
 	}
 	if (candidate->stored)
-		step->access = choose_access(step->source, step->quals, NULL);
+		step->access = choose_access(search->mode, step->source, step->quals, NULL);
 	search->quals = list_concat_copy(search->quals, links);
 	return step;
 }
@@ -205,7 +213,7 @@ finish_order(OrderSearch *search, const Bitmapset *all_columns, const OrderHint 
 }
 
 static Candidate *
-make_candidate(const JoinItem *item, const Bitmapset *all_columns)
+make_candidate(const PlanMode *mode, const JoinItem *item, const Bitmapset *all_columns)
 {
 	Candidate *candidate = palloc(sizeof(Candidate));
 
@@ -217,7 +225,7 @@ make_candidate(const JoinItem *item, const Bitmapset *all_columns)
 					  all_columns);
 
 	/* A bare sort can hand its order to a synopsis further down. */
-	candidate->stored = item->source->kind != LOGICAL_SORT && is_precomputable(item->source);
+	candidate->stored = item->source->kind != LOGICAL_SORT && is_precomputable(mode, item->source);
 	return candidate;
 }
 
@@ -231,7 +239,7 @@ cheaper_first(const ListCell *a, const ListCell *b)
 }
 
 static List *
-keep_chosen_leader(List *searches, int site)
+keep_chosen_leader(Choices *choices, List *searches, int site)
 {
 	List *leaders = NIL;
 	int chosen;
@@ -239,7 +247,7 @@ keep_chosen_leader(List *searches, int site)
 
 	foreach(cell, searches)
 		leaders = lappend_int(leaders, ((OrderSearch *) lfirst(cell))->leader);
-	chosen = choose_number(RULES_JOIN, Max(site, 0), leaders, 0);
+	chosen = choose_number(choices, RULES_JOIN, Max(site, 0), leaders, 0);
 	foreach(cell, searches)
 	{
 		if (((OrderSearch *) lfirst(cell))->leader == chosen)
@@ -249,7 +257,7 @@ keep_chosen_leader(List *searches, int site)
 }
 
 JoinOrder *
-order_join(const Logical *join, const OrderHint *hint, bool scan_first)
+order_join(const PlanMode *mode, const Logical *join, const OrderHint *hint, bool scan_first)
 {
 	Bitmapset *columns = logical_defined(join);
 	OrderSearch *start = palloc0(sizeof(OrderSearch));
@@ -257,13 +265,14 @@ order_join(const Logical *join, const OrderHint *hint, bool scan_first)
 	List *searches = NIL;
 	ListCell *cell;
 
+	start->mode = mode;
 	start->quals = propagate_values(join->quals, columns);
 	start->order.gates = quals_not_reading(start->quals, columns);
 	start->quals = list_difference_ptr(start->quals, start->order.gates);
 	start->missing = columns;
 	start->rows = 1;
 	foreach(cell, join->items)
-		start->waiting = lappend(start->waiting, make_candidate(lfirst(cell), columns));
+		start->waiting = lappend(start->waiting, make_candidate(mode, lfirst(cell), columns));
 
 	foreach(cell, start->waiting)
 	{
@@ -277,7 +286,7 @@ order_join(const Logical *join, const OrderHint *hint, bool scan_first)
 			searches = lappend(searches, search);
 	}
 	if (!scan_first && list_length(searches) > 1)
-		searches = keep_chosen_leader(searches, bms_next_member(columns, -1));
+		searches = keep_chosen_leader(mode->choices, searches, bms_next_member(columns, -1));
 	list_sort(searches, cheaper_first);
 	foreach(cell, searches ? list_truncate(searches, MAX_LEADERS) : list_make1(start))
 	{
@@ -288,6 +297,49 @@ order_join(const Logical *join, const OrderHint *hint, bool scan_first)
 			best = search;
 	}
 	return &best->order;
+}
+
+/* Returns the rows of all tables below the node, and sets *largest to its largest step's. */
+static double
+measure(const PlanMode *mode, const Logical *rel, double *largest)
+{
+	double table_rows = rel->kind == LOGICAL_TABLE ? estimate_rows(rel) : 0;
+	ListCell *cell;
+
+	check_stack_depth();
+	if (list_length(rel->items) > 1)
+		*largest = fmax(*largest, order_join(mode, rel, NULL, true)->peak_rows);
+	foreach(cell, logical_children(rel))
+		table_rows += measure(mode, lfirst(cell), largest);
+	return table_rows;
+}
+
+static bool
+fits_time_zero(const PlanMode *mode, const Logical *rel)
+{
+	double largest = 0;
+	double table_rows;
+
+	if (!bms_is_empty(logical_free(rel)) || !logical_is_safe_at_time_zero(rel, mode->cautious))
+		return false;
+	table_rows = measure(mode, rel, &largest);
+
+	/* With no parameter, every request would otherwise do the same work. */
+	if (statement->nparameters == 0)
+		largest = fmax(estimate_rows(rel), largest / MAX_CONSTANT_WORK);
+	return table_rows > 0 && largest <= table_rows * mode->max_growth;
+}
+
+/* The answer is kept, or nested joins would be ordered exponentially often. */
+bool
+is_precomputable(const PlanMode *mode, Logical *rel)
+{
+	if (mode->tables_only)
+		return rel->kind == LOGICAL_TABLE;
+	if (!rel->precomputable_known)
+		rel->precomputable = rel->kind == LOGICAL_TABLE || fits_time_zero(mode, rel);
+	rel->precomputable_known = true;
+	return rel->precomputable;
 }
 
 static Expr *
@@ -327,7 +379,7 @@ branches_of(const Logical *join, Expr *qual, List *arms)
 }
 
 List *
-split_join_on_or(const Logical *join, const OrderHint *hint, bool *exclusive)
+split_join_on_or(const PlanMode *mode, const Logical *join, const OrderHint *hint, bool *exclusive)
 {
 	Bitmapset *columns = logical_defined(join);
 	double whole_cost = -1;
@@ -344,7 +396,7 @@ split_join_on_or(const Logical *join, const OrderHint *hint, bool *exclusive)
 			list_length(switches) == list_length(arms))
 			continue;
 		if (whole_cost < 0)
-			whole_cost = order_join(join, hint, false)->cost;
+			whole_cost = order_join(mode, join, hint, false)->cost;
 		if (whole_cost < SPLIT_OR_COST)
 			return NIL;
 
@@ -353,7 +405,7 @@ split_join_on_or(const Logical *join, const OrderHint *hint, bool *exclusive)
 		*exclusive = list_length(arms) == 1;
 		branches = branches_of(join, lfirst(cell), switches ? lcons(any_of(switches), arms) : arms);
 		for (int i = switches != NIL; i < list_length(branches); i++)
-			cost += order_join(list_nth(branches, i), hint, false)->cost;
+			cost += order_join(mode, list_nth(branches, i), hint, false)->cost;
 		if (cost < whole_cost / 2)
 			return branches;
 	}

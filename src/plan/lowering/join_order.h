@@ -28,12 +28,17 @@ typedef struct JoinOrder
 } JoinOrder;
 
 /* With "scan_first", the leading item is read whole, as at time 0. */
-extern JoinOrder *order_join(const Logical *join, const OrderHint *hint, bool scan_first);
+extern JoinOrder *order_join(const PlanMode *mode, const Logical *join, const OrderHint *hint,
+							 bool scan_first);
+
+/* Can the node be computed at time 0, and without far more rows than its tables have? */
+extern bool is_precomputable(const PlanMode *mode, Logical *rel);
 
 /*
  * If an OR hides keys, returns joins whose rows are together those of this
  * one, each with one arm.  Sets *exclusive if a request gets rows from only one.
  */
-extern List *split_join_on_or(const Logical *join, const OrderHint *hint, bool *exclusive);
+extern List *split_join_on_or(const PlanMode *mode, const Logical *join, const OrderHint *hint,
+							  bool *exclusive);
 
 #endif

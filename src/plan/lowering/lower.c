@@ -9,14 +9,10 @@
 #include "utils/lsyscache.h"
 
 #include "compat/compat.h"
-#include "plan/algebra/estimate.h"
-#include "plan/algebra/safety.h"
-#include "plan/algebra/translate.h"
+#include "plan/algebra/rewrite.h"
 #include "plan/lowering/filter_order.h"
+#include "plan/lowering/join_order.h"
 #include "plan/lowering/lower.h"
-#include "plan/lowering/precompute.h"
-#include "plan/lowering/rewrite.h"
-#include "plan/upkeep/delta_queries.h"
 #include "storage/table_version.h"
 
 static Lowered
@@ -40,7 +36,7 @@ lower_select(Lowerer *lowerer, Physical *input, List *quals)
 	if (quals == NIL)
 		return input;
 	select = physical_make(PHYSICAL_SELECT, input);
-	select->quals = lower_exprs(lowerer, order_filters(quals));
+	select->quals = lower_exprs(lowerer, order_filters(lowerer->mode.choices, quals));
 	return &select->physical;
 }
 
@@ -117,10 +113,22 @@ has_native_grouping(const Logical *rel)
 	return list_length(rel->keys) <= MAX_KEY_COLUMNS;
 }
 
+/* Computes the aggregates of all keys at time 0 if it can, so that a request only looks one up. */
+static Logical *
+lift_parameters(const PlanMode *mode, const Logical *aggregate)
+{
+	List *probes = NIL;
+	Logical *lifted = lift_keys(aggregate, &probes);
+
+	if (lifted == NULL || !is_precomputable(mode, lifted))
+		return NULL;
+	return probe_lifted(aggregate, lifted, probes);
+}
+
 static Lowered
 lower_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed, const OrderHint *hint)
 {
-	Logical *lifted = lowerer->scan_first ? NULL : lift_parameters(rel);
+	Logical *lifted = lowerer->scan_first ? NULL : lift_parameters(&lowerer->mode, rel);
 	bool streams = rel->exprs == NIL && rel->keys != NIL && !rel->keeps_order;
 	Lowered input;
 	AggregatePlan *aggregate;
@@ -140,6 +148,33 @@ lower_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed, const O
 	foreach(cell, rel->columns)
 		bind_output(lowerer, &aggregate->physical, lfirst_int(cell));
 	return (Lowered){&aggregate->physical, input.meets_hint};
+}
+
+/* The projection gives the input the same columns as the delta queries will. */
+static Physical *
+lower_saved_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed)
+{
+	Logical *input = linitial(rel->inputs);
+	Bitmapset *ids =
+		bms_intersect(bms_union(needed, expr_columns(logical_exprs(rel))), logical_defined(input));
+	ProjectPlan *project =
+		physical_make(PHYSICAL_PROJECT, lower_rel(lowerer, input, ids, NULL).plan);
+	AggregatePlan *aggregate = physical_make(PHYSICAL_SAVED_AGGREGATE, &project->physical);
+	ListCell *cell;
+
+	lowerer->saved_columns = NIL;
+	for (int id = -1; (id = bms_next_member(ids, id)) >= 0;)
+		lowerer->saved_columns = lappend(lowerer->saved_columns, column_at(id)->var);
+	project->exprs = lower_exprs(lowerer, lowerer->saved_columns);
+	foreach(cell, lowerer->saved_columns)
+		bind_output(lowerer, &project->physical, lfirst_node(Var, cell)->varattno);
+
+	aggregate->keys = lower_exprs(lowerer, rel->keys);
+	aggregate->clauses = rel->clauses;
+	aggregate->calls = lower_exprs(lowerer, rel->exprs);
+	foreach(cell, rel->columns)
+		bind_output(lowerer, &aggregate->physical, lfirst_int(cell));
+	return &aggregate->physical;
 }
 
 static Physical *
@@ -262,7 +297,7 @@ lower_rel(Lowerer *lowerer, Logical *rel, const Bitmapset *needed, const OrderHi
 
 	/* What no parameter affects is computed once, and only read at each request. */
 	if (!lowerer->scan_first && rel->kind != LOGICAL_JOIN && rel->kind != LOGICAL_SORT &&
-		is_precomputable(rel) && !limits_one_synopsis(rel))
+		is_precomputable(&lowerer->mode, rel) && !limits_one_synopsis(rel))
 		rel = logical_filter(rel, NIL);
 
 	switch (rel->kind)
@@ -302,12 +337,13 @@ lower_subprogram(Lowerer *lowerer, Logical *rel, List *outputs, bool scan_first)
 	return subprogram;
 }
 
-static Program *
-lower_program(Logical *rel, List *outputs, bool at_time_zero)
+Lowerer *
+lower_program(const PlanMode *mode, Logical *rel, List *outputs, bool at_time_zero)
 {
 	Program *program = palloc0(sizeof(Program));
-	Lowerer lowerer = {.program = program, .scan_first = at_time_zero};
+	Lowerer *lowerer = palloc(sizeof(Lowerer));
 
+	*lowerer = (Lowerer){.mode = *mode, .program = program, .scan_first = at_time_zero};
 	program->nparameters = at_time_zero ? 0 : statement->nparameters;
 	for (int id = 1; id <= program->nparameters; id++)
 	{
@@ -315,37 +351,8 @@ lower_program(Logical *rel, List *outputs, bool at_time_zero)
 
 		bind_column(id, (Binding){.lowered = (Expr *) scalar});
 	}
-	program->root = lower_rel(&lowerer, rel, expr_columns(outputs), NULL).plan;
-	program->outputs = lower_exprs(&lowerer, outputs);
+	program->root = lower_rel(lowerer, rel, expr_columns(outputs), NULL).plan;
+	program->outputs = lower_exprs(lowerer, outputs);
 	program->nown_columns = list_length(program->columns);
-
-	/* Choices are about requests, and not about how synopses are made or kept. */
-	plan_choices = NULL;
-	precompute_tables_only = false;
-	if (!at_time_zero)
-		plan_upkeep(&lowerer);
-	finish_drafts(&lowerer);
-	return program;
-}
-
-Program *
-lower_source(const Draft *draft)
-{
-	return lower_program(logical_filter(draft->source, draft->filters), draft_outputs(draft), true);
-}
-
-Program *
-plan_statement(const Pattern *pattern, Choices *choices, bool cautiously)
-{
-	Program *program;
-
-	plan_cautiously = cautiously;
-	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
-	plan_choices = choices;
-	precompute_begin();
-	rewrite_statement();
-	estimate_begin();
-	program = lower_program(statement->root, statement->outputs, false);
-	program_partition(program);
-	return program;
+	return lowerer;
 }

@@ -11,8 +11,6 @@
 #define WEIR_LOWER_H
 
 #include "plan/lowering/access.h"
-#include "plan/lowering/choices.h"
-#include "plan/matching/pattern.h"
 
 /* A synopsis whose columns are still being collected */
 typedef struct Draft
@@ -45,6 +43,7 @@ typedef struct Binding
 
 typedef struct Lowerer
 {
+	PlanMode mode;
 	Program *program;
 	List *drafts;
 	bool scan_first; /* at time 0, outside subplans */
@@ -59,10 +58,8 @@ typedef struct Lowered
 	bool meets_hint;
 } Lowered;
 
-/* Plans a declared statement, or refuses it.  Leaves "statement" set.  "choices" may be NULL. */
-extern Program *plan_statement(const Pattern *pattern, Choices *choices, bool cautiously);
-
-/* lower.c */
+/* lower.c.  The program is complete once finish_drafts() has planned its synopses' sources. */
+extern Lowerer *lower_program(const PlanMode *mode, Logical *rel, List *outputs, bool at_time_zero);
 extern Lowered lower_rel(Lowerer *lowerer, Logical *rel, const Bitmapset *needed,
 						 const OrderHint *hint);
 extern Lowered lower_branches(Lowerer *lowerer, List *branches, List *outputs, List *columns,
@@ -70,7 +67,6 @@ extern Lowered lower_branches(Lowerer *lowerer, List *branches, List *outputs, L
 extern Physical *lower_select(Lowerer *lowerer, Physical *input, List *quals);
 extern bool has_native_grouping(const Logical *rel);
 extern Subprogram *lower_subprogram(Lowerer *lowerer, Logical *rel, List *outputs, bool scan_first);
-extern Program *lower_source(const Draft *draft);
 
 /* bindings.c */
 extern Expr *lower_expr(Lowerer *lowerer, const void *expr);
@@ -106,9 +102,6 @@ extern void finish_drafts(Lowerer *lowerer);
 /* lower_join.c */
 extern Lowered lower_join(Lowerer *lowerer, Logical *join, const Bitmapset *needed,
 						  const OrderHint *hint);
-
-/* upkeep.c.  Plans how each synopsis follows changes, which may add more of them. */
-extern void plan_upkeep(Lowerer *lowerer);
 
 /* lower_stock.c */
 extern Physical *lower_to_stock(Lowerer *lowerer, Logical *rel, const Bitmapset *needed);

@@ -9,9 +9,9 @@
 #include "utils/lsyscache.h"
 
 #include "compat/compat.h"
+#include "plan/algebra/rewrite.h"
 #include "plan/lowering/join_order.h"
 #include "plan/lowering/lower.h"
-#include "plan/lowering/rewrite.h"
 
 /* Each split copies a join's synopses. */
 #define MAX_OR_SPLITS 6
@@ -347,11 +347,12 @@ lower_join(Lowerer *lowerer, Logical *join, const Bitmapset *needed, const Order
 	ListCell *cell;
 
 	if (!lowerer->scan_first && lowerer->or_splits < MAX_OR_SPLITS)
-		branches = split_join_on_or(join, hint, &exclusive);
+		branches = split_join_on_or(&lowerer->mode, join, hint, &exclusive);
 	if (branches != NIL)
 		return lower_or_branches(lowerer, join, branches, needed, exclusive ? hint : NULL);
 
-	order = order_join(join, lowerer->scan_first ? NULL : hint, lowerer->scan_first);
+	order =
+		order_join(&lowerer->mode, join, lowerer->scan_first ? NULL : hint, lowerer->scan_first);
 	if (!lowerer->scan_first)
 		pipeline.plan = lower_select(lowerer, pipeline.plan, order->gates);
 	foreach(cell, order->steps)

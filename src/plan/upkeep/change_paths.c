@@ -10,8 +10,8 @@
 #include "compat/compat.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/estimate.h"
+#include "plan/algebra/rewrite.h"
 #include "plan/lowering/join_order.h"
-#include "plan/lowering/rewrite.h"
 #include "plan/upkeep/change_paths.h"
 
 /*
@@ -78,11 +78,11 @@ tests_for_null(List *quals)
 
 /* NOT IN has change paths with no key, but only a row with a null follows them. */
 static bool
-is_narrow(const Logical *join)
+is_narrow(const PlanMode *mode, const Logical *join)
 {
 	ListCell *cell;
 
-	for_each_from(cell, order_join(join, NULL, true)->steps, 1)
+	for_each_from(cell, order_join(mode, join, NULL, true)->steps, 1)
 	{
 		const JoinStep *step = lfirst(cell);
 
@@ -215,13 +215,13 @@ find_change_paths(Logical *rel, List *exprs, List *key_quals, List **paths)
 }
 
 bool
-change_paths_are_narrow(List *paths)
+change_paths_are_narrow(const PlanMode *mode, List *paths)
 {
 	ListCell *cell;
 
 	foreach(cell, paths)
 	{
-		if (!is_narrow(((ChangePath *) lfirst(cell))->join))
+		if (!is_narrow(mode, ((ChangePath *) lfirst(cell))->join))
 			return false;
 	}
 	return true;

@@ -11,6 +11,7 @@
 #define WEIR_CHANGE_PATHS_H
 
 #include "plan/algebra/algebra.h"
+#include "plan/lowering/mode.h"
 
 /* So few rows may be read whole for each change. */
 #define FEW_ROWS 1000.0
@@ -29,6 +30,6 @@ typedef struct ChangePath
 extern bool find_change_paths(Logical *rel, List *exprs, List *key_quals, List **paths);
 
 /* Does a changed row join to few others, rather than to a whole table? */
-extern bool change_paths_are_narrow(List *paths);
+extern bool change_paths_are_narrow(const PlanMode *mode, List *paths);
 
 #endif

@@ -13,7 +13,7 @@
 #include "compat/compat.h"
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
-#include "plan/lowering/rewrite.h"
+#include "plan/algebra/rewrite.h"
 #include "plan/upkeep/delta_queries.h"
 #include "storage/table_version.h"
 
@@ -160,32 +160,6 @@ find_saved_aggregate(Logical *source, const Division *division)
 
 	saver->refill = mark_aggregate(source, division->quals, saver);
 	return saver->refill ? saver : NULL;
-}
-
-Physical *
-lower_saved_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed)
-{
-	Logical *input = linitial(rel->inputs);
-	Bitmapset *ids =
-		bms_intersect(bms_union(needed, expr_columns(logical_exprs(rel))), logical_defined(input));
-	ProjectPlan *project =
-		physical_make(PHYSICAL_PROJECT, lower_rel(lowerer, input, ids, NULL).plan);
-	AggregatePlan *saver = physical_make(PHYSICAL_SAVED_AGGREGATE, &project->physical);
-	ListCell *cell;
-
-	lowerer->saved_columns = NIL;
-	for (int id = -1; (id = bms_next_member(ids, id)) >= 0;)
-		lowerer->saved_columns = lappend(lowerer->saved_columns, column_at(id)->var);
-	project->exprs = lower_exprs(lowerer, lowerer->saved_columns);
-	foreach(cell, lowerer->saved_columns)
-		bind_output(lowerer, &project->physical, lfirst_node(Var, cell)->varattno);
-
-	saver->keys = lower_exprs(lowerer, rel->keys);
-	saver->clauses = rel->clauses;
-	saver->calls = lower_exprs(lowerer, rel->exprs);
-	foreach(cell, rel->columns)
-		bind_output(lowerer, &saver->physical, lfirst_int(cell));
-	return &saver->physical;
 }
 
 static Logical *

@@ -22,9 +22,6 @@ typedef struct SavedAggregate
  */
 extern SavedAggregate *find_saved_aggregate(Logical *source, const Division *division);
 
-/* Lowers the aggregate that find_saved_aggregate() has marked. */
-extern Physical *lower_saved_aggregate(Lowerer *lowerer, Logical *rel, const Bitmapset *needed);
-
 /* After the refill is lowered: sets the plan's delta queries. */
 extern void plan_delta_queries(Lowerer *lowerer, SynopsisPlan *plan, const SavedAggregate *saver);
 

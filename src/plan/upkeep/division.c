@@ -14,9 +14,9 @@
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/estimate.h"
+#include "plan/algebra/rewrite.h"
 #include "plan/algebra/safety.h"
 #include "plan/lowering/program.h"
-#include "plan/lowering/rewrite.h"
 #include "plan/upkeep/change_paths.h"
 #include "plan/upkeep/division.h"
 
@@ -63,7 +63,7 @@ division_whole(void)
 
 /* Takes the keys to which every table leads.  Fewer than all of them only make the parts larger. */
 static List *
-divide_by_digests(Logical *rel, List *keys, List *clauses)
+divide_by_digests(const PlanMode *mode, Logical *rel, List *keys, List *clauses)
 {
 	Division *division = palloc0(sizeof(Division));
 	List *tried = NIL;
@@ -76,8 +76,8 @@ divide_by_digests(Logical *rel, List *keys, List *clauses)
 		Division alone = {0};
 		List *paths;
 
-		if (digest == NULL || !expr_is_safe_at_time_zero(digest) || list_member(tried, digest) ||
-			list_length(division->keys) == MAX_KEY_COLUMNS - 1)
+		if (digest == NULL || !expr_is_safe_at_time_zero(digest, mode->cautious) ||
+			list_member(tried, digest) || list_length(division->keys) == MAX_KEY_COLUMNS - 1)
 			continue;
 		tried = lappend(tried, digest);
 		add_integer_key(&alone, digest);
@@ -88,7 +88,7 @@ divide_by_digests(Logical *rel, List *keys, List *clauses)
 }
 
 static List *
-divide_by_columns(Logical *rel)
+divide_by_columns(const PlanMode *mode, Logical *rel)
 {
 	List *keys = NIL;
 	List *clauses = NIL;
@@ -101,7 +101,7 @@ divide_by_columns(Logical *rel)
 		keys = lappend(keys, column);
 		clauses = lappend(clauses, default_group_clause(column->vartype));
 	}
-	return divide_by_digests(rel, keys, clauses);
+	return divide_by_digests(mode, rel, keys, clauses);
 }
 
 static int
@@ -114,7 +114,7 @@ larger_first(const ListCell *a, const ListCell *b)
 }
 
 static List *
-divide_join(const Logical *join)
+divide_join(const PlanMode *mode, const Logical *join)
 {
 	List *items = list_copy(join->items);
 	List *divisions = NIL;
@@ -124,14 +124,14 @@ divide_join(const Logical *join)
 	foreach(cell, items)
 	{
 		if (((JoinItem *) lfirst(cell))->type == JOIN_INNER)
-			divisions =
-				list_concat(divisions, natural_divisions(((JoinItem *) lfirst(cell))->source));
+			divisions = list_concat(divisions,
+									natural_divisions(mode, ((JoinItem *) lfirst(cell))->source));
 	}
 	return divisions;
 }
 
 List *
-natural_divisions(Logical *rel)
+natural_divisions(const PlanMode *mode, Logical *rel)
 {
 	Division *division;
 
@@ -143,16 +143,16 @@ natural_divisions(Logical *rel)
 			add_integer_key(division, (Expr *) column_at(rel->first_column)->var);
 			return list_make1(division);
 		case LOGICAL_JOIN:
-			return divide_join(rel);
+			return divide_join(mode, rel);
 		case LOGICAL_PROJECT:
 		case LOGICAL_SORT:
-			return natural_divisions(linitial(rel->inputs));
+			return natural_divisions(mode, linitial(rel->inputs));
 		case LOGICAL_AGGREGATE:
 		case LOGICAL_WINDOW:
-			return divide_by_digests(rel, rel->keys, rel->clauses);
+			return divide_by_digests(mode, rel, rel->keys, rel->clauses);
 		case LOGICAL_UNION:
 		case LOGICAL_SETOP:
-			return divide_by_columns(rel);
+			return divide_by_columns(mode, rel);
 		default:
 			return NIL;
 	}

@@ -7,6 +7,7 @@
 
 #include "plan/algebra/algebra.h"
 #include "plan/algebra/keys.h"
+#include "plan/lowering/mode.h"
 
 typedef struct Division
 {
@@ -22,7 +23,7 @@ extern void division_add(Division *division, Expr *key, KeySpec *spec);
 extern Division division_whole(void);
 
 /* Lists Divisions that leave out no row, the likeliest to have small parts first. */
-extern List *natural_divisions(Logical *rel);
+extern List *natural_divisions(const PlanMode *mode, Logical *rel);
 
 /* Do the node and "exprs" over it give the same bytes, in whatever order the tables are read? */
 extern bool is_repeatable(const Logical *rel, const void *exprs);

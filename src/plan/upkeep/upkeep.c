@@ -23,11 +23,11 @@
 #include "compat/compat.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/estimate.h"
+#include "plan/algebra/rewrite.h"
 #include "plan/lowering/join_order.h"
-#include "plan/lowering/precompute.h"
-#include "plan/lowering/rewrite.h"
 #include "plan/upkeep/change_paths.h"
 #include "plan/upkeep/delta_queries.h"
+#include "plan/upkeep/upkeep.h"
 
 /* A key with more rows than this is better patched than written anew. */
 #define MAX_REFILLED_ROWS 256.0
@@ -50,7 +50,7 @@ typedef struct Strategy
 	Logical *refill;
 } Strategy;
 
-static bool choose_strategy(const Draft *draft, Strategy *strategy);
+static bool choose_strategy(const PlanMode *mode, const Draft *draft, Strategy *strategy);
 
 static List *
 draft_exprs(const Draft *draft)
@@ -73,7 +73,8 @@ draft_saved_aggregate(const Draft *draft, const Division *division)
 
 /* A saved aggregate must get every row, even in a part that the filters above it would drop. */
 static bool
-try_division(const Draft *draft, Division division, Upkeep upkeep, Strategy *strategy)
+try_division(const PlanMode *mode, const Draft *draft, Division division, Upkeep upkeep,
+			 Strategy *strategy)
 {
 	SavedAggregate *saver = draft_saved_aggregate(draft, &division);
 	bool found;
@@ -92,11 +93,11 @@ try_division(const Draft *draft, Division division, Upkeep upkeep, Strategy *str
 		found = find_change_paths(logical_filter(draft->source, draft->filters),
 								  draft_outputs(draft), division.quals, &strategy->paths);
 	}
-	return found && change_paths_are_narrow(strategy->paths);
+	return found && change_paths_are_narrow(mode, strategy->paths);
 }
 
 static bool
-try_refill(const Draft *draft, Strategy *strategy)
+try_refill(const PlanMode *mode, const Draft *draft, Strategy *strategy)
 {
 	Division division = {0};
 	ListCell *key;
@@ -104,17 +105,17 @@ try_refill(const Draft *draft, Strategy *strategy)
 
 	forboth(key, draft->keys, spec, draft->key_specs)
 		division_add(&division, lfirst(key), lfirst(spec));
-	return draft->keys != NIL && try_division(draft, division, UPKEEP_REFILL, strategy);
+	return draft->keys != NIL && try_division(mode, draft, division, UPKEEP_REFILL, strategy);
 }
 
 static bool
-try_regroup(const Draft *draft, Strategy *strategy)
+try_regroup(const PlanMode *mode, const Draft *draft, Strategy *strategy)
 {
 	ListCell *cell;
 
-	foreach(cell, natural_divisions(draft->source))
+	foreach(cell, natural_divisions(mode, draft->source))
 	{
-		if (try_division(draft, *(Division *) lfirst(cell), UPKEEP_REGROUP, strategy))
+		if (try_division(mode, draft, *(Division *) lfirst(cell), UPKEEP_REGROUP, strategy))
 			return true;
 	}
 	return false;
@@ -134,13 +135,13 @@ try_one_saved_aggregate(const Draft *draft, double max_groups, Strategy *strateg
 }
 
 static bool
-can_be_kept(Logical *rel)
+can_be_kept(const PlanMode *mode, Logical *rel)
 {
 	Draft draft = {.source = rel};
 	Strategy strategy;
 
 	return rel->kind == LOGICAL_TABLE ||
-		   (is_precomputable(rel) && choose_strategy(&draft, &strategy));
+		   (is_precomputable(mode, rel) && choose_strategy(mode, &draft, &strategy));
 }
 
 static double
@@ -156,7 +157,7 @@ constant_rows(Node *expr, double if_absent)
 
 /* Rows visited to compute the node from synopses that are kept current */
 static double
-rows_to_recompute(Logical *rel)
+rows_to_recompute(const PlanMode *mode, Logical *rel)
 {
 	double rows = 0;
 	ListCell *cell;
@@ -167,7 +168,7 @@ rows_to_recompute(Logical *rel)
 		Logical *input = linitial(rel->inputs);
 
 		input = input->kind == LOGICAL_SORT ? linitial(input->inputs) : input;
-		if (can_be_kept(input))
+		if (can_be_kept(mode, input))
 			return fmin(constant_rows(linitial(rel->exprs), 0) +
 							constant_rows(lsecond(rel->exprs), get_float8_infinity()),
 						estimate_rows(input));
@@ -178,13 +179,13 @@ rows_to_recompute(Logical *rel)
 
 		if (rel->kind != LOGICAL_JOIN &&
 			(child->kind == LOGICAL_JOIN || child->kind == LOGICAL_SORT))
-			rows += rows_to_recompute(child);
-		else if (!is_precomputable(child) || can_be_kept(child))
+			rows += rows_to_recompute(mode, child);
+		else if (!is_precomputable(mode, child) || can_be_kept(mode, child))
 			rows += estimate_rows(child);
 		else
 			return get_float8_infinity();
 	}
-	return rel->kind == LOGICAL_JOIN ? order_join(rel, NULL, false)->cost : rows;
+	return rel->kind == LOGICAL_JOIN ? order_join(mode, rel, NULL, false)->cost : rows;
 }
 
 /*
@@ -212,10 +213,10 @@ from_its_inputs(const Logical *rel)
 }
 
 static bool
-try_recompute(const Draft *draft, Strategy *strategy)
+try_recompute(const PlanMode *mode, const Draft *draft, Strategy *strategy)
 {
 	if (draft->source->kind == LOGICAL_TABLE ||
-		rows_to_recompute(draft->source) > MAX_RECOMPUTED_ROWS)
+		rows_to_recompute(mode, draft->source) > MAX_RECOMPUTED_ROWS)
 		return false;
 	*strategy = (Strategy){UPKEEP_RECOMPUTE, division_whole(), NIL, NULL,
 						   logical_filter(from_its_inputs(draft->source), draft->filters)};
@@ -234,15 +235,17 @@ prefers_patches(const Draft *draft)
 }
 
 static bool
-choose_strategy(const Draft *draft, Strategy *strategy)
+choose_strategy(const PlanMode *mode, const Draft *draft, Strategy *strategy)
 {
 	CHECK_FOR_INTERRUPTS();
 	if (try_one_saved_aggregate(draft, FEW_GROUPS, strategy) && strategy->saver->seldom_recounts)
 		return true;
-	if (prefers_patches(draft) ? try_regroup(draft, strategy) || try_refill(draft, strategy) :
-								 try_refill(draft, strategy) || try_regroup(draft, strategy))
+	if (prefers_patches(draft) ?
+			try_regroup(mode, draft, strategy) || try_refill(mode, draft, strategy) :
+			try_refill(mode, draft, strategy) || try_regroup(mode, draft, strategy))
 		return true;
-	return try_one_saved_aggregate(draft, FEW_ROWS, strategy) || try_recompute(draft, strategy);
+	return try_one_saved_aggregate(draft, FEW_ROWS, strategy) ||
+		   try_recompute(mode, draft, strategy);
 }
 
 /* Rows that are patched into a run take their places by its order, so it must be spelt out. */
@@ -301,7 +304,7 @@ lower_strategy(Lowerer *lowerer, Draft *draft, const Strategy *strategy)
 	if (plan->upkeep == UPKEEP_REGROUP)
 		prepare_regroup(draft, &strategy->division);
 
-	precompute_tables_only = plan->upkeep != UPKEEP_RECOMPUTE || strategy->saver != NULL;
+	lowerer->mode.tables_only = plan->upkeep != UPKEEP_RECOMPUTE || strategy->saver != NULL;
 	plan->refill = lower_subprogram(lowerer, strategy->refill, draft_outputs(draft), scans);
 	plan->refill->scalars = scalars;
 	if (strategy->saver != NULL)
@@ -313,7 +316,7 @@ lower_strategy(Lowerer *lowerer, Draft *draft, const Strategy *strategy)
 		plan->finders =
 			lappend(plan->finders, lower_subprogram(lowerer, path->join, path->keys, true));
 	}
-	precompute_tables_only = false;
+	lowerer->mode.tables_only = false;
 }
 
 void
@@ -328,7 +331,7 @@ plan_upkeep(Lowerer *lowerer)
 		draft->closed = !takes_signed_rows(draft);
 		if (!draft->closed)
 			draft->plan.upkeep = UPKEEP_SIGNED;
-		else if (choose_strategy(draft, &strategy))
+		else if (choose_strategy(&lowerer->mode, draft, &strategy))
 			lower_strategy(lowerer, draft, &strategy);
 	}
 }

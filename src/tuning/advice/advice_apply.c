@@ -22,8 +22,8 @@
 #include "catalog/confine.h"
 #include "catalog/settings.h"
 #include "compat/compat.h"
+#include "plan/algebra/families.h"
 #include "plan/algebra/translate.h"
-#include "plan/matching/families.h"
 #include "shmem/arena.h"
 #include "storage/access_method.h"
 #include "storage/journal.h"
@@ -229,7 +229,7 @@ vet(void *arg)
 	if (!has_candidates_shape(candidate, &candidate->declaration))
 		decline("it means something else to the tables' owner");
 	restrict_to_role(candidate->declaration.owner);
-	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
+	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern), NULL);
 	(void) statement_families(candidate->declaration.owner, &leaves);
 }
 

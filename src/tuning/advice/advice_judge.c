@@ -21,8 +21,8 @@
 
 #include "catalog/confine.h"
 #include "compat/compat.h"
-#include "plan/lowering/lower.h"
-#include "plan/matching/families.h"
+#include "plan/algebra/families.h"
+#include "plan/upkeep/statement_planner.h"
 #include "shmem/statements.h"
 #include "storage/access_method.h"
 #include "storage/table_version.h"

@@ -12,10 +12,10 @@
 #include "miscadmin.h"
 #include "utils/lsyscache.h"
 
-#include "engine/synopses/version.h"
-#include "plan/lowering/lower.h"
 #include "engine/driver.h"
 #include "engine/synopses/time_zero.h"
+#include "engine/synopses/version.h"
+#include "plan/upkeep/statement_planner.h"
 #include "scan/statements/matcher.h"
 #include "scan/statements/planner_notes.h"
 #include "storage/table_version.h"

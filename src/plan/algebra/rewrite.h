@@ -26,12 +26,12 @@ extern bool quals_reject_nulls(List *quals, const Bitmapset *columns);
 extern List *propagate_values(List *quals, const Bitmapset *varying);
 
 /*
- * Rewrites an aggregate over "key = parameter" as a probe of the aggregates of
- * all keys.  Returns NULL if they cannot be computed at time 0.
+ * From an aggregate over "key = parameter", makes the aggregates of all keys, and sets *probes to
+ * the quals that pick one key's.  Returns NULL if the aggregate is not of that form.
  */
-extern Logical *lift_parameters(const Logical *aggregate);
-
-/* The first half of that: the aggregates of all keys, and the quals that pick one's */
 extern Logical *lift_keys(const Logical *aggregate, List **probes);
+
+/* The aggregate's own result, read from what lift_keys() made of it; NULL if it cannot be */
+extern Logical *probe_lifted(const Logical *aggregate, Logical *lifted, List *probes);
 
 #endif

@@ -14,8 +14,7 @@
 #include "compat/compat.h"
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
-#include "plan/lowering/precompute.h"
-#include "plan/lowering/rewrite.h"
+#include "plan/algebra/rewrite.h"
 
 static Logical *simplify(Logical *rel, const Bitmapset *needed);
 
@@ -402,32 +401,6 @@ propagate_values(List *quals, const Bitmapset *varying)
 	return quals;
 }
 
-/* A key that no row has must give what the aggregate gives for no rows. */
-static Logical *
-with_empty_defaults(const Logical *aggregate, Logical *lifted, List *probes)
-{
-	Logical *join = logical_make(LOGICAL_JOIN, NULL);
-	Logical *project = logical_make(LOGICAL_PROJECT, join);
-	ListCell *cell;
-
-	join->items = list_make1(join_item_make(JOIN_LEFT, lifted, probes));
-	project->columns = aggregate->columns;
-	lifted->columns = lifted->exprs = NIL;
-	foreach(cell, aggregate->exprs)
-	{
-		Aggref *call = lfirst(cell);
-		Expr *result =
-			(Expr *) logical_define(lifted, (Expr *) call, get_func_name(call->aggfnoid));
-
-		if (call->aggkind == AGGKIND_HYPOTHETICAL)
-			return NULL;
-		if (aggregate_is_count(call))
-			result = value_or(result, bigint_constant(0));
-		project->exprs = lappend(project->exprs, result);
-	}
-	return project;
-}
-
 Logical *
 lift_keys(const Logical *aggregate, List **probes)
 {
@@ -464,14 +437,35 @@ lift_keys(const Logical *aggregate, List **probes)
 	return *probes != NIL ? lifted : NULL;
 }
 
-Logical *
-lift_parameters(const Logical *aggregate)
+/* A key that no row has must give what the aggregate gives for no rows. */
+static Logical *
+with_empty_defaults(const Logical *aggregate, Logical *lifted, List *probes)
 {
-	List *probes = NIL;
-	Logical *lifted = lift_keys(aggregate, &probes);
+	Logical *join = logical_make(LOGICAL_JOIN, NULL);
+	Logical *project = logical_make(LOGICAL_PROJECT, join);
+	ListCell *cell;
 
-	if (lifted == NULL || !is_precomputable(lifted))
-		return NULL;
+	join->items = list_make1(join_item_make(JOIN_LEFT, lifted, probes));
+	project->columns = aggregate->columns;
+	lifted->columns = lifted->exprs = NIL;
+	foreach(cell, aggregate->exprs)
+	{
+		Aggref *call = lfirst(cell);
+		Expr *result =
+			(Expr *) logical_define(lifted, (Expr *) call, get_func_name(call->aggfnoid));
+
+		if (call->aggkind == AGGKIND_HYPOTHETICAL)
+			return NULL;
+		if (aggregate_is_count(call))
+			result = value_or(result, bigint_constant(0));
+		project->exprs = lappend(project->exprs, result);
+	}
+	return project;
+}
+
+Logical *
+probe_lifted(const Logical *aggregate, Logical *lifted, List *probes)
+{
 	if (aggregate->keys != NIL)
 		return logical_filter(lifted, probes);
 	return with_empty_defaults(aggregate, lifted, probes);

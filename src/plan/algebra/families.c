@@ -9,7 +9,7 @@
 
 #include "compat/compat.h"
 #include "plan/algebra/algebra.h"
-#include "plan/matching/families.h"
+#include "plan/algebra/families.h"
 #include "storage/table_version.h"
 
 static void
