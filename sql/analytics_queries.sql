@@ -107,6 +107,15 @@ SELECT agrees(q, 'WeirJoin'), shown(q, 'Parts on Disk')::int >= 32 FROM unnest(A
     'SELECT sum(x), sum(y), max(note) FROM (SELECT id, item FROM sale UNION ALL SELECT id, id FROM flow) a (x, y)'
     ' JOIN underrated b ON b.id = x',
     'SELECT sum((SELECT count(b.note) + n FROM sale a JOIN underrated b USING (id) WHERE a.shop > n)) FROM generate_series(1, 2) n']) q;
+-- A file takes values that are null, compressed, stored apart, or too long for many to go at once.
+CREATE TABLE toasted USING heap AS
+SELECT n AS id, CASE n % 500 WHEN 0 THEN NULL WHEN 1 THEN repeat(n::text, 2000) WHEN 2 THEN repeat(md5(n::text), 20000)
+                             ELSE n::text END AS body
+  FROM generate_series(1, 26000) n;
+ANALYZE toasted;
+SELECT agrees(q, 'WeirJoin'), shown(q, 'Parts on Disk')::int >= 32 FROM unnest(ARRAY['id, body', 'id / 9, body || body']) list,
+    format('SELECT count(body), sum(hashtext(body || note)) FROM (SELECT %s FROM toasted UNION ALL SELECT id, way FROM sale) a (id, body)'
+           ' JOIN underrated b USING (id)', list) q;
 SELECT agrees('SELECT note, sum(amount), count(*) FROM underrated GROUP BY note UNION ALL SELECT card::text, sum(amount), 0'
               ' FROM underrated GROUP BY card', 'WeirAggregate.*WeirAggregate');
 RESET work_mem;
