@@ -119,7 +119,10 @@ bind_declaration(void *arg)
 	version = unconstify(void *, published_pin(&tracked->entry->version, CurrentMemoryContext));
 	if (version != NULL && !version_fits_definitions(version))
 	{
-		/* Writes must not be applied to it under other definitions, which may yet be undone. */
+		/*
+		 * Drop the version now.  If writes were applied to it under the new definitions, it would
+		 * be wrong once those were changed back.
+		 */
 		published_set(&tracked->entry->version, NULL);
 		version = NULL;
 	}

@@ -20,7 +20,7 @@
 
 #define RETRY_MS 100
 
-/* As of the last change to the catalogs */
+/* The attached tables and the declarations, as of the last change to the catalogs */
 typedef struct Tracked
 {
 	MemoryContext context;
@@ -130,7 +130,7 @@ track_statements(void)
 	statement_entries_forget(MyDatabaseId, names);
 }
 
-/* It must hear that its last query is gone. */
+/* A runner must still be woken when its last query has been dropped, so that it can exit. */
 static bool
 runner_is_there(void)
 {

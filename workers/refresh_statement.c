@@ -19,10 +19,13 @@
 /* Each try that does not fit learns better how much room to make. */
 #define MAX_TRIES 4
 
-/* Of other statements over the same tables, whose programs must be read to be compared */
+/*
+ * How many other statements over the same tables are tried for synopses to reuse.  Each costs
+ * reading a program.
+ */
 #define MAX_HOLDERS_TRIED 32
 
-/* The pause after a build, in its own lengths */
+/* The pause after a build, as a multiple of the time that the build took */
 #define PAUSE_AFTER_BUILD 2
 #define PAUSE_AFTER_FAILURE 16
 #define PAUSE_WHILE_HOT 32
@@ -111,7 +114,10 @@ build_version(void *arg)
 		report_changed();
 	blueprint.owner = build->statement->declaration->owner;
 
-	/* Before the plan, so that a change in between leaves the fingerprints behind, and shows. */
+	/*
+	 * Take the fingerprints before planning.  A definition that changes in between then makes them
+	 * stale, and the version is built again.
+	 */
 	blueprint.dependencies = statement_dependencies(query);
 	choices->shuffle = weir_shuffle_plans ? (uint32) segment_next_serial() : 0;
 	blueprint.program = plan_statement(pattern, choices, build->cautiously);
@@ -187,7 +193,10 @@ load_tables(Pass *pass, const TrackedStatement *tracked, const char **reason)
 			return table->entry->status.state;
 	}
 
-	/* Each was loaded under a snapshot of its own, and other statements have waited meanwhile. */
+	/*
+	 * Each table was loaded under its own snapshot, so fold them all up to a single one.  That also
+	 * advances the other statements, which have waited meanwhile.
+	 */
 	arena_charge_to(InvalidOid);
 	pass_propagate(pass, false);
 	arena_charge_to(tracked->payer);
@@ -260,7 +269,10 @@ needs_building(const Pass *pass, const TrackedStatement *tracked)
 		tracked->outdated || strcmp(version->build->plan, declared_plan(tracked)) != 0 ||
 		(weir_shuffle_plans && version->sequence > 0 && version->build->holder == version->build);
 
-	/* If it is level with a table's blocks, the next round brings it whatever they still lack. */
+	/*
+	 * A version that has all the changes in a table's blocks needs no build: the next round of
+	 * folding brings it the rest.
+	 */
 	for (int i = 0; !needed && i < version->nstamps; i++)
 	{
 		const TableStamp *stamp = &version->stamps[i];
@@ -318,7 +330,10 @@ statement_refresh(Pass *pass, TrackedStatement *tracked)
 		  !can_make_room(pass, tracked, needs.missing_bytes))))
 		return;
 
-	/* A merge can wait while no exact reader could use its result. */
+	/*
+	 * While a table is written so fast that an exact reader could not use a new version, builds are
+	 * spaced further apart.
+	 */
 	if (needs.hot)
 		needs.not_before =
 			Max(needs.not_before,

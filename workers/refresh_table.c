@@ -14,7 +14,9 @@
 #include "workers/pass.h"
 #include "workers/worker.h"
 
-/* When loads come to nothing, the pause after one doubles up to this many times its length. */
+/*
+ * After each load that was of no use, the pause before the next doubles, at most this many times.
+ */
 #define MAX_PAUSE_DOUBLINGS 5
 
 /* Past this rate a version would be out of date before anyone had read it. */
