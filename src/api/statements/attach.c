@@ -25,7 +25,10 @@
 #include "storage/journal.h"
 #include "stream/stream_am.h"
 
-/* Checks first, lest anyone be able to queue for an exclusive lock on any table. */
+/*
+ * Checks privileges before it locks.  Otherwise anyone could queue for an exclusive lock on any
+ * table.
+ */
 static Relation
 open_exclusively(Oid relid, const char *command, bool check_owner)
 {
@@ -141,7 +144,7 @@ detach_table(Oid relid, bool check_owner)
 	if (!relation_is_stream(relid))
 		return;
 
-	/* The lock keeps the name its own. */
+	/* Our lock ensures that the name still means this table. */
 	run_command(psprintf("ALTER TABLE ONLY %s SET ACCESS METHOD heap", qualified_name(relid)));
 	stream_clear_labels(relid);
 }

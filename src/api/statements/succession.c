@@ -27,7 +27,7 @@ typedef struct VacatedName
 	NameData name;
 } VacatedName;
 
-/* That attached tables have given up in this session, the oldest being overwritten */
+/* The names that attached tables have given up in this session.  The oldest is overwritten. */
 static VacatedName vacated[REMEMBERED_NAMES];
 static unsigned nvacated;
 

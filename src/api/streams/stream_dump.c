@@ -117,7 +117,7 @@ dump_consumer(FunctionCallInfo fcinfo, StreamReader *reader, const char *name, i
 	Position position = {offset - reader->state.first_offset - erased_before(reader, offset),
 						 checksum, POSITION_UNKNOWN};
 
-	/* A position would vouch for the parts of a query that has itself been restored in part. */
+	/* If the query's own restore is incomplete, dumping its position would make it look whole. */
 	if (query != NULL && !query->is_restored && restore_check(query) != NULL)
 		return;
 	if (query != NULL && query->state_log == RelationGetRelid(rel) &&
@@ -126,7 +126,10 @@ dump_consumer(FunctionCallInfo fcinfo, StreamReader *reader, const char *name, i
 	add_position(fcinfo, rel, name, position, NULL);
 }
 
-/* The rows before an erased one move up, so that the next offset stays what it was. */
+/*
+ * Erased rows are not dumped, so the first offset is raised by their number.  That keeps the next
+ * offset what it was.
+ */
 static void
 dump_positions(FunctionCallInfo fcinfo, StreamReader *reader)
 {
@@ -178,7 +181,9 @@ later_of(TimestampTz time, Datum restored, bool is_null)
 	return is_null ? time : Max(time, DatumGetTimestampTz(restored));
 }
 
-/* Numbers that the stream already has, as when data is restored into one in use, are left alone. */
+/*
+ * What the stream already has is left alone, as when data is restored into a stream that is in use.
+ */
 static void
 restore_state(const Directory *directory, const Datum *values, const bool *nulls)
 {
@@ -204,7 +209,9 @@ number_or_unknown(const Datum *values, const bool *nulls, int column)
 	return nulls[column] ? POSITION_UNKNOWN : DatumGetInt64(values[column]);
 }
 
-/* A consumer that has moved, or a query that has started, knows better than the dump. */
+/*
+ * The dump's position is ignored for a consumer that has moved, and for a query that has started.
+ */
 static void
 restore_consumer(const Directory *directory, const Datum *values, const bool *nulls)
 {

@@ -32,7 +32,10 @@ column_named(Relation rel, const char *name)
 	return column;
 }
 
-/* Its state has dropped what closed by that time, and is laid out around that column. */
+/*
+ * A query that uses the event time has dropped the state that closed by it, and has laid out the
+ * rest around that column.  So the column cannot change.
+ */
 static void
 refuse_if_event_time_is_used(Relation rel)
 {

@@ -25,7 +25,7 @@ weir_advance(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-/* A condition calls the function for every row. */
+/* The last answer is cached, because a condition calls the function for every row. */
 typedef struct KnownWatermark
 {
 	Oid relid;
@@ -34,7 +34,10 @@ typedef struct KnownWatermark
 	TimestampTz watermark;
 } KnownWatermark;
 
-/* Between the same bounds, a later snapshot can only have fewer running transactions. */
+/*
+ * A later snapshot with the same xmin and xmax can differ only by having fewer running
+ * transactions.
+ */
 static bool
 is_same_snapshot(const SnapshotData *a, const SnapshotData *b)
 {

@@ -120,7 +120,10 @@ describe_silently(void *arg)
 	explanation->text = describe_as_owner(explanation->query);
 }
 
-/* The text has no values, but what the owner's functions raise may quote what they read. */
+/*
+ * A plan's text has no values of rows.  But an error or a notice from the owner's functions may
+ * quote some, so other roles are not shown those.
+ */
 char *
 query_explain(const ContinuousQuery *query)
 {
