@@ -36,7 +36,7 @@
 /* A rebuild takes place beside the old version. */
 #define COPIES 2
 
-/* The loader does this work, and follows no writes meanwhile. */
+/* Less effort than weir.advise makes, because the loader follows no writes while it does this. */
 static const Effort effort = {.entries = 100, .thorough_entries = 5};
 
 typedef struct Candidate
@@ -186,7 +186,7 @@ compare_with_earlier(void *arg)
 	candidate->is_alike = has_candidates_shape(candidate, candidate->earlier);
 }
 
-/* Whether it was undone since, or the loader has yet to bind it */
+/* Also true if the declaration has been undone since, or if the loader has yet to bind it. */
 static bool
 was_ever_declared(Candidate *candidate)
 {

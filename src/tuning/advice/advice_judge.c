@@ -28,7 +28,7 @@
 #include "storage/table_version.h"
 #include "tuning/advice/advice_steps.h"
 
-/* That are tried in case the application set its own search_path */
+/* How many other schemas are tried, in case the application set its own search_path */
 #define MAX_OTHER_SCHEMAS 16
 
 #define MAX_NAME_STEM 40

@@ -34,7 +34,10 @@ typedef struct StatementPlan
 	Size bytes;
 } StatementPlan;
 
-/* A caller's privileges are checked when it is admitted, and here there is no caller. */
+/*
+ * A real request has its caller's privileges checked when it is admitted.  A trial has no caller,
+ * so the owner's are checked here.
+ */
 static void
 check_functions(Query *query)
 {
@@ -149,7 +152,7 @@ make_executable(Trial *trial)
 	return executable;
 }
 
-/* Each is fed alone, as an application's are. */
+/* Sends the requests one at a time, as an application does. */
 static double
 time_requests(Executable *executable, const NullableDatum *parameters, int count)
 {
