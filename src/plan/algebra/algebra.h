@@ -52,8 +52,7 @@ typedef struct Logical
 	List *clauses;
 	bool keeps_order;	 /* DISTINCT ON: the input's order picks the rows, and is the output's */
 	bool saves_states;	 /* an aggregate that signed rows keep current: no qual may go below it */
-	bool by_primary_key; /* an aggregate grouped so, whose query may select the table's other
-							columns */
+	bool by_primary_key; /* grouped by one, so the table's other columns may be selected */
 
 	/* A join with no items is one row. */
 	List *items;

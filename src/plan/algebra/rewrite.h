@@ -16,7 +16,7 @@ extern void rewrite_statement(void);
  */
 extern Logical *push_quals(Logical *rel, List *quals, List **rest);
 
-/* Those of the quals that hold as well for the rows of one input that matter, in its terms */
+/* The quals that can be pushed down to one input, rewritten in its columns */
 extern List *quals_for_input(const Logical *rel, int input, List *quals);
 
 /* Is some qual sure not to be true when these columns are all null? */

@@ -193,8 +193,10 @@ may_fail(Node *node)
 	return check_functions_in_node(node, is_not_leakproof, NULL);
 }
 
-/* A remainder by a constant other than 0, or a LIKE whose pattern is a short constant without
- * escapes */
+/*
+ * Is it a remainder by a constant other than 0, or a LIKE whose pattern is a short constant without
+ * escapes?
+ */
 static bool
 has_harmless_operand(const OpExpr *call)
 {

@@ -261,7 +261,7 @@ translate_sublink(Scope *scope, SubLink *link)
 											linitial(subquery.outputs), (Node *) link);
 		case ANY_SUBLINK:
 		case ALL_SUBLINK:
-			/* Written with EXISTS alone, so that each test can probe a synopsis. */
+			/* Three-valued logic is built from EXISTS, so that each test can probe a synopsis. */
 			unknown = make_orclause(list_make2(exists_witness(scope, link, WITNESS_NULL_INSIDE),
 											   exists_witness(scope, link, WITNESS_NULL_OUTSIDE)));
 			return case_when(exists_witness(scope, link, WITNESS_DECISIVE),

@@ -2,8 +2,9 @@
  * join_order.c
  *	  Tries each item as the first, goes on greedily, and keeps the cheapest.
  *
- * It also decides which nodes are computed at time 0, since that depends on the
- * order of their joins, and the order on which of the items are.
+ * It also decides which nodes are computed at time 0.  The two are mutually
+ * recursive: a node's size depends on the order of its joins, and that order
+ * depends on which of their items are computed at time 0.
  */
 #include "postgres.h"
 
@@ -267,8 +268,8 @@ order_join(const PlanMode *mode, const Logical *join, const OrderHint *hint, boo
 
 	start->mode = mode;
 	start->quals = propagate_values(join->quals, columns);
-	start->order.gates = quals_not_reading(start->quals, columns);
-	start->quals = list_difference_ptr(start->quals, start->order.gates);
+	start->order.one_time_quals = quals_not_reading(start->quals, columns);
+	start->quals = list_difference_ptr(start->quals, start->order.one_time_quals);
 	start->missing = columns;
 	start->rows = 1;
 	foreach(cell, join->items)

@@ -21,7 +21,7 @@ typedef struct JoinStep
 
 typedef struct JoinOrder
 {
-	List *gates; /* quals that use none of the items */
+	List *one_time_quals; /* those that use none of the items */
 	List *steps;
 	double cost; /* in rows visited */
 	double peak_rows;

@@ -33,7 +33,10 @@ typedef struct Probe
 	int shift;	  /* from the join's table's columns to those of the draft's */
 } Probe;
 
-/* Exactly one is set at first; "lowered" also remembers what the others gave. */
+/*
+ * Where a logical column's value is.  One field is set at first.  "lowered" then caches the result
+ * of lowering either of the others.
+ */
 typedef struct Binding
 {
 	Expr *lowered;

@@ -354,13 +354,13 @@ lower_join(Lowerer *lowerer, Logical *join, const Bitmapset *needed, const Order
 	order =
 		order_join(&lowerer->mode, join, lowerer->scan_first ? NULL : hint, lowerer->scan_first);
 	if (!lowerer->scan_first)
-		pipeline.plan = lower_select(lowerer, pipeline.plan, order->gates);
+		pipeline.plan = lower_select(lowerer, pipeline.plan, order->one_time_quals);
 	foreach(cell, order->steps)
 	{
 		pipeline.needed = needed_after(order->steps, foreach_current_index(cell), needed);
 		meets_hint |= add_step(&pipeline, lfirst(cell), hint);
 	}
 	if (lowerer->scan_first)
-		pipeline.plan = lower_select(lowerer, pipeline.plan, order->gates);
+		pipeline.plan = lower_select(lowerer, pipeline.plan, order->one_time_quals);
 	return (Lowered){pipeline.plan, meets_hint};
 }

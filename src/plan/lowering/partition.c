@@ -1,6 +1,6 @@
 /*
  * partition.c
- *	  Marks off the part of a program that workers can run.
+ *	  Marks the operators of a program that workers can run.
  *
  * Keys are hashed into partitions, and each worker takes a share of those.
  * All workers run the pipeline as far as its first step that gives many rows.
@@ -30,7 +30,7 @@ typedef struct Partitioner
 	int merges;
 
 	/* For the merge being made */
-	List *gates; /* quals on scalars alone that the pipeline has passed */
+	List *one_time_quals; /* on scalars alone, that the pipeline has passed */
 	List *hoisted_columns;
 	List *hoisted;
 	Bitmapset *used_scalars;
@@ -113,9 +113,9 @@ hoist(Partitioner *partitioner, Expr *expr)
 		return expr;
 	scalar = program_add_column(partitioner->program, COLUMN_SCALAR, (Node *) expr);
 	partitioner->hoisted_columns = lappend_int(partitioner->hoisted_columns, scalar->varattno);
-	if (partitioner->gates != NIL)
+	if (partitioner->one_time_quals != NIL)
 		expr = case_when(
-			make_ands_explicit(partitioner->gates), expr,
+			make_ands_explicit(partitioner->one_time_quals), expr,
 			(Expr *) makeNullConst(scalar->vartype, scalar->vartypmod, scalar->varcollid));
 	partitioner->hoisted = lappend(partitioner->hoisted, expr);
 	return (Expr *) scalar;
@@ -231,7 +231,7 @@ make_merge(Partitioner *partitioner, Physical *input)
 }
 
 static bool
-can_aggregate_in_parts(const Physical *plan)
+can_aggregate_partially(const Physical *plan)
 {
 	ListCell *cell;
 
@@ -244,7 +244,7 @@ can_aggregate_in_parts(const Physical *plan)
 }
 
 static Physical *
-aggregate_in_parts(Partitioner *partitioner, Physical *aggregate)
+aggregate_partially(Partitioner *partitioner, Physical *aggregate)
 {
 	AggregatePlan *final = physical_copy(aggregate);
 	ListCell *cell;
@@ -356,7 +356,7 @@ merge_chain(Partitioner *partitioner, List *portable, int *used)
 
 	/* With nothing to do between the split and the merge, one worker is enough. */
 	if (split + 1 == row_by_row &&
-		!(next && next->kind == PHYSICAL_AGGREGATE && can_aggregate_in_parts(next)))
+		!(next && next->kind == PHYSICAL_AGGREGATE && can_aggregate_partially(next)))
 		split = -1;
 	*used = split < 0 ? list_length(portable) : row_by_row;
 	for (int i = 0; i < *used; i++)
@@ -366,22 +366,22 @@ merge_chain(Partitioner *partitioner, List *portable, int *used)
 			top = make_split(top, list_nth(portable, i + 1));
 	}
 	if (split < 0 || next == NULL || next->kind != PHYSICAL_AGGREGATE ||
-		!can_aggregate_in_parts(next))
+		!can_aggregate_partially(next))
 		return make_merge(partitioner, top);
 	++*used;
-	return aggregate_in_parts(partitioner, stack_on(next, top));
+	return aggregate_partially(partitioner, stack_on(next, top));
 }
 
 /* A hoisted value could fail, so it is computed only for requests that pass these quals. */
 static void
-note_gates(Partitioner *partitioner, List *quals)
+note_one_time_quals(Partitioner *partitioner, List *quals)
 {
 	ListCell *cell;
 
 	foreach(cell, quals)
 	{
 		if (!find_non_scalar(lfirst(cell), partitioner->program))
-			partitioner->gates = lappend(partitioner->gates, lfirst(cell));
+			partitioner->one_time_quals = lappend(partitioner->one_time_quals, lfirst(cell));
 	}
 }
 
@@ -395,7 +395,7 @@ partition_plan(Partitioner *partitioner, Physical *plan)
 	ListCell *cell;
 
 	check_stack_depth();
-	partitioner->gates = partitioner->hoisted = partitioner->hoisted_columns = NIL;
+	partitioner->one_time_quals = partitioner->hoisted = partitioner->hoisted_columns = NIL;
 	foreach(cell, chain)
 	{
 		Physical *copy = portable_copy(partitioner, lfirst(cell));
@@ -404,7 +404,7 @@ partition_plan(Partitioner *partitioner, Physical *plan)
 			break;
 		portable = lappend(portable, copy);
 		if (copy->kind == PHYSICAL_SELECT)
-			note_gates(partitioner, as_select(lfirst(cell))->quals);
+			note_one_time_quals(partitioner, as_select(lfirst(cell))->quals);
 	}
 
 	if (portable != NIL && reads_synopsis(llast(portable)))

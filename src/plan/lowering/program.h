@@ -92,7 +92,7 @@ typedef enum Upkeep
 	UPKEEP_REBUILD,
 	UPKEEP_SIGNED,	 /* the changed rows go through "source", and are added or taken away */
 	UPKEEP_REFILL,	 /* they go through "finders" to keys, and "refill" gives each key's rows */
-	UPKEEP_REGROUP,	 /* likewise to parts within runs, whose old rows give way to their new */
+	UPKEEP_REGROUP,	 /* likewise, but to parts of runs, whose rows are replaced */
 	UPKEEP_RECOMPUTE /* "refill" gives all the rows */
 } Upkeep;
 
@@ -124,7 +124,7 @@ typedef struct Program
 	List *synopses;
 	List *domains;
 	int nparameters;
-	int nown_columns; /* a subplan among the later ones belongs to a refill */
+	int nown_columns; /* those that requests use; the rest belong to upkeep */
 } Program;
 
 extern PlanColumn *program_column(const Program *program, int id);
@@ -138,14 +138,16 @@ extern Physical *program_find(const Program *program, PhysicalVisitor visit, voi
 extern char *program_to_string(const Program *program);
 extern Program *program_from_string(const char *text);
 
-/* Does all that the program's requests read stand in the same place in the other's contents? */
+/* Can the program's requests be served from synopses that were built for the other? */
 extern bool program_reads_contents_of(const Program *program, const Program *other);
 
-/* describe.c.  Each line ends in a newline; "labels" are the parameters' numbers in the declared
- * text. */
+/*
+ * describe.c.  Each line ends in a newline.  "labels" are the parameters' numbers in the declared
+ * text.
+ */
 extern char *program_describe(const Program *program, List *labels);
 
-/* The node that each of the first of those lines is about, or NULL for a heading */
+/* For each leading line of that text, its node, or NULL for a heading */
 extern List *program_lines(const Program *program);
 
 /* partition.c.  Adds the split and merge operators. */

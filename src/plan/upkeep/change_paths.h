@@ -13,7 +13,7 @@
 #include "plan/algebra/algebra.h"
 #include "plan/lowering/mode.h"
 
-/* So few rows may be read whole for each change. */
+/* A table of at most so many rows may be read whole for each change. */
 #define FEW_ROWS 1000.0
 
 typedef struct ChangePath

@@ -1,6 +1,6 @@
 /*
  * delta_queries.c
- *	  Finds the aggregate to be tallied, and plans its signed rows.
+ *	  Finds the aggregate whose states are saved, and plans its signed rows.
  *
  * Each inner table of its input has a delta query, which joins that table's signed
  * rows to the tables before it as they are now, and to those after it as they
@@ -125,7 +125,7 @@ seldom_recounts(const Logical *rel)
 
 /* Copies the nodes down to the aggregate, and puts the quals below it. */
 static Logical *
-mark_aggregate(Logical *rel, List *key_quals, SavedAggregate *saver)
+copy_with_saved_aggregate(Logical *rel, List *key_quals, SavedAggregate *saved)
 {
 	List *below = quals_for_input(rel, 0, key_quals);
 	Logical *child = only_child(rel);
@@ -137,13 +137,13 @@ mark_aggregate(Logical *rel, List *key_quals, SavedAggregate *saver)
 		return NULL;
 	if (can_save_states(rel))
 	{
-		saver->aggregate = rel;
-		saver->key_quals = below;
-		saver->seldom_recounts = seldom_recounts(rel);
+		saved->aggregate = rel;
+		saved->key_quals = below;
+		saved->seldom_recounts = seldom_recounts(rel);
 		copy->saves_states = true;
 		child = logical_filter(child, below);
 	}
-	else if ((child = mark_aggregate(child, below, saver)) == NULL)
+	else if ((child = copy_with_saved_aggregate(child, below, saved)) == NULL)
 		return NULL;
 
 	if (rel->kind == LOGICAL_JOIN)
@@ -156,10 +156,10 @@ mark_aggregate(Logical *rel, List *key_quals, SavedAggregate *saver)
 SavedAggregate *
 find_saved_aggregate(Logical *source, const Division *division)
 {
-	SavedAggregate *saver = palloc0(sizeof(SavedAggregate));
+	SavedAggregate *saved = palloc0(sizeof(SavedAggregate));
 
-	saver->refill = mark_aggregate(source, division->quals, saver);
-	return saver->refill ? saver : NULL;
+	saved->refill = copy_with_saved_aggregate(source, division->quals, saved);
+	return saved->refill ? saved : NULL;
 }
 
 static Logical *
@@ -205,15 +205,15 @@ add_delta_queries(Lowerer *lowerer, SynopsisPlan *plan, const Branch *branch)
 }
 
 void
-plan_delta_queries(Lowerer *lowerer, SynopsisPlan *plan, const SavedAggregate *saver)
+plan_delta_queries(Lowerer *lowerer, SynopsisPlan *plan, const SavedAggregate *saved)
 {
-	List *outputs = saver->key_quals ? NIL : list_make1(integer_constant(0));
+	List *outputs = saved->key_quals ? NIL : list_make1(integer_constant(0));
 	List *branches = NIL;
 	ListCell *cell;
 
-	foreach(cell, saver->key_quals)
+	foreach(cell, saved->key_quals)
 		outputs = lappend(outputs, linitial(lfirst_node(OpExpr, cell)->args));
-	(void) list_branches(linitial(saver->aggregate->inputs), NIL,
+	(void) list_branches(linitial(saved->aggregate->inputs), NIL,
 						 list_concat(outputs, lowerer->saved_columns), &branches);
 	foreach(cell, branches)
 		add_delta_queries(lowerer, plan, lfirst(cell));

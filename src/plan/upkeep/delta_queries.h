@@ -17,12 +17,12 @@ typedef struct SavedAggregate
 } SavedAggregate;
 
 /*
- * Returns NULL unless all that the source reads passes through one aggregate
- * that can retract, and that the division's quals reach the input of.
+ * Returns NULL unless all of the source's rows pass through one aggregate that can retract, and the
+ * division's quals can be pushed below that aggregate.
  */
 extern SavedAggregate *find_saved_aggregate(Logical *source, const Division *division);
 
 /* After the refill is lowered: sets the plan's delta queries. */
-extern void plan_delta_queries(Lowerer *lowerer, SynopsisPlan *plan, const SavedAggregate *saver);
+extern void plan_delta_queries(Lowerer *lowerer, SynopsisPlan *plan, const SavedAggregate *saved);
 
 #endif

@@ -6,11 +6,13 @@
  * is divided into parts: by its key, its groups, or the rows of one table.
  * Finders follow the changed rows to the parts that they reach, and the refill
  * computes one part, all from synopses of the first kind.  If the refill has a
- * saved aggregate, delta queries feed it signed rows, so that a large part is not read again.
+ * saved aggregate, delta queries feed it signed rows, so that a large part is
+ * not read again.
  *
- * What is not divided is computed whole: from one saved aggregate, which scans its tables
- * when it must count again; or, as a LIMIT is, from synopses of its inputs, if
- * that is little work.
+ * A synopsis that cannot be divided is computed whole, in one of two ways.  One
+ * saved aggregate may keep all its groups, and scan the tables if it must count
+ * again.  Or it is computed from synopses of its inputs, as a LIMIT is, if that
+ * is little work.
  */
 #include "postgres.h"
 
@@ -46,7 +48,7 @@ typedef struct Strategy
 	Upkeep upkeep;
 	Division division;
 	List *paths;
-	SavedAggregate *saver;
+	SavedAggregate *saved;
 	Logical *refill;
 } Strategy;
 
@@ -76,14 +78,14 @@ static bool
 try_division(const PlanMode *mode, const Draft *draft, Division division, Upkeep upkeep,
 			 Strategy *strategy)
 {
-	SavedAggregate *saver = draft_saved_aggregate(draft, &division);
+	SavedAggregate *saved = draft_saved_aggregate(draft, &division);
 	bool found;
 
-	*strategy = (Strategy){upkeep, division, NIL, saver, NULL};
-	if (saver != NULL)
+	*strategy = (Strategy){upkeep, division, NIL, saved, NULL};
+	if (saved != NULL)
 	{
-		strategy->refill = logical_filter(saver->refill, draft->filters);
-		found = find_change_paths(linitial(saver->aggregate->inputs), NIL, saver->key_quals,
+		strategy->refill = logical_filter(saved->refill, draft->filters);
+		found = find_change_paths(linitial(saved->aggregate->inputs), NIL, saved->key_quals,
 								  &strategy->paths);
 	}
 	else
@@ -125,12 +127,12 @@ static bool
 try_one_saved_aggregate(const Draft *draft, double max_groups, Strategy *strategy)
 {
 	Division whole = division_whole();
-	SavedAggregate *saver = draft_saved_aggregate(draft, &whole);
+	SavedAggregate *saved = draft_saved_aggregate(draft, &whole);
 
-	if (saver == NULL || estimate_rows(saver->aggregate) > max_groups)
+	if (saved == NULL || estimate_rows(saved->aggregate) > max_groups)
 		return false;
-	*strategy = (Strategy){UPKEEP_RECOMPUTE, whole, NIL, saver,
-						   logical_filter(saver->refill, draft->filters)};
+	*strategy = (Strategy){UPKEEP_RECOMPUTE, whole, NIL, saved,
+						   logical_filter(saved->refill, draft->filters)};
 	return true;
 }
 
@@ -238,7 +240,7 @@ static bool
 choose_strategy(const PlanMode *mode, const Draft *draft, Strategy *strategy)
 {
 	CHECK_FOR_INTERRUPTS();
-	if (try_one_saved_aggregate(draft, FEW_GROUPS, strategy) && strategy->saver->seldom_recounts)
+	if (try_one_saved_aggregate(draft, FEW_GROUPS, strategy) && strategy->saved->seldom_recounts)
 		return true;
 	if (prefers_patches(draft) ?
 			try_regroup(mode, draft, strategy) || try_refill(mode, draft, strategy) :
@@ -296,7 +298,7 @@ lower_strategy(Lowerer *lowerer, Draft *draft, const Strategy *strategy)
 {
 	SynopsisPlan *plan = &draft->plan;
 	List *scalars = bind_scalars(lowerer, strategy->division.wanted);
-	bool scans = strategy->upkeep == UPKEEP_RECOMPUTE && strategy->saver != NULL;
+	bool scans = strategy->upkeep == UPKEEP_RECOMPUTE && strategy->saved != NULL;
 	ListCell *cell;
 
 	plan->upkeep = strategy->upkeep;
@@ -304,11 +306,11 @@ lower_strategy(Lowerer *lowerer, Draft *draft, const Strategy *strategy)
 	if (plan->upkeep == UPKEEP_REGROUP)
 		prepare_regroup(draft, &strategy->division);
 
-	lowerer->mode.tables_only = plan->upkeep != UPKEEP_RECOMPUTE || strategy->saver != NULL;
+	lowerer->mode.tables_only = plan->upkeep != UPKEEP_RECOMPUTE || strategy->saved != NULL;
 	plan->refill = lower_subprogram(lowerer, strategy->refill, draft_outputs(draft), scans);
 	plan->refill->scalars = scalars;
-	if (strategy->saver != NULL)
-		plan_delta_queries(lowerer, plan, strategy->saver);
+	if (strategy->saved != NULL)
+		plan_delta_queries(lowerer, plan, strategy->saved);
 	foreach(cell, strategy->paths)
 	{
 		const ChangePath *path = lfirst(cell);

@@ -30,7 +30,7 @@ typedef struct Grouping
 {
 	List *clauses;
 	List *keys;
-	List *calls;		/* whole */
+	List *calls;		/* as written, and not partial */
 	PathTarget *target; /* of the partial step */
 	PathTarget *final;
 	Node *having;
@@ -142,7 +142,7 @@ estimate_groups(PlannerInfo *root, const Grouping *grouping, double rows)
 	return grouping->keys ? estimate_num_groups(root, grouping->keys, rows, NULL, NULL) : 1;
 }
 
-/* Groups that do not fit come once for each flush, which at worst is once for each row. */
+/* If the groups do not fit in memory, each is output at every flush: at worst once a row. */
 static double
 estimate_partial_rows(PlannerInfo *root, const Grouping *grouping, double rows)
 {
@@ -241,7 +241,7 @@ offer_distinct_paths(PlannerInfo *root, RelOptInfo *input_rel, RelOptInfo *disti
 	add_grouping_paths(root, input_rel, input, distinct, &grouping);
 }
 
-/* The whole call, over the scan tuple */
+/* Turns a partial call back into the call as written, with arguments from the scan tuple */
 static Aggref *
 restore_call(const Aggref *partial, List *inputs, Oid type)
 {

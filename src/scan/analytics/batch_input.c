@@ -27,7 +27,7 @@ struct BatchInput
 	PlanState *child;
 	int first;
 	List *producers; /* of BatchNode */
-	Vector *own;	 /* our vectors, as they are when they show their own buffers */
+	Vector *own;	 /* our vectors with their own buffers, to restore after a batch */
 
 	Evaluator *const *delivered; /* NULL unless a batch is waiting */
 	int delivered_rows;

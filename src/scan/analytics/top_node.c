@@ -19,7 +19,7 @@
 #define NODE_NAME "WeirTop"
 #define MAX_BOUND 1000000
 
-/* The sort lets twice the bound gather, in arrays that double. */
+/* Memory for each row of the limit: the sort holds up to twice as many, in arrays that double. */
 #define ROOM_FACTOR 4
 
 static Plan *
