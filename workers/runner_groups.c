@@ -121,7 +121,7 @@ form_groups(const List *queries)
 		if (!make_ready(query, now))
 			continue;
 		regrouping.runnings = lappend(regrouping.runnings, &query->running);
-		has_news |= query->running.parts == NIL && query->running.crew == 0;
+		has_news |= query->running.subplans == NIL && query->running.crew == 0;
 	}
 
 	/* Preparing one query may have unloaded followers that were listed before it. */

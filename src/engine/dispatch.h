@@ -3,8 +3,9 @@
  *	  Sends a request to this database's serving workers, and waits for them.
  *
  * A request is the merge's number, the columns wanted, and one or more rows of
- * scalars.  Workers share a single row by partition, and several rows by row.
- * A reply has a section for each row run: its number, its length, its batches.
+ * scalars.  Workers divide the work of a single row by hash partition, and several
+ * rows by row.  A reply has a section for each row run: its number, its length,
+ * its batches.
  */
 #ifndef WEIR_DISPATCH_H
 #define WEIR_DISPATCH_H

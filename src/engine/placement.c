@@ -8,7 +8,7 @@
 
 #include "engine/placement.h"
 
-/* Work that takes less time than this, fused, cannot repay the hop. */
+/* Work that takes less time than this, fused, cannot repay the round trip to a worker. */
 #define HOP_MICROSECONDS 100
 
 /* One request in so many tries the placement that is not the favourite. */

@@ -35,11 +35,11 @@ typedef struct FlowInput
 
 typedef struct Flow
 {
-	int sign;		/* the column */
-	List *stores;	/* those that are logged */
-	List *derived;	/* and those that are not */
-	List *deriving; /* their operators */
-	bool has_gates; /* that the clock or a watermark moves */
+	int sign;				/* the column */
+	List *stores;			/* those that are logged */
+	List *derived;			/* and those that are not */
+	List *deriving;			/* their operators */
+	bool has_moving_bounds; /* temporal filters that need steps without input */
 	FlowInput *inputs;
 	List *gathers; /* of Op */
 	Oid anchor;
@@ -64,7 +64,7 @@ typedef struct Flow
 extern void flow_check_state_columns(const Flow *flow);
 
 /* Fills the derived stores, once the others are loaded */
-extern void pairs_derive(const Flow *flow);
+extern void flow_derive_stores(const Flow *flow);
 
 /* In an assistant: runs what is below each gather, and replies with its rows */
 extern void gathers_send(const Flow *flow);

@@ -23,7 +23,7 @@ typedef struct FlowPlan
 	Physical *inner;	/* run over stored rows, which a replay gives it */
 	int number;			/* a column that the operator computes, or 0 */
 	int places[2];		/* in a chain of joins, where each input's stores come in the log; else 0 */
-	Bitmapset *spelled; /* columns that it shows once for rows that can differ: see spellings.h */
+	Bitmapset *spelled; /* columns whose equal values can differ: see spellings.h */
 } FlowPlan;
 
 /* Reads a stream.  "physical.columns" are its offset, then its attributes. */
@@ -83,7 +83,7 @@ typedef struct GroupPlan
 	bool is_final;	/* a group is given only once, when it settles */
 } GroupPlan;
 
-/* The other side's rows that can match have times from or to a column of ours, plus an offset. */
+/* One end of the range of times in which a row of the other side can match: "time" plus "offset" */
 typedef struct Band
 {
 	Var *time; /* NULL for no bound */
@@ -96,7 +96,7 @@ typedef struct SymmetricJoinPlan
 	FlowPlan flow;
 	JoinType join_type;
 	List *quals;
-	Band bands[2][2];  /* by the side that probes, then by BEFORE or AFTER */
+	Band bands[2][2];  /* by the side that changed, then by BEFORE or AFTER */
 	bool is_strict;	   /* of an as-of join: the times may not be equal */
 	bool derives_left; /* the left store is not logged, but made again by the join below */
 } SymmetricJoinPlan;

@@ -63,22 +63,22 @@ void
 spellings_count(Spellings *spellings, Vector *const *columns, int row, int sign)
 {
 	Store *others = spellings->others;
-	Partition *partition;
+	KeyRows *key_rows;
 
 	if (is_spelled_as_shown(spellings, columns, row))
 		return;
 	for (int i = 0; i < others->ncolumns; i++)
 		vector_put(others->vectors[i], 0, vector_value(columns[i], row),
 				   !spellings->is_kept[i] || vector_is_null(columns[i], row));
-	store_enter(others, others->key_vectors, 1, &partition);
-	(void) store_change(others, partition, 0, sign);
+	store_enter(others, others->key_vectors, 1, &key_rows);
+	(void) store_change(others, key_rows, 0, sign);
 }
 
 bool
 spellings_choose(Spellings *spellings, int64 nrows)
 {
 	Store *others = spellings->others;
-	Partition *partition;
+	KeyRows *key_rows;
 	Row *successor;
 
 	if (others->nrows == 0)
@@ -86,10 +86,10 @@ spellings_choose(Spellings *spellings, int64 nrows)
 	for (int k = 0; k < others->nkeys; k++)
 		vector_put(others->key_vectors[k], 0, spellings->shown[others->key_columns[k]].value,
 				   spellings->shown[others->key_columns[k]].isnull);
-	store_enter(others, others->key_vectors, 1, &partition);
-	if (partition->root == NULL || partition->root->weight == 0 || partition->root->weight < nrows)
+	store_enter(others, others->key_vectors, 1, &key_rows);
+	if (key_rows->root == NULL || key_rows->root->weight == 0 || key_rows->root->weight < nrows)
 		return false;
-	successor = (Row *) tree_select(partition->root, 0);
+	successor = (Row *) tree_select(key_rows->root, 0);
 	for (int i = 0; i < others->ncolumns; i++)
 	{
 		if (spellings->is_spelled[i])

@@ -1,6 +1,6 @@
 /*
  * stateful.c
- *	  What operators with stores share: their making, and their output.
+ *	  What operators with stores share: their setup, and their queue of output.
  */
 #include "postgres.h"
 
@@ -226,10 +226,10 @@ restore_may_merge(const Store *store, int row)
 }
 
 static Row *
-change_as_restored(Store *store, Partition *partition, int row, int sign)
+change_as_restored(Store *store, KeyRows *key_rows, int row, int sign)
 {
 	Reread *reread = reread_begin(store->vectors, store->types, store->ncolumns, row);
-	Row *changed = store_change(store, partition, row, sign);
+	Row *changed = store_change(store, key_rows, row, sign);
 
 	if (reread != NULL)
 		reread_end(reread);
@@ -237,22 +237,22 @@ change_as_restored(Store *store, Partition *partition, int row, int sign)
 }
 
 Row *
-stateful_try_change(Store *store, Partition *partition, int row, int sign)
+stateful_try_change(Store *store, KeyRows *key_rows, int row, int sign)
 {
 	Row *changed;
 
 	if (sign > 0 && restore_may_merge(store, row))
-		return change_as_restored(store, partition, row, sign);
-	changed = store_change(store, partition, row, sign);
-	if (changed == NULL && partition->root != NULL)
-		return change_as_restored(store, partition, row, sign);
+		return change_as_restored(store, key_rows, row, sign);
+	changed = store_change(store, key_rows, row, sign);
+	if (changed == NULL && key_rows->root != NULL)
+		return change_as_restored(store, key_rows, row, sign);
 	return changed;
 }
 
 Row *
-stateful_change(Store *store, Partition *partition, int row, int sign)
+stateful_change(Store *store, KeyRows *key_rows, int row, int sign)
 {
-	Row *changed = stateful_try_change(store, partition, row, sign);
+	Row *changed = stateful_try_change(store, key_rows, row, sign);
 
 	if (changed == NULL)
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
@@ -263,15 +263,15 @@ stateful_change(Store *store, Partition *partition, int row, int sign)
 }
 
 Row *
-stateful_change_side(const StatefulOp *self, int side, Partition *partition, int row, int sign)
+stateful_change_side(const StatefulOp *self, int side, KeyRows *key_rows, int row, int sign)
 {
 	Store *store = self->stores[side];
 	Row *changed = NULL;
 	MemoryContext previous;
 
-	if (partition != NULL)
-		changed = store->clock >= 0 ? stateful_try_change(store, partition, row, sign) :
-									  stateful_change(store, partition, row, sign);
+	if (key_rows != NULL)
+		changed = store->clock >= 0 ? stateful_try_change(store, key_rows, row, sign) :
+									  stateful_change(store, key_rows, row, sign);
 	if (changed != NULL)
 		return changed;
 	previous = MemoryContextSwitchTo(self->flow->step_context);
@@ -317,7 +317,7 @@ changed_stretches(const StatefulOp *self)
 	foreach(cell, store->changed)
 	{
 		Row *row = lfirst(cell);
-		Stretch *stretch = &stretches[row->partition->slot];
+		Stretch *stretch = &stretches[row->key_rows->slot];
 
 		CHECK_FOR_INTERRUPTS();
 		if (stretch->ends[BEFORE] == NULL || store_compare(store, row, stretch->ends[BEFORE]) < 0)
@@ -333,16 +333,16 @@ stateful_absorb(StatefulOp *self)
 {
 	Store *store = self->stores[0];
 	const Vector *signs = op_vector(self->op.input, self->flow->sign);
-	Partition *partitions[BATCH_ROWS];
+	KeyRows *key_rows_of[BATCH_ROWS];
 	int count = op_next(self->op.input);
 
 	if (count == 0)
 		return false;
-	store_enter(store, store->key_vectors, count, partitions);
+	store_enter(store, store->key_vectors, count, key_rows_of);
 	for (int row = 0; row < count; row++)
 	{
-		(void) store_touch(store, partitions[row]);
-		(void) stateful_change(store, partitions[row], row, sign_at(signs, row));
+		(void) store_touch(store, key_rows_of[row]);
+		(void) stateful_change(store, key_rows_of[row], row, sign_at(signs, row));
 	}
 	return true;
 }
@@ -372,7 +372,9 @@ stateful_make_viewer(const StatefulOp *self, const Bitmapset *columns)
 	return viewer;
 }
 
-/* Gives what its owner has emitted on it */
+/*
+ * The leaf of an inner plan.  It gives the stored rows that the outer operator has emitted on it.
+ */
 Op *
 replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {

@@ -56,7 +56,7 @@ extern void stateful_release(StatefulOp *self, TimestampTz time, int sign);
 /* Emits the net change of each row of a store, which is that of the given side */
 extern void stateful_emit_changes(StatefulOp *self, int side);
 
-/* For each partition touched, the first and the last row that changed; in the step's memory */
+/* For each key touched, the first and the last row that changed; in the step's memory */
 typedef struct Stretch
 {
 	Row *ends[2];
@@ -66,21 +66,27 @@ extern Stretch *changed_stretches(const StatefulOp *self);
 
 /* Applies the next batch of an input to its store.  Returns false at the input's end. */
 extern bool stateful_absorb(StatefulOp *self);
-extern Row *stateful_change(Store *store, Partition *partition, int row, int sign);
+extern Row *stateful_change(Store *store, KeyRows *key_rows, int row, int sign);
 
 /* Returns NULL if there is no row to take away.  Both allow for what a dump does to a row's bytes.
  */
-extern Row *stateful_try_change(Store *store, Partition *partition, int row, int sign);
+extern Row *stateful_try_change(Store *store, KeyRows *key_rows, int row, int sign);
 
-/* For a join, whose rows may go after they have settled.  A NULL partition leaves it unstored. */
-extern Row *stateful_change_side(const StatefulOp *self, int side, Partition *partition, int row,
+/*
+ * For a join, whose rows may go after they have settled.  With NULL for "key_rows", the row is not
+ * stored.
+ */
+extern Row *stateful_change_side(const StatefulOp *self, int side, KeyRows *key_rows, int row,
 								 int sign);
 
 /* Makes the inner plan, and sets *replay to the operator on which to emit its input */
 extern Op *stateful_make_inner(StatefulOp *self, const Store *store, const Bitmapset *needed,
 							   StatefulOp **replay);
 
-/* An operator on which to emit and drain stored rows, to have those columns of theirs in vectors */
+/*
+ * Makes an operator that puts the given columns of stored rows in vectors.  Emit the rows on it,
+ * and then drain it.
+ */
 extern StatefulOp *stateful_make_viewer(const StatefulOp *self, const Bitmapset *columns);
 
 static inline bool

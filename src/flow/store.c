@@ -99,13 +99,13 @@ append_to(const Store *store, List *list, void *item)
 }
 
 bool
-store_touch(Store *store, Partition *partition)
+store_touch(Store *store, KeyRows *key_rows)
 {
-	if (partition->step == store->step)
+	if (key_rows->step == store->step)
 		return false;
-	partition->step = store->step;
-	partition->slot = list_length(store->touched);
-	store->touched = append_to(store, store->touched, partition);
+	key_rows->step = store->step;
+	key_rows->slot = list_length(store->touched);
+	store->touched = append_to(store, store->touched, key_rows);
 	return true;
 }
 
@@ -219,8 +219,10 @@ last_queued(Store *store, const Row *row)
 	return &store->queued[hash_word(row->settles) % RECENTLY_QUEUED];
 }
 
-/* The rows of one window settle together.  Hung one below another, each leaves the heap in one
- * move. */
+/*
+ * The rows of one window settle at the same time.  Each is linked as the only child of the one
+ * before it, so that the heap need not be rearranged when they are taken out.
+ */
 static void
 enqueue(Store *store, Row *row)
 {
@@ -249,12 +251,12 @@ dequeue(Store *store, Row *row)
 }
 
 static void
-link_row(Store *store, Partition *partition, TreeNode *parent, Side side, Row *row)
+link_row(Store *store, KeyRows *key_rows, TreeNode *parent, Side side, Row *row)
 {
-	store->occupied += partition->root == NULL;
+	store->occupied += key_rows->root == NULL;
 	store->nrows++;
-	row->partition = partition;
-	tree_link(&partition->root, parent, side, &row->node);
+	row->key_rows = key_rows;
+	tree_link(&key_rows->root, parent, side, &row->node);
 	if (store->clock >= 0)
 		enqueue(store, row);
 }
@@ -265,8 +267,8 @@ unlink_row(Store *store, Row *row)
 	weir_assert(!row->is_dropped);
 	if (store->is_weighed)
 		tree_add_weight(&row->node, -row->count);
-	tree_unlink(&row->partition->root, &row->node);
-	store->occupied -= row->partition->root == NULL;
+	tree_unlink(&row->key_rows->root, &row->node);
+	store->occupied -= row->key_rows->root == NULL;
 	store->nrows--;
 	if (row->is_queued)
 		dequeue(store, row);
@@ -275,16 +277,16 @@ unlink_row(Store *store, Row *row)
 
 /* Finds the row that equals one of the vectors', or else adds it with no count if "may_add" */
 static Row *
-find_row(Store *store, Partition *partition, int row, bool may_add)
+find_row(Store *store, KeyRows *key_rows, int row, bool may_add)
 {
 	TreeNode *parent = NULL;
 	Side side = BEFORE;
 	Row *sought;
 
-	if (store->one_per_key && partition->root != NULL)
-		return (Row *) partition->root;
+	if (store->one_per_key && key_rows->root != NULL)
+		return (Row *) key_rows->root;
 	sought = make_row(store, row, store->context);
-	for (TreeNode *node = partition->root; node != NULL; node = node->child[side])
+	for (TreeNode *node = key_rows->root; node != NULL; node = node->child[side])
 	{
 		int order = store_compare(store, sought, (Row *) node);
 
@@ -302,7 +304,7 @@ find_row(Store *store, Partition *partition, int row, bool may_add)
 		return NULL;
 	}
 	sought->settles = store->clock >= 0 ? store_input_settles(store, row) : 0;
-	link_row(store, partition, parent, side, sought);
+	link_row(store, key_rows, parent, side, sought);
 	return sought;
 }
 
@@ -334,9 +336,9 @@ store_set_extra(Store *store, Row *row, int64 extra)
 }
 
 Row *
-store_change(Store *store, Partition *partition, int row, int64 change)
+store_change(Store *store, KeyRows *key_rows, int row, int64 change)
 {
-	Row *found = find_row(store, partition, row, change > 0);
+	Row *found = find_row(store, key_rows, row, change > 0);
 
 	if (found == NULL || found->count + change < 0)
 		return NULL;
@@ -345,26 +347,26 @@ store_change(Store *store, Partition *partition, int row, int64 change)
 }
 
 Row *
-store_replace(Store *store, Partition *partition, int row)
+store_replace(Store *store, KeyRows *key_rows, int row)
 {
-	Row *old = (Row *) partition->root;
+	Row *old = (Row *) key_rows->root;
 
-	/* The new row's entry in the log stands for the old one's going. */
+	/* Loading the new row from the log replaces the old one, so that needs no entry. */
 	if (old != NULL)
 	{
 		unlink_row(store, old);
 		note_change(store, old);
 	}
-	return store_change(store, partition, row, 1);
+	return store_change(store, key_rows, row, 1);
 }
 
 Row *
-store_seek(const Store *store, const Partition *partition, TimestampTz time, bool past_equal)
+store_seek(const Store *store, const KeyRows *key_rows, TimestampTz time, bool past_equal)
 {
 	SortKey *key = &store->sorter.keys[0];
 	Row *found = NULL;
 
-	for (TreeNode *node = partition ? partition->root : NULL; node != NULL;)
+	for (TreeNode *node = key_rows ? key_rows->root : NULL; node != NULL;)
 	{
 		Row *row = (Row *) node;
 		int order =
@@ -379,11 +381,11 @@ store_seek(const Store *store, const Partition *partition, TimestampTz time, boo
 }
 
 Row *
-store_seek_before_input(const Store *store, const Partition *partition)
+store_seek_before_input(const Store *store, const KeyRows *key_rows)
 {
 	Row *found = NULL;
 
-	for (TreeNode *node = partition->root; node != NULL;)
+	for (TreeNode *node = key_rows->root; node != NULL;)
 	{
 		bool is_before = store_input_follows(store, 0, (Row *) node);
 
@@ -500,7 +502,7 @@ store_visit(const Store *store, RowVisitor visit, void *arg)
 {
 	for (Code code = 1; code < store->capacity; code++)
 	{
-		for (Row *row = partition_end(store->partitions[code], BEFORE); row != NULL;
+		for (Row *row = key_rows_end(store->key_rows_of[code], BEFORE); row != NULL;
 			 row = row_step(row, AFTER))
 		{
 			CHECK_FOR_INTERRUPTS();
@@ -526,14 +528,14 @@ static void
 seek_twin(const Store *other, const Row *row, void *arg)
 {
 	Comparing *comparing = arg;
-	Partition *partition;
+	KeyRows *key_rows;
 	const Row *twin;
 
 	if (!comparing->is_equal)
 		return;
 	store_show_row(comparing->store, 0, row);
-	store_enter(comparing->store, comparing->store->key_vectors, 1, &partition);
-	twin = find_row(comparing->store, partition, 0, false);
+	store_enter(comparing->store, comparing->store->key_vectors, 1, &key_rows);
+	twin = find_row(comparing->store, key_rows, 0, false);
 	comparing->is_equal = twin != NULL && twin->count == row->count && twin->extra == row->extra &&
 						  store_compare(other, twin, row) == 0;
 }
@@ -553,23 +555,23 @@ void
 store_discard(Store *store)
 {
 	MemoryContextReset(store->context);
-	store->partitions = NULL;
+	store->key_rows_of = NULL;
 	store->nrows = store->capacity = 0;
 }
 
 void
 store_restore(Store *store, int64 count, int64 extra)
 {
-	Partition *partition;
+	KeyRows *key_rows;
 	Row *row;
 
 	weir_assert(store->changed == NIL);
-	store_enter(store, store->key_vectors, 1, &partition);
-	if ((row = find_row(store, partition, 0, false)) != NULL)
+	store_enter(store, store->key_vectors, 1, &key_rows);
+	if ((row = find_row(store, key_rows, 0, false)) != NULL)
 		store_drop(store, row);
 	if (count <= 0)
 		return;
-	row = find_row(store, partition, 0, true);
+	row = find_row(store, key_rows, 0, true);
 	if (store->is_weighed)
 		tree_add_weight(&row->node, count);
 	row->count = row->before = count;

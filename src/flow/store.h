@@ -2,9 +2,9 @@
  * store.h
  *	  The rows that an operator of a continuous query keeps between steps.
  *
- * Rows are hashed into partitions by their keys, and ordered within one by
- * their sort columns and then by their bytes, so the order never depends on
- * arrival.  Identical rows are one Row with a count.
+ * Rows are found by hashing their keys.  The rows of one key are ordered by their
+ * sort columns and then by their bytes, so the order never depends on arrival.
+ * Identical rows are one Row with a count.
  *
  * During a step a store shows two versions at once: "before" is each row's
  * count when the step began.  No row is unlinked or freed until
@@ -37,22 +37,32 @@ typedef struct Shape
 	List *split_specs;
 } Shape;
 
-typedef struct Partition
+/* The rows that have one key, in their order */
+typedef struct KeyRows
 {
 	TreeNode *root;
 	uint32 step; /* in which it was last touched */
 	uint32 slot; /* its place among those touched then */
-} Partition;
+} KeyRows;
 
 typedef struct Row
 {
 	TreeNode node;
-	Partition *partition;
+	KeyRows *key_rows;
 	pairingheap_node queue_node;
 	TimestampTz settles;
 	int64 count;
 	int64 before;
-	int64 extra; /* the operator's own, and logged with the row */
+
+	/* One number that the operator keeps for the row.  It is logged with it. */
+	union
+	{
+		int64 extra;		/* as the store and the log know it */
+		int64 matches;		/* of a join's left row: the right rows that it joins */
+		int64 inputs;		/* of a group: its input rows */
+		int64 right_copies; /* in a set operation: how much of "count" is from the right side */
+		int64 is_due;		/* in a temporal filter: the bound has reached the row */
+	};
 	bool is_changed;
 	bool is_queued;
 	bool is_dropped;
@@ -67,7 +77,7 @@ struct Store
 {
 	/* The operator may set these after making it. */
 	bool one_per_key; /* a key's rows count as one, whatever their other columns */
-	bool is_weighed;  /* a row weighs its count in its tree */
+	bool is_weighed;  /* the trees keep sums of counts, to find the n-th row */
 	bool is_annex; /* its columns are the first of the store before it, and are logged as those */
 	bool keeps_settled; /* the operator takes them itself, with store_take_settled() */
 	void (*on_settle)(Store *store, Row *row); /* in place of dropping it */
@@ -94,15 +104,15 @@ struct Store
 
 	MemoryContext context;
 	KeyTable keys;
-	Partition **partitions; /* by code */
+	KeyRows **key_rows_of; /* by code */
 	Code capacity;
-	int64 occupied; /* partitions that have rows */
+	int64 occupied; /* keys that have rows */
 	int64 nrows;
 	pairingheap queue;
 	Row *queued[RECENTLY_QUEUED]; /* by a hash of when they settle */
 
 	uint32 step;
-	List *touched; /* of Partition */
+	List *touched; /* of KeyRows */
 	List *changed; /* of Row */
 };
 
@@ -111,44 +121,43 @@ extern Store *store_create(const Op *source, const Bitmapset *columns, const Sha
 extern Bitmapset *shape_columns(const Shape *shape);
 extern int store_column(const Store *store, int id);
 
-/* The partitions of a batch of keys, made if need be */
-extern void store_enter(Store *store, Vector *const *keys, int count, Partition **partitions);
+/* Finds the rows of each key of a batch, and adds the keys that are new */
+extern void store_enter(Store *store, Vector *const *keys, int count, KeyRows **key_rows_of);
 
-/* The partition with the keys of another store's row.  Overwrites row 0 of the key vectors. */
-extern Partition *store_enter_like(Store *store, const Store *other, const Row *row);
+/* The rows with the same key as another store's row.  Overwrites row 0 of the key vectors. */
+extern KeyRows *store_enter_like(Store *store, const Store *other, const Row *row);
 
 /* Like store_enter(), but NULL for a key that is unknown or null */
-extern void store_find(const Store *store, Vector *const *keys, int count, Partition **partitions);
+extern void store_find(const Store *store, Vector *const *keys, int count, KeyRows **key_rows_of);
 
-/* Lists the partition in "touched".  Returns false if it was there. */
-extern bool store_touch(Store *store, Partition *partition);
+/* Lists the key in "touched".  Returns false if it was there. */
+extern bool store_touch(Store *store, KeyRows *key_rows);
 
 /* A row of the store's vectors, in no store, in the current memory context */
 extern Row *row_make(const Store *store, int row);
 
 /* Adds to the count of a row of the store's vectors.  Returns NULL if there is none to take away.
  */
-extern Row *store_change(Store *store, Partition *partition, int row, int64 change);
+extern Row *store_change(Store *store, KeyRows *key_rows, int row, int64 change);
 extern void store_set_count(Store *store, Row *row, int64 count);
 extern void store_set_extra(Store *store, Row *row, int64 extra);
 
 /* With one row for each key: puts another in its place. */
-extern Row *store_replace(Store *store, Partition *partition, int row);
+extern Row *store_replace(Store *store, KeyRows *key_rows, int row);
 
 extern int store_compare_order(const Store *store, const Row *a, const Row *b);
 extern int store_compare(const Store *store, const Row *a, const Row *b);
 
-/* Of a row of the store's vectors: is it after this one by the sort columns, and when does it
- * settle? */
+/* For a row of the store's vectors: whether it sorts after "other", and when it settles */
 extern bool store_input_follows(const Store *store, int row, const Row *other);
 extern TimestampTz store_input_settles(const Store *store, int row);
 
 /* The first row whose first sort column, a time, is not before this one in its order */
-extern Row *store_seek(const Store *store, const Partition *partition, TimestampTz time,
+extern Row *store_seek(const Store *store, const KeyRows *key_rows, TimestampTz time,
 					   bool past_equal);
 
 /* The last row that is before row 0 of the store's vectors by the sort columns */
-extern Row *store_seek_before_input(const Store *store, const Partition *partition);
+extern Row *store_seek_before_input(const Store *store, const KeyRows *key_rows);
 
 extern Row *store_take_settled(Store *store, TimestampTz watermark);
 extern TimestampTz store_next_settling(Store *store);
@@ -191,9 +200,9 @@ row_nulls(const Store *store, const Row *row)
 }
 
 static inline Row *
-partition_end(const Partition *partition, Side side)
+key_rows_end(const KeyRows *key_rows, Side side)
 {
-	return partition ? (Row *) tree_end(partition->root, side) : NULL;
+	return key_rows ? (Row *) tree_end(key_rows->root, side) : NULL;
 }
 
 static inline Row *

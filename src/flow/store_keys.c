@@ -1,21 +1,23 @@
 /*
  * store_keys.c
- *	  Finds a store's partitions by their keys.
+ *	  Finds the rows that a store has for a key.
  */
 #include "postgres.h"
 
 #include "compat/assertion.h"
 #include "flow/store.h"
 
-/* A key table cannot forget, so it is made again when most of its keys have no rows. */
+/*
+ * Keys cannot be deleted from a key table, so it is made again when most of its keys have no rows.
+ */
 #define LEAST_VACANT_KEYS 4096
 
 void
 store_start_keys(Store *store)
 {
 	store->capacity = 2;
-	store->partitions =
-		MemoryContextAllocZero(store->context, sizeof(Partition *) * store->capacity);
+	store->key_rows_of =
+		MemoryContextAllocZero(store->context, sizeof(KeyRows *) * store->capacity);
 	if (store->nkeys > 0)
 		key_table_init(&store->keys, &store->codec,
 					   AllocSetContextCreate(store->context, "weir keys", ALLOCSET_DEFAULT_SIZES));
@@ -36,51 +38,51 @@ enter_codes(Store *store, Vector *const *keys, int count, Code *codes)
 	if (store->keys.ncodes < capacity)
 		return;
 	store->capacity = Max(capacity * 2, store->keys.ncodes + 1);
-	store->partitions = grow_zeroed(store->context, store->partitions, sizeof(Partition *),
-									capacity, store->capacity);
+	store->key_rows_of = grow_zeroed(store->context, store->key_rows_of, sizeof(KeyRows *),
+									 capacity, store->capacity);
 }
 
 void
-store_enter(Store *store, Vector *const *keys, int count, Partition **partitions)
+store_enter(Store *store, Vector *const *keys, int count, KeyRows **key_rows_of)
 {
 	Code codes[BATCH_ROWS];
 
 	enter_codes(store, keys, count, codes);
 	for (int row = 0; row < count; row++)
 	{
-		if (store->partitions[codes[row]] == NULL)
-			store->partitions[codes[row]] =
-				MemoryContextAllocZero(store->context, sizeof(Partition));
-		partitions[row] = store->partitions[codes[row]];
-		__builtin_prefetch(partitions[row]);
+		if (store->key_rows_of[codes[row]] == NULL)
+			store->key_rows_of[codes[row]] =
+				MemoryContextAllocZero(store->context, sizeof(KeyRows));
+		key_rows_of[row] = store->key_rows_of[codes[row]];
+		__builtin_prefetch(key_rows_of[row]);
 	}
 }
 
-Partition *
+KeyRows *
 store_enter_like(Store *store, const Store *other, const Row *row)
 {
-	Partition *partition;
+	KeyRows *key_rows;
 
 	for (int k = 0; k < store->nkeys; k++)
 		vector_put(store->key_vectors[k], 0, row->values[other->key_columns[k]],
 				   row_nulls(other, row)[other->key_columns[k]]);
-	store_enter(store, store->key_vectors, 1, &partition);
-	return partition;
+	store_enter(store, store->key_vectors, 1, &key_rows);
+	return key_rows;
 }
 
 void
-store_find(const Store *store, Vector *const *keys, int count, Partition **partitions)
+store_find(const Store *store, Vector *const *keys, int count, KeyRows **key_rows_of)
 {
 	Code codes[BATCH_ROWS];
 
 	if (store->nkeys > 0)
 		key_table_lookup(&store->keys, &store->codec, keys, count, codes);
 	for (int row = 0; row < count; row++)
-		partitions[row] = store->partitions[store->nkeys > 0 ? codes[row] : 1];
+		key_rows_of[row] = store->key_rows_of[store->nkeys > 0 ? codes[row] : 1];
 }
 
 static void
-load_keys(Store *store, Partition *const *partitions, int count)
+load_keys(Store *store, KeyRows *const *key_rows_of, int count)
 {
 	for (int k = 0; k < store->nkeys; k++)
 	{
@@ -88,7 +90,7 @@ load_keys(Store *store, Partition *const *partitions, int count)
 
 		for (int i = 0; i < count; i++)
 		{
-			const Row *row = (const Row *) partitions[i]->root;
+			const Row *row = (const Row *) key_rows_of[i]->root;
 
 			vector->values[i] = row->values[store->key_columns[k]];
 			vector->null_buffer[i] = row_nulls(store, row)[store->key_columns[k]];
@@ -100,7 +102,7 @@ load_keys(Store *store, Partition *const *partitions, int count)
 void
 store_forget_vacant_keys(Store *store)
 {
-	Partition **old = store->partitions;
+	KeyRows **old = store->key_rows_of;
 	MemoryContext old_keys = store->keys.context;
 	Code ncodes = store->keys.ncodes;
 	Code kept = 0;
@@ -126,7 +128,7 @@ store_forget_vacant_keys(Store *store)
 		load_keys(store, old + first, count);
 		enter_codes(store, store->key_vectors, count, codes);
 		for (int i = 0; i < count; i++)
-			store->partitions[codes[i]] = old[first + i];
+			store->key_rows_of[codes[i]] = old[first + i];
 	}
 	pfree(old);
 	weir_assert(store->keys.ncodes == kept);

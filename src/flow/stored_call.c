@@ -101,14 +101,14 @@ stored_call_save(const StoredCall *call, const Store *store, int first, int coun
 }
 
 static Datum
-input_at(const Store *store, const Partition *inputs, double position)
+input_at(const Store *store, const KeyRows *inputs, double position)
 {
 	return ((const Row *) tree_select(inputs->root, (int64) position))
 		->values[store->sorter.keys[0].column];
 }
 
 NullableDatum
-stored_call_pick(const StoredCall *call, const Partition *inputs)
+stored_call_pick(const StoredCall *call, const KeyRows *inputs)
 {
 	double count = inputs != NULL && inputs->root != NULL ? (double) inputs->root->weight : 0;
 	double position = call->plan->interpolates ? call->plan->fraction * (count - 1) :

@@ -28,7 +28,7 @@ extern void stored_call_load(const StoredCall *call, Code group, const Store *st
 /* Puts the results and states of groups first + 1 to first + count in the store's vectors */
 extern void stored_call_save(const StoredCall *call, const Store *store, int first, int count);
 
-/* The result of a sorting call over a partition of its inputs, which may be NULL */
-extern NullableDatum stored_call_pick(const StoredCall *call, const Partition *inputs);
+/* The result of a sorting call over one group's inputs, which may be NULL */
+extern NullableDatum stored_call_pick(const StoredCall *call, const KeyRows *inputs);
 
 #endif

@@ -121,7 +121,7 @@ input_begin_after(Input *input, const Input *leader, Relation rel, const char *c
 	step->from = consumer_position(&directory, step->snapshot, consumer);
 	directory_close(&directory);
 	if (step->from != leader->step->from)
-		elog(ERROR, "continuous queries that share a part are at different positions");
+		elog(ERROR, "continuous queries that share a subplan are at different positions");
 	input->base = leader->base;
 	input->nmilestones = 0;
 }
@@ -217,7 +217,7 @@ inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows, bool 
 		return;
 	if (limit > 0)
 	{
-		/* Half of another query's step is no state of its result. */
+		/* Another query's step must be read whole: half of one was never a state of its result. */
 		leader->step->to = leader->plan->is_table ?
 							   backlog_end(leader) :
 							   Min(leader->step->from + limit, backlog_end(leader));

@@ -12,7 +12,10 @@
 
 #define MAX_REMEMBERED_BYTES ((Size) 8 * 1024 * 1024)
 
-/* If remembering has not saved this share of the calls, it rests for so many times as long. */
+/*
+ * If remembering has not saved this fraction of the calls, it is turned off for so many times as
+ * long.
+ */
 #define LEAST_HIT_SHARE 0.25
 #define REST_FACTOR 16
 

@@ -27,7 +27,7 @@ query_unload(Running *running)
 	if (running->context != NULL)
 		MemoryContextDelete(running->context);
 	running->context = NULL;
-	running->relations = running->parts = NIL;
+	running->relations = running->subplans = NIL;
 }
 
 /* The relation must be the owner's, since nothing else says that the query may write to it. */

@@ -1,12 +1,12 @@
 /*
  * restore.h
- *	  Whether the parts of a restored query belong together.
+ *	  Whether a restored query and its companions belong together.
  *
  * A query's result, state log, positions and input rows are separate items of a
- * dump.  Any of them can be left out, come later, or come twice, and a query
- * that ran on such parts would be wrong for good.  So it starts only when its
- * positions are there, and each relation has the rows that they describe.
- * Until then the field "waiting" of its label says what is amiss.
+ * dump.  Any of them can be left out, come later, or come twice, and a query that
+ * ran on such data would be wrong for good.  So it starts only when its positions
+ * are there, and each relation has the rows that they describe.  Until then the
+ * field "waiting" of its label says what is amiss.
  */
 #ifndef WEIR_RESTORE_H
 #define WEIR_RESTORE_H

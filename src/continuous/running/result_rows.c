@@ -33,7 +33,7 @@ struct ResultRows
 	int count; /* of the batch that was last hashed */
 	KeyCodec codec;
 	Store *store;
-	Partition *partitions[BATCH_ROWS];
+	KeyRows *key_rows_of[BATCH_ROWS];
 };
 
 static Store *
@@ -79,7 +79,7 @@ result_rows_hash(ResultRows *rows, int count)
 		memset(hashes->values, 0, sizeof(Datum) * count);
 	hashes->nulls = no_nulls;
 	rows->count = count;
-	store_enter(rows->store, &hashes, count, rows->partitions);
+	store_enter(rows->store, &hashes, count, rows->key_rows_of);
 }
 
 void
@@ -92,7 +92,7 @@ result_rows_add(ResultRows *rows, int row, const ItemPointerData *tid)
 						!time->type.by_value) :
 			   0;
 	rows->store->vectors[COLUMN_TID]->values[row] = tid_to_word(tid);
-	(void) store_change(rows->store, rows->partitions[row], row, 1);
+	(void) store_change(rows->store, rows->key_rows_of[row], row, 1);
 }
 
 static bool
@@ -114,7 +114,7 @@ is_identical(const ResultRows *rows, int row, TupleTableSlot *slot)
 static bool
 take_identical(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
 {
-	for (Row *known = partition_end(rows->partitions[row], BEFORE); known != NULL;
+	for (Row *known = key_rows_end(rows->key_rows_of[row], BEFORE); known != NULL;
 		 known = row_step(known, AFTER))
 	{
 		ItemPointerData tid = tid_from_word(known->values[COLUMN_TID]);

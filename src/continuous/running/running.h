@@ -30,7 +30,7 @@ typedef struct Running
 	int64 rows_out;
 	TimestampTz due; /* when the clock calls for another, or 0 */
 	bool used_crew;
-	int64 written; /* rows of the result and of the log, unless assistants had a part in them */
+	int64 written; /* rows of the result and of the log, unless assistants wrote some of them */
 	double writing_us;
 	double operators_us;
 
@@ -60,7 +60,7 @@ typedef struct Running
 
 	/* See sharing.h */
 	List *conditions; /* all else that decides what its steps take and compute */
-	List *parts;	  /* NIL until needed */
+	List *subplans;	  /* NIL until needed */
 	struct Running *leader;
 	struct Tap *followed;
 	List *followers;
@@ -80,7 +80,8 @@ extern Relation query_open_companion(const ContinuousQuery *query, Oid relid, co
 									 bool must_be_stream);
 extern Relation query_open_state(const Running *running, const ContinuousQuery *query);
 
-/* assistants.c, in the runner.  A step or a call for the state is a request, which must be ended.
+/*
+ * assistants.c, in the runner.  Each step or call for the state ends with assistants_end_request().
  */
 extern bool assistants_would_pay(const Running *running);
 extern bool assistants_are_intact(const Running *running);

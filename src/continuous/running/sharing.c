@@ -1,17 +1,20 @@
 /*
  * sharing.c
- *	  Records what a leader's shared parts give, and replays it to the followers.
+ *	  Records what a leader's shared subplans give, and replays it to the
+ *	  followers.
  */
 #include "postgres.h"
 
 #include "continuous/running/sharing.h"
 #include "engine/rows/message.h"
 
-/* Takes the place of an operator's verbs */
+/*
+ * Replaces an operator's next(): in the leader to record its rows, and in a follower to replay them
+ */
 typedef struct Tap
 {
 	/* In the leader */
-	const Subplan *part;
+	const Subplan *subplan;
 	int (*next)(Op *self);
 	int followers;
 	MemoryContext context;
@@ -46,7 +49,7 @@ static void
 replay_rewind(Op *op, int64 wanted)
 {
 	if (op->tap->source->is_open)
-		elog(ERROR, "the shared part of a continuous query was not read to its end");
+		elog(ERROR, "the shared subplan of a continuous query was not read to its end");
 	op->tap->replayed = 0;
 }
 
@@ -63,18 +66,18 @@ replay_next(Op *op)
 }
 
 static Tap *
-tap_leader(Running *leader, const Subplan *part)
+tap_leader(Running *leader, const Subplan *subplan)
 {
 	MemoryContext previous = MemoryContextSwitchTo(leader->context);
-	Tap *tap = part->op->tap;
+	Tap *tap = subplan->op->tap;
 
 	if (tap == NULL)
 	{
-		tap = part->op->tap = palloc(sizeof(Tap));
-		*tap = (Tap){.part = part, .next = part->op->next};
+		tap = subplan->op->tap = palloc(sizeof(Tap));
+		*tap = (Tap){.subplan = subplan, .next = subplan->op->next};
 		tap->context =
 			AllocSetContextCreate(leader->context, "weir shared rows", ALLOCSET_DEFAULT_SIZES);
-		part->op->next = record_next;
+		subplan->op->next = record_next;
 		leader->taps = lappend(leader->taps, tap);
 	}
 	MemoryContextSwitchTo(previous);
@@ -82,15 +85,15 @@ tap_leader(Running *leader, const Subplan *part)
 }
 
 static void
-borrow_stores(Flow *flow, const Subplan *own, const Subplan *part)
+borrow_stores(Flow *flow, const Subplan *own, const Subplan *subplan)
 {
 	ListCell *cell;
 
 	foreach(cell, flow->stores)
 	{
 		for (int i = 0; i < list_length(own->stores); i++)
-			lfirst(cell) =
-				lfirst(cell) == list_nth(own->stores, i) ? list_nth(part->stores, i) : lfirst(cell);
+			lfirst(cell) = lfirst(cell) == list_nth(own->stores, i) ? list_nth(subplan->stores, i) :
+																	  lfirst(cell);
 	}
 	foreach(cell, own->derived)
 		flow->derived = list_delete_ptr(flow->derived, lfirst(cell));
@@ -109,9 +112,9 @@ have_same_stores(const Flow *a, const Flow *b)
 }
 
 void
-sharing_follow(Running *follower, const Subplan *own, Running *leader, const Subplan *part)
+sharing_follow(Running *follower, const Subplan *own, Running *leader, const Subplan *subplan)
 {
-	Tap *source = tap_leader(leader, part);
+	Tap *source = tap_leader(leader, subplan);
 	Tap *tap = MemoryContextAllocZero(follower->context, sizeof(Tap));
 	MemoryContext previous = MemoryContextSwitchTo(leader->context);
 
@@ -123,7 +126,7 @@ sharing_follow(Running *follower, const Subplan *own, Running *leader, const Sub
 	own->op->tap = tap;
 	own->op->rewind = replay_rewind;
 	own->op->next = replay_next;
-	borrow_stores(follower->executable->flow, own, part);
+	borrow_stores(follower->executable->flow, own, subplan);
 	if (have_same_stores(follower->executable->flow, leader->executable->flow))
 		follower->log.original = &leader->log;
 }
@@ -150,7 +153,7 @@ sharing_begin_step(Running *leader)
 
 	foreach(tap, leader->taps)
 	{
-		foreach(cell, ((Tap *) lfirst(tap))->part->stores)
+		foreach(cell, ((Tap *) lfirst(tap))->subplan->stores)
 			((Store *) lfirst(cell))->is_shared = true;
 	}
 	foreach(cell, leader->followers)

@@ -1,11 +1,12 @@
 /*
  * sharing.h
- *	  Queries that have a part in common step together, and one runs it for all.
+ *	  Queries that have a subplan in common step together, and one runs it for
+ *	  all.
  *
- * A follower frees its own stores of that part, and is given the leader's rows.
- * It still logs those stores, and keeps its own positions.  So sharing is only
- * in memory: a query that is unloaded goes on from its own log.  Two queries
- * begin to share only at the same positions, with equal stores.
+ * A follower frees its own stores of that subplan, and is given the leader's rows.
+ * It still logs those stores, and keeps its own positions.  So sharing is only in
+ * memory: a query that is unloaded goes on from its own log.  Two queries begin to
+ * share only at the same positions, with equal stores.
  */
 #ifndef WEIR_SHARING_H
 #define WEIR_SHARING_H
@@ -17,7 +18,7 @@ extern bool sharing_match_queries(const List *queries);
 
 /* sharing.c */
 extern void sharing_follow(Running *follower, const Subplan *own, Running *leader,
-						   const Subplan *part);
+						   const Subplan *subplan);
 
 /* Before unloading.  It unloads the followers. */
 extern void sharing_leave(Running *running);

@@ -1,32 +1,35 @@
 /*
  * sharing_match.c
- *	  Finds the queries that can share a part, the largest parts first.
+ *	  Finds the queries that can share a subplan, the largest subplans first.
  */
 #include "postgres.h"
 
 #include "continuous/planning/stage.h"
 #include "continuous/running/sharing.h"
 
-/* Queries that share are not split, so a part without state must save more than that would. */
+/*
+ * Sharing queries cannot be split among workers.  A subplan without state is worth that loss only
+ * if so many share it.
+ */
 #define LEAST_SCAN_SHARERS 3
 
 typedef struct Offer
 {
 	Running *running;
-	const Subplan *part;
+	const Subplan *subplan;
 } Offer;
 
-/* Leaders come before others with the same part. */
+/* Leaders come before others with the same subplan. */
 static int
 compare_offers(const ListCell *a, const ListCell *b)
 {
 	const Offer *left = lfirst(a);
 	const Offer *right = lfirst(b);
 
-	if (left->part->size != right->part->size)
-		return right->part->size - left->part->size;
-	if (left->part->hash != right->part->hash)
-		return left->part->hash < right->part->hash ? -1 : 1;
+	if (left->subplan->size != right->subplan->size)
+		return right->subplan->size - left->subplan->size;
+	if (left->subplan->hash != right->subplan->hash)
+		return left->subplan->hash < right->subplan->hash ? -1 : 1;
 	if ((left->running->followers != NIL) != (right->running->followers != NIL))
 		return left->running->followers != NIL ? -1 : 1;
 	return (left->running->anchor > right->running->anchor) -
@@ -44,19 +47,19 @@ list_offers(const List *queries)
 	{
 		Running *running = lfirst(query);
 
-		if (running->parts == NIL)
+		if (running->subplans == NIL)
 		{
 			MemoryContext previous = MemoryContextSwitchTo(running->context);
 
-			running->parts = executable_subplans(running->executable);
+			running->subplans = executable_subplans(running->executable);
 			MemoryContextSwitchTo(previous);
 		}
-		foreach(cell, running->leader == NULL ? running->parts : NIL)
+		foreach(cell, running->leader == NULL ? running->subplans : NIL)
 		{
 			Offer *offer = palloc(sizeof(Offer));
 
 			*offer = (Offer){running, lfirst(cell)};
-			if (offer->part->stores != NIL || !running->plan->splits_state ||
+			if (offer->subplan->stores != NIL || !running->plan->splits_state ||
 				!running->plan->can_split)
 				offers = lappend(offers, offer);
 		}
@@ -80,7 +83,7 @@ static bool
 are_twins(const Offer *a, const Offer *b)
 {
 	bool same = equal(a->running->conditions, b->running->conditions) &&
-				equal(a->part->signature, b->part->signature);
+				equal(a->subplan->signature, b->subplan->signature);
 
 	for (int i = 0; same && i < list_length(a->running->plan->inputs); i++)
 		same = have_same_guards(a->running->inputs[i].plan, b->running->inputs[i].plan);
@@ -107,7 +110,7 @@ have_equal_stores(const Subplan *a, const Subplan *b)
 	return same;
 }
 
-/* The state of a split query is out of reach, so it is unloaded, to come back whole. */
+/* Assistants hold some of a split query's state, so it is unloaded, to be loaded again unsplit. */
 static bool
 try_to_follow(const Offer *own, const Offer *leader)
 {
@@ -118,12 +121,12 @@ try_to_follow(const Offer *own, const Offer *leader)
 		query_unload(own->running->crew != 0 ? own->running : leader->running);
 		return false;
 	}
-	if (!have_equal_stores(own->part, leader->part))
+	if (!have_equal_stores(own->subplan, leader->subplan))
 		return false;
 
 	/* Its own followers come over once they are loaded again. */
 	sharing_leave(own->running);
-	sharing_follow(own->running, own->part, leader->running, leader->part);
+	sharing_follow(own->running, own->subplan, leader->running, leader->subplan);
 	return true;
 }
 
@@ -134,22 +137,25 @@ may_lead(const Running *running)
 }
 
 static bool
-leads_larger_part(const Offer *offer)
+leads_larger_subplan(const Offer *offer)
 {
 	return offer->running->followers != NIL &&
-		   (offer->part->op->tap == NULL || list_length(offer->running->taps) > 1);
+		   (offer->subplan->op->tap == NULL || list_length(offer->running->taps) > 1);
 }
 
-/* One that must wait for a twin is added to "waiting", lest it settle for a smaller part. */
+/*
+ * A query whose twin is not yet at the same position is added to "waiting", so that it does not
+ * share a smaller subplan meanwhile.
+ */
 static void
-pair_up_run(const List *offers, int first, int end, List **waiting)
+match_equal_offers(const List *offers, int first, int end, List **waiting)
 {
 	for (int i = first + 1; i < end; i++)
 	{
 		const Offer *own = list_nth(offers, i);
 		bool has_twin = false;
 
-		if (!may_lead(own->running) || leads_larger_part(own) ||
+		if (!may_lead(own->running) || leads_larger_subplan(own) ||
 			list_member_ptr(*waiting, own->running))
 			continue;
 		for (int k = first; k < i && may_lead(own->running); k++)
@@ -179,16 +185,16 @@ sharing_match_queries(const List *queries)
 	/* An offer is gone once its query is unloaded, so the runs are found first. */
 	for (int first = 0, end = 0; first < list_length(offers); first = end)
 	{
-		const Subplan *part = ((Offer *) list_nth(offers, first))->part;
+		const Subplan *subplan = ((Offer *) list_nth(offers, first))->subplan;
 
 		while (end < list_length(offers) &&
-			   ((Offer *) list_nth(offers, end))->part->hash == part->hash)
+			   ((Offer *) list_nth(offers, end))->subplan->hash == subplan->hash)
 			end++;
-		if (part->stores != NIL || end - first >= LEAST_SCAN_SHARERS ||
+		if (subplan->stores != NIL || end - first >= LEAST_SCAN_SHARERS ||
 			((Offer *) list_nth(offers, first))->running->followers != NIL)
 			runs = lappend_int(lappend_int(runs, first), end);
 	}
 	for (int i = 0; i < list_length(runs); i += 2)
-		pair_up_run(offers, list_nth_int(runs, i), list_nth_int(runs, i + 1), &waiting);
+		match_equal_offers(offers, list_nth_int(runs, i), list_nth_int(runs, i + 1), &waiting);
 	return waiting != NIL;
 }

@@ -24,7 +24,7 @@
 #include "stream/stream_am.h"
 #include "stream/writer.h"
 
-/* Expiry reads the whole result, so it waits for this part of the retention to have passed. */
+/* Expiry reads the whole result, so it waits for this fraction of the retention to have passed. */
 #define EXPIRIES_PER_RETENTION 8
 
 typedef struct Writing
@@ -166,7 +166,8 @@ require_column_as_given(const Writing *writing, int row, int column)
 
 /*
  * A row that may be taken back is found again by the query's columns, and the queries that follow
- * the table rely on its clocks.  Failing now, the step commits no row that could not be kept true.
+ * the table rely on its clocks.  So the step fails here, before it commits a row that could not be
+ * kept current.
  */
 static void
 check_insert_trigger(const Writing *writing, int row, bool is_stored)

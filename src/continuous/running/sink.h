@@ -29,7 +29,7 @@ extern List *sink_column_types(const QueryPlan *plan, bool with_diff);
 extern int64 sink_step(Sink *sink, const ContinuousQuery *query, Relation result,
 					   TimestampTz old_watermark);
 
-/* For a stream that needs no row checked, a step's part in that which assistants can do too */
+/* If the result is a stream that needs no row checked, assistants can encode its blocks too. */
 extern bool sink_takes_blocks(Relation result);
 extern int64 sink_write_blocks(Executable *executable, const ContinuousQuery *query,
 							   Relation result);

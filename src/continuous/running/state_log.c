@@ -16,7 +16,7 @@
 #define LEAST_COMPACTED 10000
 
 /*
- * Stores count from 1, and an annex has the negative of its store's number.  An entry for this one
+ * Stores count from 1, and an annex has the negative of its store's number.  An entry for store 0
  * has the watermark as its count.
  */
 #define WATERMARK_STORE 0
@@ -149,7 +149,7 @@ state_log_load(StateLog *log, Executable *executable, Relation rel, const char *
 	flow->watermark = log->watermark;
 	foreach(cell, flow->stores)
 		store_finish_step(lfirst(cell), flow->watermark, NULL, NULL);
-	pairs_derive(flow);
+	flow_derive_stores(flow);
 }
 
 static void

@@ -19,7 +19,9 @@ typedef struct StateLog
 	TimestampTz watermark;
 	int64 length;
 
-	/* While queries that share all their stores step together, the first's blocks serve them all.
+	/*
+	 * While queries that share all their stores step together, the first one's log blocks are
+	 * copied for the others.
 	 */
 	bool keeps_blocks;
 	List *blocks;

@@ -27,7 +27,7 @@ query_try_lock(Oid anchor)
 	return ConditionalLockRelationOid(anchor, RowExclusiveLock);
 }
 
-/* Waiting could deadlock with DDL, and giving up later would cost the operators. */
+/* Waiting could deadlock with DDL, and failing later in the step would throw the operators away. */
 static bool
 try_lock_all(const Running *running, const ContinuousQuery *query)
 {
@@ -233,8 +233,8 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 	Flow *flow = running->executable->flow;
 
 	flow->due = 0;
-	if (running->rows_in > 0 || flow->watermark != running->log.watermark || flow->has_gates ||
-		!running->log.has_begun)
+	if (running->rows_in > 0 || flow->watermark != running->log.watermark ||
+		flow->has_moving_bounds || !running->log.has_begun)
 		run_operators(running, query);
 	running->due = flow->due;
 }
@@ -325,7 +325,7 @@ query_step(Running *running, const ContinuousQuery *query)
 	AfterTriggerSetState(&(ConstraintsSetStmt){T_ConstraintsSetStmt, NIL, false});
 	load_and_begin(running, query);
 
-	/* While a failing row is sought, nothing else may be what fails. */
+	/* While a failing row is sought, the watermark stays, so that nothing but that row can fail. */
 	if (running->limit == 0)
 		move_watermark(running, query);
 	sharing_begin_step(running);

@@ -1,7 +1,8 @@
 /*
  * subplans.c
- *	  Writes the signatures of parts.  Only the kinds of operator named here can
- *	  be shared, since a field that was left out would make two plans look alike.
+ *	  Writes the signatures of subplans.  Only the kinds of operator named here
+ *	  can be shared, since a field that was left out would make two plans look
+ *	  alike.
  */
 #include "postgres.h"
 
@@ -122,14 +123,14 @@ sign_group(Signer *signer, const GroupPlan *group)
 }
 
 static void
-sign_symmetric_join(Signer *signer, const SymmetricJoinPlan *pair)
+sign_symmetric_join(Signer *signer, const SymmetricJoinPlan *join)
 {
-	sign_number(signer, pair->join_type);
-	sign_number(signer, pair->is_strict + 2 * pair->derives_left);
+	sign_number(signer, join->join_type);
+	sign_number(signer, join->is_strict + 2 * join->derives_left);
 	for (int i = 0; i < 4; i++)
 	{
-		sign_expr(signer, pair->bands[i / 2][i % 2].time);
-		sign_number(signer, pair->bands[i / 2][i % 2].offset);
+		sign_expr(signer, join->bands[i / 2][i % 2].time);
+		sign_number(signer, join->bands[i / 2][i % 2].offset);
 	}
 }
 
@@ -255,31 +256,33 @@ List *
 executable_subplans(const Executable *executable)
 {
 	const Flow *flow = executable->flow;
-	List *parts = NIL;
+	List *subplans = NIL;
 	ListCell *cell;
 
 	foreach(cell, executable->ops)
 	{
 		Op *op = lfirst(cell);
 		Signer signer = {.columns = list_make1_int(flow->sign)};
-		Subplan *part;
+		Subplan *subplan;
 
 		if (only_divides(op->plan) || !sign_tree(&signer, unconstify(Physical *, op->plan)))
 			continue;
-		part = palloc0(sizeof(Subplan));
-		part->op = op;
-		part->size = list_length(signer.nodes);
-		part->stores = sign_stores(&signer, flow->stores);
-		part->derived = sign_stores(&signer, flow->derived);
+		subplan = palloc0(sizeof(Subplan));
+		subplan->op = op;
+		subplan->size = list_length(signer.nodes);
+		subplan->stores = sign_stores(&signer, flow->stores);
+		subplan->derived = sign_stores(&signer, flow->derived);
 
-		/* What follows the last store is cheap, and would only part queries that could all share.
+		/*
+		 * Operators above the last store are cheap.  Including them would only keep apart queries
+		 * that could all share that store.
 		 */
-		if (part->stores != NIL && !keeps_rows(op->plan))
+		if (subplan->stores != NIL && !keeps_rows(op->plan))
 			continue;
 		sign_columns(&signer, op->ids, op->ncolumns);
-		part->signature = signer.signature;
-		part->hash = signer.hash;
-		parts = lappend(parts, part);
+		subplan->signature = signer.signature;
+		subplan->hash = signer.hash;
+		subplans = lappend(subplans, subplan);
 	}
-	return parts;
+	return subplans;
 }

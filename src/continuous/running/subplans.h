@@ -1,11 +1,11 @@
 /*
  * subplans.h
- *	  The parts of a continuous query that another could have too.
+ *	  The subplans of a continuous query that another could have too.
  *
- * A part is an operator with all below it.  Two with equal signatures give the
+ * A subplan is an operator with all below it.  Two with equal signatures give the
  * same rows, and make the same changes to equal stores, if they read the same
- * streams.  A signature numbers columns by their first use, and leaves out how
- * the query is split.
+ * streams.  A signature numbers columns by their first use, and leaves out how the
+ * query is split.
  */
 #ifndef WEIR_SUBPLANS_H
 #define WEIR_SUBPLANS_H

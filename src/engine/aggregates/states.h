@@ -24,7 +24,7 @@ typedef struct SavedState
 	int64 inputs;
 } SavedState;
 
-/* Shared memory for the parts of states that are too large to copy at each change */
+/* Shared memory for the pieces of states that are too large to copy at each change */
 typedef struct StateSpace
 {
 	Region *region;

@@ -73,7 +73,7 @@ arguments_present(const Evaluator *self, Selection selection, RowIndex *buffer)
 	return selection;
 }
 
-/* Apart, so that its buffer is not on the stack for each level of an expression */
+/* Not inlined, so that its buffer is not on the stack for each level of an expression */
 static pg_noinline bool
 run_kernel(CallEvaluator *call, Selection selection)
 {

@@ -176,7 +176,7 @@ filter_operand(Evaluator *operand, Selection selection, RowIndex *passed)
 	return vector_rows_true(evaluate(operand, selection), selection, passed);
 }
 
-/* Apart, so that a filter that allocates nothing does not pay for the frame */
+/* Not inlined, so that a filter that allocates nothing does not pay for the frame */
 static pg_noinline int
 filter_in_portions(Evaluator *evaluator, Selection rest, RowIndex *passed)
 {

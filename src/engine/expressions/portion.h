@@ -2,12 +2,12 @@
  * portion.h
  *	  Keeps the values that are computed for one batch to a few megabytes.
  *
- * How large a function's results are is known only once it has been called.  So
- * a caller may open the Portion of its evaluators, which allows them to stop
- * early.  A call that has filled its share of memory then moves the portion's
- * end to the next row.  From there on no function is called, no branch is taken
- * and the results mean nothing, though they are safe to read.  The caller uses
- * the rows before the end, which include the first, and comes back for the rest.
+ * How large a function's results are is known only once it has been called.  So a
+ * caller may open the Portion of its evaluators, which allows them to stop early.
+ * A call that has used up its allowance of memory then moves the portion's end to
+ * the next row.  From there on no function is called, no branch is taken and the
+ * results mean nothing, though they are safe to read.  The caller uses the rows
+ * before the end, which include the first, and comes back for the rest.
  */
 #ifndef WEIR_PORTION_H
 #define WEIR_PORTION_H

@@ -5,8 +5,9 @@
  * Unless hash_join_is_exact(), equal hashes are all that a match promises.  The
  * join is inner, left, semi or anti.
  *
- * If the second input outgrows hash_mem, both are split by hash into temporary
- * files, and each part is joined alone.  Rows of one key cannot be split.
+ * If the second input outgrows hash_mem, both are split by hash into spill
+ * batches, which are temporary files, and each is joined alone.  Rows of one key
+ * cannot be split.
  */
 #ifndef WEIR_HASH_JOIN_H
 #define WEIR_HASH_JOIN_H
@@ -18,16 +19,17 @@
 
 extern bool hash_join_is_exact(List *specs);
 
-/* For an exact join.  Whenever it is ready, a row whose key it lacks has no match. */
+/* For an exact join.  While the table is ready, a row whose key it lacks has no match. */
 extern const JoinTable *hash_join_table(const Op *join);
 
 /*
- * A rewind keeps the table, and does not rewind the second input.  This drops it and any files,
- * unless "if_split" and it is whole.  Returns true if the second input will be read again.
+ * A rewind keeps the table, and does not rewind the second input.  This drops it and any files, but
+ * "if_split" keeps a table that holds the whole input.  Returns true if the second input will be
+ * read again.
  */
 extern bool hash_join_forget(Op *self, bool if_split);
 
-extern int64 hash_join_parts(const Op *join);
+extern int64 hash_join_spill_batches(const Op *join);
 
 /* The rest is for op_hash_join.c and join_build.c. */
 
@@ -41,13 +43,13 @@ typedef struct JoinSide
 	uint64 hashes[BATCH_ROWS];
 } JoinSide;
 
-typedef struct JoinPart
+typedef struct SpillBatch
 {
 	Spill probe;
 	Spill build;
 	int depth;
 	bool is_final; /* splitting it did not help */
-} JoinPart;
+} SpillBatch;
 
 /* A column of the built rows, coded if it has few values.  Its codes miss the cache less. */
 typedef struct CodedColumn
@@ -71,18 +73,18 @@ typedef struct JoinBuild
 	bool *is_shown; /* for each of those columns */
 	CodedColumn *coded;
 
-	JoinPart *part; /* NULL while the inputs themselves are read */
-	List *waiting_parts;
-	int64 nparts;
+	SpillBatch *spilled; /* NULL while the inputs themselves are read */
+	List *waiting_batches;
+	int64 nbatches;
 } JoinBuild;
 
 /* Reads a batch of a side, and lists the rows whose keys have no null */
 extern int join_side_next(JoinBuild *join, JoinSide *side, Selection *keyed, RowIndex *buffer);
 
-/* Returns false if the rows went into parts instead. */
+/* Returns false if the rows went into spill batches instead. */
 extern bool join_build(JoinBuild *join);
 
 /* Returns false if there is none left. */
-extern bool join_next_part(JoinBuild *join);
+extern bool join_next_spill_batch(JoinBuild *join);
 
 #endif

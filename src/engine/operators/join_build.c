@@ -1,13 +1,13 @@
 /*
  * join_build.c
- *	  Fills a hash join's table, or splits its inputs into parts that fit.
+ *	  Fills a hash join's table, or splits its inputs into spill batches that fit.
  */
 #include "postgres.h"
 
 #include "engine/operators/hash_join.h"
 
-#define PART_BITS 5
-#define PARTS (1 << PART_BITS)
+#define SPILL_BITS 5
+#define SPILL_FANOUT (1 << SPILL_BITS)
 #define MAX_DEPTH 5
 #define MAX_CODED_VALUES 2048
 
@@ -30,7 +30,7 @@ join_side_next(JoinBuild *join, JoinSide *side, Selection *keyed, RowIndex *buff
 	Op *input = side->input;
 	int count;
 
-	if (join->part == NULL)
+	if (join->spilled == NULL)
 		count = op_next(input);
 	else if (!input->is_holding || (count = op_give_held_rows(input)) == 0)
 	{
@@ -38,7 +38,7 @@ join_side_next(JoinBuild *join, JoinSide *side, Selection *keyed, RowIndex *buff
 
 		CHECK_FOR_INTERRUPTS();
 		context_empty(input->scratch);
-		count = spill_read(side == &join->probe ? &join->part->probe : &join->part->build,
+		count = spill_read(side == &join->probe ? &join->spilled->probe : &join->spilled->build,
 						   vectors_to_fill(side), input->ncolumns);
 		MemoryContextSwitchTo(previous);
 	}
@@ -60,28 +60,30 @@ join_side_next(JoinBuild *join, JoinSide *side, Selection *keyed, RowIndex *buff
 
 /* Writes each of the rows in the side's vectors to the file that its key's word selects. */
 static void
-spill_rows(JoinBuild *join, JoinSide *side, JoinPart **parts, const Datum *words, Selection rows)
+spill_rows(JoinBuild *join, JoinSide *side, SpillBatch **batches, const Datum *words,
+		   Selection rows)
 {
-	RowIndex members[PARTS][BATCH_ROWS];
-	int counts[PARTS] = {0};
+	RowIndex members[SPILL_FANOUT][BATCH_ROWS];
+	int counts[SPILL_FANOUT] = {0};
 
 	for (int k = 0; k < rows.count; k++)
 	{
-		int i = hash_word(words[rows.rows[k]]) >> PART_BITS * (parts[0]->depth - 1) & (PARTS - 1);
+		int i = hash_word(words[rows.rows[k]]) >> SPILL_BITS * (batches[0]->depth - 1) &
+				(SPILL_FANOUT - 1);
 
 		members[i][counts[i]++] = rows.rows[k];
 	}
-	for (int i = 0; i < PARTS; i++)
+	for (int i = 0; i < SPILL_FANOUT; i++)
 	{
 		if (counts[i] > 0)
-			spill_write(side == &join->probe ? &parts[i]->probe : &parts[i]->build, join->files,
+			spill_write(side == &join->probe ? &batches[i]->probe : &batches[i]->build, join->files,
 						side->input->vectors, side->input->ncolumns,
 						(Selection){counts[i], members[i]});
 	}
 }
 
 static void
-split_buffered(JoinBuild *join, JoinPart **parts)
+split_buffered(JoinBuild *join, SpillBatch **batches)
 {
 	int ncolumns = join->build.input->ncolumns;
 	Vector **vectors = vectors_to_fill(&join->build);
@@ -91,14 +93,14 @@ split_buffered(JoinBuild *join, JoinPart **parts)
 	while ((count = rows_next_batch(&join->rows, NULL, join->rows.nrows, &done, vectors, ncolumns)))
 	{
 		CHECK_FOR_INTERRUPTS();
-		spill_rows(join, &join->build, parts, join->rows.columns[ncolumns].values + done - count,
+		spill_rows(join, &join->build, batches, join->rows.columns[ncolumns].values + done - count,
 				   first_rows(count));
 	}
 	context_empty(join->state);
 }
 
 static void
-split_side(JoinBuild *join, JoinSide *side, JoinPart **parts, MemoryContext scratch)
+split_side(JoinBuild *join, JoinSide *side, SpillBatch **batches, MemoryContext scratch)
 {
 	RowIndex buffer[BATCH_ROWS];
 	Selection rows;
@@ -106,7 +108,8 @@ split_side(JoinBuild *join, JoinSide *side, JoinPart **parts, MemoryContext scra
 
 	while ((count = join_side_next(join, side, &rows, buffer)) > 0)
 	{
-		spill_rows(join, side, parts, side->words, side == &join->probe ? first_rows(count) : rows);
+		spill_rows(join, side, batches, side->words,
+				   side == &join->probe ? first_rows(count) : rows);
 		context_empty(scratch);
 	}
 }
@@ -115,39 +118,39 @@ static void
 split_inputs(JoinBuild *join)
 {
 	MemoryContext scratch = MemoryContextSwitchTo(join->files);
-	JoinPart *parts[PARTS];
+	SpillBatch *batches[SPILL_FANOUT];
 	int64 total = 0;
 
-	for (int i = 0; i < PARTS; i++)
+	for (int i = 0; i < SPILL_FANOUT; i++)
 	{
-		parts[i] = palloc0(sizeof(JoinPart));
-		parts[i]->depth = join->part ? join->part->depth + 1 : 1;
-		join->waiting_parts = lappend(join->waiting_parts, parts[i]);
+		batches[i] = palloc0(sizeof(SpillBatch));
+		batches[i]->depth = join->spilled ? join->spilled->depth + 1 : 1;
+		join->waiting_batches = lappend(join->waiting_batches, batches[i]);
 	}
 	MemoryContextSwitchTo(scratch);
-	split_buffered(join, parts);
-	split_side(join, &join->build, parts, scratch);
-	split_side(join, &join->probe, parts, scratch);
+	split_buffered(join, batches);
+	split_side(join, &join->build, batches, scratch);
+	split_side(join, &join->probe, batches, scratch);
 
-	for (int i = 0; i < PARTS; i++)
-		total += parts[i]->build.nrows;
-	for (int i = 0; i < PARTS; i++)
-		parts[i]->is_final = parts[i]->depth == MAX_DEPTH || parts[i]->build.nrows == total;
-	join->nparts += PARTS;
+	for (int i = 0; i < SPILL_FANOUT; i++)
+		total += batches[i]->build.nrows;
+	for (int i = 0; i < SPILL_FANOUT; i++)
+		batches[i]->is_final = batches[i]->depth == MAX_DEPTH || batches[i]->build.nrows == total;
+	join->nbatches += SPILL_FANOUT;
 }
 
 bool
-join_next_part(JoinBuild *join)
+join_next_spill_batch(JoinBuild *join)
 {
-	if (join->part != NULL)
+	if (join->spilled != NULL)
 	{
-		spill_close(&join->part->probe);
-		spill_close(&join->part->build);
+		spill_close(&join->spilled->probe);
+		spill_close(&join->spilled->build);
 	}
-	if (join->waiting_parts == NIL)
+	if (join->waiting_batches == NIL)
 		return false;
-	join->part = llast(join->waiting_parts);
-	join->waiting_parts = list_delete_last(join->waiting_parts);
+	join->spilled = llast(join->waiting_batches);
+	join->waiting_batches = list_delete_last(join->waiting_batches);
 	return true;
 }
 
@@ -246,7 +249,7 @@ finish_table(JoinBuild *join)
 		if (join->is_shown[i])
 			join->coded[i] = code_column(&rows->columns[i], rows->nrows, join->state);
 	}
-	join->table.is_ready = join->part == NULL;
+	join->table.is_ready = join->spilled == NULL;
 }
 
 static bool
@@ -255,7 +258,7 @@ is_too_large(const JoinBuild *join)
 	return MemoryContextMemAllocated(join->state, true) +
 				   (Size) join->rows.nrows * TABLE_BYTES_PER_ROW >
 			   Max(get_hash_memory_limit(), MIN_BUILD_BYTES) &&
-		   (join->part == NULL || !join->part->is_final);
+		   (join->spilled == NULL || !join->spilled->is_final);
 }
 
 /* It empties the current memory context. */

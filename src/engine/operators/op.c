@@ -1,6 +1,6 @@
 /*
  * op.c
- *	  What all operators share: their making, and their lists of columns.
+ *	  What all operators share: their setup, and their lists of columns.
  */
 #include "postgres.h"
 

@@ -16,7 +16,7 @@ typedef enum Phase
 	PHASE_FETCH,
 	PHASE_PAIRS,
 	PHASE_SINGLES,
-	PHASE_NEXT_PART,
+	PHASE_NEXT_SPILL,
 	PHASE_END
 } Phase;
 
@@ -53,9 +53,9 @@ hash_join_table(const Op *join)
 }
 
 int64
-hash_join_parts(const Op *join)
+hash_join_spill_batches(const Op *join)
 {
-	return ((const HashJoinOp *) join)->join.nparts;
+	return ((const HashJoinOp *) join)->join.nbatches;
 }
 
 bool
@@ -65,9 +65,9 @@ hash_join_forget(Op *self, bool if_split)
 
 	if (if_split && join->table.is_ready)
 		return false;
-	while (join_next_part(join))
+	while (join_next_spill_batch(join))
 		continue;
-	join->part = NULL;
+	join->spilled = NULL;
 	join->table.is_ready = false;
 	context_empty(join->files);
 	op_rewind(join->build.input, ALL_ROWS);
@@ -97,8 +97,8 @@ static Phase
 prepare_table(HashJoinOp *op)
 {
 	if (!op->join.table.is_ready && !join_build(&op->join))
-		return PHASE_NEXT_PART;
-	return op->join.rows.nrows > 0 || keeps_unmatched(op) ? PHASE_FETCH : PHASE_NEXT_PART;
+		return PHASE_NEXT_SPILL;
+	return op->join.rows.nrows > 0 || keeps_unmatched(op) ? PHASE_FETCH : PHASE_NEXT_SPILL;
 }
 
 static Phase
@@ -107,7 +107,7 @@ fetch_batch(HashJoinOp *op)
 	Selection keyed;
 
 	if ((op->count = join_side_next(&op->join, &op->join.probe, &keyed, op->candidates)) == 0)
-		return PHASE_NEXT_PART;
+		return PHASE_NEXT_SPILL;
 	op->ncandidates =
 		join_table_probe(&op->join.table, op->join.probe.words, keyed, op->candidates, op->buckets);
 	op->candidate = 0;
@@ -255,7 +255,7 @@ hash_join_next(Op *self)
 		else if (op->phase == PHASE_SINGLES)
 			count = next_singles(op);
 		else
-			op->phase = join_next_part(&op->join) ? PHASE_BUILD : PHASE_END;
+			op->phase = join_next_spill_batch(&op->join) ? PHASE_BUILD : PHASE_END;
 	}
 	return count;
 }

@@ -78,20 +78,20 @@ join_weight(Op *self)
 static int
 take_positions(const JoinOp *join, Run *run, int room, Datum *positions)
 {
-	Run part = run_take(run, room);
+	Run piece = run_take(run, room);
 	int count = 0;
 
 	if (join->semijoin != NULL)
-		return semijoin_filter_select(join->semijoin, part, positions);
+		return semijoin_filter_select(join->semijoin, piece, positions);
 	if (!join->skips_duplicates)
 	{
-		for (uint32 position = part.start; position < part.end; position++)
+		for (uint32 position = piece.start; position < piece.end; position++)
 			positions[count++] = position;
 		return count;
 	}
 
-	/* Of equal codes, keep the last, since that test needs no memory of the part before. */
-	for (uint32 position = part.start; position < part.end; position++)
+	/* Of rows with equal codes keep the last, which needs nothing from the piece before. */
+	for (uint32 position = piece.start; position < piece.end; position++)
 	{
 		positions[count] = position;
 		count += position + 1 == run->end || column_word(join->prober.sort_codes, position) !=

@@ -1,8 +1,9 @@
 /*
  * op_merge.c
- *	  The union of the partitions, where placement is decided.  Fused, it is its
- *	  input.  Otherwise workers run that input, for this request or for the whole
- *	  batch of parameters at once, and it shows their rows.
+ *	  The union of the partitions, where placement is decided.  In a fused plan it
+ *	  passes its input's rows on.  Otherwise workers run that input, for this
+ *	  request or for the whole batch of parameters at once, and it shows their
+ *	  rows.
  */
 #include "postgres.h"
 
@@ -36,7 +37,7 @@ typedef struct MergeOp
 	int64 wanted;
 	MemoryContext state;
 	const char *cursor;		 /* in a reply */
-	const char *section_end; /* there comes the next section's header */
+	const char *section_end; /* where the next section's header is */
 	const char *end;
 
 	/* Where the time of a fused run is to be recorded, if anywhere */
@@ -159,7 +160,7 @@ place_request(MergeOp *merge)
 {
 	int64 weight = 0;
 
-	/* Weighing leaves the first step as its first call would, so the work is not lost. */
+	/* weight() does the work of the first call of next(), so that is not done twice. */
 	compute_hoisted(merge);
 	op_rewind(merge->op.input, merge->wanted);
 	if (weir_placement != PLACEMENT_FUSED && merge->first_step != NULL)

@@ -134,8 +134,9 @@ rows_up_to(const SortOp *sort, Selection selection, NullableDatum worst, RowInde
 }
 
 /*
- * Any "bound" rows give a threshold.  If ever better rows come, as for the latest events, those at
- * the batch's end give a far tighter one than those that are kept.
+ * The worst of any "bound" rows is a threshold that a wanted row must reach.  If the rows keep
+ * getting better, as when the latest events are wanted, the last rows of the batch give a far
+ * tighter one than the rows kept so far.
  */
 static Selection
 contenders(const SortOp *sort, int count, RowIndex *rows)

@@ -61,7 +61,9 @@ store_input(const StockInput *input, MemoryContext scratch)
 	op_rewind(input->plan, ALL_ROWS);
 	count = op_next(input->plan);
 
-	/* A sort below has taken its memory by now, and a tuplestore cannot be walked away from. */
+	/*
+	 * A sort below has taken its memory by now.  Giving up later would leak the tuplestore's files.
+	 */
 	input->plan->executable->may_give_up = false;
 	store = tuplestore_begin_heap(false, false, work_mem);
 	previous = MemoryContextSwitchTo(scratch);
@@ -177,7 +179,7 @@ run_query(StockOp *stock)
 	for (int i = 0; i < stock->ninputs; i++)
 		stock->inputs[i].relation->reldata = store_input(&stock->inputs[i], stock->op.scratch);
 
-	/* A running executor cannot be walked away from. */
+	/* Giving up would skip the cleanup of the running executor. */
 	stock->op.executable->may_give_up = false;
 	stock->result.nrows = 0;
 	if (!as_stock(stock->op.plan)->needs_input ||

@@ -1,6 +1,6 @@
 /*
  * probe.c
- *	  From keys to codes to runs, and by binary search to parts of runs.
+ *	  From keys to codes to runs, and by binary search to ranges within runs.
  */
 #include "postgres.h"
 
@@ -18,7 +18,7 @@ typedef struct Prefix
 	int length;
 } Prefix;
 
-/* Is true of a run's last rows only, or of none or all */
+/* A test that, once true of a row of a run, is true of all later rows */
 typedef bool (*RowTest)(BoundSearch *search, uint32 position, Datum operand);
 
 static void

@@ -1,6 +1,6 @@
 /*
  * semijoin_filter.c
- *	  Builds a request's bitmap of codes, and sifts runs through it.
+ *	  Builds a request's bitmap of codes, and filters runs with it.
  */
 #include "postgres.h"
 
@@ -84,7 +84,7 @@ void
 semijoin_filter_prepare(SemijoinFilter *semijoin, const Run *runs, int count)
 {
 	if (!semijoin->found)
-		semijoin->sifted = 0;
+		semijoin->tested = 0;
 	for (int row = 0; row < count; row++)
 	{
 		const BlockColumn *block;
@@ -99,14 +99,14 @@ semijoin_filter_prepare(SemijoinFilter *semijoin, const Run *runs, int count)
 		for (Size offset = 0;
 			 offset < Min((Size) rows * block->width / 8 + 64, PREFETCH_LINES * 64); offset += 64)
 			__builtin_prefetch(first + offset);
-		semijoin->sifted += rows;
+		semijoin->tested += rows;
 	}
 
 	if (!semijoin->found)
 		prober_find_runs(&semijoin->prober, 1, &semijoin->set);
 	semijoin->found = true;
 	if (!is_marked(semijoin) &&
-		semijoin->set.end - semijoin->set.start <= semijoin->sifted * MARKS_PER_SEARCH)
+		semijoin->set.end - semijoin->set.start <= semijoin->tested * MARKS_PER_SEARCH)
 		mark_set(semijoin);
 }
 
@@ -128,11 +128,11 @@ semijoin_filter_count(const SemijoinFilter *semijoin, Run run)
 		count += set_contains(semijoin, run_position(run, run.start));
 	while (run.start < run.end)
 	{
-		Run part = run_take(&run, BLOCK_ROWS - (run_position(run, run.start) & BLOCK_MASK));
+		Run piece = run_take(&run, BLOCK_ROWS - (run_position(run, run.start) & BLOCK_MASK));
 
 		count +=
-			block_count_marked(column_block(semijoin->codes, part.start), part.start & BLOCK_MASK,
-							   (int) (part.end - part.start), semijoin->bitmap);
+			block_count_marked(column_block(semijoin->codes, piece.start), piece.start & BLOCK_MASK,
+							   (int) (piece.end - piece.start), semijoin->bitmap);
 	}
 	return count;
 }

@@ -14,11 +14,11 @@
 typedef struct SemijoinFilter
 {
 	Prober prober;
-	const StoredColumn *codes; /* of the rows being sifted */
+	const StoredColumn *codes; /* of the rows being filtered */
 
 	bool found; /* "set" is this request's */
 	Run set;
-	int64 sifted; /* rows so far */
+	int64 tested; /* rows so far */
 	Run marked;	  /* the rows whose codes are in the bitmap */
 	uint32 *bitmap;
 	Code ncodes;
@@ -29,7 +29,7 @@ extern const Physical *semijoin_host(const Executable *executable, const JoinPla
 
 extern SemijoinFilter *semijoin_filter_create(Executable *executable, const JoinPlan *join);
 
-/* Call before sifting the given runs, and set "found" to false for each new request. */
+/* Call before filtering the given runs, and set "found" to false for each new request. */
 extern void semijoin_filter_prepare(SemijoinFilter *semijoin, const Run *runs, int count);
 
 extern int64 semijoin_filter_count(const SemijoinFilter *semijoin, Run run);

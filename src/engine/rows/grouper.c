@@ -12,7 +12,10 @@
 #define MAX_CELLS (1 << 21)
 #define PENDING PG_UINT32_MAX
 
-/* Clearing the array must be paid for by rows.  If it is not, the array rests for a while. */
+/*
+ * Each row pays for clearing so many cells of the array.  If the rows have not paid for a clearing,
+ * the array is not used for a while.
+ */
 #define CELLS_PER_ROW 32
 #define BATCHES_OFF 64
 

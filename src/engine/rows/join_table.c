@@ -125,7 +125,7 @@ join_table_probe(const JoinTable *shared, const uint64 *keys, Selection selectio
 	bool is_full = table.is_dense && table.nbuckets == table.nslots;
 	int count = 0;
 
-	/* That is how a foreign key finds a table that nothing has filtered. */
+	/* A dense table with every slot taken is usual when a foreign key joins an unfiltered table. */
 	for (; is_full && selection_is_whole(selection) && count < selection.count; count++)
 	{
 		if (unlikely(keys[count] - table.min >= table.nslots))

@@ -22,8 +22,8 @@ typedef struct Advance
 extern StatementVersion *version_advance(const StatementVersion *version, Advance *advance);
 
 /*
- * Tallies the large groups of a new build, from its TableVersions.  A group that
- * this misses, even by an error, is tallied when it first changes.
+ * Saves the aggregate states of a new build's large groups, from its TableVersions.  A group that
+ * this misses, even by an error, has its states saved when it first changes.
  */
 extern void version_prime(const StatementVersion *version, const List *tables);
 

@@ -99,13 +99,13 @@ patcher_row_code(const Patcher *patcher, const RowBuffer *rows, uint32 row)
 }
 
 Vector *
-patcher_read_column(const Patcher *patcher, Run part, int column)
+patcher_read_column(const Patcher *patcher, Run piece, int column)
 {
 	Vector *positions = patcher->vectors[code_column(patcher)];
-	int count = (int) (part.end - part.start);
+	int count = (int) (piece.end - piece.start);
 
 	for (int row = 0; row < count; row++)
-		positions->values[row] = part.start + row;
+		positions->values[row] = piece.start + row;
 	column_read(&patcher->synopsis->rows.columns[column], positions, first_rows(count),
 				patcher->vectors[column]);
 	return patcher->vectors[column];
@@ -116,12 +116,12 @@ patcher_read_run(const Patcher *patcher, Run run, RowBuffer *rows)
 {
 	while (run.start < run.end)
 	{
-		Run part = run_take(&run, BATCH_ROWS);
+		Run piece = run_take(&run, BATCH_ROWS);
 
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < code_column(patcher); i++)
-			(void) patcher_read_column(patcher, part, i);
-		rows_append(rows, patcher->vectors, first_rows((int) (part.end - part.start)));
+			(void) patcher_read_column(patcher, piece, i);
+		rows_append(rows, patcher->vectors, first_rows((int) (piece.end - piece.start)));
 	}
 }
 
@@ -133,7 +133,7 @@ patcher_add_removal(const Patcher *patcher, RowBuffer *rows, Code code, uint32 p
 	rows->columns[sign_column(patcher)].values[rows->nrows - 1] = Int64GetDatum(-1);
 }
 
-/* Executables count on uniqueness, so its end must make them be made anew. */
+/* Executables rely on a synopsis being unique, so they must be made again once it is not. */
 static void
 check_uniqueness(const Patcher *patcher, const RowBuffer *rows, const uint32 *order, uint32 count)
 {

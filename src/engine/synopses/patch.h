@@ -33,7 +33,7 @@ extern void patcher_add_removal(const Patcher *patcher, RowBuffer *rows, Code co
 extern Code patcher_row_code(const Patcher *patcher, const RowBuffer *rows, uint32 row);
 
 /* One column of at most a batch of consecutive positions */
-extern Vector *patcher_read_column(const Patcher *patcher, Run part, int column);
+extern Vector *patcher_read_column(const Patcher *patcher, Run piece, int column);
 
 /* Adds and takes away the rows, each in its key's run */
 extern void patch_signed(const Patcher *patcher, const RowBuffer *rows, uint64 sequence);

@@ -11,17 +11,20 @@
 #include "engine/driver.h"
 #include "storage/table_version.h"
 
-/* A message may read so many rows for each that the statement holds, and so many more. */
+/*
+ * Following a message may read WORK_FOR_A_ROW rows for each that the statement holds, plus
+ * MIN_WORK.
+ */
 #define WORK_FOR_A_ROW 4
 #define MIN_WORK 1000000
 
 static List *
-compile_parts(const Program *program, List *parts, const Contents *contents)
+compile_subprograms(const Program *program, List *subprograms, const Contents *contents)
 {
 	List *executables = NIL;
 	ListCell *cell;
 
-	foreach(cell, parts)
+	foreach(cell, subprograms)
 		executables = lappend(executables, executable_for_loader(program, lfirst(cell), contents));
 	return executables;
 }
@@ -57,8 +60,8 @@ refiller_init(Refiller *refiller, const Program *program, const Patcher *patcher
 
 	*refiller = (Refiller){.patcher = patcher, .plan = plan, .context = CurrentMemoryContext};
 	refiller->refill = executable_for_loader(program, plan->refill, patcher->contents);
-	refiller->finders = compile_parts(program, plan->finders, patcher->contents);
-	refiller->delta_queries = compile_parts(program, plan->delta_queries, patcher->contents);
+	refiller->finders = compile_subprograms(program, plan->finders, patcher->contents);
+	refiller->delta_queries = compile_subprograms(program, plan->delta_queries, patcher->contents);
 	key_codec_init(&refiller->codec, plan->part_keys, false);
 	saved_states_init(&refiller->saved_states, patcher->synopsis, patcher->region, &refiller->codec,
 					  refiller->refill->fed);
@@ -149,9 +152,12 @@ changes_any(List *inputs, List *tables)
 	return false;
 }
 
-/* Table by table, and removals first, so that each step leaves a join that could have been. */
+/*
+ * Table by table, and removals first, so that after each step the states are those of a join of
+ * some real contents of the tables.
+ */
 static void
-move_rows(Refiller *refiller, SignedInputs inputs, uint64 sequence)
+run_delta_queries(Refiller *refiller, SignedInputs inputs, uint64 sequence)
 {
 	SavedStates *saved_states = &refiller->saved_states;
 	ListCell *cell;
@@ -260,19 +266,19 @@ find_marked_rows(const Refiller *refiller, Code code, RowBuffer *rows, uint64 se
 
 	while (run.start < run.end)
 	{
-		Run part = run_take(&run, BATCH_ROWS);
+		Run piece = run_take(&run, BATCH_ROWS);
 		Vector *markers[MAX_KEY_COLUMNS];
 		Code found[BATCH_ROWS];
 
 		CHECK_FOR_INTERRUPTS();
 		for (int i = 0; i < list_length(refiller->plan->markers); i++)
 			markers[i] =
-				patcher_read_column(patcher, part, list_nth_int(refiller->plan->markers, i));
-		key_table_lookup(&refiller->seen, &refiller->codec, markers, (int) (part.end - part.start),
-						 found);
-		for (uint32 position = part.start; position < part.end; position++)
+				patcher_read_column(patcher, piece, list_nth_int(refiller->plan->markers, i));
+		key_table_lookup(&refiller->seen, &refiller->codec, markers,
+						 (int) (piece.end - piece.start), found);
+		for (uint32 position = piece.start; position < piece.end; position++)
 		{
-			if (found[position - part.start] != NO_CODE)
+			if (found[position - piece.start] != NO_CODE)
 				patcher_add_removal(patcher, rows, code, position);
 		}
 	}
@@ -326,7 +332,7 @@ refiller_apply(Refiller *refiller, SignedInputs inputs, uint64 sequence)
 	if (refiller->plan->upkeep == UPKEEP_RECOMPUTE)
 		note_only_key(refiller);
 
-	move_rows(refiller, inputs, sequence);
+	run_delta_queries(refiller, inputs, sequence);
 	if (refiller->plan->upkeep == UPKEEP_REFILL)
 		compute_parts(refiller, NULL, sequence);
 	else if (refiller->keys.nrows > 0)

@@ -42,7 +42,7 @@ extern void refiller_init(Refiller *refiller, const Program *program, const Patc
 /* The synopses that it probes must have had the message already.  Returns the rows read. */
 extern int64 refiller_apply(Refiller *refiller, SignedInputs inputs, uint64 sequence);
 
-/* Saves the saved states of the parts that a sample, given as added rows, reaches */
+/* Saves the aggregate states of the parts that a sample, given as added rows, reaches */
 extern void refiller_prime(Refiller *refiller, SignedInputs sample, uint64 sequence);
 
 #endif

@@ -34,7 +34,7 @@ typedef struct SavedStateRequest
 	uint32 nchanges;
 	bool lacks_input;  /* reading it would give wrong rows */
 	StringInfo result; /* if not NULL, gets the state that is worth saving */
-	StateSpace *space; /* for the large parts of that state */
+	StateSpace *space; /* for the large pieces of that state */
 } SavedStateRequest;
 
 /* One loader's index of them */

@@ -110,12 +110,12 @@ add_rows(Rope *rope, Run rows)
 {
 	while (rows.start < rows.end)
 	{
-		Run part = run_take(&rows, PG_UINT32_MAX);
+		Run piece = run_take(&rows, PG_UINT32_MAX);
 		RopePiece *last = &rope->pieces[rope->npieces];
-		uint32 length = last->index + (part.end - part.start);
+		uint32 length = last->index + (piece.end - piece.start);
 
-		if (rope->npieces == 0 || last[-1].position + (last->index - last[-1].index) != part.start)
-			rope->pieces[rope->npieces++].position = part.start;
+		if (rope->npieces == 0 || last[-1].position + (last->index - last[-1].index) != piece.start)
+			rope->pieces[rope->npieces++].position = piece.start;
 		rope->pieces[rope->npieces] = (RopePiece){length, 0};
 	}
 }
@@ -146,7 +146,10 @@ apply_edits(Splicer *splicer)
 	}
 	add_rows(rope, old);
 
-	/* Every version's rope stays, so this keeps them all together in proportion to the run. */
+	/*
+	 * Old versions' ropes are never freed, so this limit keeps their total size in proportion to
+	 * the run.
+	 */
 	length = rope->pieces[rope->npieces].index;
 	if (rope->npieces > Max(2 * sqrt(length), MIN_PIECE_LIMIT))
 		report_unpatchable("a run is in too many pieces");
@@ -178,7 +181,10 @@ rows_to_widen(Splicer *splicer, uint32 index)
 	return widened;
 }
 
-/* Writes the row looked for, and those that it widens.  One more on each side lends its values. */
+/*
+ * Writes the row looked for, and those that it widens.  One more row on each side is read, to start
+ * the running columns from.
+ */
 static void
 add_with_running_columns(Splicer *splicer)
 {

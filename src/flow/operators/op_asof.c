@@ -10,7 +10,7 @@
 #include "flow/stateful.h"
 
 static const Row *
-partner_of(const StatefulOp *self, const Row *left, const Partition *rights)
+partner_of(const StatefulOp *self, const Row *left, const KeyRows *rights)
 {
 	return row_present(store_seek(self->stores[RIGHT], rights, row_time(self->stores[LEFT], left),
 								  as_symmetric_join(self->op.plan)->is_strict),
@@ -24,10 +24,12 @@ emit_pair(StatefulOp *self, const Row *left, const Row *right, int64 times)
 		stateful_emit(self, left, right, times, 0);
 }
 
-/* The row has just come or gone.  It takes its left rows from the next one, or leaves them to it.
+/*
+ * A right row has just come or gone.  The left rows that it is nearest to change partners, between
+ * it and the next right row.
  */
 static void
-move_partners(StatefulOp *self, const Row *right, const Partition *lefts, int sign)
+move_partners(StatefulOp *self, const Row *right, const KeyRows *lefts, int sign)
 {
 	const Store *store = self->stores[LEFT];
 	bool is_strict = as_symmetric_join(self->op.plan)->is_strict;
@@ -36,7 +38,7 @@ move_partners(StatefulOp *self, const Row *right, const Partition *lefts, int si
 	const Row *end = store_seek(store, lefts, row_time(self->stores[RIGHT], right), !is_strict);
 	const Row *left =
 		previous ? store_seek(store, lefts, row_time(self->stores[RIGHT], previous), !is_strict) :
-				   partition_end(lefts, BEFORE);
+				   key_rows_end(lefts, BEFORE);
 
 	for (; left != NULL && left != end; left = row_step(left, AFTER))
 	{
@@ -51,8 +53,8 @@ join_batch(StatefulOp *self, int side, int count)
 	Store *store = self->stores[side];
 	const Vector *signs = op_vector(self->inputs[side], self->flow->sign);
 	const Vector *times = store->vectors[store->sorter.keys[0].column];
-	Partition *own[BATCH_ROWS];
-	Partition *others[BATCH_ROWS];
+	KeyRows *own[BATCH_ROWS];
+	KeyRows *others[BATCH_ROWS];
 
 	store_enter(store, store->key_vectors, count, own);
 	store_find(self->stores[!side], store->key_vectors, count, others);

@@ -1,6 +1,6 @@
 /*
  * op_consolidate.c
- *	  Gives a step's net changes: rows that came and went again cancel out.
+ *	  Consolidates a step's changes: rows that came and went again cancel out.
  *	  Those that go are first, which suits a unique index.
  */
 #include "postgres.h"

@@ -38,7 +38,7 @@ reach_from(const FramePlan *plan, const Store *store, Row *changed, Side side)
 	int64 rows = 0;
 
 	if (plan->is_unbounded)
-		return partition_end(changed->partition, side);
+		return key_rows_end(changed->key_rows, side);
 	for (Row *next; (next = row_step(end, side)) != NULL; end = next)
 	{
 		if (rows >= plan->rows &&
@@ -112,8 +112,8 @@ trim_partition(Store *store, Row *settled)
 		return;
 	if (plan->rows > 0)
 		kept = reach_from(plan, store, settled, BEFORE);
-	for (const Partition *partition = settled->partition;
-		 (first = partition_end(partition, BEFORE)) != kept;)
+	for (const KeyRows *key_rows = settled->key_rows;
+		 (first = key_rows_end(key_rows, BEFORE)) != kept;)
 		store_drop(store, first);
 }
 

@@ -3,7 +3,7 @@
  *	  Keeps grouped aggregates current.
  *
  * A group's row holds its results and its states, and counts its inputs in
- * "extra".  Aggregators live for one step: they take the states of the groups
+ * "inputs".  Aggregators live for one step: they take the states of the groups
  * that it touches, in that order, and give them back at its end.
  */
 #include "postgres.h"
@@ -29,7 +29,7 @@ typedef struct GroupOp
 	MemoryContext step;
 	RowBuffer firsts;
 	int64 *sizes;
-	Partition **sides;
+	KeyRows **sides;
 	int capacity;
 	RowBuffer repeated; /* the inner plan's output */
 	uint32 *repeated_row;
@@ -43,7 +43,7 @@ begin_step(GroupOp *group)
 	group->capacity = BATCH_ROWS;
 	group->sizes = MemoryContextAlloc(group->step, sizeof(int64) * group->capacity);
 	group->sides =
-		MemoryContextAlloc(group->step, sizeof(Partition *) * group->capacity * group->nsides);
+		MemoryContextAlloc(group->step, sizeof(KeyRows *) * group->capacity * group->nsides);
 	for (int i = 0; i < group->ncalls; i++)
 	{
 		if (group->calls[i].aggregator != NULL)
@@ -52,25 +52,25 @@ begin_step(GroupOp *group)
 }
 
 static void
-take_up_group(GroupOp *group, const Partition *partition)
+take_up_group(GroupOp *group, const KeyRows *key_rows)
 {
 	const Store *store = group->base.stores[0];
-	const Row *old = (const Row *) partition->root;
+	const Row *old = (const Row *) key_rows->root;
 
-	if ((int) partition->slot == group->capacity)
+	if ((int) key_rows->slot == group->capacity)
 	{
 		group->capacity *= 2;
 		group->sizes = repalloc_huge(group->sizes, sizeof(int64) * group->capacity);
 		group->sides =
-			repalloc_huge(group->sides, sizeof(Partition *) * group->capacity * group->nsides);
+			repalloc_huge(group->sides, sizeof(KeyRows *) * group->capacity * group->nsides);
 	}
-	group->sizes[partition->slot] = old ? old->extra : 0;
-	memset(&group->sides[(Size) partition->slot * group->nsides], 0,
-		   sizeof(Partition *) * group->nsides);
+	group->sizes[key_rows->slot] = old ? old->inputs : 0;
+	memset(&group->sides[(Size) key_rows->slot * group->nsides], 0,
+		   sizeof(KeyRows *) * group->nsides);
 	for (const StoredCall *call = group->calls; call < group->calls + group->ncalls; call++)
 	{
 		if (call->aggregator != NULL)
-			stored_call_load(call, partition->slot + 1, store, old);
+			stored_call_load(call, key_rows->slot + 1, store, old);
 	}
 }
 
@@ -79,33 +79,33 @@ static void
 keep_rows(GroupOp *group, Store *store, int side, const Vector *value, const Code *groups,
 		  const int8 *signs, int count)
 {
-	Partition *partitions[BATCH_ROWS];
+	KeyRows *key_rows_of[BATCH_ROWS];
 
-	store_enter(store, store->key_vectors, count, partitions);
+	store_enter(store, store->key_vectors, count, key_rows_of);
 	for (int row = 0; row < count; row++)
 	{
-		group->sides[(Size) (groups[row] - 1) * group->nsides + side] = partitions[row];
+		group->sides[(Size) (groups[row] - 1) * group->nsides + side] = key_rows_of[row];
 		if (value == NULL || !vector_is_null(value, row))
-			(void) stateful_change(store, partitions[row], row, signs[row]);
+			(void) stateful_change(store, key_rows_of[row], row, signs[row]);
 	}
 }
 
 /* What the group shows in a passed column, as far as the step has come */
 static NullableDatum
-passed_value(const GroupOp *group, const Partition *partition, int column)
+passed_value(const GroupOp *group, const KeyRows *key_rows, int column)
 {
-	const Row *old = (const Row *) partition->root;
+	const Row *old = (const Row *) key_rows->root;
 
 	if (old == NULL)
-		return buffered_value(&group->firsts.columns[column], partition->slot);
+		return buffered_value(&group->firsts.columns[column], key_rows->slot);
 	return (NullableDatum){old->values[column], row_nulls(group->base.stores[0], old)[column]};
 }
 
 static void
-show_spelling(const GroupOp *group, const Partition *partition)
+show_spelling(const GroupOp *group, const KeyRows *key_rows)
 {
 	for (int i = 0; i < group->npassed; i++)
-		group->spellings->shown[i] = passed_value(group, partition, i);
+		group->spellings->shown[i] = passed_value(group, key_rows, i);
 }
 
 /* Returns how many rows of the batch there was room for. */
@@ -127,29 +127,29 @@ add_batch(GroupOp *group, int count)
 {
 	Store *store = group->base.stores[0];
 	const Vector *sign_vector = op_vector(group->base.op.input, group->base.flow->sign);
-	Partition *partitions[BATCH_ROWS];
+	KeyRows *key_rows_of[BATCH_ROWS];
 	Code groups[BATCH_ROWS];
 	int8 signs[BATCH_ROWS];
 	RowIndex firsts[BATCH_ROWS];
 	int nfirsts = 0;
 	int side = 0;
 
-	store_enter(store, group->keys, count, partitions);
+	store_enter(store, group->keys, count, key_rows_of);
 	for (int row = 0; row < count; row++)
 	{
-		if (partitions[row]->step != store->step && store_touch(store, partitions[row]))
+		if (key_rows_of[row]->step != store->step && store_touch(store, key_rows_of[row]))
 		{
-			take_up_group(group, partitions[row]);
+			take_up_group(group, key_rows_of[row]);
 			firsts[nfirsts++] = (RowIndex) row;
 		}
-		groups[row] = partitions[row]->slot + 1;
+		groups[row] = key_rows_of[row]->slot + 1;
 		signs[row] = (int8) sign_at(sign_vector, row);
 		group->sizes[groups[row] - 1] += signs[row];
 	}
 	rows_append(&group->firsts, group->passed, (Selection){nfirsts, firsts});
 	for (int row = 0; group->spellings != NULL && row < count; row++)
 	{
-		show_spelling(group, partitions[row]);
+		show_spelling(group, key_rows_of[row]);
 		spellings_count(group->spellings, group->passed, row, signs[row]);
 	}
 
@@ -179,13 +179,13 @@ repeat_calls(GroupOp *group)
 
 	for (int slot = 0; slot < ntouched; slot++)
 	{
-		const Partition *rows = group->sides[(Size) (slot + 1) * group->nsides - 1];
+		const KeyRows *rows = group->sides[(Size) (slot + 1) * group->nsides - 1];
 
-		for (const Row *row = partition_end(rows, BEFORE); row != NULL; row = row_step(row, AFTER))
+		for (const Row *row = key_rows_end(rows, BEFORE); row != NULL; row = row_step(row, AFTER))
 			stateful_emit(group->replay, row, NULL, row->count, slot);
 	}
 
-	/* A group that has no rows left reads another's results, and drops them. */
+	/* A group that has no rows left points at another's results, which are never shown. */
 	group->repeated_row = MemoryContextAllocZero(group->step, sizeof(uint32) * ntouched);
 	rows_init(&group->repeated, group->step, inner->vectors, inner->ncolumns);
 	for (op_rewind(inner, ALL_ROWS); (count = op_next(inner)) > 0;)
@@ -253,63 +253,65 @@ has_same_results(const GroupOp *group, const Row *old, const Row *new)
 	return true;
 }
 
-/* Where no row goes, the count would only tell how the input was sliced, and so tell equal states
- * apart. */
+/*
+ * If rows only come, it matters only whether the group has any.  The exact count would depend on
+ * how the input was aggregated in slices, and would make equal states look different.
+ */
 static int64
-stored_size(const GroupOp *group, const Partition *partition)
+stored_size(const GroupOp *group, const KeyRows *key_rows)
 {
-	int64 size = group->sizes[partition->slot];
+	int64 size = group->sizes[key_rows->slot];
 
 	return as_group(group->base.op.plan)->only_adds ? Min(size, 1) : size;
 }
 
 static void
-update_final_group(GroupOp *group, Partition *partition, int row)
+update_final_group(GroupOp *group, KeyRows *key_rows, int row)
 {
 	Store *store = group->base.stores[0];
 	bool is_due = store_input_settles(store, row) <= group->base.flow->watermark;
 
-	if (is_alive(group, (int) partition->slot) && !is_due)
+	if (is_alive(group, (int) key_rows->slot) && !is_due)
 	{
-		store_replace(store, partition, row)->extra = stored_size(group, partition);
+		store_replace(store, key_rows, row)->inputs = stored_size(group, key_rows);
 		return;
 	}
-	if (partition->root != NULL)
-		store_set_count(store, (Row *) partition->root, 0);
-	if (is_alive(group, (int) partition->slot))
+	if (key_rows->root != NULL)
+		store_set_count(store, (Row *) key_rows->root, 0);
+	if (is_alive(group, (int) key_rows->slot))
 		stateful_emit(&group->base, stateful_change_side(&group->base, 0, NULL, row, 1), NULL, 1,
 					  0);
 }
 
 static void
-update_group(GroupOp *group, Partition *partition, int row)
+update_group(GroupOp *group, KeyRows *key_rows, int row)
 {
 	Store *store = group->base.stores[0];
-	Row *old = (Row *) partition->root;
+	Row *old = (Row *) key_rows->root;
 	Row *new = NULL;
 	bool is_respelled = false;
 
 	if (group->spellings != NULL)
 	{
-		show_spelling(group, partition);
-		is_respelled = spellings_choose(group->spellings, group->sizes[partition->slot]);
+		show_spelling(group, key_rows);
+		is_respelled = spellings_choose(group->spellings, group->sizes[key_rows->slot]);
 	}
 	for (int i = 0; i < group->npassed; i++)
 	{
 		NullableDatum value =
-			is_respelled ? group->spellings->shown[i] : passed_value(group, partition, i);
+			is_respelled ? group->spellings->shown[i] : passed_value(group, key_rows, i);
 
 		vector_put(store->vectors[i], row, value.value, value.isnull);
 	}
 	if (store->keeps_settled)
 	{
-		update_final_group(group, partition, row);
+		update_final_group(group, key_rows, row);
 		return;
 	}
-	if (is_alive(group, (int) partition->slot))
+	if (is_alive(group, (int) key_rows->slot))
 	{
-		new = store_replace(store, partition, row);
-		new->extra = stored_size(group, partition);
+		new = store_replace(store, key_rows, row);
+		new->inputs = stored_size(group, key_rows);
 	}
 	else if (old != NULL)
 		store_set_count(store, old, 0);
@@ -328,11 +330,11 @@ end_step(GroupOp *group)
 	/* Without keys there is one group, even of no rows. */
 	if (store->nkeys == 0 && store->nrows == 0 && store->touched == NIL)
 	{
-		Partition *partition;
+		KeyRows *key_rows;
 
-		store_enter(store, NULL, 1, &partition);
-		(void) store_touch(store, partition);
-		take_up_group(group, partition);
+		store_enter(store, NULL, 1, &key_rows);
+		(void) store_touch(store, key_rows);
+		take_up_group(group, key_rows);
 	}
 	if (group->rows != NULL && store->touched != NIL)
 		repeat_calls(group);
@@ -404,7 +406,7 @@ group_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	if (shape->keys != NIL)
 		group->spellings = spellings_create(&group->base, group->base.stores[0], group->npassed);
 
-	/* All its keys and results, so that it is the same part whichever of them a query uses */
+	/* Show all keys and results, so that queries that use different ones can share it. */
 	shown = bms_union(needed, shape_columns(shape));
 	foreach(cell, details->calls)
 		shown = bms_add_member(shown, ((GroupCall *) lfirst(cell))->result);

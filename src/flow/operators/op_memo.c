@@ -20,9 +20,9 @@ static void
 forget_outputs(MemoOp *memo, const Row *input)
 {
 	Store *outputs = memo->outputs;
-	Partition *partition = store_enter_like(outputs, memo->inputs, input);
+	KeyRows *key_rows = store_enter_like(outputs, memo->inputs, input);
 
-	for (Row *row = partition_end(partition, BEFORE); row != NULL; row = row_step(row, AFTER))
+	for (Row *row = key_rows_end(key_rows, BEFORE); row != NULL; row = row_step(row, AFTER))
 		store_set_count(outputs, row, 0);
 }
 
@@ -35,7 +35,7 @@ look_up_again(MemoOp *memo)
 
 	foreach(cell, memo->inputs->touched)
 	{
-		const Row *row = partition_end(lfirst(cell), BEFORE);
+		const Row *row = key_rows_end(lfirst(cell), BEFORE);
 
 		CHECK_FOR_INTERRUPTS();
 		for (forget_outputs(memo, row); row != NULL; row = row_step(row, AFTER))
@@ -43,11 +43,11 @@ look_up_again(MemoOp *memo)
 	}
 	for (op_rewind(memo->inner, ALL_ROWS); (count = op_next(memo->inner)) > 0;)
 	{
-		Partition *partitions[BATCH_ROWS];
+		KeyRows *key_rows_of[BATCH_ROWS];
 
-		store_enter(outputs, outputs->key_vectors, count, partitions);
+		store_enter(outputs, outputs->key_vectors, count, key_rows_of);
 		for (int row = 0; row < count; row++)
-			(void) stateful_try_change(outputs, partitions[row], row, 1);
+			(void) stateful_try_change(outputs, key_rows_of[row], row, 1);
 	}
 	stateful_emit_changes(&memo->base, RIGHT);
 }

@@ -154,7 +154,7 @@ end_of_peers(const Store *store, Row *row, Side side)
 }
 
 static void
-run_version(RunningOp *running, Row *first, const Row *checkpoint, Partition *checkpoints, int sign)
+run_version(RunningOp *running, Row *first, const Row *checkpoint, KeyRows *checkpoints, int sign)
 {
 	resume_from(running, checkpoint);
 	for (Row *end; first != NULL; first = end)
@@ -178,12 +178,12 @@ run_partition(RunningOp *running, Row *changed)
 {
 	Store *store = running->checkpoints;
 	Row *first = end_of_peers(running->base.stores[0], changed, BEFORE);
-	Partition *checkpoints = store_enter_like(store, running->base.stores[0], first);
+	KeyRows *checkpoints = store_enter_like(store, running->base.stores[0], first);
 	const Row *checkpoint;
 
 	show_place(running, first);
 	checkpoint = store_seek_before_input(store, checkpoints);
-	for (Row *stale = checkpoint ? row_step(checkpoint, AFTER) : partition_end(checkpoints, BEFORE);
+	for (Row *stale = checkpoint ? row_step(checkpoint, AFTER) : key_rows_end(checkpoints, BEFORE);
 		 stale != NULL; stale = row_step(stale, AFTER))
 		store_set_count(store, stale, 0);
 	run_version(running, first, checkpoint, checkpoints, -1);

@@ -47,8 +47,8 @@ compare_slices(const void *a, const void *b, void *store)
 	const Row *left = lfirst((const ListCell *) a);
 	const Row *right = lfirst((const ListCell *) b);
 
-	if (left->partition != right->partition)
-		return left->partition->slot < right->partition->slot ? -1 : 1;
+	if (left->key_rows != right->key_rows)
+		return left->key_rows->slot < right->key_rows->slot ? -1 : 1;
 	return store_compare(store, left, right);
 }
 
@@ -86,13 +86,13 @@ store_combined(SessionOp *session)
 
 	for (op_rewind(session->inner, ALL_ROWS); (count = op_next(session->inner)) > 0;)
 	{
-		Partition *partitions[BATCH_ROWS];
+		KeyRows *key_rows_of[BATCH_ROWS];
 
 		for (int i = 0; i < store->ncolumns; i++)
 			vector_gather(store->vectors[i], session->combined[i], every_row, count);
-		store_enter(store, store->key_vectors, count, partitions);
+		store_enter(store, store->key_vectors, count, key_rows_of);
 		for (int row = 0; row < count; row++)
-			(void) stateful_try_change(store, partitions[row], row, 1);
+			(void) stateful_try_change(store, key_rows_of[row], row, 1);
 	}
 }
 

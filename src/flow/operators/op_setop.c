@@ -1,7 +1,8 @@
 /*
  * op_setop.c
  *	  EXCEPT ALL and INTERSECT ALL, over the union of their sides.  A stored row
- *	  counts its equals, and in "extra" those of them that are from the right.
+ *	  counts its equals, and in "right_copies" those of them that are from the
+ *	  right.
  */
 #include "postgres.h"
 
@@ -22,22 +23,22 @@ copies_shown(const StatefulOp *self, int64 all, int64 right)
 
 /* Replaces the stored row if no row of the left side is written like it any more */
 static void
-respell(StatefulOp *self, Partition *partition)
+respell(StatefulOp *self, KeyRows *key_rows)
 {
 	Spellings *spellings = ((SetOperator *) self)->spellings;
 	Store *store = self->stores[0];
-	Row *old = (Row *) partition->root;
-	int64 copies = copies_shown(self, old->count, old->extra);
+	Row *old = (Row *) key_rows->root;
+	int64 copies = copies_shown(self, old->count, old->right_copies);
 	Row *new;
 
 	spellings_show_row(spellings, store, old);
-	if (!spellings_choose(spellings, old->count - old->extra))
+	if (!spellings_choose(spellings, old->count - old->right_copies))
 		return;
 	for (int i = 0; i < store->ncolumns; i++)
 		vector_put(store->vectors[i], 0, spellings->shown[i].value, spellings->shown[i].isnull);
-	new = store_replace(store, partition, 0);
+	new = store_replace(store, key_rows, 0);
 	store_set_count(store, new, old->count);
-	new->extra = old->extra;
+	new->right_copies = old->right_copies;
 	stateful_emit(self, old, NULL, -copies, 0);
 	stateful_emit(self, new, NULL, copies, 0);
 }
@@ -50,7 +51,7 @@ setop_advance(StatefulOp *self)
 	const Vector *signs = op_vector(self->op.input, self->flow->sign);
 	const Vector *sides =
 		op_vector(self->op.input, as_set_operation(self->op.plan)->side->varattno);
-	Partition *partitions[BATCH_ROWS];
+	KeyRows *key_rows_of[BATCH_ROWS];
 	int count;
 	ListCell *cell;
 
@@ -58,7 +59,7 @@ setop_advance(StatefulOp *self)
 		return false;
 	if ((count = op_next(self->op.input)) == 0)
 	{
-		/* Only now, since that overwrites the input's vectors. */
+		/* This comes last, since it overwrites the input's vectors. */
 		foreach(cell, store->touched)
 		{
 			CHECK_FOR_INTERRUPTS();
@@ -67,23 +68,23 @@ setop_advance(StatefulOp *self)
 		self->phase++;
 		return true;
 	}
-	store_enter(store, store->key_vectors, count, partitions);
+	store_enter(store, store->key_vectors, count, key_rows_of);
 	for (int row = 0; row < count; row++)
 	{
 		int sign = sign_at(signs, row);
-		Row *stored = stateful_change(store, partitions[row], row, sign);
-		int64 before = copies_shown(self, stored->count - sign, stored->extra);
+		Row *stored = stateful_change(store, key_rows_of[row], row, sign);
+		int64 before = copies_shown(self, stored->count - sign, stored->right_copies);
 		int side = DatumGetInt32(sides->values[row]);
 
-		stored->extra += sign * side;
+		stored->right_copies += sign * side;
 		if (spellings != NULL && side == LEFT)
 		{
-			(void) store_touch(store, partitions[row]);
+			(void) store_touch(store, key_rows_of[row]);
 			spellings_show_row(spellings, store, stored);
 			spellings_count(spellings, store->vectors, row, sign);
 		}
-		stateful_emit(self, stored, NULL, copies_shown(self, stored->count, stored->extra) - before,
-					  0);
+		stateful_emit(self, stored, NULL,
+					  copies_shown(self, stored->count, stored->right_copies) - before, 0);
 	}
 	return true;
 }

@@ -108,7 +108,7 @@ read_columns(const SourceOp *source, const RowIndex *rows, int count)
 		if (attribute > 0)
 			block_read(kernels, &reader->open.columns[attribute - 1], chosen, vector);
 
-		/* A row that goes must equal the one that came, and its offset in the queue would not. */
+		/* A row that goes must equal the one that came, so offsets in a queue are not shown. */
 		for (int k = 0; attribute <= 0 && k < count; k++)
 			vector->values[k] = attribute == SIGN_COLUMN || is_signed ? 1 : reader->start + rows[k];
 	}

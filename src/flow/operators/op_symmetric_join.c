@@ -2,10 +2,10 @@
  * op_symmetric_join.c
  *	  Joins two changing inputs, keeping the rows of both.
  *
- * The right's changes meet the left as it was, then the left's meet the right
- * as it is.  Except in an inner join, a left row counts its partners in
- * "extra".  A row settles once no change of the other side can match it, so if
- * it goes after that, there is nothing to take out of its store.
+ * The right's changes meet the left as it was, then the left's meet the right as
+ * it is.  Except in an inner join, a left row counts its partners in "matches".  A
+ * row settles once no change of the other side can match it, so if it goes after
+ * that, there is nothing to take out of its store.
  */
 #include "postgres.h"
 
@@ -57,12 +57,14 @@ accept_pair(SymmetricJoinOp *join, const Candidate *match)
 		join->partners[match->row] += others;
 	else if (join->type != JOIN_INNER)
 	{
-		if (left->extra == (sign < 0))
+		bool is_first_or_last_match = left->matches == (sign > 0 ? 0 : 1);
+
+		if (is_first_or_last_match)
 		{
 			emit_alone(join, left, sign < 0, -others);
 			emit_alone(join, left, sign > 0, others);
 		}
-		store_set_extra(join->base.stores[LEFT], left, left->extra + sign);
+		store_set_extra(join->base.stores[LEFT], left, left->matches + sign);
 	}
 }
 
@@ -91,7 +93,7 @@ test_candidates(SymmetricJoinOp *join)
 }
 
 static void
-gather_candidates(SymmetricJoinOp *join, Row *own, int row, const Partition *partition)
+gather_candidates(SymmetricJoinOp *join, Row *own, int row, const KeyRows *key_rows)
 {
 	const Store *other = join->base.stores[!join->side];
 	const Band *band = as_symmetric_join(join->base.op.plan)->bands[join->side];
@@ -106,8 +108,8 @@ gather_candidates(SymmetricJoinOp *join, Row *own, int row, const Partition *par
 		if (time != NULL)
 			ends[end] = time_plus((TimestampTz) time->values[row], band[end].offset);
 	}
-	for (Row *partner = band[BEFORE].time ? store_seek(other, partition, ends[BEFORE], false) :
-											partition_end(partition, BEFORE);
+	for (Row *partner = band[BEFORE].time ? store_seek(other, key_rows, ends[BEFORE], false) :
+											key_rows_end(key_rows, BEFORE);
 		 partner != NULL && (band[AFTER].time == NULL || row_time(other, partner) <= ends[AFTER]);
 		 partner = row_step(partner, AFTER))
 	{
@@ -125,8 +127,8 @@ static void
 join_batch(SymmetricJoinOp *join, int count)
 {
 	Store *store = join->base.stores[join->side];
-	Partition *own[BATCH_ROWS];
-	Partition *others[BATCH_ROWS];
+	KeyRows *own[BATCH_ROWS];
+	KeyRows *others[BATCH_ROWS];
 	Row *rows[BATCH_ROWS];
 
 	join->signs = op_vector(join->base.inputs[join->side], join->base.flow->sign);
@@ -144,7 +146,7 @@ join_batch(SymmetricJoinOp *join, int count)
 	test_candidates(join);
 	for (int row = 0; join->side == LEFT && join->type != JOIN_INNER && row < count; row++)
 	{
-		rows[row]->extra = join->partners[row];
+		rows[row]->matches = join->partners[row];
 		emit_alone(join, rows[row], join->partners[row] > 0, sign_at(join->signs, row));
 	}
 }
@@ -180,24 +182,24 @@ derive_batch(Derivation *derivation)
 {
 	SymmetricJoinOp *join = derivation->join;
 	Store *target = derivation->target;
-	Partition *partitions[BATCH_ROWS];
+	KeyRows *key_rows_of[BATCH_ROWS];
 	int count = derivation->nrows;
 
-	store_find(join->base.stores[RIGHT], join->base.stores[LEFT]->key_vectors, count, partitions);
+	store_find(join->base.stores[RIGHT], join->base.stores[LEFT]->key_vectors, count, key_rows_of);
 	for (int row = 0; row < count; row++)
 	{
 		join->partners[row] = 0;
-		gather_candidates(join, derivation->rows[row], row, partitions[row]);
+		gather_candidates(join, derivation->rows[row], row, key_rows_of[row]);
 	}
 	test_candidates(join);
 	while ((count = stateful_drain(&join->base)) > 0)
 	{
 		CHECK_FOR_INTERRUPTS();
-		store_enter(target, target->key_vectors, count, partitions);
+		store_enter(target, target->key_vectors, count, key_rows_of);
 		for (int row = 0; row < count; row++)
 		{
 			if (!any_is_null(target->key_vectors, target->nkeys, row))
-				(void) store_change(target, partitions[row], row, 1);
+				(void) store_change(target, key_rows_of[row], row, 1);
 		}
 		context_empty(join->base.op.scratch);
 	}
@@ -218,7 +220,7 @@ derive_from_row(const Store *store, const Row *row, void *arg)
 
 /* The lower joins of a chain come first in the list. */
 void
-pairs_derive(const Flow *flow)
+flow_derive_stores(const Flow *flow)
 {
 	Derivation derivation = {.counts = vector_create(value_type(INT4OID))};
 	MemoryContext previous = CurrentMemoryContext;
@@ -240,7 +242,10 @@ pairs_derive(const Flow *flow)
 		MemoryContextSwitchTo(previous);
 	}
 
-	/* Only now, since a row that one join is done with may be part of one that the next awaits. */
+	/*
+	 * Settled rows are dropped last: a row that has settled for one join may still be needed to
+	 * derive the store of the next.
+	 */
 	foreach(cell, flow->deriving)
 		store_finish_step(((StatefulOp *) lfirst(cell))->stores[LEFT], flow->watermark, NULL, NULL);
 }

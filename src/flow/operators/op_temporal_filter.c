@@ -4,8 +4,8 @@
  *	  they leave a sliding window, or holds them until they are due or final.
  *
  * A row is due once the bound has reached its time.  Usually it then leaves the
- * store.  If the bound can move back, the row stays for that much longer, marked
- * in its "extra".  The store is then in order of time, so marked rows come first.
+ * store.  If the bound can move back, the row stays for that much longer, with
+ * "is_due" set.  The store is then in order of time, so due rows come first.
  */
 #include "postgres.h"
 
@@ -42,9 +42,9 @@ pass_batch(TemporalFilterOp *filter, int count)
 	Store *store = filter->base.stores[0];
 	const Vector *signs = op_vector(filter->base.op.input, filter->base.flow->sign);
 	const Vector *times = store->vectors[store->clock];
-	Partition *partition;
+	KeyRows *key_rows;
 
-	store_enter(store, NULL, 1, &partition);
+	store_enter(store, NULL, 1, &key_rows);
 	for (int row = 0; row < count; row++)
 	{
 		int sign = sign_at(signs, row);
@@ -53,10 +53,10 @@ pass_batch(TemporalFilterOp *filter, int count)
 		if (vector_is_null(times, row) && plan->bound != NULL)
 			continue;
 
-		/* Whether a row that goes is stored says where it stands, whatever the clock has done. */
+		/* A row that goes was due if it is no longer stored.  The clock cannot tell that. */
 		if (sign < 0 || (!plan->expires && !plan->input_is_consolidated) ||
 			vector_is_null(times, row) || store_input_settles(store, row) > filter->now)
-			stored = stateful_try_change(store, partition, row, sign);
+			stored = stateful_try_change(store, key_rows, row, sign);
 		if (plan->expires == (stored != NULL))
 			stateful_emit(&filter->base,
 						  stored ? stored : stateful_change_side(&filter->base, 0, NULL, row, sign),
@@ -73,13 +73,13 @@ least_bound(const TemporalFilterOp *filter)
 	return setback == UNBOUNDED_SETBACK ? DT_NOBEGIN : time_plus(filter->now, -setback);
 }
 
-static Partition *
-only_partition(const TemporalFilterOp *filter)
+static KeyRows *
+all_rows(const TemporalFilterOp *filter)
 {
-	Partition *partition;
+	KeyRows *key_rows;
 
-	store_enter(filter->base.stores[0], NULL, 1, &partition);
-	return partition;
+	store_enter(filter->base.stores[0], NULL, 1, &key_rows);
+	return key_rows;
 }
 
 static Row *
@@ -87,15 +87,15 @@ first_not_due(const TemporalFilterOp *filter)
 {
 	const Store *store = filter->base.stores[0];
 
-	return store_seek(store, only_partition(filter), time_plus(filter->now, -store->lag), true);
+	return store_seek(store, all_rows(filter), time_plus(filter->now, -store->lag), true);
 }
 
 static void
-mark_rows(TemporalFilterOp *filter, Row *first, Side side, bool is_due)
+set_rows_due(TemporalFilterOp *filter, Row *first, Side side, bool is_due)
 {
 	int sign = is_due == as_temporal_filter(filter->base.op.plan)->expires ? -1 : 1;
 
-	for (Row *row = first; row != NULL && row->extra != is_due; row = row_step(row, side))
+	for (Row *row = first; row != NULL && row->is_due != is_due; row = row_step(row, side))
 	{
 		CHECK_FOR_INTERRUPTS();
 		store_set_extra(filter->base.stores[0], row, is_due);
@@ -109,18 +109,17 @@ follow_bound(TemporalFilterOp *filter)
 {
 	Row *ahead = first_not_due(filter);
 
-	mark_rows(filter, ahead, AFTER, false);
-	mark_rows(filter,
-			  ahead ? row_step(ahead, BEFORE) : partition_end(only_partition(filter), AFTER),
-			  BEFORE, true);
+	set_rows_due(filter, ahead, AFTER, false);
+	set_rows_due(filter, ahead ? row_step(ahead, BEFORE) : key_rows_end(all_rows(filter), AFTER),
+				 BEFORE, true);
 }
 
 static void
-pass_and_mark_batch(TemporalFilterOp *filter, int count)
+pass_batch_with_setback(TemporalFilterOp *filter, int count)
 {
 	Store *store = filter->base.stores[0];
 	const Vector *signs = op_vector(filter->base.op.input, filter->base.flow->sign);
-	Partition *partition = only_partition(filter);
+	KeyRows *key_rows = all_rows(filter);
 
 	for (int row = 0; row < count; row++)
 	{
@@ -132,7 +131,7 @@ pass_and_mark_batch(TemporalFilterOp *filter, int count)
 		if (vector_is_null(store->vectors[store->clock], row))
 			continue;
 		if (sign < 0 || settles > least_bound(filter))
-			stored = stateful_try_change(store, partition, row, sign);
+			stored = stateful_try_change(store, key_rows, row, sign);
 		if (stored != NULL)
 			store_set_extra(store, stored, is_due);
 
@@ -182,7 +181,7 @@ static bool
 temporal_filter_advance(StatefulOp *self)
 {
 	TemporalFilterOp *filter = (TemporalFilterOp *) self;
-	bool marks = as_temporal_filter(self->op.plan)->setback > 0;
+	bool has_setback = as_temporal_filter(self->op.plan)->setback > 0;
 	int count;
 
 	if (self->phase == 2)
@@ -190,14 +189,14 @@ temporal_filter_advance(StatefulOp *self)
 	if (self->phase == 0)
 	{
 		filter->now = current_bound(filter);
-		if (marks)
+		if (has_setback)
 			follow_bound(filter);
 	}
 	self->phase = (count = op_next(self->op.input)) > 0 ? 1 : 2;
 	if (count == 0)
 		end_step(filter);
-	else if (marks)
-		pass_and_mark_batch(filter, count);
+	else if (has_setback)
+		pass_batch_with_setback(filter, count);
 	else
 		pass_batch(filter, count);
 	return true;
@@ -212,7 +211,7 @@ temporal_filter_create(Executable *executable, const Physical *plan, const Bitma
 	filter->base.advance = temporal_filter_advance;
 	filter->base.stores[0]->keeps_settled = true;
 	filter->bound = evaluator_compile(executable, NULL, as_temporal_filter(plan)->bound);
-	executable->flow->has_gates |= filter->bound != NULL;
+	executable->flow->has_moving_bounds |= filter->bound != NULL;
 	stateful_show(&filter->base, needed);
 	return &filter->base.op;
 }

@@ -17,10 +17,13 @@ typedef struct Numbering
 	/* The current row's copies that are in the result, and the first one's number */
 	int64 shown;
 	int64 first;
-	int64 kept; /* those and the skipped */
+	int64 kept; /* those, and the copies that OFFSET skips */
 } Numbering;
 
-/* A partition's last row within the limit, which any row after it need not be stored to lose to */
+/*
+ * The n-th row of the partition.  A row that sorts after it cannot enter the top n, so it is not
+ * stored.
+ */
 typedef struct Cutoff
 {
 	const Row *row;	  /* NULL until the partition is known to be full */
@@ -73,38 +76,38 @@ emit_numbered(TopOp *top, const Row *row, const Numbering *numbering, int sign)
 }
 
 static void
-compare_versions(TopOp *top, const Partition *partition)
+compare_versions(TopOp *top, const KeyRows *key_rows)
 {
 	const TopPlan *plan = as_top(top->base.op.plan);
 	Store *store = top->base.stores[0];
-	Numbering old = {0};
-	Numbering new = {0};
+	Numbering before = {0};
+	Numbering after = {0};
 	const Row *previous = NULL;
 
-	for (Row *row = partition_end(partition, BEFORE); row != NULL;
+	for (Row *row = key_rows_end(key_rows, BEFORE); row != NULL;
 		 previous = row, row = row_step(row, AFTER))
 	{
-		if (!plan->only_adds && is_past_limit(plan, &old) && is_past_limit(plan, &new))
+		if (!plan->only_adds && is_past_limit(plan, &before) && is_past_limit(plan, &after))
 			break;
 		if (plan->ranking != RANKING_ROW_NUMBER && previous != NULL &&
 			store_compare_order(store, previous, row) != 0)
-			old.ranked = new.ranked = false;
-		number_row(plan, &old, row->before);
-		number_row(plan, &new, row->count);
-		if (!top->shows_number || (old.first == new.first &&old.shown == new.shown))
-			stateful_emit(&top->base, row, NULL, new.shown - old.shown, 0);
+			before.ranked = after.ranked = false;
+		number_row(plan, &before, row->before);
+		number_row(plan, &after, row->count);
+		if (!top->shows_number || (before.first == after.first && before.shown == after.shown))
+			stateful_emit(&top->base, row, NULL, after.shown - before.shown, 0);
 		else
 		{
-			emit_numbered(top, row, &old, -1);
-			emit_numbered(top, row, &new, 1);
+			emit_numbered(top, row, &before, -1);
+			emit_numbered(top, row, &after, 1);
 		}
-		if (plan->only_adds && new.kept < row->count)
-			store_set_count(store, row, new.kept);
+		if (plan->only_adds && after.kept < row->count)
+			store_set_count(store, row, after.kept);
 	}
 }
 
 static void
-find_cutoff(const TopOp *top, const Partition *partition, Cutoff *cutoff)
+find_cutoff(const TopOp *top, const KeyRows *key_rows, Cutoff *cutoff)
 {
 	const TopPlan *plan = as_top(top->base.op.plan);
 	const Store *store = top->base.stores[0];
@@ -112,7 +115,7 @@ find_cutoff(const TopOp *top, const Partition *partition, Cutoff *cutoff)
 	int64 passed = 0;
 
 	cutoff->until_next = 0;
-	for (const Row *row = partition_end(partition, BEFORE); row != NULL && passed < plan->limit;
+	for (const Row *row = key_rows_end(key_rows, BEFORE); row != NULL && passed < plan->limit;
 		 previous = row, row = row_step(row, AFTER))
 	{
 		passed += plan->ranking != RANKING_DENSE_RANK ?
@@ -127,7 +130,7 @@ static bool
 absorb_contenders(TopOp *top)
 {
 	Store *store = top->base.stores[0];
-	Partition *partitions[BATCH_ROWS];
+	KeyRows *key_rows_of[BATCH_ROWS];
 	int count = op_next(top->base.op.input);
 
 	if (count == 0)
@@ -135,17 +138,17 @@ absorb_contenders(TopOp *top)
 	if (list_length(store->touched) + count > top->capacity)
 		top->cutoffs = repalloc_huge(top->cutoffs,
 									 sizeof(Cutoff) * (top->capacity = 2 * top->capacity + count));
-	store_enter(store, store->key_vectors, count, partitions);
+	store_enter(store, store->key_vectors, count, key_rows_of);
 	for (int row = 0; row < count; row++)
 	{
-		bool is_first = store_touch(store, partitions[row]);
-		Cutoff *cutoff = &top->cutoffs[partitions[row]->slot];
+		bool is_first = store_touch(store, key_rows_of[row]);
+		Cutoff *cutoff = &top->cutoffs[key_rows_of[row]->slot];
 
 		if (is_first || cutoff->until_next <= 0)
-			find_cutoff(top, partitions[row], cutoff);
+			find_cutoff(top, key_rows_of[row], cutoff);
 		if (cutoff->row != NULL && store_input_follows(store, row, cutoff->row))
 			continue;
-		(void) stateful_try_change(store, partitions[row], row, 1);
+		(void) stateful_try_change(store, key_rows_of[row], row, 1);
 		cutoff->until_next--;
 	}
 	return true;

@@ -365,8 +365,8 @@ explain_join(CustomScanState *state, List *ancestors, ExplainState *explain)
 							explain);
 	batch_node_explain(node, "Hash Cond", linitial(plan->custom_exprs), ancestors, explain);
 	batch_node_explain(node, "Join Filter", lsecond(plan->custom_exprs), ancestors, explain);
-	if (hash_join_parts(node->op) > 0)
-		ExplainPropertyInteger("Parts on Disk", NULL, hash_join_parts(node->op), explain);
+	if (hash_join_spill_batches(node->op) > 0)
+		ExplainPropertyInteger("Parts on Disk", NULL, hash_join_spill_batches(node->op), explain);
 }
 
 static const CustomExecMethods exec_methods = {.CustomName = NODE_NAME,
