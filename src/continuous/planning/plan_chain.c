@@ -1,7 +1,7 @@
 /*
  * plan_chain.c
- *	  Plans an inner join of three or more growing inputs so that its order can
- *	  change while it runs.
+ *	  Plans an inner join of three or more insert-only inputs so that its order
+ *	  can change while it runs.
  *
  * Each input keeps the same columns in any order, and keeps a row for as long as
  * a later row of any other input could join it, however indirectly.  Only those
@@ -50,7 +50,7 @@ typedef struct Chain
 	int nleaves;
 	Stage *leaves[MAX_LEAVES];
 	Bitmapset *columns[MAX_LEAVES];
-	int keepers[MAX_LEAVES]; /* the term by which its rows go, or -1 */
+	int keepers[MAX_LEAVES]; /* the time by which its rows are dropped, or -1 */
 	List *links;
 	int nterms;
 	Term terms[MAX_TERMS];
@@ -184,7 +184,10 @@ retention(const Chain *chain, int term)
 	return all;
 }
 
-/* If only some rows can go, the order decides which, so it must stay as it is. */
+/*
+ * Finds the time by which each input's rows can be dropped.  Returns false if only some can be:
+ * what is kept then depends on the join order, so that must not change.
+ */
 static bool
 find_keepers(Chain *chain)
 {
@@ -243,37 +246,37 @@ add_orders(const Chain *chain, List *orders, List *order, uint32 placed)
 }
 
 static void
-add_band(SymmetricJoinPlan *pair, int probing, Side end, Var *time, Var *sought, int64 offset)
+add_band(SymmetricJoinPlan *join, int changed, Side end, Var *time, Var *sought, int64 offset)
 {
-	Shape *other = &pair->flow.shapes[!probing];
+	Shape *other = &join->flow.shapes[!changed];
 
 	if (other->order == NIL)
 	{
 		other->order = list_make1(sought);
 		other->clauses = list_make1(default_clause(TIMESTAMPTZOID));
 	}
-	if (pair->bands[probing][end].time == NULL && linitial(other->order) == sought)
-		pair->bands[probing][end] = (Band){time, offset};
+	if (join->bands[changed][end].time == NULL && linitial(other->order) == sought)
+		join->bands[changed][end] = (Band){time, offset};
 }
 
 static void
-add_link(const Chain *chain, SymmetricJoinPlan *pair, Link *link, int right_leaf)
+add_link(const Chain *chain, SymmetricJoinPlan *join, Link *link, int right_leaf)
 {
 	const Term *first = &chain->terms[link->terms[0]];
 	const Term *second = &chain->terms[link->terms[1]];
 	int side = first->leaf == right_leaf ? RIGHT : LEFT;
 
 	if (link->kind != LINK_KEY)
-		pair->quals = lappend(pair->quals, link->qual);
+		join->quals = lappend(join->quals, link->qual);
 	if (link->kind == LINK_BAND)
 	{
-		add_band(pair, side, AFTER, first->column, second->column, link->offset);
-		add_band(pair, !side, BEFORE, second->column, first->column, -link->offset);
-		pair->flow.reads = lappend(lappend(pair->flow.reads, first->column), second->column);
+		add_band(join, side, AFTER, first->column, second->column, link->offset);
+		add_band(join, !side, BEFORE, second->column, first->column, -link->offset);
+		join->flow.reads = lappend(lappend(join->flow.reads, first->column), second->column);
 	}
 	for (int i = 0; link->kind == LINK_KEY && i < 2; i++)
 	{
-		Shape *shape = &pair->flow.shapes[side ^ i];
+		Shape *shape = &join->flow.shapes[side ^ i];
 
 		shape->keys = lappend(shape->keys, chain->terms[link->terms[i]].column);
 		shape->specs = lappend(shape->specs, &link->specs[i]);
@@ -282,9 +285,9 @@ add_link(const Chain *chain, SymmetricJoinPlan *pair, Link *link, int right_leaf
 
 /* The leaf's store gets all that any order would need of it. */
 static void
-attach_leaf(const Chain *chain, SymmetricJoinPlan *pair, int side, int leaf)
+attach_leaf(const Chain *chain, SymmetricJoinPlan *join, int side, int leaf)
 {
-	List **stored = &pair->flow.reads;
+	List **stored = &join->flow.reads;
 	int keeper = chain->keepers[leaf];
 	ListCell *cell;
 
@@ -298,25 +301,25 @@ attach_leaf(const Chain *chain, SymmetricJoinPlan *pair, int side, int leaf)
 			*stored = list_concat(*stored, columns_as_vars(bms_intersect(expr_columns(link->qual),
 																		 chain->columns[leaf])));
 	}
-	pair->flow.physical.inputs = lappend(pair->flow.physical.inputs, chain->leaves[leaf]->plan);
-	pair->flow.places[side] = leaf + 1;
+	join->flow.physical.inputs = lappend(join->flow.physical.inputs, chain->leaves[leaf]->plan);
+	join->flow.places[side] = leaf + 1;
 	if (keeper >= 0)
 	{
 		const Clock *clock = retention(chain, keeper);
 
-		shape_set_clock(chain->leaves[leaf], &pair->flow.shapes[side],
+		shape_set_clock(chain->leaves[leaf], &join->flow.shapes[side],
 						(Expr *) chain->terms[keeper].column, clock, clock->lag);
 	}
 }
 
 static void
-attach_joined(const Chain *chain, SymmetricJoinPlan *pair, Physical *joined, uint32 placed,
+attach_joined(const Chain *chain, SymmetricJoinPlan *join, Physical *joined, uint32 placed,
 			  int right_leaf)
 {
-	Shape *shape = &pair->flow.shapes[LEFT];
+	Shape *shape = &join->flow.shapes[LEFT];
 
-	pair->flow.physical.inputs = list_make1(joined);
-	pair->derives_left = true;
+	join->flow.physical.inputs = list_make1(joined);
+	join->derives_left = true;
 	for (int leaf = 0; leaf < chain->nleaves; leaf++)
 	{
 		int keeper = placed >> leaf & 1 ? chain->keepers[leaf] : -1;
@@ -340,22 +343,22 @@ join_in_order(const Chain *chain, const List *order)
 	for (int i = 1; i < chain->nleaves; i++)
 	{
 		int leaf = list_nth_int(order, i) - 1;
-		SymmetricJoinPlan *pair =
+		SymmetricJoinPlan *join =
 			stage_add(&(Stage){0}, sizeof(SymmetricJoinPlan), "Join", PHYSICAL_SYMMETRIC_JOIN);
 		ListCell *cell;
 
-		pair->join_type = JOIN_INNER;
+		join->join_type = JOIN_INNER;
 		if (joined == NULL)
-			attach_leaf(chain, pair, LEFT, linitial_int(order) - 1);
+			attach_leaf(chain, join, LEFT, linitial_int(order) - 1);
 		else
-			attach_joined(chain, pair, joined, placed, leaf);
-		attach_leaf(chain, pair, RIGHT, leaf);
+			attach_joined(chain, join, joined, placed, leaf);
+		attach_leaf(chain, join, RIGHT, leaf);
 		foreach(cell, chain->links)
 		{
 			if (is_due(lfirst(cell), placed, leaf))
-				add_link(chain, pair, lfirst(cell), leaf);
+				add_link(chain, join, lfirst(cell), leaf);
 		}
-		joined = &pair->flow.physical;
+		joined = &join->flow.physical;
 		placed |= 1U << leaf;
 	}
 	return joined;

@@ -141,7 +141,7 @@ same_windows(const WindowSpec *a, const WindowSpec *b)
 							   value_type(TEXTOID)) == 0);
 }
 
-/* Rejecting every row that is behind the watermark does for any window too. */
+/* Rejecting every row that is behind the watermark serves any window too. */
 static bool
 is_guarded(const Guard *guard)
 {

@@ -101,7 +101,10 @@ find_reach(const Logical *window, const WindowClause *clause, const Expr *time, 
 	return reach;
 }
 
-/* Lets rows go by their own time, if the functions all see the same way.  Returns the clocks. */
+/*
+ * Lets the store drop rows by their own time, if all the frames are bounded in one way: by rows, by
+ * a span or by a gap.  Returns the clocks of the output.
+ */
 static List *
 trim_by_time(Stage *stage, Reach *reach, const Clock *clock)
 {
@@ -123,7 +126,9 @@ trim_by_time(Stage *stage, Reach *reach, const Clock *clock)
 			   list_make1(clock_make(clock, clock->expr, clock->lag + reach->span_ahead));
 }
 
-/* In order of time, a row changes no result before its own. */
+/*
+ * If the rows are in order of time, a new row changes no earlier row's result, so the clock holds.
+ */
 static void
 add_running(Stage *stage, RunningPlan *running, Shape shape, const Clock *clock, List *clocks)
 {
@@ -145,14 +150,14 @@ add_running(Stage *stage, RunningPlan *running, Shape shape, const Clock *clock,
  * Returns false if one of them would then mistake rows that are peers for rows that are not.
  */
 static bool
-break_ties(Stage *stage, Shape *shape, const Logical *ties, const Logical *part,
+break_ties(Stage *stage, Shape *shape, const Logical *ties, const Logical *functions,
 		   const WindowClause *clause, const Bitmapset *needed)
 {
 	bool sees_order = false;
 	bool sees_peers = false;
 	ListCell *cell;
 
-	foreach(cell, part->exprs)
+	foreach(cell, functions->exprs)
 	{
 		const WindowFunc *call = lfirst(cell);
 
@@ -168,9 +173,9 @@ break_ties(Stage *stage, Shape *shape, const Logical *ties, const Logical *part,
 	return !sees_peers;
 }
 
-/* "part" has the functions of one window clause, in the stage's terms. */
+/* "functions" has those of one window clause, in the stage's terms. */
 static void
-add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clause,
+add_frame(Stage *stage, const Logical *window, Logical *functions, WindowClause *clause,
 		  const Bitmapset *needed)
 {
 	Logical *keyed = keys_named(window, clause->partitionClause);
@@ -187,9 +192,9 @@ add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clau
 	const Clock *clock;
 	bool has_only_sessions;
 
-	part->keys = stage_repeatable(stage, list_concat_copy(keyed->keys, sorted->keys), needed);
-	part->clauses = list_concat_copy(keyed->clauses, sorted->clauses);
-	part->detail = (Node *) list_make1(clause);
+	functions->keys = stage_repeatable(stage, list_concat_copy(keyed->keys, sorted->keys), needed);
+	functions->clauses = list_concat_copy(keyed->clauses, sorted->clauses);
+	functions->detail = (Node *) list_make1(clause);
 	shape = ordered_shape(stage, keyed, sorted, &clocks, needed);
 	time = (type == TIMESTAMPTZOID || type == TIMESTAMPOID) &&
 				   list_length(shape.order) == list_length(order) ?
@@ -199,22 +204,22 @@ add_frame(Stage *stage, const Logical *window, Logical *part, WindowClause *clau
 		(void) ordering_op_family(linitial_node(SortGroupClause, sorted->clauses)->sortop,
 								  &descends);
 	clock = descends ? NULL : clock_for(stage, time);
-	if (break_ties(stage, &shape, sort_below(window), part, clause, needed) &&
-		(running = plan_running(part, clause)) != NULL)
+	if (break_ties(stage, &shape, sort_below(window), functions, clause, needed) &&
+		(running = plan_running(functions, clause)) != NULL)
 	{
 		add_running(stage, running, shape, clock, clocks);
 		return;
 	}
-	reach = find_reach(part, clause, time, !descends);
+	reach = find_reach(functions, clause, time, !descends);
 	reach.plan.flow.shapes[0] = shape;
 	if (shape.clock == NULL && !descends)
 		clocks = trim_by_time(stage, &reach, clock);
-	has_only_sessions =
-		stage->only_adds && reach.plan.trims && reach.session != 0 && list_length(part->exprs) == 1;
+	has_only_sessions = stage->only_adds && reach.plan.trims && reach.session != 0 &&
+						list_length(functions->exprs) == 1;
 
 	stage->clocks = reach.plan.gap > 0 && shape.clock == NULL ? NIL : clocks;
 	reach.plan.flow.inner =
-		plan_stock_grouping(part, stage_passed(stage, needed), 0, &reach.plan.flow.reads);
+		plan_stock_grouping(functions, stage_passed(stage, needed), 0, &reach.plan.flow.reads);
 	as_stock(reach.plan.flow.inner)->presorted = true;
 	as_stock(reach.plan.flow.inner)->needs_input = true;
 	reach.plan.flow.physical.inputs = list_make1(stage->plan);
@@ -244,34 +249,35 @@ plan_windows(Logical *window, const Bitmapset *needed)
 	foreach(each, (List *) window->detail)
 	{
 		WindowClause *clause = copyObject(lfirst_node(WindowClause, each));
-		Logical *part = logical_make(LOGICAL_WINDOW, NULL);
+		Logical *functions = logical_make(LOGICAL_WINDOW, NULL);
 
 		foreach(cell, window->exprs)
 		{
 			if (lfirst_node(WindowFunc, cell)->winref != clause->winref)
 				continue;
-			part->exprs = lappend(part->exprs, lfirst(cell));
-			part->columns = lappend_int(part->columns,
-										list_nth_int(window->columns, foreach_current_index(cell)));
+			functions->exprs = lappend(functions->exprs, lfirst(cell));
+			functions->columns = lappend_int(
+				functions->columns, list_nth_int(window->columns, foreach_current_index(cell)));
 		}
-		if (part->exprs == NIL)
+		if (functions->exprs == NIL)
 			continue;
 		clause->startOffset = eval_const_expressions(NULL, clause->startOffset);
 		clause->endOffset = eval_const_expressions(NULL, clause->endOffset);
-		part->exprs = stage_expr(stage, part->exprs, needed);
+		functions->exprs = stage_expr(stage, functions->exprs, needed);
 		if (!bms_is_empty(expr_columns(list_make2(clause->startOffset, clause->endOffset))) ||
 			expr_subqueries(list_make2(clause->startOffset, clause->endOffset)) != NIL ||
-			!is_timeless(list_make3(part->exprs, clause->startOffset, clause->endOffset)))
+			!is_timeless(list_make3(functions->exprs, clause->startOffset, clause->endOffset)))
 			refuse(
 				"now(), or a function that is not IMMUTABLE, in a window function, or a frame that is not constant");
-		require_constant(list_make3(part->exprs, clause->startOffset, clause->endOffset), 0, false);
+		require_constant(list_make3(functions->exprs, clause->startOffset, clause->endOffset), 0,
+						 false);
 
 		/* It is the only window of the stock query that it becomes. */
 		clause->winref = 1;
-		foreach(cell, part->exprs)
+		foreach(cell, functions->exprs)
 			lfirst_node(WindowFunc, cell)->winref = 1;
-		add_frame(stage, window, part, clause, needed);
-		foreach(cell, part->columns)
+		add_frame(stage, window, functions, clause, needed);
+		foreach(cell, functions->columns)
 			stage->defined = bms_add_member(stage->defined, lfirst_int(cell));
 	}
 	return stage;

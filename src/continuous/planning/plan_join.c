@@ -57,7 +57,10 @@ plan_item_source(Logical *source, List **quals, const Bitmapset *needed)
 	return stage ? stage : plan_rel(source, needed);
 }
 
-/* Removes and returns the quals that read only these columns.  "plain" leaves those with more. */
+/*
+ * Removes and returns the quals that read only these columns.  With "plain", it leaves those that
+ * read the clock or have a subquery.
+ */
 static List *
 take_quals(List **quals, const Bitmapset *columns, bool plain)
 {
@@ -101,15 +104,15 @@ static bool
 join_correlated_aggregate(Stage *stage, Logical *aggregate, JoinType type, List *quals,
 						  const Bitmapset *needed)
 {
-	List *probes = NIL;
+	List *key_quals = NIL;
 	Logical *lifted = aggregate->kind == LOGICAL_AGGREGATE && !aggregate->keeps_order ?
-						  lift_keys(aggregate, &probes) :
+						  lift_keys(aggregate, &key_quals) :
 						  NULL;
 
 	if (lifted == NULL || !bms_is_empty(logical_free(lifted)) ||
 		(aggregate->keys == NIL && (quals != NIL || type == JOIN_SEMI || type == JOIN_ANTI)))
 		return false;
-	quals = list_concat(probes, quals);
+	quals = list_concat(key_quals, quals);
 	needed = bms_union(needed, expr_columns(quals));
 	plan_symmetric_join(stage, plan_rel(lifted, needed), aggregate->keys ? type : JOIN_LEFT, quals,
 						needed);
@@ -195,7 +198,10 @@ are_connected(const Joiner *joiner, const Bitmapset *a, const Bitmapset *b)
 	return false;
 }
 
-/* Is the item of use before the last?  A function multiplies rows, and so may a table. */
+/*
+ * Should the item be attached now?  One that may multiply rows, such as a function, waits until a
+ * qual or another item needs it.
+ */
 static bool
 is_urgent(const Joiner *joiner, const Stage *stage, const JoinItem *item)
 {

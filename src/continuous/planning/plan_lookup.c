@@ -321,7 +321,7 @@ plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 		return;
 	}
 
-	/* The stock plan may put a row's going before its coming. */
+	/* The stock plan may reorder rows, so that one is taken back before it is added. */
 	stage->plan = plan_statement_join(stock, generator, type, quals);
 	stage_consolidate(stage);
 	if (spec != NULL && bms_is_member(linitial_int(generator->columns), outputs))

@@ -1,17 +1,17 @@
 /*
  * plan_split.c
- *	  Finds the parts of a plan that workers can run side by side.
+ *	  Finds the subtrees of a plan that workers can run side by side.
  *
- * Each part ends in a gather.  If it keeps no state, each worker reads a stretch
- * of the input.  Otherwise all its stores must have some keys in common: every
- * worker reads all the input, and a split keeps the rows whose keys are its own.
- * No row passes from one worker to another, except up to the runner.
+ * Each subtree ends in a gather.  If it keeps no state, each worker reads a
+ * stretch of the input.  Otherwise all its stores must have some keys in common:
+ * every worker reads all the input, and a split keeps the rows whose keys are its
+ * own.  No row passes from one worker to another, except up to the runner.
  */
 #include "postgres.h"
 
 #include "continuous/planning/stage.h"
 
-/* Columns by which rows are shared out, and how each is hashed */
+/* Columns by which rows are divided among workers, and how each is hashed */
 typedef struct Cut
 {
 	List *columns;
@@ -94,7 +94,10 @@ trace_key(const Physical *node, int side, Var *column, KeySpec *spec, Cut *below
 	return k >= 0;
 }
 
-/* Adds the column of that input whose share is that of the node's column, if there is one */
+/*
+ * Finds the column of that input which hashes to the same worker as the node's column does, and
+ * adds it to "below".  Returns false if there is none.
+ */
 static bool
 trace_column(const Physical *node, int side, Var *column, KeySpec *spec, Cut *below)
 {
@@ -182,7 +185,7 @@ can_cut(Physical *node, const Cut *cut)
 }
 
 static void
-mark_shape(Shape *shape, const Cut *cut)
+split_shape(Shape *shape, const Cut *cut)
 {
 	shape->split = cut->columns;
 	shape->split_specs = cut->specs;
@@ -201,11 +204,11 @@ apply_cut(Physical *node, const Cut *cut)
 	{
 		(void) trace_cut(node, foreach_current_index(cell), cut, &below);
 		if (keeps_rows(node))
-			mark_shape(&as_flow(node)->shapes[foreach_current_index(cell)], &below);
+			split_shape(&as_flow(node)->shapes[foreach_current_index(cell)], &below);
 		lfirst(cell) = apply_cut(lfirst(cell), &below);
 	}
 	foreach(cell, node->kind == PHYSICAL_GROUP ? as_group(node)->calls : NIL)
-		mark_shape(&((GroupCall *) lfirst(cell))->shape, &below);
+		split_shape(&((GroupCall *) lfirst(cell))->shape, &below);
 	return node;
 }
 
@@ -250,7 +253,10 @@ state_stays_in_runner(void)
 	return choose_number(planner_state->choices, RULES_PLACEMENT, 0, list_make1_int(1), 0) == 1;
 }
 
-/* Few windows are open at a time, so they are a last resort.  NULL for "shown" allows any key. */
+/*
+ * A window is the last choice of key, since few are open at a time.  NULL for "shown" allows any
+ * key.
+ */
 static Cut
 choose_cut(Physical *node, const Bitmapset *shown)
 {
@@ -337,8 +343,9 @@ gather_inputs(QueryPlan *plan, Physical *node, const Bitmapset *outputs)
 }
 
 /*
- * The root's changes are netted.  Each worker can do that alone if rows of different shares are
- * never the same, and no unique index needs all that go to come first.
+ * The root's changes are consolidated.  Each worker can do that alone if rows of different shares
+ * are never the same, and the result has no unique index, which would need all removals before any
+ * insertion.
  */
 static bool
 divide_root(Physical *root, const Bitmapset *outputs, bool result_is_stream)

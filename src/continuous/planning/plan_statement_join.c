@@ -101,7 +101,7 @@ plan_statement_join(Physical *stock, const Logical *generator, JoinType type, Li
 
 	if (table == NULL)
 		return stock;
-	plan = stage_add(&stage, sizeof(StatementJoinPlan), "Probe", PHYSICAL_STATEMENT_JOIN);
+	plan = stage_add(&stage, sizeof(StatementJoinPlan), "Lookup", PHYSICAL_STATEMENT_JOIN);
 	plan->relid = table->relid;
 	plan->inherits = table->inh;
 	plan->join_type = type;

@@ -128,20 +128,23 @@ add_key(JoinSides *joining, Expr *qual)
 	return true;
 }
 
-/* Has the side "probing" seek the other's rows by "sought", on that side of its own "time" */
+/*
+ * When a row of the side "changed" looks for partners, its "time" plus the offset bounds their
+ * "sought" at that end.
+ */
 static void
-add_band(JoinSides *joining, int probing, Side end, Expr *time, Expr *sought, int64 offset)
+add_band(JoinSides *joining, int changed, Side end, Expr *time, Expr *sought, int64 offset)
 {
-	Band *band = &joining->plan.bands[probing][end];
+	Band *band = &joining->plan.bands[changed][end];
 
-	if (joining->ordered_by[!probing] == NULL)
+	if (joining->ordered_by[!changed] == NULL)
 	{
-		joining->ordered_by[!probing] = sought;
-		shape_add_order(joining->sides[!probing], &joining->plan.flow.shapes[!probing], sought,
+		joining->ordered_by[!changed] = sought;
+		shape_add_order(joining->sides[!changed], &joining->plan.flow.shapes[!changed], sought,
 						default_clause(TIMESTAMPTZOID));
 	}
-	if (band->time == NULL && equal(joining->ordered_by[!probing], sought))
-		*band = (Band){stage_column(joining->sides[probing], time), offset};
+	if (band->time == NULL && equal(joining->ordered_by[!changed], sought))
+		*band = (Band){stage_column(joining->sides[changed], time), offset};
 }
 
 int
@@ -206,7 +209,10 @@ finish_join(JoinSides *joining, JoinType type, bool is_asof)
 							 list_nth(right->replacements, foreach_current_index(cell)));
 	}
 
-	/* Half a step's pairs are of no state of the streams, so nothing above may see them. */
+	/*
+	 * Within a step the join gives rows that it then takes back, and that match no state of its
+	 * inputs.  Nothing above may see those.
+	 */
 	stage_consolidate(left);
 }
 
@@ -231,7 +237,9 @@ plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals, const
 	finish_join(&joining, type, false);
 }
 
-/* A left row is final, and a right one hides those before it, once neither side can go back there.
+/*
+ * Once neither input can change at a time any more, a left row of that time is final, and a right
+ * row makes those before it needless.
  */
 static void
 settle_asof(JoinSides *joining, Expr *left_time, Expr *right_time)
@@ -252,7 +260,7 @@ settle_asof(JoinSides *joining, Expr *left_time, Expr *right_time)
 
 /* "sort" is the subquery's ORDER BY, and "quals" are those of its conditions that read the left. */
 static bool
-pair_nearest(JoinSides *joining, const Logical *sort, List *quals, const Bitmapset *needed)
+join_nearest(JoinSides *joining, const Logical *sort, List *quals, const Bitmapset *needed)
 {
 	Shape *shapes = joining->plan.flow.shapes;
 	List *keys = stage_repeatable(joining->sides[RIGHT], sort->keys, needed);
@@ -318,7 +326,7 @@ plan_asof(Stage *left, Logical *source, JoinType type, const Bitmapset *needed)
 
 	needed = bms_union(needed, expr_columns(list_make2(correlated, sort->keys)));
 	begin_join(&joining, left, plan_rel(rows, needed), needed);
-	if (!pair_nearest(&joining, sort, correlated, needed))
+	if (!join_nearest(&joining, sort, correlated, needed))
 		return false;
 	finish_join(&joining, type, true);
 	return true;

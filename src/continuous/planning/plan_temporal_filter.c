@@ -168,7 +168,7 @@ setback_of(Expr *time)
 }
 
 /*
- * A row that has come of age is final under weir.emit = 'final'.  In format 1 it was too, and the
+ * A row that has become due is final under weir.emit = 'final'.  In format 1 it was too, and the
  * stores above the temporal filter were planned for rows that never go.
  */
 static bool

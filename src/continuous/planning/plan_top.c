@@ -105,7 +105,10 @@ keys_named(const Logical *window, List *clauses)
 	return named;
 }
 
-/* The greatest rank that the qual lets through, or -1.  *is_all if it says no more than that. */
+/*
+ * The greatest rank that the qual lets through, or -1.  Sets *is_all if the qual means only that
+ * limit.
+ */
 static int64
 rank_limit(Expr *qual, int column, bool *is_all)
 {

@@ -20,7 +20,10 @@
 #include "plan/lowering/filter_order.h"
 #include "stream/stream_am.h"
 
-/* Enough to spread a commit thin, and few enough that other queries do not wait long */
+/*
+ * Enough that a commit's cost for each row is small, and few enough that other queries do not wait
+ * long
+ */
 #define STEP_BLOCKS 16
 
 Planner *planner_state;

@@ -1,6 +1,6 @@
 /*
  * stage.h
- *	  What the parts of the planner of continuous queries share.
+ *	  What the files of the planner of continuous queries share.
  *
  * A clock is what lets state go.  It is an expression, a time or a window's
  * range, with a promise: after a step, every later change of the stage has
@@ -43,7 +43,9 @@ typedef struct Stage
 	List *patterns;
 	List *replacements;
 
-	/* If the plan is still "sessions": its rows only come, in time, and all it adds is this column
+	/*
+	 * If "plan" is still this node, its input only adds rows, and all that it computes is each
+	 * row's session. plan_session.c can then replace it.
 	 */
 	const Physical *sessions;
 	Var *session;
@@ -160,15 +162,20 @@ extern Physical *make_replay(int number);
 extern Physical *plan_stock_grouping(Logical *rel, const Bitmapset *passed, int number,
 									 List **read);
 
-/* plan_statement_join.c.  Returns the stock join to a generator, or a probe that has it as its
- * input. */
+/*
+ * plan_statement_join.c.  Returns the stock join to a generator, or a statement join that has it as
+ * its input.
+ */
 extern Physical *plan_statement_join(Physical *stock, const Logical *generator, JoinType type,
 									 List *quals);
 
 /* kernels.c */
 extern Evaluator *compile_flow_call(Compiler *compiler, Expr *expr);
 
-/* plan_split.c.  Marks what workers can share.  That changes no store's columns. */
+/*
+ * plan_split.c.  Adds splits and gathers where workers can divide the work.  That changes no
+ * store's columns.
+ */
 extern void plan_split(QueryPlan *plan, bool result_is_stream);
 
 /* Is it chosen that workers take stretches of the input, whatever its keys, and keep nothing? */
