@@ -4,7 +4,6 @@
  */
 #include "postgres.h"
 
-#include "access/htup_details.h"
 #include "access/xact.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_proc.h"
@@ -137,27 +136,17 @@ attempt_and_undo(void (*step)(void *arg), void *arg)
 	return error;
 }
 
-static Oid
-function_owner(Oid function)
-{
-	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	Oid owner;
-
-	if (!HeapTupleIsValid(tuple))
-		elog(ERROR, "cache lookup failed for function %u", function);
-	owner = ((Form_pg_proc) GETSTRUCT(tuple))->proowner;
-	ReleaseSysCache(tuple);
-	return owner;
-}
-
 /* A built-in function that is not immutable may run SQL that it is given. */
 static void
 check_function(ObjectAccessType access, Oid class, Oid object, int column, void *arg)
 {
 	if (next_object_access)
 		next_object_access(access, class, object, column, arg);
-	if (access == OAT_FUNCTION_EXECUTE && (func_volatile(object) != PROVOLATILE_IMMUTABLE ||
-										   !has_privs_of_role(function_owner(object), GetUserId())))
+	if (access == OAT_FUNCTION_EXECUTE &&
+		(func_volatile(object) != PROVOLATILE_IMMUTABLE ||
+		 !has_privs_of_role(
+			 GetSysCacheOid1(PROCOID, Anum_pg_proc_proowner, ObjectIdGetDatum(object)),
+			 GetUserId())))
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("reading it would run function %s as another role", get_func_name(object)));
 }

@@ -352,15 +352,6 @@ expr_varying_part(const void *expr, int variability)
 	return walk.cause;
 }
 
-static char *
-function_text(HeapTuple function, AttrNumber column)
-{
-	bool is_null;
-	Datum value = SysCacheGetAttr(PROCOID, function, column, &is_null);
-
-	return is_null ? NULL : TextDatumGetCString(value);
-}
-
 static void
 walk_function_tree(Walk *walk, HeapTuple function, AttrNumber column)
 {

@@ -347,7 +347,7 @@ stream_consumers(Oid relid)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		if (query->state_log == relid || list_member_oid(query->read, relid))
+		if (query_consumes(query, relid))
 			consumers = lappend(consumers, makeString(pstrdup(query->options.consumer)));
 	}
 	return consumers;

@@ -96,6 +96,13 @@ extern ContinuousQuery *query_of_anchor(Oid anchor);
 /* Its state log, its rejects and its queues */
 extern List *query_own_streams(const ContinuousQuery *query);
 
+/* Does the query keep a position in the stream?  It does in those that it reads, and in its log. */
+static inline bool
+query_consumes(const ContinuousQuery *query, Oid stream)
+{
+	return query->state_log == stream || list_member_oid(query->read, stream);
+}
+
 /* The query whose result or own stream this is, or NULL */
 extern ContinuousQuery *query_that_writes(Oid relid);
 

@@ -15,6 +15,7 @@
 #include "lib/stringinfo.h"
 #include "miscadmin.h"
 #include "parser/scansup.h"
+#include "utils/builtins.h"
 #include "utils/catcache.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
@@ -187,4 +188,13 @@ source_names(const char *source, const List *schemas)
 		}
 	}
 	return found;
+}
+
+char *
+function_text(HeapTuple function, AttrNumber column)
+{
+	bool is_null;
+	Datum value = SysCacheGetAttr(PROCOID, function, column, &is_null);
+
+	return is_null ? NULL : TextDatumGetCString(value);
 }

@@ -10,6 +10,8 @@
 #ifndef WEIR_SOURCE_NAMES_H
 #define WEIR_SOURCE_NAMES_H
 
+#include "access/attnum.h"
+#include "access/htup.h"
 #include "nodes/pg_list.h"
 
 /* OIDs of what users made.  Members of extensions and the row types of tables are left out. */
@@ -24,5 +26,8 @@ extern SourceNames source_names(const char *source, const List *schemas);
 
 /* The schemas of a search path that exist, whoever may use them */
 extern List *search_path_schemas(const char *search_path, Oid user);
+
+/* A text column of a row of pg_proc, or NULL */
+extern char *function_text(HeapTuple function, AttrNumber column);
 
 #endif

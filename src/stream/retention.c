@@ -48,8 +48,7 @@ is_needed_by_restore(Oid relid)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		if (!query->is_restored &&
-			(query->state_log == relid || list_member_oid(query->read, relid)))
+		if (!query->is_restored && query_consumes(query, relid))
 			return true;
 	}
 	return false;

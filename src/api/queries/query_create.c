@@ -17,7 +17,6 @@
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "api/api.h"
 #include "api/queries/query_api.h"
@@ -25,10 +24,11 @@
 #include "catalog/label.h"
 #include "continuous/planning/definition.h"
 #include "continuous/planning/named_rows.h"
+#include "continuous/planning/planner.h"
 #include "continuous/running/step.h"
 #include "plan/algebra/algebra.h"
 #include "shmem/queries.h"
-#include "continuous/planning/planner.h"
+#include "storage/attachment.h"
 #include "stream/consumer.h"
 #include "stream/stream_am.h"
 
@@ -317,12 +317,6 @@ with_flag(List *fields, const char *name, bool is_on)
 	return fields_with(fields, name, is_on ? (Node *) makeString("true") : NULL);
 }
 
-static Oid
-owner_of(Oid relid)
-{
-	return GetSysCacheOid1(RELOID, Anum_pg_class_relowner, ObjectIdGetDatum(relid));
-}
-
 void
 query_create(Oid result, Query *definition, List *fields, bool is_new)
 {
@@ -347,7 +341,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	fields = fields_with(fields, "waiting", NULL);
 	fields = fields_with(fields, "id", (Node *) makeString(random_name()));
 	fields = fields_with(fields, "untimed", NULL);
-	fields = with_flag(fields, "serializes", superuser_arg(owner_of(result)));
+	fields = with_flag(fields, "serializes", superuser_arg(relation_owner(result)));
 	options = query_options_parse(fields);
 	definition = definition_analyze(view, GetUserId());
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));

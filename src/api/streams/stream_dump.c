@@ -92,8 +92,7 @@ query_of_consumer(Oid stream, const char *consumer)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		if (strcmp(query->options.consumer, consumer) == 0 &&
-			(query->state_log == stream || list_member_oid(query->read, stream)))
+		if (strcmp(query->options.consumer, consumer) == 0 && query_consumes(query, stream))
 			return query;
 	}
 	return NULL;

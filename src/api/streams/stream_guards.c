@@ -74,8 +74,7 @@ refuse_if_followed(Relation rel)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		if (list_member_oid(query->read, RelationGetRelid(rel)) ||
-			query->state_log == RelationGetRelid(rel))
+		if (query_consumes(query, RelationGetRelid(rel)))
 			ereport(
 				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 				errmsg("cannot make \"%s\" a stream again while continuous query \"%s\" reads it",

@@ -17,6 +17,7 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "catalog/source_names.h"
 #include "compat/compat.h"
 #include "plan/algebra/storage_functions.h"
 
@@ -99,15 +100,6 @@ transition_function(Oid aggregate)
 	return GetSysCacheOid1(AGGFNOID, Anum_pg_aggregate_aggtransfn, ObjectIdGetDatum(aggregate));
 }
 
-static char *
-text_attribute(HeapTuple function, AttrNumber attribute)
-{
-	bool is_null;
-	Datum value = SysCacheGetAttr(PROCOID, function, attribute, &is_null);
-
-	return is_null ? NULL : TextDatumGetCString(value);
-}
-
 static bool
 body_sees_storage(HeapTuple function, CallSearch *search)
 {
@@ -117,10 +109,10 @@ body_sees_storage(HeapTuple function, CallSearch *search)
 	if (form->prokind == PROKIND_AGGREGATE)
 		return function_sees_storage(transition_function(form->oid), search);
 	if (form->prolang == INTERNALlanguageId || form->prolang == ClanguageId)
-		return is_storage_function_name(text_attribute(function, Anum_pg_proc_prosrc));
-	if ((parsed = text_attribute(function, Anum_pg_proc_prosqlbody)) != NULL)
+		return is_storage_function_name(function_text(function, Anum_pg_proc_prosrc));
+	if ((parsed = function_text(function, Anum_pg_proc_prosqlbody)) != NULL)
 		return find_call(stringToNode(parsed), search);
-	return source_sees_storage(text_attribute(function, Anum_pg_proc_prosrc), search);
+	return source_sees_storage(function_text(function, Anum_pg_proc_prosrc), search);
 }
 
 static bool

@@ -51,17 +51,8 @@ typedef struct Candidate
 static Oid
 owner_of(Oid catalog, Oid object)
 {
-	int cache = get_object_catcache_oid(catalog);
-	HeapTuple tuple = SearchSysCache1(cache, ObjectIdGetDatum(object));
-	bool is_null;
-	Oid owner;
-
-	if (!HeapTupleIsValid(tuple))
-		return InvalidOid;
-	owner =
-		DatumGetObjectId(SysCacheGetAttr(cache, tuple, get_object_attnum_owner(catalog), &is_null));
-	ReleaseSysCache(tuple);
-	return owner;
+	return GetSysCacheOid1(get_object_catcache_oid(catalog), get_object_attnum_owner(catalog),
+						   ObjectIdGetDatum(object));
 }
 
 /* InvalidOid unless all are attached and have one owner */
