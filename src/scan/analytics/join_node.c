@@ -84,7 +84,9 @@ sort_clauses(JoinClauses *clauses, const RelOptInfo *joinrel, Relids outer, Reli
 		bool is_later = IS_OUTER_JOIN(type) && RINFO_IS_PUSHED_DOWN(clause, joinrel->relids);
 		OpExpr *equality = is_later ? NULL : as_equality(clause, outer, inner);
 
-		/* A qual of row security has a place in the order, which keys do not keep. */
+		/*
+		 * Row security's quals must run before others, and a hash key has no place in that order.
+		 */
 		if (clause->pseudoconstant || clause->security_level > 0)
 			return false;
 		if (equality != NULL && list_length(clauses->equalities) < MAX_KEY_COLUMNS)
@@ -289,7 +291,10 @@ count_outer_columns(const BatchNode *node)
 	return list_length(((PlanState *) linitial(node->base.custom_ps))->plan->targetlist);
 }
 
-/* A table that outlives a rescan must not depend on another's keys, so they go only outward. */
+/*
+ * Semi-join filters are passed only to the outer side.  The hash table of the inner side may be
+ * kept across a rescan, so it must not depend on another join's keys.
+ */
 static void
 accept_keys(BatchNode *node, AttrNumber column, const JoinTable *table)
 {
