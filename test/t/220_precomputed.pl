@@ -83,8 +83,8 @@ $watch->patched('INSERT INTO refund VALUES (NULL, 0)', 'not_in');
 
 note 'what is still rebuilt says so';
 my %rebuilt = (
-	floats => 'SELECT sum(amount::float8) FROM sale',
-	count_distinct => 'SELECT count(DISTINCT amount) FROM sale',
+	floats => 'SELECT round(var_pop(amount::float8)) FROM sale',
+	in_order => 'SELECT cardinality(array_agg(amount ORDER BY id)) FROM sale',
 	above_average => 'SELECT count(*) FROM sale WHERE amount <> (SELECT avg(amount) FROM sale)',
 	running => 'SELECT sum(amount) OVER (ORDER BY id) FROM sale ORDER BY 1 LIMIT 3');
 $node->sql('SELECT weir.decelerate(name) FROM weir.statements');

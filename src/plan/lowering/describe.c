@@ -322,7 +322,7 @@ describe_synopsis(const Describer *outer, int number, int depth)
 	if (outer->prefix[0] == '\0' && synopsis->upkeep == UPKEEP_REBUILD)
 		appendStringInfoString(&line, ", rebuilt on change");
 	if (synopsis->delta_queries != NIL)
-		appendStringInfoString(&line, ", tallied");
+		appendStringInfoString(&line, ", with saved states");
 	if (program_find(outer->program, probes_synopsis, &number) == NULL)
 		appendStringInfoString(&line, ", to keep others current");
 	add_line(outer, depth, line.data);
