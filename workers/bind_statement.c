@@ -15,7 +15,7 @@
 #include "catalog/settings.h"
 #include "plan/algebra/translate.h"
 #include "plan/matching/pattern.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "workers/pass.h"
 #include "workers/worker.h"
 

@@ -7,8 +7,6 @@
 
 #include "access/tableam.h"
 
-#include "storage/attachment.h"
-
 extern const TableAmRoutine *access_method_routine(void);
 
 /* Changes a table's access method in place.  The caller holds AccessExclusiveLock. */

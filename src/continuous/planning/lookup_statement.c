@@ -12,7 +12,7 @@
 
 #include "continuous/planning/statement_join.h"
 #include "shmem/lookups.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 
 static bool
 is_attached(const StatementJoinPlan *plan)

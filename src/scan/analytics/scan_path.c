@@ -23,7 +23,7 @@
 #include "scan/analytics/batch_path.h"
 #include "scan/analytics/block_scan.h"
 #include "scan/analytics/column_condition.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "storage/table_view.h"
 #include "stream/refusals.h"
 #include "stream/stream_am.h"

@@ -18,7 +18,7 @@
 #include "catalog/settings.h"
 #include "scan/statements/admission.h"
 #include "shmem/registry.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 
 #define REMINDER_MS 200
 

@@ -13,7 +13,7 @@
 #include "plan/matching/pattern.h"
 #include "scan/statements/matcher.h"
 #include "scan/statements/planner_notes.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 
 typedef struct KnownPattern
 {

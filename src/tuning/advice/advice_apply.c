@@ -25,7 +25,7 @@
 #include "plan/algebra/families.h"
 #include "plan/algebra/translate.h"
 #include "shmem/arena.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "storage/journal.h"
 #include "tuning/advice/advice_steps.h"
 

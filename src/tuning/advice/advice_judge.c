@@ -24,7 +24,7 @@
 #include "plan/algebra/families.h"
 #include "plan/upkeep/statement_planner.h"
 #include "shmem/statements.h"
-#include "storage/access_method.h"
+#include "storage/attachment.h"
 #include "storage/table_version.h"
 #include "tuning/advice/advice_steps.h"
 
