@@ -138,3 +138,15 @@ fields_with(List *fields, const char *name, Node *value)
 	}
 	return value ? lappend(fields, makeDefElem(pstrdup(name), value, -1)) : fields;
 }
+
+Node *
+number_text(int64 number)
+{
+	return (Node *) makeString(psprintf(INT64_FORMAT, number));
+}
+
+int64
+nth_number(const List *numbers, int n)
+{
+	return n < list_length(numbers) ? pg_strtoint64(strVal(list_nth(numbers, n))) : 0;
+}

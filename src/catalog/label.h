@@ -24,6 +24,10 @@ extern char *label_format(const List *fields);
 extern char *field_string(const DefElem *field);
 extern List *field_strings(const DefElem *field);
 
+/* A field holds a number as a String.  Past the end of a list of them, nth_number() returns 0. */
+extern Node *number_text(int64 number);
+extern int64 nth_number(const List *numbers, int n);
+
 /* A NULL value removes the field. */
 extern List *fields_with(List *fields, const char *name, Node *value);
 

@@ -14,7 +14,6 @@ extern void query_create(Oid result, Query *definition, List *fields, bool is_ne
 
 /* The same, for a view that is already there.  It makes "rejects" if that is InvalidOid. */
 extern void query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new);
-extern Node *number_text(int64 number); /* for a field */
 extern void refuse_retention(void) __attribute__((noreturn));
 
 /* query_links.c.  Checks an anchor's label, and ties the query's relations together. */

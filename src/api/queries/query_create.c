@@ -205,12 +205,6 @@ query_place(Oid relid, const char *consumer)
 	return span;
 }
 
-Node *
-number_text(int64 number)
-{
-	return (Node *) makeString(psprintf(INT64_FORMAT, number));
-}
-
 static void
 note_open_windows(const QueryPlan *plan, const QueryOptions *options)
 {

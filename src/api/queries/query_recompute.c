@@ -75,14 +75,6 @@ lock_with_followers(List *changes)
 	return locked;
 }
 
-static int64
-start_of(const ContinuousQuery *query, int input)
-{
-	const List *starts = query->options.starts;
-
-	return input < list_length(starts) ? pg_strtoint64(strVal(list_nth(starts, input))) : 0;
-}
-
 static bool
 has_read_rows(const ContinuousQuery *query)
 {
@@ -90,7 +82,8 @@ has_read_rows(const ContinuousQuery *query)
 
 	foreach(cell, query_positions(query))
 	{
-		if (pg_strtoint64(strVal(lfirst(cell))) > start_of(query, foreach_current_index(cell)))
+		if (pg_strtoint64(strVal(lfirst(cell))) >
+			nth_number(query->options.starts, foreach_current_index(cell)))
 			return true;
 	}
 	return false;
@@ -108,7 +101,8 @@ expired_input(const ContinuousQuery *query, const List *changes)
 		const ContinuousQuery *source = query_of_result(input);
 
 		if (relation_is_stream(input) ?
-				stream_hold_span(input).first > start_of(query, foreach_current_index(cell)) :
+				stream_hold_span(input).first >
+					nth_number(query->options.starts, foreach_current_index(cell)) :
 				source && source->options.retention != OPTION_UNSET && !has_change(changes, input))
 			return input;
 	}

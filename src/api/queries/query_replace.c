@@ -23,6 +23,7 @@
 #include "api/streams/stream_api.h"
 #include "catalog/confine.h"
 #include "catalog/declaration.h"
+#include "catalog/label.h"
 #include "continuous/planning/definition.h"
 #include "continuous/running/restore.h"
 #include "continuous/running/step.h"

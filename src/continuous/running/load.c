@@ -12,11 +12,12 @@
 #include "utils/lsyscache.h"
 
 #include "catalog/invalidation.h"
+#include "catalog/label.h"
 #include "compat/interval_sum.h"
 #include "continuous/planning/definition.h"
+#include "continuous/planning/planner.h"
 #include "continuous/running/sharing.h"
 #include "shmem/lookups.h"
-#include "continuous/planning/planner.h"
 #include "stream/stream_am.h"
 
 void
@@ -91,12 +92,6 @@ check_inputs(const QueryPlan *plan, const ContinuousQuery *query)
 				errhint("Start it afresh with weir.replace."));
 }
 
-static int64
-number_at(const List *numbers, int n)
-{
-	return n < list_length(numbers) ? pg_strtoint64(strVal(list_nth(numbers, n))) : 0;
-}
-
 Relation
 query_open_state(const Running *running, const ContinuousQuery *query)
 {
@@ -130,8 +125,8 @@ load_inputs(Running *running, const ContinuousQuery *query)
 
 		input->plan = list_nth(running->plan->inputs, i);
 		input->step = &running->executable->flow->inputs[i];
-		input->backfill_end = number_at(query->options.backfill, i);
-		input->emitted_end = number_at(query->options.emitted, i + 1);
+		input->backfill_end = nth_number(query->options.backfill, i);
+		input->emitted_end = nth_number(query->options.emitted, i + 1);
 		input_find_position(input, rel, query->options.consumer);
 		table_close(rel, NoLock);
 	}
@@ -181,7 +176,7 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 	running->executable->monitor.plan = query_plan_identity(query);
 	running->executable->monitor.lines = query_plan_lines(running->plan);
 	lookups_forget(MyDatabaseId, query->anchor, running->executable->flow->nlookups);
-	running->emitted_watermark = number_at(query->options.emitted, 0);
+	running->emitted_watermark = nth_number(query->options.emitted, 0);
 	running->sink = (Sink){running->plan, running->executable, NULL, DT_NOBEGIN};
 	load_inputs(running, query);
 	MemoryContextSwitchTo(previous);
