@@ -124,6 +124,12 @@ sub judge_counters
 	return;
 }
 
+# Any change may bring another plan.
+sub plan_step
+{
+	return { sql => q{SELECT weir.explain('s');}, is_plan => 1 };
+}
+
 # The steps that commit each transaction and then compare again
 sub write_steps
 {
@@ -135,7 +141,8 @@ sub write_steps
 		my @sql = ('BEGIN;', @$transaction, 'COMMIT;', 'SELECT weir.sync();');
 
 		push @so_far, @sql;
-		push @steps, (map { +{ sql => $_ } } @sql), comparison_steps($calls, [@so_far], pick(@placements));
+		push @steps, (map { +{ sql => $_ } } @sql), plan_step(),
+		  comparison_steps($calls, [@so_far], pick(@placements));
 	}
 	return @steps;
 }
@@ -154,19 +161,17 @@ sub run_trial
 		'SET plan_cache_mode = ' . pick(qw(auto force_generic_plan force_generic_plan)) . ';',
 		'PREPARE s' . ($types && " ($types)") . " AS $text;");
 
-	# A change may bring another plan.
-	my @plans = map { +{ sql => q{SELECT weir.explain('s');} } } 1 .. 2;
 	my $counters = { sql => q{SELECT hits, worker_hits FROM weir.statements WHERE name = 's';} };
 	my $witness = $statement->{hazard}{witness} && { sql => "$statement->{hazard}{witness};" };
 	my @builds = map { +{ sql => q{SELECT builds FROM weir.statements WHERE name = 's';} } } 1 .. 2;
 	my @steps = (
-		@setup, $plans[0], comparison_steps($calls, [], @placements),
+		@setup, plan_step(), comparison_steps($calls, [], @placements),
 		$writes ? ($builds[0], write_steps([ grep { !$_->{is_batch} } @$calls ], @$writes), $builds[1]) : (),
-		{ sql => 'SELECT weir.sync();' }, $counters, $plans[1]);
+		{ sql => 'SELECT weir.sync();' }, $counters, plan_step());
 
 	run_steps($node, $witness || (), @steps, { sql => q{SELECT weir.decelerate('s');} });
 
-	my %outcome = (plans => [ map { [ map { @$_ } @{ $_->{rows} } ] } @plans ]);
+	my %outcome = (plans => [ map { [ map { @$_ } @{ $_->{rows} } ] } grep { $_->{is_plan} } @steps ]);
 	my $fail = sub {
 		my ($problem, @sql) = @_;
 		return { %outcome, problem => $problem, script => [ (map { $_->{sql} } @setup), @sql ] };
