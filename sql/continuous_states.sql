@@ -37,6 +37,18 @@ DROP TABLE few, many;
 DROP OWNED BY regress_counter;
 DROP ROLE regress_counter;
 
+-- A strict function's state that has become null stays so.  One that grows is not copied for each row.
+CREATE FUNCTION agree(int, int) RETURNS int IMMUTABLE STRICT RETURN CASE WHEN $1 = $2 THEN $1 END;
+CREATE AGGREGATE unanimous(int) (sfunc = agree, stype = int);
+CREATE AGGREGATE gathered(anycompatible) (sfunc = array_append, stype = anycompatiblearray, initcond = '{}');
+CREATE TABLE vote (k int, v int) USING weir_stream;
+CREATE TABLE verdict WITH (weir.continuous, weir.max_memory = '32 MB') AS
+  SELECT k, unanimous(v), cardinality(gathered(v)) FROM vote GROUP BY k;
+INSERT INTO vote VALUES (1, 1), (1, 2), (2, NULL), (3, 3);
+SELECT result('verdict');
+INSERT INTO vote SELECT 1 + n % 3, 3 FROM generate_series(1, 150000) n;
+SELECT result('verdict'), differences('verdict'), status('verdict');
+
 -- Sums of numerics show the scale that stock shows, whichever rows have come and gone.
 CREATE TABLE price (id int, version int, v numeric, big bigint) USING weir_stream;
 CREATE TABLE all_prices WITH (weir.continuous) AS SELECT id % 2 AS k, sum(v), avg(v), sum(big) AS big, avg(big) AS mean FROM price GROUP BY 1;

@@ -79,7 +79,7 @@ statement_note_overrun(void *tracked)
 
 	((TrackedStatement *) tracked)->binds = ((TrackedStatement *) tracked)->verified = false;
 	statement_set_pattern(entry, NULL, 0);
-	statement_set_status(entry, STATE_INVALID, overrun_message());
+	statement_set_status(entry, BUILD_INVALID, overrun_message());
 	entry->overrun_ms = weir_worker_timeout_ms;
 }
 
@@ -152,16 +152,16 @@ statement_bind(Pass *pass, TrackedStatement *tracked)
 		would_overrun(tracked) || !pass_has_turn(pass, tracked->payer))
 		return;
 	error = worker_attempt(bind_declaration, tracked);
-	if (error != NULL && pass_note_error(pass, error) == STATE_NO_MEMORY &&
+	if (error != NULL && pass_note_error(pass, error) == BUILD_NO_MEMORY &&
 		make_room(pass, NULL, arena_free_bytes() + room_for_pattern))
 		error = worker_attempt(bind_declaration, tracked);
 
-	state = error ? pass_note_error(pass, error) : STATE_READY;
-	tracked->binds = state == STATE_READY;
-	tracked->verified = state == STATE_READY || state == STATE_INVALID;
+	state = error ? pass_note_error(pass, error) : BUILD_READY;
+	tracked->binds = state == BUILD_READY;
+	tracked->verified = state == BUILD_READY || state == BUILD_INVALID;
 	if (is_overrun(error))
 		statement_note_overrun(tracked);
-	else if (state == STATE_INVALID || state == STATE_NO_MEMORY)
+	else if (state == BUILD_INVALID || state == BUILD_NO_MEMORY)
 	{
 		statement_set_pattern(tracked->entry, NULL, 0);
 		statement_set_status(tracked->entry, state, error->message);

@@ -187,14 +187,14 @@ evict(const Victim *victim)
 		table_drop(victim->table);
 		entry->attempted = table_identity(victim->table);
 		entry->status.bytes_needed = victim->bytes;
-		table_entry_set_status(entry, STATE_NO_MEMORY, "evicted to make room in weir.memory");
+		table_entry_set_status(entry, BUILD_NO_MEMORY, "evicted to make room in weir.memory");
 		return;
 	}
 	published_set(&victim->statement->version, NULL);
 	if (victim->rank == RANK_OWN_VERSION)
 		return;
 	victim->statement->status.bytes_needed = victim->statement->build_bytes = victim->bytes;
-	statement_set_status(victim->statement, STATE_NO_MEMORY,
+	statement_set_status(victim->statement, BUILD_NO_MEMORY,
 						 "evicted from weir.memory for a hotter statement");
 }
 

@@ -63,12 +63,12 @@ BuildState
 pass_note_error(Pass *pass, const ErrorData *error)
 {
 	if (error->sqlerrcode == ERRCODE_CONFIGURATION_LIMIT_EXCEEDED)
-		return STATE_NO_MEMORY;
+		return BUILD_NO_MEMORY;
 	if (!worker_error_passes(error))
-		return STATE_INVALID;
+		return BUILD_INVALID;
 	pass->blocked = true;
 	postpone(pass, TimestampTzPlusMilliseconds(GetCurrentTimestamp(), RETRY_MS));
-	return STATE_PENDING;
+	return BUILD_PENDING;
 }
 
 static int
@@ -197,7 +197,7 @@ pass_run(Pass *pass)
 	ListCell *cell;
 
 	pass->installed = error != NULL || tracked.installed;
-	if (error != NULL && pass_note_error(pass, error) != STATE_PENDING)
+	if (error != NULL && pass_note_error(pass, error) != BUILD_PENDING)
 		ReThrowError(error);
 	if (error != NULL)
 		return;

@@ -221,7 +221,7 @@ run_round(Round *round)
 	if (round->current != NULL && table_loaded(round->current) &&
 		table_loaded(round->current)->folding)
 		table_drop(round->current);
-	else if (pass_note_error(round->pass, error) != STATE_PENDING)
+	else if (pass_note_error(round->pass, error) != BUILD_PENDING)
 		ReThrowError(error);
 	round->skipped = lappend(round->skipped, round->current);
 	return round->current == NULL;

@@ -158,7 +158,7 @@ build_synopses(Pass *pass, TrackedStatement *tracked, const char **reason)
 
 	/* Some row may fail an expression that no request would ever evaluate for it. */
 	build.cautiously = true;
-	if (error != NULL && !is_overrun(error) && pass_note_error(pass, error) == STATE_INVALID)
+	if (error != NULL && !is_overrun(error) && pass_note_error(pass, error) == BUILD_INVALID)
 		error = worker_attempt(build_version, &build);
 
 	if (error == NULL)
@@ -167,10 +167,10 @@ build_synopses(Pass *pass, TrackedStatement *tracked, const char **reason)
 		statement_note_overrun(tracked);
 	list_free(build.tables);
 
-	state = error ? pass_note_error(pass, error) : STATE_READY;
+	state = error ? pass_note_error(pass, error) : BUILD_READY;
 	*reason = error ? error->message : NULL;
 	tracked->entry->build_bytes =
-		state == STATE_NO_MEMORY ? at_least_more_than_free(build.bytes) : build.bytes;
+		state == BUILD_NO_MEMORY ? at_least_more_than_free(build.bytes) : build.bytes;
 	return state;
 }
 
@@ -185,7 +185,7 @@ load_tables(Pass *pass, const TrackedStatement *tracked, const char **reason)
 
 		*reason = table && table->entry == NULL ? tables_shortage(table->payer) : NULL;
 		if (table == NULL || table->entry == NULL)
-			return table ? STATE_NO_MEMORY : STATE_PENDING;
+			return table ? BUILD_NO_MEMORY : BUILD_PENDING;
 		if (table_loaded(table) == NULL)
 			table_load(pass, table);
 		*reason = table->entry->status.reason;
@@ -200,7 +200,7 @@ load_tables(Pass *pass, const TrackedStatement *tracked, const char **reason)
 	arena_charge_to(InvalidOid);
 	pass_propagate(pass, false);
 	arena_charge_to(tracked->payer);
-	return STATE_READY;
+	return BUILD_READY;
 }
 
 /* What the statement's tables call for, taken together */
@@ -244,14 +244,14 @@ gather_needs(const Pass *pass, const TrackedStatement *tracked)
 static BuildState
 build_within_budget(Pass *pass, TrackedStatement *tracked, const char **reason)
 {
-	BuildState state = STATE_NO_MEMORY;
+	BuildState state = BUILD_NO_MEMORY;
 
 	/* The first try goes ahead in any case, since the estimate may be out of date. */
-	for (int attempt = 0; attempt < MAX_TRIES && state == STATE_NO_MEMORY; attempt++)
+	for (int attempt = 0; attempt < MAX_TRIES && state == BUILD_NO_MEMORY; attempt++)
 	{
 		if (!make_room(pass, tracked, gather_needs(pass, tracked).missing_bytes) && attempt > 0)
 			break;
-		if ((state = load_tables(pass, tracked, reason)) == STATE_READY)
+		if ((state = load_tables(pass, tracked, reason)) == BUILD_READY)
 			state = build_synopses(pass, tracked, reason);
 	}
 	return state;
@@ -295,20 +295,20 @@ rebuild(Pass *pass, TrackedStatement *tracked)
 	Needs needs;
 	int64 took;
 
-	statement_set_status(entry, STATE_BUILDING, NULL);
+	statement_set_status(entry, BUILD_BUILDING, NULL);
 	state = build_within_budget(pass, tracked, &reason);
-	if (state == STATE_INVALID || state == STATE_NO_MEMORY)
+	if (state == BUILD_INVALID || state == BUILD_NO_MEMORY)
 		published_set(&entry->version, NULL);
-	tracked->outdated &= state == STATE_PENDING;
+	tracked->outdated &= state == BUILD_PENDING;
 
 	took = GetCurrentTimestamp() - start;
 	needs = gather_needs(pass, tracked);
 	entry->status.bytes_needed = needs.missing_bytes + needs.held_bytes;
 	entry->status.build_ms = (double) took / 1000;
-	entry->status.builds += state == STATE_READY;
+	entry->status.builds += state == BUILD_READY;
 	entry->not_before =
 		start + took +
-		took * (state == STATE_READY || state == STATE_PENDING ? PAUSE_AFTER_BUILD :
+		took * (state == BUILD_READY || state == BUILD_PENDING ? PAUSE_AFTER_BUILD :
 																 PAUSE_AFTER_FAILURE);
 	statement_set_status(entry, state, reason);
 }
@@ -325,8 +325,8 @@ statement_refresh(Pass *pass, TrackedStatement *tracked)
 		entry->behind_since = GetCurrentTimestamp();
 	needs = gather_needs(pass, tracked);
 	if (needs.identity == entry->attempted_inputs &&
-		(entry->status.state == STATE_INVALID ||
-		 (entry->status.state == STATE_NO_MEMORY &&
+		(entry->status.state == BUILD_INVALID ||
+		 (entry->status.state == BUILD_NO_MEMORY &&
 		  !can_make_room(pass, tracked, needs.missing_bytes))))
 		return;
 
@@ -341,8 +341,8 @@ statement_refresh(Pass *pass, TrackedStatement *tracked)
 											(int64) (entry->status.build_ms * PAUSE_WHILE_HOT)));
 	if (!pass_has_turn(pass, tracked->payer) || !pass_may_start(pass, needs.not_before))
 	{
-		if (entry->status.state == STATE_READY && tracked->outdated)
-			statement_set_status(entry, STATE_PENDING, NULL);
+		if (entry->status.state == BUILD_READY && tracked->outdated)
+			statement_set_status(entry, BUILD_PENDING, NULL);
 		return;
 	}
 	entry->attempted_inputs = needs.identity;

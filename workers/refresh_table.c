@@ -36,7 +36,7 @@ void
 table_drop(const TrackedTable *table)
 {
 	published_set(&table->entry->version, NULL);
-	table_entry_set_status(table->entry, STATE_PENDING, NULL);
+	table_entry_set_status(table->entry, BUILD_PENDING, NULL);
 }
 
 Relation
@@ -106,7 +106,7 @@ table_survey(Pass *pass, TrackedTable *table)
 		error = worker_attempt(settle_writers, table);
 	if (error == NULL && !table->verified)
 		error = worker_attempt(verify_layout, table);
-	if (error != NULL && pass_note_error(pass, error) != STATE_PENDING)
+	if (error != NULL && pass_note_error(pass, error) != BUILD_PENDING)
 		ReThrowError(error);
 
 	if (version != NULL &&
@@ -146,20 +146,20 @@ table_load(Pass *pass, TrackedTable *table)
 	entry->attempted = table_identity(table);
 	entry->status.progress = 0;
 	entry->status.bytes_needed = 0;
-	table_entry_set_status(entry, STATE_BUILDING, NULL);
+	table_entry_set_status(entry, BUILD_BUILDING, NULL);
 	error = worker_attempt(load_blocks, table);
 	state = error				? pass_note_error(pass, error) :
-			table_loaded(table) ? STATE_READY :
-								  STATE_PENDING;
+			table_loaded(table) ? BUILD_READY :
+								  BUILD_PENDING;
 	entry->status.bytes_needed =
-		state == STATE_NO_MEMORY ? at_least_more_than_free(entry->status.bytes_needed) : 0;
+		state == BUILD_NO_MEMORY ? at_least_more_than_free(entry->status.bytes_needed) : 0;
 	table_entry_set_status(entry, state, error ? error->message : NULL);
 	arena_charge_to(claimant);
 
 	took = GetCurrentTimestamp() - start;
 	entry->status.build_ms = (double) took / 1000;
-	entry->status.builds += state == STATE_READY;
-	entry->wasted_loads = state == STATE_READY && !entry->lost ? 0 : entry->wasted_loads + 1;
+	entry->status.builds += state == BUILD_READY;
+	entry->wasted_loads = state == BUILD_READY && !entry->lost ? 0 : entry->wasted_loads + 1;
 	entry->not_before = start + took +
 						(took << (entry->hot ? MAX_PAUSE_DOUBLINGS :
 											   Min(entry->wasted_loads, MAX_PAUSE_DOUBLINGS)));
@@ -176,7 +176,7 @@ table_refresh(Pass *pass, TrackedTable *table)
 
 	/* A write may have shrunk a table that did not fit, or mended one that failed. */
 	if (entry->attempted == table_identity(table) &&
-		(entry->status.state == STATE_INVALID || entry->status.bytes_needed > arena_free_bytes()))
+		(entry->status.state == BUILD_INVALID || entry->status.bytes_needed > arena_free_bytes()))
 		return;
 	if (pass_may_start(pass, entry->not_before))
 		table_load(pass, table);

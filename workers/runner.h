@@ -43,7 +43,7 @@ typedef struct RunQuery
 static inline bool
 query_is_stopped(const RunQuery *query)
 {
-	return query->is_held || (query->status.failure.state == STATE_INVALID &&
+	return query->is_held || (query->status.failure.state == BUILD_INVALID &&
 							  query->status.failed_epoch == query->epoch);
 }
 

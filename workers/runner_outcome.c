@@ -60,7 +60,7 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 		query->rate_since = now;
 		query->rate_rows = 0;
 	}
-	build_status_set(&status->failure, STATE_READY, NULL);
+	build_status_set(&status->failure, BUILD_READY, NULL);
 	status->last_step = now;
 	status->watermark = running->log.watermark;
 	status->rows_in += running->rows_in;
@@ -116,7 +116,7 @@ mark_paused(RunQuery *query, const char *why)
 {
 	query->status.failed_epoch = query->epoch;
 	query->status.state_rows = query->status.memory_bytes = query->status.workers = 0;
-	build_status_set(&query->status.failure, STATE_INVALID, why);
+	build_status_set(&query->status.failure, BUILD_INVALID, why);
 	query_status_set(query->running.anchor, query->payer, &query->status);
 }
 

@@ -85,7 +85,7 @@ static void
 remember_error(ErrorData *error)
 {
 	if (error->elevel >= ERROR && error->sqlerrcode != ERRCODE_ADMIN_SHUTDOWN)
-		build_status_set(&last_error, STATE_INVALID, error->message);
+		build_status_set(&last_error, BUILD_INVALID, error->message);
 	if (next_emit_log)
 		next_emit_log(error);
 }
@@ -103,7 +103,7 @@ leave_slot(int code, Datum arg)
 	{
 		if (role_has_duty(slot->role))
 			pg_atomic_write_u64(&database_duty(database, slot->role)->wanted, ALL_WORK);
-		if (last_error.state == STATE_INVALID && !slot->dismissed)
+		if (last_error.state == BUILD_INVALID && !slot->dismissed)
 			backoff_note_failure(database, slot->role, last_error.reason);
 	}
 	slot->role = ROLE_NONE;

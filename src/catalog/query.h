@@ -75,7 +75,7 @@ typedef struct ContinuousQuery
 	Oid anchor;
 	Oid owner;
 	bool is_populated; /* its anchor */
-	bool is_restored;  /* that, and it is not waiting */
+	bool is_restored; /* its anchor is populated, and it is not waiting for the rest of a restore */
 
 	/* The anchor's columns: these four, then each input with the stream through which it is read */
 	Oid result;

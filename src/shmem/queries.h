@@ -28,7 +28,7 @@ typedef struct QueryStatus
 	double writing_us;
 	float4 step_us; /* a step's time outside its operators and that writing */
 
-	/* STATE_INVALID if an error has stopped the query.  That applies only in "failed_epoch". */
+	/* BUILD_INVALID if an error has stopped the query.  That applies only in "failed_epoch". */
 	BuildStatus failure;
 	uint64 failed_epoch;
 } QueryStatus;

@@ -32,11 +32,11 @@ typedef enum SegmentLock
 /* How far the loader has come with a table or a statement */
 typedef enum BuildState
 {
-	STATE_PENDING,
-	STATE_BUILDING,
-	STATE_READY,
-	STATE_NO_MEMORY,
-	STATE_INVALID
+	BUILD_PENDING,
+	BUILD_BUILDING,
+	BUILD_READY,
+	BUILD_NO_MEMORY,
+	BUILD_INVALID
 } BuildState;
 
 typedef struct BuildStatus

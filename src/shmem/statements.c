@@ -155,7 +155,7 @@ remove_pattern(StatementEntry *entry)
 	entry->next_sample = 0;
 	published_set(&entry->pattern, NULL);
 	published_set(&entry->version, NULL);
-	build_status_set(&entry->status, STATE_PENDING, NULL);
+	build_status_set(&entry->status, BUILD_PENDING, NULL);
 	memset(entry->times, 0, sizeof(entry->times));
 }
 
@@ -179,7 +179,7 @@ statement_withdraw(const char *name)
 
 	LWLockAcquire(segment_lock(LOCK_STATEMENTS), LW_EXCLUSIVE);
 	entry = find_entry(MyDatabaseId, name);
-	building = entry != NULL && entry->status.state == STATE_BUILDING;
+	building = entry != NULL && entry->status.state == BUILD_BUILDING;
 	if (entry != NULL)
 		reset_entry(entry);
 	LWLockRelease(segment_lock(LOCK_STATEMENTS));

@@ -211,7 +211,7 @@ stream_set_fault(Oid relid, const char *message)
 	{
 		fault->dbid = MyDatabaseId;
 		fault->relid = relid;
-		build_status_set(&fault->status, STATE_INVALID, message);
+		build_status_set(&fault->status, BUILD_INVALID, message);
 	}
 	LWLockRelease(segment_lock(LOCK_STREAMS));
 }

@@ -131,7 +131,7 @@ forget_entry(TableEntry *entry)
 	table_end_epoch(entry, 0);
 	published_set(&entry->version, NULL);
 	entry->lost = true;
-	build_status_set(&entry->status, STATE_PENDING, NULL);
+	build_status_set(&entry->status, BUILD_PENDING, NULL);
 	account_give_back(&entry->account);
 	if (entry->key.dbid != MyDatabaseId || pg_atomic_read_u32(&entry->ncommitters) == 0)
 	{

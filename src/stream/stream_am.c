@@ -198,7 +198,7 @@ vacuum_stream(Relation rel, struct VacuumParams *parameters, BufferAccessStrateg
 	/* VACUUM's snapshot does not stop pruning, so keep the sealer from replacing records. */
 	(void) stream_lock(rel, STREAM_LOCK_TICK, 0, ExclusiveLock, true);
 	reader = reader_begin(rel, NULL);
-	rows = state_rows(&reader->state) + reader_count_pending(reader, false);
+	rows = stream_row_count(&reader->state) + reader_count_pending(reader, false);
 	reader_end(reader);
 	report_vacuum(rel, RelationGetNumberOfBlocks(rel), rows, started);
 }
@@ -225,7 +225,7 @@ estimate_size(Relation rel, int32 *widths, BlockNumber *pages, double *rows, dou
 	int64 bytes;
 
 	reader = reader_begin(rel, NULL);
-	*rows = (double) state_rows(&reader->state);
+	*rows = (double) stream_row_count(&reader->state);
 	bytes = reader->state.bytes;
 	for (reader_seek(reader, reader->state.next_offset);
 		 counted < most_counted && reader_next_batch(reader); counted++)

@@ -34,7 +34,8 @@ static struct
 {
 	int guarded_level; /* of the subtransaction in which a guarded command runs, or 0 */
 	bool has_guarded;
-	List *first_anchors; /* the queries that its first such command found */
+	List *first_anchors;   /* the queries that its first such command found */
+	bool has_hidden_names; /* it has dropped, renamed or moved what a function may call by name */
 	bool has_made_query;
 } transaction;
 
@@ -79,6 +80,20 @@ leaves_definitions_alone(const Node *command)
 		default:
 			return false;
 	}
+}
+
+static bool
+may_hide_names(const Node *command)
+{
+	ObjectType type =
+		IsA(command, DropStmt)	 ? ((const DropStmt *) command)->removeType :
+		IsA(command, RenameStmt) ? ((const RenameStmt *) command)->renameType :
+		IsA(command, AlterObjectSchemaStmt) ?
+								   ((const AlterObjectSchemaStmt *) command)->objectType :
+								   OBJECT_TABLE;
+
+	return type == OBJECT_FUNCTION || type == OBJECT_ROUTINE || type == OBJECT_AGGREGATE ||
+		   type == OBJECT_OPERATOR || type == OBJECT_SCHEMA;
 }
 
 static List *
@@ -133,6 +148,7 @@ query_guard_begin(const Node *command)
 	if (!transaction.has_guarded &&
 		!(IsA(command, AlterTableStmt) && ((AlterTableStmt *) command)->objtype == OBJECT_TABLE))
 		remember_first_anchors(guard->anchors);
+	transaction.has_hidden_names |= may_hide_names(command);
 	transaction.guarded_level = GetCurrentTransactionNestLevel();
 	return guard;
 }
@@ -196,11 +212,15 @@ refuse_if_missed(const ContinuousQuery *query)
 	{
 		const Dependency *dependency = lfirst(cell);
 
-		if (dependency->is_own_version)
-			ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
-					errmsg("continuous query \"%s\" was made while this transaction changed %s",
-						   get_rel_name(query->result), dependency_describe(dependency)),
-					errhint("Run the transaction again."));
+		/* What is gone leaves no row to tell by, so any function might have called it. */
+		if (dependency->is_own_version ||
+			(transaction.has_hidden_names && dependency->kind == DEPENDS_ON_FUNCTION))
+			ereport(
+				ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
+				errmsg(
+					"continuous query \"%s\" was made while this transaction may have changed %s",
+					get_rel_name(query->result), dependency_describe(dependency)),
+				errhint("Run the transaction again."));
 	}
 }
 
@@ -210,11 +230,11 @@ refuse_if_missed(const ContinuousQuery *query)
  * definitions.
  */
 static void
-check_before_commit(void)
+check_before_commit(bool starts_query)
 {
-	LOCKMODE mode = !transaction.has_made_query ? ShareLock :
-					transaction.has_guarded		? ShareRowExclusiveLock :
-												  RowExclusiveLock;
+	LOCKMODE mode = !starts_query			? ShareLock :
+					transaction.has_guarded ? ShareRowExclusiveLock :
+											  RowExclusiveLock;
 	ListCell *cell;
 
 	LockDatabaseObject(SecLabelRelationId, InvalidOid, 0, mode);
@@ -225,13 +245,13 @@ check_before_commit(void)
 static void
 at_transaction_event(XactEvent event, void *arg)
 {
+	/* A query that is only prepared has not begun to run, so it need not hold up others' DDL. */
+	bool starts_query = transaction.has_made_query && event == XACT_EVENT_PRE_COMMIT;
+
 	if (event != XACT_EVENT_PRE_COMMIT && event != XACT_EVENT_PRE_PREPARE)
 		memset(&transaction, 0, sizeof(transaction));
-
-	/* A prepared query has not begun to run, and must not hold up all DDL meanwhile. */
-	else if (transaction.has_guarded ||
-			 (transaction.has_made_query && event == XACT_EVENT_PRE_COMMIT))
-		check_before_commit();
+	else if (transaction.has_guarded || starts_query)
+		check_before_commit(starts_query);
 }
 
 static void

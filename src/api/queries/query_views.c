@@ -69,7 +69,7 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patie
 {
 	QueryStatus status = query_status_get(query->anchor);
 	bool has_failed =
-		status.failure.state == STATE_INVALID && status.failed_epoch == query_epoch(query);
+		status.failure.state == BUILD_INVALID && status.failed_epoch == query_epoch(query);
 	Interval *latency = palloc0(sizeof(Interval));
 	ViewRow row = {0};
 

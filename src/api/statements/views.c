@@ -28,18 +28,18 @@
 #include "storage/attachment.h"
 #include "storage/table_version.h"
 
-static const char *const state_names[] = {[STATE_PENDING] = "pending",
-										  [STATE_BUILDING] = "building",
-										  [STATE_READY] = "ready",
-										  [STATE_NO_MEMORY] = "no_memory",
-										  [STATE_INVALID] = "invalid"};
+static const char *const state_names[] = {[BUILD_PENDING] = "pending",
+										  [BUILD_BUILDING] = "building",
+										  [BUILD_READY] = "ready",
+										  [BUILD_NO_MEMORY] = "no_memory",
+										  [BUILD_INVALID] = "invalid"};
 
 static void
 put_bytes(ViewRow *row, Size held, const BuildStatus *status)
 {
 	put_count(row, held);
 	put(row, Int64GetDatum((int64) status->bytes_needed),
-		status->state == STATE_NO_MEMORY && status->bytes_needed > 0);
+		status->state == BUILD_NO_MEMORY && status->bytes_needed > 0);
 }
 
 static void
@@ -52,13 +52,13 @@ begin_view(FunctionCallInfo fcinfo)
 static const char *
 state_name(BuildState state, bool current)
 {
-	return state == STATE_READY && !current ? "stale" : state_names[state];
+	return state == BUILD_READY && !current ? "stale" : state_names[state];
 }
 
 static void
 note_shortage(BuildStatus *status, const char *shortage)
 {
-	build_status_set(status, shortage ? STATE_NO_MEMORY : STATE_PENDING, shortage);
+	build_status_set(status, shortage ? BUILD_NO_MEMORY : BUILD_PENDING, shortage);
 }
 
 /* A partition's rows can be counted through any table above it. */
@@ -91,12 +91,12 @@ add_table_row(FunctionCallInfo fcinfo, Oid relid)
 		note_shortage(&status, tables_shortage(payer_for(owner)));
 	put(&row, ObjectIdGetDatum(relid), true);
 	put_text(&row, state_name(status.state, version && stamp_is_current(&version->stamp)));
-	put_text(&row, shown_error(status.reason, may_read || status.state != STATE_INVALID));
+	put_text(&row, shown_error(status.reason, may_read || status.state != BUILD_INVALID));
 	put(&row, Int64GetDatum(version ? version->live_rows : 0), version != NULL);
 	put_count(&row, version ? blocks_for(version->rows.nrows) : 0);
 	put_bytes(&row, version ? region_bytes(region_of_root(version)) : 0, &status);
 	put_count(&row, status.builds);
-	put(&row, Float8GetDatum(status.progress), status.state == STATE_BUILDING);
+	put(&row, Float8GetDatum(status.progress), status.state == BUILD_BUILDING);
 	add_result_row(fcinfo, row.values, row.nulls);
 }
 
@@ -158,7 +158,7 @@ put_latency(ViewRow *row, StatementEntry *entry)
 static const char *
 statement_reason(const Declaration *declaration, const StatementEntry *entry)
 {
-	if (entry->status.state != STATE_INVALID || has_privs_of_role(GetUserId(), declaration->owner))
+	if (entry->status.state != BUILD_INVALID || has_privs_of_role(GetUserId(), declaration->owner))
 		return entry->status.reason;
 	return may_see_all() ?
 			   shown_error(entry->status.reason, may_read_statement(entry, ALL_SOURCES)) :

@@ -141,7 +141,7 @@ dump_positions(FunctionCallInfo fcinfo, StreamReader *reader)
 
 	if (!may_see_every_row(RelationGetRelid(rel)))
 		state.newest_event = DT_NOBEGIN;
-	state.restored_rows = state_rows(&state) + reader_count_pending(reader, false);
+	state.restored_rows = stream_row_count(&state) + reader_count_pending(reader, false);
 	add_position(fcinfo, rel, NULL, (Position){first, POSITION_UNKNOWN, POSITION_UNKNOWN}, &state);
 	if (consumers != NIL && may_see_every_row(RelationGetRelid(rel)))
 		checksum = checksum_before(reader, reader_end_offset(reader));

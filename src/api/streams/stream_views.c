@@ -87,7 +87,7 @@ describe_stream(FunctionCallInfo fcinfo, Oid relid, StreamReader *reader)
 	ViewRow row = {0};
 
 	put(&row, ObjectIdGetDatum(relid), true);
-	put(&row, Int64GetDatum(state_rows(&state) + pending), is_known);
+	put(&row, Int64GetDatum(stream_row_count(&state) + pending), is_known);
 	put(&row, Int64GetDatum(pending), is_known);
 	put(&row, Int64GetDatum(state.base + state.first_offset), is_known);
 	put(&row, Int64GetDatum(state.base + state.next_offset), is_known);

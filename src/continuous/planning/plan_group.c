@@ -220,7 +220,8 @@ with_saved_state(GroupCall *plan, bool only_adds)
 		plan->state =
 			column_make(aggregate_saved_type(plan->call, plan->plan), -1, InvalidOid, NULL)
 				->varattno;
-	if (aggregate_saves_inputs(plan->plan))
+	if (aggregate_saves_inputs(plan->plan) ||
+		(planner_state->options->format > QUERY_FORMAT_0_1 && aggregate_can_turn_null(plan->call)))
 		plan->inputs = column_make(INT8OID, -1, InvalidOid, NULL)->varattno;
 	return plan;
 }

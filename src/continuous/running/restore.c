@@ -87,7 +87,7 @@ restore_survey(Oid stream, const ContinuousQuery *query)
 	found.position = position.offset;
 	found.dumped_rows = reader->state.restored_rows;
 	found.result_rows = position.result_rows;
-	found.rows = state_rows(&reader->state) + reader_count_pending(reader, false);
+	found.rows = stream_row_count(&reader->state) + reader_count_pending(reader, false);
 	found.end = reader_end_offset(reader);
 	reader_end(reader);
 	UnregisterSnapshot(snapshot);

@@ -258,7 +258,7 @@ change_numerics(SumStates *states, const Code *groups, Selection rows, const Vec
 	}
 }
 
-/* It can rise only so many times. */
+/* This visits every group, but the scale only rises and has a limit, so it is rare. */
 static void
 raise_scale(SumStates *states, int scale)
 {
@@ -360,7 +360,8 @@ rest_if_any(SumStates *states, uint32 index)
 	return states->nrests > 0 ? rest_at(states, index) : NULL;
 }
 
-/* If forms are counted, it is that of the finite inputs, with as many digits as any has had. */
+/* The group's sum.  If forms are counted, it leaves out NaN and infinities, and may have extra
+ * zeros. */
 static Datum
 numeric_total(SumStates *states, uint32 index)
 {

@@ -16,6 +16,7 @@
 #include "parser/parse_agg.h"
 #include "utils/builtins.h"
 #include "utils/datum.h"
+#include "utils/expandeddatum.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
@@ -70,6 +71,36 @@ copy_state(const FunctionStates *states, Datum value)
 	value = datumCopy(value, states->type.by_value, states->type.length);
 	MemoryContextSwitchTo(previous);
 	return value;
+}
+
+/* A function such as array_append() expands its state among ours, to go on changing it in place. */
+static bool
+is_own_expanded(const FunctionStates *states, Datum value)
+{
+	return DatumIsReadWriteExpandedObject(value, false, states->type.length) &&
+		   MemoryContextGetParent(DatumGetEOHP(value)->eoh_context) ==
+			   states->caller->curaggcontext;
+}
+
+static void
+free_state(const FunctionStates *states, const State *state)
+{
+	if (states->type.by_value || state->is_null)
+		return;
+	if (is_own_expanded(states, state->value))
+		DeleteExpandedObject(state->value);
+	else
+		pfree(DatumGetPointer(state->value));
+}
+
+/* A live state's value, which is never an expanded object */
+static NullableDatum
+flat_state(const FunctionStates *states, const State *state)
+{
+	bool is_expanded = !state->is_null && is_own_expanded(states, state->value);
+
+	return (NullableDatum){is_expanded ? datumCopy(state->value, false, -1) : state->value,
+						   state->is_null};
 }
 
 static NullableDatum
@@ -176,10 +207,9 @@ advance(const FunctionStates *states, State *state, FunctionCallInfo call, Vecto
 	next = invoke(call, (NullableDatum){state->value, state->is_null});
 	if (!states->type.by_value && (next.isnull || state->is_null || next.value != state->value))
 	{
-		if (!next.isnull)
+		if (!next.isnull && !is_own_expanded(states, next.value))
 			next.value = copy_state(states, next.value);
-		if (!state->is_null)
-			pfree(DatumGetPointer(state->value));
+		free_state(states, state);
 	}
 	*state = (State){next.value, next.isnull, PHASE_LIVE, state->inputs};
 }
@@ -227,8 +257,7 @@ move_rows(FunctionStates *states, Vector **vectors, const Code *groups, Selectio
 		/* An internal state cannot be freed, so it is kept, and empties itself. */
 		if (state->inputs == 0 && (states->serialize == NULL || state->phase == PHASE_LOST))
 		{
-			if (!states->type.by_value && !state->is_null)
-				pfree(DatumGetPointer(state->value));
+			free_state(states, state);
 			*state = (State){0};
 		}
 		else if (state->phase != PHASE_LOST)
@@ -278,12 +307,12 @@ functions_save(States *base, uint32 index)
 	if (state->phase == PHASE_SERIALIZED)
 		return (SavedState){{state->value, false}, state->inputs};
 	state = live_state(states, index);
-	value = (NullableDatum){state->value, state->is_null};
+	value = flat_state(states, state);
 	if (!value.isnull && states->serialize != NULL)
 		value = invoke(states->serialize, value);
 	else if (!value.isnull && states->final != NULL)
 		value.value = value_retain(value.value, states->type);
-	return (SavedState){value, state->inputs};
+	return (SavedState){value, states->inverse ? state->inputs : state->phase != PHASE_UNSET};
 }
 
 static void
@@ -292,7 +321,8 @@ functions_load(States *base, uint32 index, SavedState saved)
 	const FunctionStates *states = (FunctionStates *) base;
 	State state = {0, saved.value.isnull, PHASE_LIVE, saved.inputs};
 
-	if (state.is_null && states->initial.isnull)
+	/* A strict function's state that has become null stays so, and takes no input as its first. */
+	if (state.is_null && states->initial.isnull && saved.inputs == 0)
 		state.phase = PHASE_EMPTY;
 	else if (!state.is_null && states->serialize != NULL)
 		state.phase = PHASE_SERIALIZED;
@@ -307,8 +337,7 @@ static NullableDatum
 functions_finish(States *base, uint32 index)
 {
 	FunctionStates *states = (FunctionStates *) base;
-	const State *state = live_state(states, index);
-	NullableDatum value = {state->value, state->is_null};
+	NullableDatum value = flat_state(states, live_state(states, index));
 	FunctionCallInfo call = states->final;
 
 	if (call == NULL)

@@ -2,9 +2,21 @@
  * states.h
  *	  What a kind of aggregate state provides.  Each kind is a file of this folder.
  *
- * To add one, name it in StateKind, choose it in aggregate_state_plan(), and give
- * aggregator.c its constructor.  Statements, scans and continuous queries then use
- * it.  What it saves goes into state logs, so that form must stay readable.
+ * To add one:
+ *
+ * 1. Write its file, and give aggregator.c its constructor.
+ * 2. In plan/algebra/aggregates.c, name it in StateKind, and choose it in adding_kind() or
+ *    retracting_kind().  Say there how it is saved: aggregate_saved_type(),
+ *    aggregate_saves_result() and aggregate_saves_inputs().  If it retracts, and its result can
+ *    depend on the order of the rows, also change aggregate_is_repeatable().
+ * 3. Continuous queries log what it saves, so that form must stay readable, and a query that exists
+ *    must keep the kind that it has.  So choose_state() in continuous/planning/plan_group.c may
+ *    take the new kind only from a new QUERY_FORMAT on.  It must not take one that can become
+ *inexact.
+ *
+ * That serves a built-in aggregate everywhere.  Statements and scans leave all others to
+ *PostgreSQL. For one of weir's own, which has no fixed OID, also admit it by name in
+ *plan/algebra/safety.c, plan/lowering/lower.c and scan/analytics/aggregate_node.c.
  */
 #ifndef WEIR_STATES_H
 #define WEIR_STATES_H
@@ -37,7 +49,8 @@ typedef struct Arguments
 {
 	Vector **vectors;
 
-	/* If not NULL, it has the only argument, whose vector is filled only by evaluating this. */
+	/* If set, this has the only argument as scaled integers.  Run "evaluator" to fill its vector.
+	 */
 	const Decimal *decimal;
 	Evaluator *evaluator;
 } Arguments;
@@ -45,20 +58,24 @@ typedef struct Arguments
 typedef void (*RowsMethod)(States *states, const Arguments *arguments, const Code *groups,
 						   Selection rows);
 
-/* A group's index is its number less one.  A method that is marked "optional" may be NULL. */
+/* A group's index is its number less one. */
 typedef struct StateMethods
 {
 	Size size; /* of a group's state, which is empty while it is all zeros */
 
-	void (*reset)(States *states); /* optional; the context has just been emptied */
 	RowsMethod add;
-	RowsMethod retract;								/* optional */
-	RowsMethod combine;								/* takes partial results; optional, as "add" */
-	bool (*is_exact)(States *states, uint32 index); /* optional, as always true */
 	SavedState (*save)(States *states, uint32 index);
 	void (*load)(States *states, uint32 index, SavedState saved);
 	NullableDatum (*finish)(States *states, uint32 index);
-	NullableDatum (*export)(States *states, uint32 index); /* optional, as the saved value */
+
+	/* The rest may be NULL. */
+	void (*reset)(States *states); /* called when the context has just been emptied */
+	RowsMethod retract;
+	RowsMethod combine;								/* adds partial results, if "add" cannot */
+	bool (*is_exact)(States *states, uint32 index); /* if retraction can make it false */
+
+	/* PostgreSQL's own partial state, serialised if it is internal, if that is not what is saved */
+	NullableDatum (*export)(States *states, uint32 index);
 } StateMethods;
 
 /* Each kind's own struct begins with this. */
@@ -68,7 +85,7 @@ struct States
 	MemoryContext context;
 	void *each; /* the groups' states */
 	uint32 capacity;
-	StateSpace *space; /* while it is being written, unless that has been found to lack room */
+	StateSpace *space; /* set by aggregator_write(); "save" clears it if there is no room */
 };
 
 /* What a constructor is told */

@@ -23,11 +23,11 @@ extern bool hash_join_is_exact(List *specs);
 extern const JoinTable *hash_join_table(const Op *join);
 
 /*
- * A rewind keeps the table, and does not rewind the second input.  This drops it and any files, but
- * "if_split" keeps a table that holds the whole input.  Returns true if the second input will be
- * read again.
+ * A rewind keeps the table, and does not rewind the second input.  This drops the table and any
+ * files.  With "keeps_whole_table" it does so only if the join has spilled.  Returns true if the
+ * second input will be read again.
  */
-extern bool hash_join_forget(Op *self, bool if_split);
+extern bool hash_join_forget(Op *self, bool keeps_whole_table);
 
 extern int64 hash_join_spill_batches(const Op *join);
 

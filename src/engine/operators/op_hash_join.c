@@ -59,11 +59,11 @@ hash_join_spill_batches(const Op *join)
 }
 
 bool
-hash_join_forget(Op *self, bool if_split)
+hash_join_forget(Op *self, bool keeps_whole_table)
 {
 	JoinBuild *join = &((HashJoinOp *) self)->join;
 
-	if (if_split && join->table.is_ready)
+	if (keeps_whole_table && join->table.is_ready)
 		return false;
 	while (join_next_spill_batch(join))
 		continue;

@@ -210,6 +210,12 @@ aggregate_saves_result(const Aggref *call, StatePlan plan)
 }
 
 bool
+aggregate_can_turn_null(const Aggref *call)
+{
+	return call->aggfnoid >= FirstGenbkiObjectId && func_strict(aggregate_form(call).aggtransfn);
+}
+
+bool
 aggregate_saves_inputs(StatePlan plan)
 {
 	return plan.retracts && plan.kind != STATE_DECIMAL_SUM && plan.kind != STATE_EXACT_FLOAT;

@@ -40,6 +40,9 @@ extern Oid aggregate_saved_type(Aggref *call, StatePlan plan);
 extern bool aggregate_saves_result(const Aggref *call, StatePlan plan);
 extern bool aggregate_saves_inputs(StatePlan plan);
 
+/* Might its state become null for good, which must be told apart from having had no input? */
+extern bool aggregate_can_turn_null(const Aggref *call);
+
 extern FormData_pg_aggregate aggregate_form(const Aggref *call);
 extern Oid aggregate_transition_type(Aggref *call, bool moving);
 

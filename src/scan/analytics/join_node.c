@@ -269,7 +269,11 @@ offer_join_paths(PlannerInfo *root, RelOptInfo *joinrel, RelOptInfo *outer_rel,
 	JoinClauses clauses = {0};
 	Path *inner;
 
-	/* A join that stands for a semi-join whose other side is made unique is not offered. */
+	/*
+	 * The type differs from that of "sjinfo" for a right join, and for a semi-join that was made an
+	 * inner one over unique rows.  All the types here give only rows that start on the outer side,
+	 * so that side can be divided among workers, and a join above can filter it.
+	 */
 	if (outer == NULL || !enable_hashjoin || IS_OTHER_REL(joinrel) ||
 		joinrel->lateral_relids != NULL || type != extra->sjinfo->jointype ||
 		(type != JOIN_INNER && type != JOIN_LEFT && type != JOIN_SEMI && type != JOIN_ANTI) ||

@@ -141,7 +141,7 @@ try_subquery(RangeTblEntry *rte, Planning *found)
 	if (call == NULL || extraction.values == NIL ||
 		list_length(extraction.values) >= FUNC_MAX_ARGS || rte->subquery->targetList == NIL ||
 		linitial_node(TargetEntry, rte->subquery->targetList)->resjunk ||
-		statement_entry(call->statement.number)->status.state != STATE_READY ||
+		statement_entry(call->statement.number)->status.state != BUILD_READY ||
 		contains_storage_function((Node *) found->query) ||
 		!OidIsValid(found->function = placeholder_function()))
 		return;

@@ -51,7 +51,7 @@ extern bool find_to_replace(const Directory *directory, RecordKind kind, int64 n
 extern void state_raise_arrival(const Directory *directory);
 
 static inline int64
-state_rows(const StreamState *state)
+stream_row_count(const StreamState *state)
 {
 	return state->next_offset - state->first_offset - state->erased;
 }
