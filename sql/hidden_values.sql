@@ -104,9 +104,11 @@ ROLLBACK;
 -- Another role sees the tables that it may read, and their statements without the SQL.
 CREATE TABLE parted (k int) PARTITION BY LIST (k);
 CREATE TABLE part PARTITION OF parted DEFAULT USING weir;
+CREATE TABLE looks_up WITH (weir.continuous) AS SELECT name FROM s JOIN t USING (k);
+SELECT status('looks_up');
 CREATE VIEW listing AS
   SELECT relation::text, NULL AS sql FROM weir.tables
-  UNION ALL SELECT name, sql FROM weir.statements UNION ALL SELECT 'lookup', sql FROM weir.lookups;
+  UNION ALL SELECT name, sql FROM weir.statements UNION ALL SELECT DISTINCT 'lookup', sql FROM weir.lookups;
 GRANT SELECT ON listing TO PUBLIC;
 SELECT seen_by('regress_stranger', 'places'), seen_by('regress_stranger', 'listing');
 GRANT SELECT ON t, parted TO regress_stranger;

@@ -34,7 +34,8 @@ LOOKUPS = """SELECT pg_backend_pid(); SET weir.require = on;
 
 def is_monitor(file: str, line: int) -> bool:
     if file.endswith("/src/engine/operators/op.h"):
-        return "is_metered" in (SOURCES / "engine/operators/op.h").read_text().splitlines()[line - 1]
+        lines = (SOURCES / "engine/operators/op.h").read_text().splitlines()
+        return "is_metered" in lines[line - 1]
     return re.search(r"/src/(engine/monitor|shmem/watches)\.[ch]$", file) is not None
 
 

@@ -36,7 +36,7 @@ extern int crew_size(void);
 extern void crew_request(const StringInfoData *request, bool has_reply);
 
 /* Returns false if the next message is of a later kind.  Raises an error if the member failed. */
-extern bool crew_receive(int member, ReplyKind kind, ReplyMessage *part);
+extern bool crew_receive(int member, ReplyKind kind, ReplyMessage *message);
 
 /* After an error: stops the crew if it is still at work on a request */
 extern void crew_abandon_request(void);

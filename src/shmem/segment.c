@@ -35,7 +35,8 @@ segment_shmem_init(void)
 {
 	bool is_new;
 
-	if ((serial = segment_allocate("weir serial", sizeof(*serial), &is_new)) == NULL)
+	serial = segment_allocate("weir serial", sizeof(*serial), &is_new);
+	if (process_shmem_requests_in_progress)
 		RequestNamedLWLockTranche("weir", SEGMENT_LOCKS);
 	else
 		locks = GetNamedLWLockTranche("weir");

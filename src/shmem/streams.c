@@ -58,8 +58,9 @@ streams_shmem_init(void)
 	bool is_new;
 
 	shared = segment_allocate("weir streams", sizeof(SharedStreams), &is_new);
-	if (shared != NULL)
-		arena_set_cache(&shared->recent_bytes, forget_all_copies);
+	if (shared == NULL)
+		return;
+	arena_set_cache(&shared->recent_bytes, forget_all_copies);
 	if (!is_new)
 		return;
 	memset(shared, 0, sizeof(SharedStreams));

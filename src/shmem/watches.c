@@ -41,7 +41,9 @@ watches_shmem_init(void)
 	bool is_new;
 
 	shared = segment_allocate("weir watches", sizeof(*shared), &is_new);
-	watch_generation = shared ? &shared->generation.value : NULL;
+	if (shared == NULL)
+		return;
+	watch_generation = &shared->generation.value;
 	if (!is_new)
 		return;
 	pg_atomic_init_u32(watch_generation, 0);

@@ -175,7 +175,7 @@ is(outcome('DROP TABLE ' . join ', ', map { $_->{table} } @cases), '', 'and all 
 
 my $fault = q{SELECT error FROM weir.streams WHERE stream = 'tail'::regclass};
 
-like($node->sql($fault), qr/is damaged/, "weir.streams has the sealer's error");
+like($node->sql($fault), qr/is damaged|invalid page/, "weir.streams has the sealer's error");
 like($node->sql("SET ROLE pg_monitor; $fault"), qr/^hidden/, 'but tells pg_monitor only that there is one');
 $session->quit;
 

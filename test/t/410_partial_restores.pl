@@ -231,6 +231,20 @@ rename "$dump.again", $dump or die "rename: $!";
 restore();
 is(waiting(), 'copied overall priced total', 'a dump of waiting queries does not make them whole');
 
+note '--clean first replaces a view that groups by a primary key with a placeholder';
+$node->sql(
+	q{CREATE TABLE by_key WITH (weir.continuous) AS
+		SELECT p.k, price, sum(v) FROM s JOIN zone.price p USING (k) GROUP BY p.k;
+	  SELECT weir.sync()}, 'source');
+$node->command_ok([ qw(pg_dump --format custom --file), $dump, 'source' ], 'dumped');
+start_over();
+is(restore() . restore(qw(--clean --single-transaction)), '', 'a restore over it succeeds');
+is($node->digest($_, 'copy'), $node->digest($_, 'source'), "with the same $_") for qw(s by_key);
+$node->sql(
+	'CREATE OR REPLACE VIEW by_key_weir_query AS SELECT NULL::int AS k, NULL::int AS price, NULL::bigint AS sum', 'copy');
+like(waiting(), qr/\bby_key\b/, 'a query that is left with the placeholder waits');
+$node->sql('DROP TABLE by_key', 'source');
+
 note 'values whose bytes a dump changes, and those that it makes identical';
 $node->sql(
 	q{DROP TABLE s, total, overall, priced, copied CASCADE;

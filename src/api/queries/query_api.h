@@ -46,6 +46,9 @@ typedef struct QueryChange
 extern QueryChange *query_change(const ContinuousQuery *query, const char *cause);
 extern void queries_recompute(List *changes);
 
+/* Leaves the query as a restore of its schema alone would: waiting, and with no position */
+extern void query_await_restore(Oid result);
+
 /* query_functions.c.  Checks ownership, and keeps the query from another step until we commit. */
 extern const ContinuousQuery *lock_query(Oid result, const char *command);
 

@@ -27,6 +27,7 @@ struct QueryGuard
 	MemoryContext context;
 	List *anchors;
 	List *dependencies; /* a list for each */
+	bool makes_placeholder;
 };
 
 /* Of the current transaction */
@@ -62,12 +63,23 @@ leaves_definitions_alone(const Node *command)
 			return !((const ViewStmt *) command)->replace;
 		case T_DropStmt:
 			return drops_only_relations((const DropStmt *) command);
+		case T_CreateSchemaStmt:
+			return ((const CreateSchemaStmt *) command)->schemaElts == NIL;
 		case T_AlterDatabaseStmt:
+		case T_AlterDefaultPrivilegesStmt:
+		case T_AlterRoleStmt:
+		case T_AlterSeqStmt:
 		case T_ClusterStmt:
 		case T_CommentStmt:
 		case T_CreatedbStmt:
+		case T_CreatePolicyStmt:
+		case T_CreateRoleStmt:
+		case T_CreateSeqStmt:
 		case T_CreateTableAsStmt:
+		case T_CreateTrigStmt:
 		case T_DropdbStmt:
+		case T_DropRoleStmt:
+		case T_GrantRoleStmt:
 		case T_GrantStmt:
 		case T_IndexStmt:
 		case T_RefreshMatViewStmt:
@@ -80,6 +92,30 @@ leaves_definitions_alone(const Node *command)
 		default:
 			return false;
 	}
+}
+
+/* pg_dump --clean replaces a view by a row of nulls, to break a cycle before it drops everything.
+ */
+static bool
+makes_placeholder(const Node *command)
+{
+	const SelectStmt *select =
+		IsA(command, ViewStmt) ? castNode(SelectStmt, ((const ViewStmt *) command)->query) : NULL;
+	ListCell *cell;
+
+	if (select == NULL || select->op != SETOP_NONE || select->valuesLists != NIL ||
+		select->fromClause != NIL)
+		return false;
+	foreach(cell, select->targetList)
+	{
+		const Node *value = lfirst_node(ResTarget, cell)->val;
+
+		value = IsA(value, CollateClause) ? ((const CollateClause *) value)->arg : value;
+		value = IsA(value, TypeCast) ? ((const TypeCast *) value)->arg : value;
+		if (!IsA(value, A_Const) || !((const A_Const *) value)->isnull)
+			return false;
+	}
+	return true;
 }
 
 static bool
@@ -132,6 +168,7 @@ query_guard_begin(const Node *command)
 	previous = MemoryContextSwitchTo(context);
 	guard = palloc0(sizeof(QueryGuard));
 	guard->context = context;
+	guard->makes_placeholder = makes_placeholder(command);
 	foreach(cell, continuous_queries())
 	{
 		const ContinuousQuery *query = lfirst(cell);
@@ -171,7 +208,9 @@ query_guard_end(QueryGuard *guard)
 		const Dependency *cause =
 			query ? dependencies_changed(lfirst(before), query_dependencies(query)) : NULL;
 
-		if (cause != NULL)
+		if (cause != NULL && guard->makes_placeholder)
+			query_await_restore(query->result);
+		else if (cause != NULL)
 			changes = lappend(changes, query_change(query, dependency_describe(cause)));
 	}
 	queries_recompute(changes);

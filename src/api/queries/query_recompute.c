@@ -8,6 +8,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "commands/matview.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
@@ -235,4 +236,18 @@ queries_recompute(List *changes)
 		changes = list_delete_ptr(changes, change);
 	}
 	PopActiveSnapshot();
+}
+
+void
+query_await_restore(Oid result)
+{
+	const ContinuousQuery *query = query_lock_anchor(result);
+	Relation anchor;
+
+	if (query == NULL)
+		return;
+	query_forget_positions(query->anchor);
+	anchor = table_open(query->anchor, AccessExclusiveLock);
+	SetMatViewPopulatedState(anchor, false);
+	table_close(anchor, NoLock);
 }

@@ -176,8 +176,6 @@ add_union_order(Logical *order, Logical *both)
 static void
 add_order_of(Logical *order, Logical *rel)
 {
-	Logical *input = rel->inputs ? linitial(rel->inputs) : NULL;
-
 	check_stack_depth();
 	if (has_one_row(rel))
 		return;
@@ -188,14 +186,14 @@ add_order_of(Logical *order, Logical *rel)
 	else if (rel->kind == LOGICAL_LIMIT || rel->kind == LOGICAL_PROJECT ||
 			 (rel->kind == LOGICAL_WINDOW && rel->keys == NIL) ||
 			 (rel->keeps_order && sort_below(rel) != NULL))
-		add_order_of(order, input);
+		add_order_of(order, linitial(rel->inputs));
 	else if (rel->kind == LOGICAL_SORT || rel->keeps_order ||
 			 (rel->kind == LOGICAL_WINDOW && list_length((List *) rel->detail) == 1))
 	{
 		/* These sort by their own keys, and a sort leaves rows that are in order as they are. */
 		add_keys(order, rel);
-		if (has_stated_order(input))
-			add_order_of(order, input);
+		if (has_stated_order(linitial(rel->inputs)))
+			add_order_of(order, linitial(rel->inputs));
 	}
 }
 

@@ -150,7 +150,7 @@ aggregator_change(Aggregator *aggregator, const Code *groups, const int8 *signs,
 
 	for (int start = 0, end; start < selection.count; start = end)
 	{
-		int sign = signs[selection.rows[start]];
+		int8 sign = signs[selection.rows[start]];
 		RowsMethod method = sign > 0 ? aggregator->add : aggregator->states->methods->retract;
 
 		for (end = start + 1; end < selection.count && signs[selection.rows[end]] == sign;)
