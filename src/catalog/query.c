@@ -25,9 +25,11 @@
 #include "catalog/dependencies.h"
 #include "catalog/invalidation.h"
 #include "catalog/label.h"
+#include "catalog/privileges.h"
 #include "catalog/query.h"
 #include "catalog/settings.h"
 #include "catalog/stream_options.h"
+#include "compat/compat.h"
 
 #define DEFAULT_LATENCY_US 100000
 #define DEFAULT_MAX_MEMORY (INT64CONST(1) << 30)
@@ -337,6 +339,42 @@ query_that_writes(Oid relid)
 	return NULL;
 }
 
+ContinuousQuery *
+query_of_companion(Oid stream)
+{
+	ContinuousQuery *query = query_that_writes(stream);
+
+	return query != NULL && query->result != stream ? query : NULL;
+}
+
+/*
+ * A query's own streams hold rows of its inputs.  A GRANT on all tables in a schema covers them
+ * too, as does pg_read_all_data, and neither may get round the inputs' row security.  Only the
+ * rejects are of use by themselves, so for them a GRANT stands in for SELECT on the inputs.
+ */
+bool
+query_hides_stream(Oid relid)
+{
+	const ContinuousQuery *query = query_of_companion(relid);
+
+	return query != NULL && !has_privs_of_role(GetUserId(), query->owner) &&
+		   !may_read_sources_of_view(query->definition,
+									 relid == query->rejects ? SOURCE_POLICIES : SOURCE_TABLES);
+}
+
+void
+query_check_reader(Oid relid)
+{
+	/* An owner need not wait for the list of queries to be read. */
+	if (!object_ownercheck(RelationRelationId, relid, GetUserId()) && query_hides_stream(relid))
+		ereport(
+			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+			errmsg("permission denied for table %s", get_rel_name(relid)),
+			errdetail(
+				"It holds rows of a continuous query's tables, which this role cannot read whole."),
+			errhint("Read it as the query's owner."));
+}
+
 List *
 stream_consumers(Oid relid)
 {
@@ -372,6 +410,7 @@ query_check_inputs(const ContinuousQuery *query)
 					errmsg("a continuous query cannot apply the row security of \"%s\"",
 						   get_rel_name(relid)),
 					errhint("Give the query to a role that row security does not apply to."));
+		query_check_reader(relid);
 	}
 }
 

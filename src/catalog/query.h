@@ -105,6 +105,11 @@ query_consumes(const ContinuousQuery *query, Oid stream)
 
 /* The query whose result or own stream this is, or NULL */
 extern ContinuousQuery *query_that_writes(Oid relid);
+extern ContinuousQuery *query_of_companion(Oid stream); /* the same, but not for a result */
+
+/* Is it a query's own stream, with rows that the current role may not read at their source? */
+extern bool query_hides_stream(Oid relid);
+extern void query_check_reader(Oid relid); /* raises an error if so */
 
 /* Reads an anchor's row without locking it.  Returns false if it is not shaped like one. */
 extern bool query_read_anchor(Oid anchor, ContinuousQuery *query);

@@ -11,6 +11,7 @@
 #include "pgstat.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/query.h"
 #include "stream/reader.h"
 #include "stream/refusals.h"
 #include "stream/stream_am.h"
@@ -55,6 +56,8 @@ begin_scan(Relation rel, Snapshot snapshot, int nkeys, struct ScanKeyData *keys,
 
 	if (nkeys > 0)
 		elog(ERROR, "a scan of a stream cannot have keys");
+	if (!(flags & SO_TYPE_ANALYZE))
+		query_check_reader(RelationGetRelid(rel));
 
 	/* A dirty snapshot returns here the transactions to wait for.  A stream has none. */
 	if (snapshot != NULL && snapshot->snapshot_type == SNAPSHOT_DIRTY)
@@ -159,7 +162,8 @@ analyze_next_block(TableScanDesc base, SAMPLED_BLOCK_PARAMETERS)
 	BlockNumber block = SAMPLED_BLOCK;
 	int64 first;
 
-	if (block == InvalidBlockNumber)
+	/* pg_stats would show a query's rows to roles that query_check_reader() refuses. */
+	if (block == InvalidBlockNumber || query_of_companion(RelationGetRelid(base->rs_rd)) != NULL)
 		return false;
 	if (scan->rows_per_page == 0)
 	{

@@ -8,7 +8,6 @@
 #include "miscadmin.h"
 #include "storage/latch.h"
 #include "storage/lmgr.h"
-#include "utils/acl.h"
 #include "utils/snapmgr.h"
 #include "utils/wait_event.h"
 
@@ -35,33 +34,10 @@ visible_streams(void)
 	return streams;
 }
 
-static bool
-keeps_input_in(const ContinuousQuery *query, Oid stream)
-{
-	return stream == query->state_log || stream == query->rejects ||
-		   (list_member_oid(query->read, stream) && !list_member_oid(query->inputs, stream));
-}
-
-/*
- * A query's own streams hold rows of its inputs.  A GRANT on all tables in a schema covers them
- * too, and that must not get round the inputs' row security.
- */
 bool
 may_see_values(Oid stream)
 {
-	ListCell *cell;
-
-	if (!may_read_rows(stream))
-		return false;
-	foreach(cell, continuous_queries())
-	{
-		const ContinuousQuery *query = lfirst(cell);
-
-		if (keeps_input_in(query, stream) && !has_privs_of_role(GetUserId(), query->owner) &&
-			!may_read_sources_of_view(query->definition, SOURCE_POLICIES))
-			return false;
-	}
-	return true;
+	return may_read_rows(stream) && !query_hides_stream(stream);
 }
 
 StreamReader *

@@ -13,6 +13,7 @@
 
 #include "api/api.h"
 #include "api/streams/stream_api.h"
+#include "catalog/query.h"
 #include "catalog/settings.h"
 #include "compat/compat.h"
 #include "stream/stream_am.h"
@@ -64,6 +65,7 @@ open_stream_to_read(Oid relid)
 void
 require_plain_rows(Relation rel, const char *function)
 {
+	query_check_reader(RelationGetRelid(rel));
 	if (check_enable_rls(RelationGetRelid(rel), InvalidOid, false) == RLS_ENABLED)
 		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
 				errmsg("%s cannot apply the row security of stream \"%s\"", function,

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/query.h"
 #include "scan/analytics/block_source.h"
 #include "stream/reader.h"
 
@@ -96,6 +97,7 @@ stream_source_open(const SourceRequest *request)
 								   .tid = stream_tid,
 								   .size = stream_size,
 								   .request = request};
+	query_check_reader(RelationGetRelid(request->rel));
 	stream->reader = reader_begin(request->rel, request->snapshot);
 	stream->reader->wanted = request->wanted;
 	stream->reader->filter = admit_batch;
