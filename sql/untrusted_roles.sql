@@ -126,7 +126,7 @@ RESET ROLE;
 GRANT SELECT ON others TO regress_mallory;
 SET ROLE regress_mallory;
 CREATE TABLE follower WITH (weir.continuous) AS TABLE others;
-ALTER TABLE follower_weir_queue ADD ts timestamptz DEFAULT at(0), SET (weir.event_time = ts);
+CALL while_restoring('follower_weir', 'ALTER TABLE follower_weir_queue ADD ts timestamptz DEFAULT at(0), SET (weir.event_time = ts)');
 RESET ROLE;
 INSERT INTO s VALUES (1);
 SELECT status('others'), result('others');
@@ -147,7 +147,7 @@ ALTER TABLE counted DISABLE ROW LEVEL SECURITY;
 SELECT status('counted'), result('counted');
 
 -- It mends a query whose state is no longer a stream.
-SELECT weir.detach('counted_weir_state');
+CALL while_restoring('counted_weir', $$SELECT weir.detach('counted_weir_state')$$);
 SELECT weir.replace('counted', 'SELECT r, count(*) FROM ratio GROUP BY r');
 SELECT status('counted'), result('counted');
 

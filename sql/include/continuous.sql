@@ -80,6 +80,17 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Runs a command while the query waits as in a restore, when its relations can still be altered
+CREATE PROCEDURE while_restoring(anchor regclass, command text) LANGUAGE plpgsql AS $$
+DECLARE
+    relabel text = 'SECURITY LABEL FOR weir ON MATERIALIZED VIEW %s IS %L';
+    fields jsonb = (SELECT label FROM pg_seclabel WHERE objoid = anchor AND provider = 'weir');
+BEGIN
+    EXECUTE format(relabel, anchor, fields || '{"waiting": "a test"}');
+    EXECUTE command;
+    EXECUTE format(relabel, anchor, fields);
+END $$;
+
 -- For what the clock brings about
 CREATE FUNCTION eventually(source text, expected text) RETURNS text LANGUAGE plpgsql AS $$
 DECLARE

@@ -27,6 +27,7 @@
 
 #include "api/api.h"
 #include "api/queries/query_api.h"
+#include "api/queries/result_guards.h"
 #include "catalog/label.h"
 #include "shmem/ledger.h"
 #include "shmem/queries.h"
@@ -175,24 +176,7 @@ WEIR_FUNCTION(weir_guard_result);
 Datum
 weir_guard_result(PG_FUNCTION_ARGS)
 {
-	Relation rel = require_trigger(fcinfo, TRIGGER_EVENT_BEFORE)->tg_relation;
-	ListCell *cell;
-
-	foreach(cell, continuous_queries())
-	{
-		const ContinuousQuery *query = lfirst(cell);
-
-		if (query->is_restored &&
-			list_member_oid(lappend_oid(query_own_streams(query), query->result),
-							RelationGetRelid(rel)))
-			ereport(
-				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
-				errmsg("only its continuous query can write to \"%s\"",
-					   RelationGetRelationName(rel)),
-				errhint(
-					"Write to the stream that it reads. DROP VIEW %s ends the query and keeps the rows.",
-					get_rel_name(query->definition)));
-	}
+	result_check_write(require_trigger(fcinfo, TRIGGER_EVENT_BEFORE)->tg_relation);
 	return PointerGetDatum(NULL);
 }
 

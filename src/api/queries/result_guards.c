@@ -1,11 +1,12 @@
 /*
  * result_guards.c
- *	  Refuses the forms of ALTER TABLE after which a result would not be its query's.
+ *	  Refuses the commands after which a result would not be its query's.
  */
 #include "postgres.h"
 
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "access/tableam.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_constraint.h"
 #include "catalog/pg_trigger.h"
@@ -23,15 +24,30 @@
 #include "stream/stream_am.h"
 
 /*
- * Returns NULL for a query that is still being restored, since a restore must be free to alter its
- * tables.
+ * The query whose result, state or queue this is.  Returns NULL for one that is still being
+ * restored, since a restore must be free to alter its tables.
  */
 static const ContinuousQuery *
-started_query(Oid result)
+started_query(Oid relid)
 {
-	const ContinuousQuery *query = query_of_result(result);
+	const ContinuousQuery *query = query_that_writes(relid);
 
-	return query != NULL && query->is_restored && !IsBinaryUpgrade ? query : NULL;
+	return query && query->is_restored && relid != query->rejects && !IsBinaryUpgrade ? query :
+																						NULL;
+}
+
+void
+result_check_write(Relation rel)
+{
+	const ContinuousQuery *query = started_query(RelationGetRelid(rel));
+
+	if (query != NULL)
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("only its continuous query can write to \"%s\"", RelationGetRelationName(rel)),
+			errhint(
+				"Write to the stream that it reads. DROP VIEW %s ends the query and keeps the rows.",
+				get_rel_name(query->definition)));
 }
 
 /* From 1, among those that are not dropped */
@@ -107,6 +123,52 @@ check_new_child(const RangeVar *child)
 }
 
 void
+result_check_parents(const List *parents)
+{
+	ListCell *cell;
+
+	foreach(cell, parents)
+	{
+		const RangeVar *parent = lfirst(cell);
+
+		if (started_query(RangeVarGetRelid(parent, NoLock, true)) != NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot inherit from \"%s\", which a continuous query writes",
+					   parent->relname),
+				errdetail("The child's rows would be read as the query's."),
+				errhint(
+					"Copy its columns with LIKE, and read both through a view with UNION ALL."));
+	}
+}
+
+/* A query's plan and saved state are made for one kind of result, and for its streams' columns. */
+static void
+check_layout(const ContinuousQuery *query, Oid relid, const AlterTableCmd *change)
+{
+	if (change->subtype == AT_SetAccessMethod)
+	{
+		const char *method = change->name ? change->name : default_table_access_method;
+
+		if (relation_is_stream(relid) != (strcmp(method, STREAM_METHOD) == 0))
+			ereport(
+				ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg(
+					"cannot convert \"%s\", which a continuous query writes, to or from a stream",
+					get_rel_name(relid)),
+				errhint("DROP VIEW %s ends the query and keeps the result's rows.",
+						get_rel_name(query->definition)));
+	}
+	else if (relid != query->result)
+		ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
+				errmsg("cannot change the columns of \"%s\", which is part of a continuous query",
+					   get_rel_name(relid)),
+				errhint("Change the query with weir.replace."));
+	else if (change->subtype != AT_AddColumn)
+		check_column(query, change->name);
+}
+
+void
 result_check_alteration(const AlterTableStmt *command)
 {
 	ListCell *cell;
@@ -114,23 +176,28 @@ result_check_alteration(const AlterTableStmt *command)
 	foreach(cell, command->cmds)
 	{
 		const AlterTableCmd *change = lfirst(cell);
-		const ContinuousQuery *query;
 
 		if (change->subtype == AT_AddInherit)
+		{
 			check_new_child(command->relation);
+			result_check_parents(list_make1(change->def));
+		}
 		else if (change->subtype == AT_AttachPartition)
 			check_new_child(castNode(PartitionCmd, change->def)->name);
-		else if ((change->subtype == AT_DropColumn || change->subtype == AT_AlterColumnType) &&
+		else if ((change->subtype == AT_DropColumn || change->subtype == AT_AlterColumnType ||
+				  change->subtype == AT_AddColumn || change->subtype == AT_SetAccessMethod) &&
 				 started_query(RangeVarGetRelid(command->relation, NoLock, true)) != NULL)
 		{
 			/*
 			 * Take the command's own lock now, so that no query that follows the result can be made
 			 * meanwhile.
 			 */
-			query = started_query(AlterTableLookupRelation(unconstify(AlterTableStmt *, command),
-														   AccessExclusiveLock));
+			Oid relid = AlterTableLookupRelation(unconstify(AlterTableStmt *, command),
+												 AccessExclusiveLock);
+			const ContinuousQuery *query = started_query(relid);
+
 			if (query != NULL)
-				check_column(query, change->name);
+				check_layout(query, relid, change);
 		}
 	}
 }

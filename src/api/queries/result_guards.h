@@ -6,8 +6,11 @@
 #define WEIR_RESULT_GUARDS_H
 
 #include "nodes/parsenodes.h"
+#include "utils/relcache.h"
 
-/* Before the command runs.  Raises an error if a query could not follow it. */
+/* Before the command runs.  These raise an error if a query could not follow it. */
+extern void result_check_write(Relation rel);
+extern void result_check_parents(const List *parents); /* of RangeVar */
 extern void result_check_alteration(const AlterTableStmt *command);
 
 /*

@@ -18,6 +18,7 @@
 #include "utils/lsyscache.h"
 
 #include "api/api.h"
+#include "api/queries/result_guards.h"
 #include "api/streams/erase_statement.h"
 #include "api/streams/stream_api.h"
 #include "catalog/declaration.h"
@@ -128,6 +129,7 @@ weir_erase(PG_FUNCTION_ARGS)
 
 	require_arguments(fcinfo, 2, "the stream and the condition");
 	rel = open_stream_to_change(PG_GETARG_OID(0), RowExclusiveLock, "weir.erase()");
+	result_check_write(rel);
 	require_plain_rows(rel, "weir.erase");
 
 	/* An old snapshot would see the blocks that ticks have replaced, beside those rewritten here.

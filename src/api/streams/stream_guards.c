@@ -186,6 +186,8 @@ stream_check_command(const Node *command)
 		refuse_if_stream(((const IndexStmt *) command)->relation, REFUSE_INDEX);
 	else if (IsA(command, ClusterStmt))
 		refuse_if_stream(((const ClusterStmt *) command)->relation, REFUSE_REWRITE);
+	else if (IsA(command, CreateStmt) || IsA(command, CreateForeignTableStmt))
+		result_check_parents(((const CreateStmt *) command)->inhRelations);
 	else if (IsA(command, AlterTableStmt))
 	{
 		result_check_alteration((const AlterTableStmt *) command);
