@@ -43,6 +43,16 @@ peers: SELECT id, row_number() OVER (), rank() OVER (), sum(points) OVER () FROM
 window_list: SELECT DISTINCT array_agg(id) OVER () FROM best_first
 limit_of_window: SELECT * FROM (SELECT id, count(*) OVER () FROM best_first) s LIMIT 2
 list_of_table: SELECT id, array_agg(label) FROM score, LATERAL (SELECT label FROM prize WHERE worth <= player + 2 ORDER BY worth DESC) p GROUP BY id
+list_of_sets: SELECT array_agg(n) FROM best_first, unnest(ARRAY[points, player, id]) n
+list_of_each_set: SELECT id, string_agg(n::text, ' '), spelled(n || ' ') FROM score, unnest(ARRAY[points, player, id]) n GROUP BY id
+list_of_two_sets: SELECT id, array_agg(a * 10 + b) FROM score, generate_series(player, 0, -1) a, generate_series(a, 0, -1) WITH ORDINALITY o (b) GROUP BY id
+list_of_absent_set: SELECT id, array_agg(a) FROM score LEFT JOIN generate_series(player, 1, -1) a ON true GROUP BY id
+list_of_records: SELECT id, array_agg(key) FROM score, json_each(json_build_object('z', id, 'a', points)) GROUP BY id
+list_of_lateral_set: SELECT id, array_agg(n) FROM score, LATERAL (SELECT unnest(ARRAY[points, player, id]) n) l GROUP BY id
+list_of_filtered_set: SELECT id, array_agg(n) FROM score LEFT JOIN LATERAL (SELECT n FROM unnest(ARRAY[points, player, id]) n WHERE n > 20) l ON true GROUP BY id
+list_of_changing_set: SELECT spelled(n || ' ') FROM (SELECT * FROM latest ORDER BY id) s, unnest(ARRAY[points, player]) n
+limit_of_sets: SELECT n FROM (SELECT unnest(ARRAY[points, player, id]) n FROM best_first) s LIMIT 4
+place_in_set: SELECT n, row_number() OVER () FROM best_first, unnest(ARRAY[points, player]) n
 $$);
 
 CREATE PROCEDURE play(first int, last int) LANGUAGE sql

@@ -13,12 +13,14 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "continuous/planning/stage.h"
 #include "plan/algebra/make_expr.h"
+#include "plan/algebra/stock_query.h"
 
 static void add_order_of(Logical *order, Logical *rel);
 
@@ -88,6 +90,64 @@ add_keys(Logical *order, const Logical *keyed)
 		add_key(order, list_nth(keyed->keys, i), list_nth(keyed->clauses, i));
 }
 
+static void
+add_ordinality(Logical *generator)
+{
+	RangeTblEntry *rte = (RangeTblEntry *) generator->detail;
+
+	rte->eref->colnames = lappend(rte->eref->colnames, makeString("ordinality"));
+	generator->columns = lappend_int(generator->columns,
+									 column_make(INT8OID, -1, InvalidOid, "ordinality")->varattno);
+	planner_state->ordinalities =
+		bms_add_member(planner_state->ordinalities, llast_int(generator->columns));
+}
+
+/* Do the query's rows come straight from a set-returning function? */
+static bool
+expands_sets(const Query *query)
+{
+	bool found = query->hasTargetSRFs;
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell,
+			query->hasAggs || query->groupClause || query->distinctClause ? NIL : query->rtable)
+	{
+		const RangeTblEntry *rte = lfirst(cell);
+
+		found |= expression_returns_set((Node *) rte->functions) ||
+				 (rte->subquery && expands_sets(rte->subquery));
+	}
+	return found;
+}
+
+/* Makes the subquery SELECT *, row_number() OVER () AS n FROM (subquery) ORDER BY n. */
+static void
+number_subquery(Logical *generator)
+{
+	RangeTblEntry *rte = (RangeTblEntry *) generator->detail;
+	Query *query = make_select();
+	WindowClause *window = makeNode(WindowClause);
+	WindowFunc *number = makeNode(WindowFunc);
+	SortGroupClause *clause = default_clause(INT8OID);
+
+	query->jointree->fromlist = list_make1(add_range_entry(query, copyObject(rte)));
+	for (int i = 0; i < list_length(generator->columns); i++)
+		(void) add_target(
+			query, (Node *) makeVarFromTargetEntry(1, list_nth(rte->subquery->targetList, i)),
+			false);
+	window->frameOptions = FRAMEOPTION_DEFAULTS;
+	number->winfnoid = F_ROW_NUMBER;
+	number->wintype = INT8OID;
+	number->winref = window->winref = 1;
+	add_target(query, (Node *) number, false)->ressortgroupref = clause->tleSortGroupRef = 1;
+	query->hasWindowFuncs = true;
+	query->windowClause = list_make1(window);
+	query->sortClause = list_make1(clause);
+	rte->subquery = query;
+	add_ordinality(generator);
+}
+
 /* A subquery on tables is run whole by PostgreSQL, so it must show the keys that it sorts by. */
 static void
 add_subquery_order(Logical *order, Logical *generator)
@@ -97,6 +157,8 @@ add_subquery_order(Logical *order, Logical *generator)
 
 	if (rte->rtekind != RTE_SUBQUERY)
 		return;
+	if (rte->subquery->sortClause == NIL && expands_sets(rte->subquery))
+		number_subquery(generator);
 	foreach(cell, rte->subquery->sortClause)
 	{
 		int place = get_sortgroupclause_tle(lfirst(cell), rte->subquery->targetList)->resno;
@@ -116,6 +178,29 @@ add_subquery_order(Logical *order, Logical *generator)
 	}
 }
 
+/* A function's rows are numbered, as by WITH ORDINALITY.  weir.hop has an operator of its own. */
+static void
+add_function_order(Logical *order, Logical *generator)
+{
+	RangeTblEntry *rte = (RangeTblEntry *) generator->detail;
+	const FuncExpr *call;
+
+	if (!expression_returns_set((Node *) rte->functions))
+		return;
+	call = (FuncExpr *) linitial_node(RangeTblFunction, rte->functions)->funcexpr;
+	if (!rte->funcordinality)
+	{
+		if (list_length(rte->functions) == 1 && IsA(call, FuncExpr) &&
+			is_weir_function(call->funcid, "hop"))
+			return;
+		rte->funcordinality = true;
+		add_ordinality(generator);
+	}
+	planner_state->ordinalities =
+		bms_add_member(planner_state->ordinalities, llast_int(generator->columns));
+	add_key(order, (Expr *) column_at(llast_int(generator->columns))->var, default_clause(INT8OID));
+}
+
 /* As nested loops in the order of the FROM clause would give them */
 static void
 add_join_order(Logical *order, const Logical *join)
@@ -128,8 +213,10 @@ add_join_order(Logical *order, const Logical *join)
 
 		if (item->source->kind == LOGICAL_GENERATOR)
 		{
-			if (item->type == JOIN_INNER || item->type == JOIN_LEFT)
-				add_subquery_order(order, item->source);
+			if (item->type != JOIN_INNER && item->type != JOIN_LEFT)
+				continue;
+			add_subquery_order(order, item->source);
+			add_function_order(order, item->source);
 		}
 		else if (item->type == JOIN_INNER)
 			add_order_of(order, item->source);
@@ -261,6 +348,18 @@ with_order(Aggref *call, const Logical *order)
 	return call;
 }
 
+/*
+ * An ORDER BY would make a user's aggregate keep its rows in place of its state.  Rows that are
+ * only added reach it in their function's order anyway.
+ */
+static bool
+needs_order(const Aggref *call, const Logical *order)
+{
+	return order != NULL &&
+		   (call->aggfnoid < FirstGenbkiObjectId || has_stated_order(linitial(order->inputs)) ||
+			!bms_is_subset(expr_columns(order->keys), planner_state->ordinalities));
+}
+
 static void
 order_aggregates(Logical *rel)
 {
@@ -273,7 +372,8 @@ order_aggregates(Logical *rel)
 
 		if (call->aggkind == AGGKIND_NORMAL && call->aggdistinct == NIL &&
 			aggregate_sees_order(call->aggfnoid) &&
-			(order = inherited_order(linitial(rel->inputs), rel->keys, call->aggorder != NIL)))
+			needs_order(call, order = inherited_order(linitial(rel->inputs), rel->keys,
+													  call->aggorder != NIL)))
 			lfirst(cell) = with_order(call, order);
 	}
 }

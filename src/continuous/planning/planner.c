@@ -375,7 +375,7 @@ plan_root(void)
 QueryPlan *
 plan_continuous(Query *query, const QueryOptions *options, Choices *choices, bool result_is_stream)
 {
-	Planner planner = {options, choices, palloc0(sizeof(QueryPlan)), NIL};
+	Planner planner = {options, choices, palloc0(sizeof(QueryPlan)), NIL, NULL};
 
 	PG_TRY();
 	{

@@ -58,6 +58,7 @@ typedef struct Planner
 	Choices *choices;
 	QueryPlan *result;
 	List *ordered_subqueries; /* those that plan_order.c has been through */
+	Bitmapset *ordinalities;  /* the columns that number functions' rows */
 } Planner;
 
 extern Planner *planner_state;
