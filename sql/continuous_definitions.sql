@@ -105,6 +105,71 @@ SELECT checked('notes');
 ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING REPLACE english_stem WITH simple;
 SELECT checked('notes');
 
+-- Only a query that coerces to a domain, or reads text as an enum, depends on which values it has.
+CREATE FUNCTION allowed(int) RETURNS bool IMMUTABLE RETURN $1 > 0;
+CREATE DOMAIN positive AS int;
+CREATE FUNCTION is_mood(text) RETURNS bool LANGUAGE plpgsql IMMUTABLE
+  AS 'BEGIN PERFORM $1::mood; RETURN true; EXCEPTION WHEN others THEN RETURN false; END';
+CREATE FUNCTION best(mood) RETURNS text LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN enum_last($1); END';
+CREATE TABLE raw (k int, p positive, word text, m mood) USING weir_stream;
+CREATE TABLE coerced WITH (weir.continuous) AS SELECT k::positive FROM raw;
+CREATE TABLE passed USING weir_stream WITH (weir.continuous) AS SELECT p, m::text FROM raw;
+CREATE TABLE parsed WITH (weir.continuous) AS SELECT is_mood(word) FROM raw;
+CREATE TABLE listed WITH (weir.continuous) AS SELECT enum_range(m) FROM raw;
+CREATE TABLE bests WITH (weir.continuous) AS SELECT best(m) FROM raw;
+INSERT INTO raw VALUES (1, 1, 'glad', 'fine');
+SELECT checked('coerced'), checked('parsed'), checked('listed'), checked('bests');
+ALTER TYPE mood ADD VALUE 'glad';
+SELECT checked('parsed'), checked('listed'), checked('bests');
+ALTER DOMAIN positive ADD CONSTRAINT sign CHECK (allowed(VALUE));
+ALTER DOMAIN positive RENAME CONSTRAINT sign TO above;
+CREATE OR REPLACE FUNCTION allowed(int) RETURNS bool IMMUTABLE RETURN $1 >= 0;
+SELECT checked('coerced');
+ALTER DOMAIN positive DROP CONSTRAINT above;
+INSERT INTO raw VALUES (-1, 1, 'sad', 'fine');
+SELECT checked('coerced');
+
+-- What a source reaches without calling it by name
+CREATE TYPE pt AS (x int);
+CREATE FUNCTION plus(pt, int) RETURNS int IMMUTABLE RETURN $1.x + $2;
+CREATE OPERATOR + (function = plus, leftarg = pt, rightarg = int);
+CREATE FUNCTION as_int(pt) RETURNS int IMMUTABLE RETURN $1.x;
+CREATE CAST (pt AS int) WITH FUNCTION as_int;
+CREATE FUNCTION field(pt) RETURNS int IMMUTABLE RETURN $1.x;
+CREATE VIEW constants AS SELECT 1 AS c;
+CREATE FUNCTION reach(pt) RETURNS text LANGUAGE sql IMMUTABLE
+  AS $$ SELECT concat_ws(' ', $1 + 0, $1::int, ($1).field, c, to_tsvector('words', 'dogs')) FROM constants $$;
+CREATE TABLE points (p pt) USING weir_stream;
+CREATE TABLE reached WITH (weir.continuous) AS SELECT reach(p) FROM points;
+INSERT INTO points VALUES (ROW(1));
+SELECT checked('reached');
+CREATE OR REPLACE FUNCTION plus(pt, int) RETURNS int IMMUTABLE RETURN 2;
+CREATE OR REPLACE FUNCTION as_int(pt) RETURNS int IMMUTABLE RETURN 3;
+CREATE OR REPLACE FUNCTION field(pt) RETURNS int IMMUTABLE RETURN 4;
+CREATE OR REPLACE VIEW constants AS SELECT 5 AS c;
+ALTER TEXT SEARCH CONFIGURATION words ALTER MAPPING FOR asciiword WITH english_stem;
+SELECT checked('reached');
+
+-- Migrations that cannot change a value are not refused.  The last three could.
+CREATE TABLE dim AS SELECT 1 AS k, 'x' AS name, 'y' AS note;
+CREATE VIEW named AS SELECT k, name FROM dim;
+CREATE FUNCTION cents(v numeric) RETURNS numeric LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN round(v, 2) + abs(v + 1); END';
+CREATE TABLE priced WITH (weir.continuous) AS SELECT name, sum(cents(k)) FROM raw JOIN named USING (k) GROUP BY 1;
+SELECT checked('priced');
+ALTER TABLE dim ADD extra int;
+ALTER TABLE dim RENAME name TO title;
+CREATE OR REPLACE VIEW named AS SELECT k, title AS name FROM dim;
+CREATE OR REPLACE VIEW named AS SELECT k, title AS name, note FROM dim;
+CREATE FUNCTION round(float8, int) RETURNS numeric IMMUTABLE RETURN 0;
+CREATE FUNCTION abs(int, int) RETURNS int IMMUTABLE RETURN 0;
+INSERT INTO raw VALUES (1, 1, 'sad', 'fine');
+SELECT checked('priced');
+\set VERBOSITY sqlstate
+CREATE OR REPLACE VIEW named AS SELECT k, note AS name, note, extra FROM dim;
+CREATE OR REPLACE VIEW named AS SELECT k, title AS name, note, generate_series(1, 2) FROM dim;
+CREATE FUNCTION abs(positive) RETURNS int IMMUTABLE RETURN 0;
+\set VERBOSITY default
+
 -- Refused: the input has expired, the result is a stream, or rows were joined to a table as it then was.
 CREATE TABLE s (n int) USING weir_stream;
 CREATE TABLE t AS SELECT 1 AS n, 10 AS factor;

@@ -68,3 +68,24 @@ SELECT answers('(c1,)');
 COMMIT;
 SELECT weir.sync('1 min');
 SELECT answers('(c1,)');
+
+-- A day in a RANGE frame is as long as the caller's time zone makes it.
+CREATE TABLE tick (k int, ts timestamptz);
+INSERT INTO tick VALUES (1, '2025-03-08 12:00+00'), (1, '2025-03-09 11:30+00');
+\set frame 'SELECT sum(c) FROM (SELECT k, count(*) OVER (PARTITION BY k ORDER BY ts RANGE ''1 day'' PRECEDING) c FROM tick) x WHERE k = '
+CALL accelerate('frame', :'frame' || '$1');
+SET TimeZone = 'America/New_York';
+SELECT ask(:'frame' || '1');
+SET TimeZone = UTC;
+SELECT ask(:'frame' || '1');
+
+-- Rows are not sorted ahead by an operator whose functions could call others.
+CREATE FUNCTION direction() RETURNS int IMMUTABLE RETURN 1;
+CREATE FUNCTION cmp(int, int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN direction() * btint4cmp($1, $2); END';
+CREATE FUNCTION lt(int, int) RETURNS bool LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN cmp($1, $2) < 0; END';
+CREATE OPERATOR <<< (function = lt, leftarg = int, rightarg = int);
+CREATE OPERATOR CLASS by_cmp FOR TYPE int USING btree AS OPERATOR 1 <<<, OPERATOR 3 =, FUNCTION 1 cmp(int, int);
+CREATE TABLE ranked AS SELECT 1 AS k, v FROM generate_series(1, 3) v;
+CALL accelerate('first', 'SELECT v FROM ranked WHERE k = $1 ORDER BY v USING <<< LIMIT 1');
+CREATE OR REPLACE FUNCTION direction() RETURNS int IMMUTABLE RETURN -1;
+SELECT ask('SELECT v FROM ranked WHERE k = 1 ORDER BY v USING <<< LIMIT 1');

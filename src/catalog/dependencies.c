@@ -7,20 +7,26 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/nbtree.h"
 #include "access/table.h"
 #include "catalog/pg_aggregate.h"
+#include "catalog/pg_amop.h"
 #include "catalog/pg_cast.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_language.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_ts_config_map.h"
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
+#include "parser/parse_coerce.h"
 #include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/catcache.h"
+#include "utils/fmgroids.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/typcache.h"
 
@@ -43,9 +49,16 @@ typedef struct Walk
 	bool writes_records; /* as text, and an anonymous record can hold any of the types */
 	Oid owner;
 	List *schemas;
+
+	/* Of the functions' sources */
+	bool has_source;
+	bool has_cast;
+	bool lists_labels;
+	List *operators; /* users' own that have a built-in one's name */
 } Walk;
 
 static bool walk_node(Node *node, void *context);
+static List *component_types(Oid oid);
 
 static void
 note_variability(Walk *walk, int variability, const char *cause)
@@ -73,6 +86,24 @@ depend_on(Walk *walk, DependencyKind kind, Oid oid)
 		walk->found = lappend(walk->found, dependency);
 	}
 	return dependency;
+}
+
+static void
+depend_by_name(Walk *walk, DependencyKind kind, Oid oid)
+{
+	Dependency *dependency = depend_on(walk, kind, oid);
+
+	if (dependency != NULL)
+		dependency->is_by_name = true;
+}
+
+static void
+depend_on_each(Walk *walk, DependencyKind kind, const List *oids)
+{
+	ListCell *cell;
+
+	foreach(cell, oids)
+		(void) depend_on(walk, kind, lfirst_oid(cell));
 }
 
 static void
@@ -118,7 +149,38 @@ uses_default_configuration(Oid function)
 {
 	const char *name = get_func_name(function);
 
-	return name != NULL && (strstr(name, "to_ts") != NULL || strncmp(name, "ts_", 3) == 0);
+	return name != NULL && is_text_search_name(name);
+}
+
+/* Does a built-in function make its result from text, or from the list of an enum's labels? */
+static bool
+reads_result(Oid function)
+{
+	const char *name = function < FirstNormalObjectId ? get_func_name(function) : NULL;
+
+	return name != NULL && (strstr(name, "_populate_") != NULL || lists_labels(name));
+}
+
+List *
+operator_functions(Oid operator)
+{
+	CatCList *uses;
+	List *functions;
+
+	if (operator<FirstNormalObjectId)
+		return NIL;
+	functions = list_make1_oid(get_opcode(operator));
+	uses = SearchSysCacheList1(AMOPOPID, ObjectIdGetDatum(operator));
+	for (int i = 0; i < uses->n_members; i++)
+	{
+		Form_pg_amop use = (Form_pg_amop) GETSTRUCT(&uses->members[i]->tuple);
+
+		/* A hash function has the same number. */
+		functions = lappend_oid(functions, get_opfamily_proc(use->amopfamily, use->amoplefttype,
+															 use->amoprighttype, BTORDER_PROC));
+	}
+	ReleaseSysCacheList(uses);
+	return list_difference_oid(functions, list_make1_oid(InvalidOid));
 }
 
 /* Returns true if the function may read or write values as text. */
@@ -162,28 +224,66 @@ depend_on_text_of_operand(Node *node, void *walk)
 }
 
 /* As in 'today'::text::date, which the parser leaves to be read anew each time */
-static bool
-reads_relative_time(const CoerceViaIO *cast)
+static void
+note_text_as_time(Walk *walk, const CoerceViaIO *cast)
 {
 	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
 	const Const *constant = (const Const *) cast->arg;
+	Oid source = exprType((Node *) cast->arg);
 	const char *string;
-	char category;
-	bool is_preferred;
 
 	/* Folding constants turns the text into a cstring, but a subquery's are not folded. */
-	if (!IsA(constant, Const) || constant->constisnull ||
-		(constant->consttype != TEXTOID && constant->consttype != CSTRINGOID))
-		return false;
-	string = constant->consttype == TEXTOID ? TextDatumGetCString(constant->constvalue) :
-											  DatumGetCString(constant->constvalue);
-	get_type_category_preferred(cast->resulttype, &category, &is_preferred);
-	for (size_t i = 0; category == TYPCATEGORY_DATETIME && i < lengthof(words); i++)
+	if (TypeCategory(cast->resulttype) != TYPCATEGORY_DATETIME ||
+		(source != CSTRINGOID && TypeCategory(source) != TYPCATEGORY_STRING))
+		return;
+	if (!IsA(constant, Const) || (source != CSTRINGOID && constant->constlen != -1))
+	{
+		walk->variability |= VARIES_IF_RELATIVE;
+		return;
+	}
+	string = constant->constisnull ? "" :
+			 source == CSTRINGOID  ? DatumGetCString(constant->constvalue) :
+									 TextDatumGetCString(constant->constvalue);
+	for (size_t i = 0; i < lengthof(words); i++)
 	{
 		if (strcasestr(string, words[i]) != NULL)
+			note_variability(walk, VARIES_WITH_SERVER,
+							 "a string that names the current date or time");
+	}
+}
+
+/* The text of a regclass and its like is a name, which follows renames and the search path. */
+static bool
+holds_object_name(Oid type)
+{
+	static const Oid names[] = {REGCLASSOID,	 REGCOLLATIONOID, REGCONFIGOID,	  REGDICTIONARYOID,
+								REGNAMESPACEOID, REGOPEROID,	  REGOPERATOROID, REGPROCOID,
+								REGPROCEDUREOID, REGROLEOID,	  REGTYPEOID};
+	ListCell *cell;
+
+	check_stack_depth();
+	for (size_t i = 0; i < lengthof(names); i++)
+	{
+		if (type == names[i])
+			return true;
+	}
+	foreach(cell, OidIsValid(type) ? component_types(type) : NIL)
+	{
+		if (holds_object_name(lfirst_oid(cell)))
 			return true;
 	}
 	return false;
+}
+
+static bool
+operand_holds_object_name(Node *node, void *context)
+{
+	if (node == NULL || IsA(node, SortGroupClause))
+		return false;
+	if (IsA(node, List) || IsA(node, TargetEntry) || IsA(node, RowExpr) ||
+		node_is_json_clause(node))
+		return expression_tree_walker(node, operand_holds_object_name, context);
+	return holds_object_name(exprType(node));
 }
 
 static void
@@ -194,6 +294,11 @@ note_result_type(Walk *walk, const Node *node)
 	Oid type = exprType(node);
 
 	(void) depend_on(walk, DEPENDS_ON_TYPE, type);
+	if (IsA(node, CoerceToDomain))
+		(void) depend_on(walk, DEPENDS_ON_DOMAIN, type);
+	else if (IsA(node, CoerceViaIO) || node_is_json_expression(node) ||
+			 (IsA(node, FuncExpr) && reads_result(((const FuncExpr *) node)->funcid)))
+		(void) depend_on(walk, DEPENDS_ON_TYPE_INPUT, type);
 	if (type == REGCONFIGOID)
 		depend_on_mappings(walk, named);
 	else if (type == REGDICTIONARYOID)
@@ -204,6 +309,7 @@ static void
 note_expression(Walk *walk, Node *node)
 {
 	bool uses_text = IsA(node, XmlExpr) || node_is_json_expression(node);
+	bool may_write_name = uses_text;
 	List *functions = NIL;
 	ListCell *cell;
 
@@ -213,12 +319,17 @@ note_expression(Walk *walk, Node *node)
 		note_variability(walk, VARIES_WITH_SERVER, "the current user, schema or database");
 	else if (IsA(node, SQLValueFunction))
 		note_variability(walk, VARIES_WITH_CLOCK, "the current date or time");
-	else if (IsA(node, CoerceViaIO) && reads_relative_time((CoerceViaIO *) node))
-		note_variability(walk, VARIES_WITH_SERVER, "a string that names the current date or time");
+	else if (IsA(node, CoerceViaIO))
+		note_text_as_time(walk, (CoerceViaIO *) node);
 
 	(void) check_functions_in_node(node, list_function, &functions);
 	foreach(cell, functions)
+	{
 		uses_text |= note_call(walk, lfirst_oid(cell));
+		may_write_name |= function_variability(lfirst_oid(cell)) == VARIES_WITH_SETTINGS;
+	}
+	if (may_write_name && expression_tree_walker(node, operand_holds_object_name, NULL))
+		note_variability(walk, VARIES_WITH_SERVER, "the name of an object as text");
 	if (walk->known == NULL)
 		return;
 	note_result_type(walk, node);
@@ -265,13 +376,23 @@ walk_node(Node *node, void *context)
 			walk_query(walk, (Query *) node);
 			return false;
 		case T_SortGroupClause:
-			if (OidIsValid(((SortGroupClause *) node)->eqop))
-				(void) depend_on(walk, DEPENDS_ON_FUNCTION,
-								 get_opcode(((SortGroupClause *) node)->eqop));
-			if (OidIsValid(((SortGroupClause *) node)->sortop))
-				(void) depend_on(walk, DEPENDS_ON_FUNCTION,
-								 get_opcode(((SortGroupClause *) node)->sortop));
+			depend_on_each(walk, DEPENDS_ON_FUNCTION,
+						   operator_functions(((SortGroupClause *) node)->eqop));
+			depend_on_each(walk, DEPENDS_ON_FUNCTION,
+						   operator_functions(((SortGroupClause *) node)->sortop));
 			return false;
+		case T_WindowClause:
+			if (OidIsValid(((WindowClause *) node)->startInRangeFunc))
+				(void) note_call(walk, ((WindowClause *) node)->startInRangeFunc);
+			if (OidIsValid(((WindowClause *) node)->endInRangeFunc))
+				(void) note_call(walk, ((WindowClause *) node)->endInRangeFunc);
+			break;
+		case T_RangeTblFunction:
+			depend_on_each(walk, DEPENDS_ON_TYPE_INPUT, ((RangeTblFunction *) node)->funccoltypes);
+			break;
+		case T_TableFunc:
+			depend_on_each(walk, DEPENDS_ON_TYPE_INPUT, ((TableFunc *) node)->coltypes);
+			break;
 		case T_CaseWhen:
 		case T_CommonTableExpr:
 		case T_CTECycleClause:
@@ -279,12 +400,9 @@ walk_node(Node *node, void *context)
 		case T_FromExpr:
 		case T_JoinExpr:
 		case T_List:
-		case T_RangeTblFunction:
 		case T_RangeTblRef:
 		case T_SetOperationStmt:
-		case T_TableFunc:
 		case T_TargetEntry:
-		case T_WindowClause:
 			break;
 		case T_Aggref:
 		case T_ArrayCoerceExpr:
@@ -295,6 +413,7 @@ walk_node(Node *node, void *context)
 		case T_CaseTestExpr:
 		case T_CoalesceExpr:
 		case T_CoerceToDomain:
+		case T_CoerceToDomainValue:
 		case T_CoerceViaIO:
 		case T_CollateExpr:
 		case T_Const:
@@ -394,16 +513,27 @@ follow_source(Walk *walk, HeapTuple function)
 	ListCell *cell;
 
 	add_function_path(walk, function);
-	names = source_names(function_text(function, Anum_pg_proc_prosrc), walk->schemas);
+	names = source_names(function, walk->schemas);
 	foreach(cell, names.functions)
-	{
-		Dependency *callee = depend_on(walk, DEPENDS_ON_FUNCTION, lfirst_oid(cell));
-
-		if (callee != NULL)
-			callee->is_by_name = true;
-	}
+		depend_by_name(walk, DEPENDS_ON_FUNCTION, lfirst_oid(cell));
 	foreach(cell, names.types)
 		depend_on_text(walk, lfirst_oid(cell));
+	foreach(cell, names.views)
+	{
+		depend_by_name(walk, DEPENDS_ON_VIEW, lfirst_oid(cell));
+		depend_on_text(walk, get_rel_type_id(lfirst_oid(cell)));
+	}
+	foreach(cell, names.configurations)
+		depend_on_mappings(walk, lfirst_oid(cell));
+	if (names.searches_text && names.configurations == NIL)
+		depend_on_mappings(walk, InvalidOid);
+	depend_on_each(walk, DEPENDS_ON_DICTIONARY, names.dictionaries);
+	depend_on_each(walk, DEPENDS_ON_TYPE_INPUT, names.types);
+	depend_on_each(walk, DEPENDS_ON_DOMAIN, names.argument_types);
+	walk->operators = list_concat_unique_oid(walk->operators, names.operators);
+	walk->has_source = true;
+	walk->has_cast |= names.has_cast;
+	walk->lists_labels |= names.lists_labels;
 }
 
 static void
@@ -438,6 +568,7 @@ follow_function(Walk *walk, Oid oid)
 		function->prolang == INTERNALlanguageId)
 		return;
 	depend_on_text(walk, function->prorettype);
+	(void) depend_on(walk, DEPENDS_ON_DOMAIN, function->prorettype);
 	for (int i = 0; i < function->pronargs; i++)
 		depend_on_text(walk, function->proargtypes.values[i]);
 	walk_function_tree(walk, tuple, Anum_pg_proc_prosqlbody);
@@ -471,10 +602,8 @@ static void
 follow_type(Walk *walk, Oid type)
 {
 	const TypeCacheEntry *entry;
-	ListCell *cell;
 
-	foreach(cell, component_types(type))
-		(void) depend_on(walk, DEPENDS_ON_TYPE, lfirst_oid(cell));
+	depend_on_each(walk, DEPENDS_ON_TYPE, component_types(type));
 	if (!get_typisdefined(type))
 		return;
 	entry = lookup_type_cache(type, TYPECACHE_CMP_PROC | TYPECACHE_HASH_PROC);
@@ -497,6 +626,74 @@ follow_type_text(Walk *walk, Oid type)
 	(void) depend_on(walk, DEPENDS_ON_FUNCTION,
 					 GetSysCacheOid2(CASTSOURCETARGET, Anum_pg_cast_castfunc,
 									 ObjectIdGetDatum(type), ObjectIdGetDatum(JSONOID)));
+}
+
+static void
+follow_domain(Walk *walk, Oid type)
+{
+	Relation catalog = table_open(ConstraintRelationId, AccessShareLock);
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_constraint_contypid, BTEqualStrategyNumber, F_OIDEQ,
+				ObjectIdGetDatum(type));
+	scan = systable_beginscan(catalog, ConstraintTypidIndexId, true, NULL, 1, &key);
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		bool is_null;
+		Datum check =
+			heap_getattr(tuple, Anum_pg_constraint_conbin, RelationGetDescr(catalog), &is_null);
+
+		if (!is_null)
+			(void) walk_node(stringToNode(TextDatumGetCString(check)), walk);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	(void) depend_on(walk, DEPENDS_ON_DOMAIN,
+					 GetSysCacheOid1(TYPEOID, Anum_pg_type_typbasetype, ObjectIdGetDatum(type)));
+}
+
+/* The types that functions take, return or name are among those whose text counts. */
+static bool
+is_handled(Walk *walk, Oid type)
+{
+	return hash_search(walk->known, &(Dependency){.kind = DEPENDS_ON_TYPE_TEXT, .oid = type},
+					   HASH_FIND, NULL) != NULL;
+}
+
+/* A source need not name the function of a cast or an operator, so go by the types that it handles.
+ */
+static void
+follow_handled_types(Walk *walk)
+{
+	Relation catalog = table_open(CastRelationId, AccessShareLock);
+	SysScanDesc scan = systable_beginscan(catalog, InvalidOid, false, NULL, 0, NULL);
+	HeapTuple tuple;
+	ListCell *cell;
+
+	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		Form_pg_cast cast = (Form_pg_cast) GETSTRUCT(tuple);
+
+		if ((walk->has_cast || cast->castcontext != COERCION_CODE_EXPLICIT) &&
+			(is_handled(walk, cast->castsource) || is_handled(walk, cast->casttarget)) &&
+			is_users_own(ProcedureRelationId, cast->castfunc))
+			depend_by_name(walk, DEPENDS_ON_FUNCTION, cast->castfunc);
+	}
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	foreach(cell, walk->operators)
+	{
+		Oid left;
+		Oid right;
+
+		op_input_types(lfirst_oid(cell), &left, &right);
+		if (is_handled(walk, left) || is_handled(walk, right))
+			depend_by_name(walk, DEPENDS_ON_FUNCTION, get_opcode(lfirst_oid(cell)));
+		else if (Max(left, right) < FirstNormalObjectId)
+			(void) depend_on(walk, DEPENDS_ON_FUNCTION, get_opcode(lfirst_oid(cell)));
+	}
 }
 
 static void
@@ -531,26 +728,39 @@ follow_from(Walk *walk, int first)
 			follow_type(walk, dependency->oid);
 		else if (dependency->kind == DEPENDS_ON_TYPE_TEXT)
 			follow_type_text(walk, dependency->oid);
+		else if (dependency->kind == DEPENDS_ON_TYPE_INPUT)
+		{
+			(void) depend_on(walk, DEPENDS_ON_DOMAIN, dependency->oid);
+			depend_on_each(walk, DEPENDS_ON_TYPE_INPUT, component_types(dependency->oid));
+		}
+		else if (dependency->kind == DEPENDS_ON_DOMAIN)
+			follow_domain(walk, dependency->oid);
 		else if (dependency->kind == DEPENDS_ON_VIEW)
 			(void) walk_node((Node *) stored_view_query(dependency->oid), walk);
 	}
+	walk->lets_stable_change = lets_stable_change;
 }
 
+/* Some dependencies follow from the types that were found, and may lead to more types. */
 static List *
 finish_walk(Walk *walk)
 {
-	int count;
-
-	follow_from(walk, 0);
-	count = list_length(walk->found);
-	for (int i = 0; walk->writes_records && i < count; i++)
+	for (int count = 0; count < list_length(walk->found);)
 	{
-		const Dependency *dependency = list_nth(walk->found, i);
+		follow_from(walk, count);
+		count = list_length(walk->found);
+		for (int i = 0; i < count; i++)
+		{
+			const Dependency *dependency = list_nth(walk->found, i);
 
-		if (dependency->kind == DEPENDS_ON_TYPE)
-			depend_on_text(walk, dependency->oid);
+			if (walk->writes_records && dependency->kind == DEPENDS_ON_TYPE)
+				depend_on_text(walk, dependency->oid);
+			if (walk->lists_labels && dependency->kind == DEPENDS_ON_TYPE_TEXT)
+				(void) depend_on(walk, DEPENDS_ON_TYPE_INPUT, dependency->oid);
+		}
+		if (walk->has_source)
+			follow_handled_types(walk);
 	}
-	follow_from(walk, count);
 	return walk->found;
 }
 
@@ -587,6 +797,16 @@ compare_dependencies(const ListCell *a, const ListCell *b)
 	return memcmp(lfirst(a), lfirst(b), offsetof(Dependency, fingerprint));
 }
 
+/* Columns may have been appended to a view, so it is judged by those that it had. */
+static bool
+twins_differ(const Dependency *a, const Dependency *b)
+{
+	const Dependency *narrower = a->ncolumns < b->ncolumns ? a : b;
+
+	return a->fingerprint != b->fingerprint &&
+		   (a->ncolumns == b->ncolumns || !dependency_holds(narrower));
+}
+
 /* An object that only one list has counts if it was found by name: the name now means another. */
 const Dependency *
 dependencies_changed(const List *old, const List *new)
@@ -601,8 +821,7 @@ dependencies_changed(const List *old, const List *new)
 			i + 1 < list_length(both) &&
 			compare_dependencies(list_nth_cell(both, i), list_nth_cell(both, i + 1)) == 0;
 
-		if (has_twin ? first->fingerprint != ((Dependency *) list_nth(both, ++i))->fingerprint :
-					   first->is_by_name)
+		if (has_twin ? twins_differ(first, list_nth(both, ++i)) : first->is_by_name)
 			return first;
 	}
 	return NULL;

@@ -22,6 +22,8 @@ typedef enum DependencyKind
 	DEPENDS_ON_FUNCTION,	  /* or aggregate */
 	DEPENDS_ON_TYPE,		  /* how its values are laid out, compared and hashed */
 	DEPENDS_ON_TYPE_TEXT,	  /* how they are written as text or as JSON */
+	DEPENDS_ON_TYPE_INPUT,	  /* which texts are values of it: all of an enum's labels */
+	DEPENDS_ON_DOMAIN,		  /* its constraints */
 	DEPENDS_ON_LABEL,		  /* one of an enum's, so that adding another changes nothing */
 	DEPENDS_ON_VIEW,		  /* its query */
 	DEPENDS_ON_CHILDREN,	  /* which tables inherit from a relation */
@@ -35,6 +37,7 @@ typedef struct Dependency
 	DependencyKind kind;
 	Oid oid;
 	uint64 fingerprint;
+	int ncolumns;		 /* of a view; plain columns that are appended later do not count */
 	bool is_by_name;	 /* a function's source names it, so a new namesake could take its place */
 	bool is_own_version; /* the current transaction wrote the catalog rows that were read */
 } Dependency;
@@ -43,6 +46,9 @@ extern int expr_variability(const void *expr);
 
 /* Names the first part of the expression that has any of these bits, or returns NULL. */
 extern const char *expr_varying_part(const void *expr, int variability);
+
+/* What sorting or grouping by a user's operator calls.  NIL for a built-in one. */
+extern List *operator_functions(Oid operator);
 
 /*
  * The dependencies of a rewritten query.  Its functions are run afresh for each request, so what

@@ -14,6 +14,7 @@
 #include "catalog/objectaddress.h"
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_cast.h"
+#include "catalog/pg_constraint.h"
 #include "catalog/pg_enum.h"
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_language.h"
@@ -67,22 +68,31 @@ static const CatalogRows layout_rows = {
 	AttributeRelationId,
 	AttributeRelidNumIndexId,
 	Anum_pg_attribute_attrelid,
-	{Anum_pg_attribute_atttypid, Anum_pg_attribute_attcollation}};
+	{Anum_pg_attribute_attnum, Anum_pg_attribute_atttypid, Anum_pg_attribute_attcollation}};
 static const CatalogRows name_rows = {AttributeRelationId,
 									  AttributeRelidNumIndexId,
 									  Anum_pg_attribute_attrelid,
-									  {Anum_pg_attribute_attname}};
+									  {Anum_pg_attribute_attnum, Anum_pg_attribute_attname}};
 static const CatalogRows label_rows = {
 	EnumRelationId, EnumOidIndexId, Anum_pg_enum_oid, {Anum_pg_enum_enumlabel}};
+static const CatalogRows enum_rows = {
+	EnumRelationId, EnumTypIdLabelIndexId, Anum_pg_enum_enumtypid, {Anum_pg_enum_oid}};
+static const CatalogRows domain_rows = {
+	TypeRelationId, TypeOidIndexId, Anum_pg_type_oid, {Anum_pg_type_typnotnull}};
+static const CatalogRows constraint_rows = {ConstraintRelationId,
+											ConstraintTypidIndexId,
+											Anum_pg_constraint_contypid,
+											{Anum_pg_constraint_conbin}};
 static const CatalogRows children_rows = {InheritsRelationId,
 										  InheritsParentIndexId,
 										  Anum_pg_inherits_inhparent,
 										  {Anum_pg_inherits_inhrelid}};
-static const CatalogRows mapping_rows = {
-	TSConfigMapRelationId,
-	TSConfigMapIndexId,
-	Anum_pg_ts_config_map_mapcfg,
-	{Anum_pg_ts_config_map_maptokentype, Anum_pg_ts_config_map_mapdict}};
+static const CatalogRows mapping_rows = {TSConfigMapRelationId,
+										 TSConfigMapIndexId,
+										 Anum_pg_ts_config_map_mapcfg,
+										 {Anum_pg_ts_config_map_maptokentype,
+										  Anum_pg_ts_config_map_mapseqno,
+										  Anum_pg_ts_config_map_mapdict}};
 static const CatalogRows dictionary_rows = {TSDictionaryRelationId,
 											TSDictionaryOidIndexId,
 											Anum_pg_ts_dict_oid,
@@ -94,22 +104,53 @@ mix(Dependency *dependency, uint64 word)
 	dependency->fingerprint = hash_combine64(dependency->fingerprint, word);
 }
 
-/* A tree records where each node stood in the command, which the same definition need not repeat.
+/*
+ * A tree records where each node stood in the command, and the columns that its relations had at
+ * the time.  The same definition need not repeat those.  The columns count only if a whole row is
+ * used.
  */
-static void
-mix_tree(Dependency *dependency, Datum tree)
+static bool
+is_incidental(const char *field, bool has_whole_row)
 {
-	char *rest = TextDatumGetCString(tree);
-	bool is_position = false;
-	char *token;
+	static const char *const of_columns[] = {":eref",		   ":selectedCols", ":resname",
+											 ":resno",		   ":varattnosyn",	":usingClause",
+											 ":joinaliasvars", ":joinleftcols", ":joinrightcols"};
 
-	while ((token = strsep(&rest, " {}()")) != NULL)
+	for (size_t i = 0; !has_whole_row && i < lengthof(of_columns); i++)
 	{
-		if (!is_position)
-			mix(dependency, hash_bytes_extended((unsigned char *) token, (int) strlen(token), 0));
-		is_position = token[0] == ':' &&
-					  (strstr(token, "location") != NULL || strcmp(token, ":stmt_len") == 0 ||
-					   strncmp(token, ":list_", strlen(":list_")) == 0);
+		if (strcmp(field, of_columns[i]) == 0)
+			return true;
+	}
+	return strstr(field, "location") != NULL || strcmp(field, ":stmt_len") == 0 ||
+		   strncmp(field, ":list_", strlen(":list_")) == 0;
+}
+
+/* Returns the end of the token, list or node that starts there. */
+static const char *
+skip_value(const char *next)
+{
+	for (int depth = 0; *next != '\0' && (depth > 0 || strchr(" )}", *next) == NULL); next++)
+	{
+		depth += (*next == '(' || *next == '{') - (*next == ')' || *next == '}');
+		next += *next == '\\' && next[1] != '\0';
+	}
+	return next;
+}
+
+static void
+mix_tree(Dependency *dependency, const char *tree)
+{
+	bool has_whole_row = strstr(tree, ":varattno 0 ") != NULL;
+
+	while (*(tree += strspn(tree, " {}()")) != '\0')
+	{
+		char *token = pnstrdup(tree, skip_value(tree) - tree);
+
+		tree += strlen(token);
+		mix(dependency, hash_bytes_extended((unsigned char *) token, (int) strlen(token), 0));
+		if (token[0] == ':' && *tree == ' ' && is_incidental(token, has_whole_row))
+			tree = skip_value(tree + 1);
+		pfree(token);
 	}
 }
 
@@ -132,16 +173,18 @@ mix_row(Dependency *dependency, HeapTuple tuple, TupleDesc desc, const AttrNumbe
 
 		mix(dependency, is_null);
 		if (!is_null && column->atttypid == PG_NODE_TREEOID)
-			mix_tree(dependency, value);
+			mix_tree(dependency, TextDatumGetCString(value));
 		else if (!is_null)
 			mix(dependency, datum_image_hash(value, column->attbyval, column->attlen));
 	}
 }
 
+/* Rows with equal keys come in no fixed order, so their hashes are added. */
 static void
 mix_rows(Dependency *dependency, const CatalogRows *rows, Oid object)
 {
 	Relation catalog = table_open(rows->catalog, AccessShareLock);
+	uint64 sum = dependency->fingerprint;
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
@@ -149,7 +192,12 @@ mix_rows(Dependency *dependency, const CatalogRows *rows, Oid object)
 	ScanKeyInit(&key, rows->key, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(object));
 	scan = systable_beginscan(catalog, rows->index, true, NULL, 1, &key);
 	while ((tuple = systable_getnext(scan)) != NULL)
+	{
+		dependency->fingerprint = 0;
 		mix_row(dependency, tuple, RelationGetDescr(catalog), rows->columns);
+		sum += hash_bytes_extended((unsigned char *) &dependency->fingerprint, sizeof(uint64), 0);
+	}
+	dependency->fingerprint = sum;
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
 }
@@ -208,14 +256,27 @@ stored_view_query(Oid view)
 	return actions ? linitial_node(Query, stringToNode(TextDatumGetCString(actions))) : NULL;
 }
 
-/* The tree has the names that the view's relations and their columns had when it was made. */
 static void
 mix_view(Dependency *dependency)
 {
-	Datum actions = view_actions(dependency->oid, dependency);
+	Query *query = stored_view_query(dependency->oid);
+	bool counts_columns = dependency->ncolumns == 0;
+	ListCell *cell;
 
-	if (actions != 0)
-		mix_tree(dependency, actions);
+	if (query == NULL)
+		return;
+	(void) view_actions(dependency->oid, dependency);
+	foreach(cell, query->targetList)
+	{
+		const TargetEntry *target = lfirst(cell);
+
+		if (counts_columns)
+			dependency->ncolumns += !target->resjunk;
+		else if (target->resno > dependency->ncolumns && target->ressortgroupref == 0 &&
+				 IsA(target->expr, Var))
+			query->targetList = foreach_delete_current(query->targetList, cell);
+	}
+	mix_tree(dependency, nodeToString(query));
 }
 
 void
@@ -232,6 +293,13 @@ dependency_take_fingerprint(Dependency *dependency)
 			break;
 		case DEPENDS_ON_TYPE_TEXT:
 			mix_type_text(dependency);
+			break;
+		case DEPENDS_ON_TYPE_INPUT:
+			mix_rows(dependency, &enum_rows, dependency->oid);
+			break;
+		case DEPENDS_ON_DOMAIN:
+			mix_rows(dependency, &domain_rows, dependency->oid);
+			mix_rows(dependency, &constraint_rows, dependency->oid);
 			break;
 		case DEPENDS_ON_LABEL:
 			mix_rows(dependency, &label_rows, dependency->oid);
@@ -272,6 +340,8 @@ dependency_describe(const Dependency *dependency)
 	static const Oid classes[] = {[DEPENDS_ON_FUNCTION] = ProcedureRelationId,
 								  [DEPENDS_ON_TYPE] = TypeRelationId,
 								  [DEPENDS_ON_TYPE_TEXT] = TypeRelationId,
+								  [DEPENDS_ON_TYPE_INPUT] = TypeRelationId,
+								  [DEPENDS_ON_DOMAIN] = TypeRelationId,
 								  [DEPENDS_ON_LABEL] = TypeRelationId,
 								  [DEPENDS_ON_VIEW] = RelationRelationId,
 								  [DEPENDS_ON_CHILDREN] = RelationRelationId,

@@ -18,11 +18,25 @@
 typedef struct SourceNames
 {
 	List *functions;
+	List *argument_types; /* of those functions */
+	List *operators;	  /* only those with a built-in one's name; the others are in "functions" */
 	List *types;
+	List *views;
+	List *configurations; /* of text search, built-in ones too */
+	List *dictionaries;
+	bool searches_text;
+	bool lists_labels;
+	bool has_cast;
 } SourceNames;
 
 /* "schemas" are the OIDs of those in which a name without a schema is sought. */
-extern SourceNames source_names(const char *source, const List *schemas);
+extern SourceNames source_names(HeapTuple function, const List *schemas);
+
+extern bool is_users_own(Oid class, Oid object);
+
+/* These go by the name of a built-in function. */
+extern bool is_text_search_name(const char *name);
+extern bool lists_labels(const char *name);
 
 /* The schemas of a search path that exist, whoever may use them */
 extern List *search_path_schemas(const char *search_path, Oid user);

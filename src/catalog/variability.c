@@ -26,7 +26,7 @@ static const char *const follow_settings[] = {
 	"generate_series", "to_char", "to_date", "to_number", "to_timestamp",
 	"cash_*", "money", "numeric",
 	"concat*", "convert*", "format", "length", "quote_*", "textanycat", "anytextcat", "*send",
-	"array_*", "record_*", "range_*", "multirange_*", "domain_in", "enum_in", "enum_out",
+	"array_*", "record_*", "range_*", "multirange_*", "domain_in", "enum_*",
 	"json*", "to_json*", "row_to_json", "xml*", "pg_typeof", "pg_column_*",
 	"*to_tsquery", "to_tsvector", "ts_headline", "ts_match_*", "regconfigin"
 	/* clang-format on */

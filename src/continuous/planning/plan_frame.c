@@ -269,8 +269,7 @@ plan_windows(Logical *window, const Bitmapset *needed)
 			!is_timeless(list_make3(functions->exprs, clause->startOffset, clause->endOffset)))
 			refuse(
 				"now(), or a function that is not IMMUTABLE, in a window function, or a frame that is not constant");
-		require_constant(list_make3(functions->exprs, clause->startOffset, clause->endOffset), 0,
-						 false);
+		require_constant(list_make2(functions->exprs, clause), 0, false);
 
 		/* It is the only window of the stock query that it becomes. */
 		clause->winref = 1;

@@ -91,17 +91,39 @@ has_plain_types(const Node *result, List *arguments)
 	return is_plain_type(exprType(result));
 }
 
-bool
-function_is_in_sql(Oid function)
+static Oid
+function_language(Oid function)
 {
 	HeapTuple tuple = SearchSysCache1(PROCOID, ObjectIdGetDatum(function));
-	bool in_sql;
+	Oid language;
 
 	if (!HeapTupleIsValid(tuple))
 		elog(ERROR, "cache lookup failed for function %u", function);
-	in_sql = ((Form_pg_proc) GETSTRUCT(tuple))->prolang == SQLlanguageId;
+	language = ((Form_pg_proc) GETSTRUCT(tuple))->prolang;
 	ReleaseSysCache(tuple);
-	return in_sql;
+	return language;
+}
+
+bool
+function_is_in_sql(Oid function)
+{
+	return function_language(function) == SQLlanguageId;
+}
+
+/* A statement does not depend on what its functions call, so these must be compiled ones. */
+static bool
+is_portable_order(const SortGroupClause *clause)
+{
+	ListCell *cell;
+
+	foreach(cell, list_concat(operator_functions(clause->eqop), operator_functions(clause->sortop)))
+	{
+		Oid language = function_language(lfirst_oid(cell));
+
+		if (language != ClanguageId && language != INTERNALlanguageId)
+			return false;
+	}
+	return true;
 }
 
 static bool
@@ -115,6 +137,14 @@ static bool
 is_portable_call(const Node *call, Oid function, List *arguments)
 {
 	return is_portable_function(function) && has_plain_types(call, arguments);
+}
+
+static bool
+is_portable_frame(const WindowClause *window)
+{
+	return (!OidIsValid(window->startInRangeFunc) ||
+			is_portable_function(window->startInRangeFunc)) &&
+		   (!OidIsValid(window->endInRangeFunc) || is_portable_function(window->endInRangeFunc));
 }
 
 static bool
@@ -140,10 +170,12 @@ node_is_portable(Node *node)
 		case T_CoalesceExpr:
 		case T_RelabelType:
 			return type_is_portable(exprType(node));
+		case T_SortGroupClause:
+			return is_portable_order((SortGroupClause *) node);
+		case T_WindowClause:
+			return is_portable_frame((WindowClause *) node);
 		case T_List:
 		case T_TargetEntry:
-		case T_SortGroupClause:
-		case T_WindowClause:
 		case T_BoolExpr:
 		case T_BooleanTest:
 		case T_NullTest:
@@ -268,7 +300,7 @@ logical_is_safe_at_time_zero(const Logical *rel, bool cautious)
 
 	check_stack_depth();
 	if (rel->kind == LOGICAL_GENERATOR || (rel->kind == LOGICAL_LIMIT && cautious) ||
-		!expr_is_safe_at_time_zero(logical_exprs(rel), cautious))
+		!expr_is_safe_at_time_zero(list_make2(logical_exprs(rel), rel->clauses), cautious))
 		return false;
 	foreach(cell, logical_children(rel))
 	{

@@ -239,7 +239,7 @@ static List *
 hinted_order(const PlanMode *mode, const OrderHint *hint, const Bitmapset *columns)
 {
 	if (hint == NULL || !bms_is_subset(expr_columns(hint->keys), columns) ||
-		!expr_is_precomputable(mode, hint->keys))
+		!expr_is_precomputable(mode, list_make2(hint->keys, hint->clauses)))
 		return NIL;
 	return order_of_keys(hint->keys, hint->clauses);
 }
