@@ -29,7 +29,8 @@ SELECT format(E'%s\n    %s\n    %s', q, refusal(q), refusal(q, ', weir.processin
     $$SELECT k, current_date FROM hit$$,
     $$SELECT k, ts > 'today'::text::date FROM hit$$,
     $$SELECT k, 'now'::varchar::timestamptz, count(*) FROM hit GROUP BY k$$,
-    $$SELECT k, max(ts::text)::timestamptz FROM hit GROUP BY k$$,
+    $$SELECT k, coalesce(max(ts::text), 'now')::timestamptz FROM hit GROUP BY k$$,
+    $$SELECT k, (max(ts::text)::jsonb ->> 'today')::timestamptz FROM hit GROUP BY k$$,
     $$SELECT k, max(ts::text::timestamptz) FROM hit GROUP BY k$$,
     $$SELECT format('%s', k::regclass) FROM hit$$,
     $$SELECT to_jsonb(ROW(ARRAY[k::regrole])) FROM hit$$,
@@ -48,8 +49,9 @@ SELECT format(E'%s\n    %s\n    %s', q, refusal(q), refusal(q, ', weir.processin
     $$SELECT k FROM hit ORDER BY ts LIMIT txid_current()$$,
     $$SELECT k, to_char(max(ts), 'Day'), max(ts)::date, max(ts) + '1 day' FROM hit GROUP BY k$$]) q;
 
-CREATE TABLE seen WITH (weir.continuous, weir.processing_time) AS SELECT k, now() AS seen_at FROM hit;
 SELECT now() AS before \gset
+CREATE TABLE seen WITH (weir.continuous, weir.processing_time) AS SELECT k, now() AS seen_at FROM hit;
+SELECT status('seen');
 INSERT INTO hit VALUES (1, at(0));
 SELECT result(format('(SELECT k, seen_at BETWEEN %L AND clock_timestamp() FROM seen) s', :'before'));
 SELECT error_of('ALTER TABLE seen RESET (weir.processing_time)');

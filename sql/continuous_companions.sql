@@ -13,10 +13,6 @@ ALTER DEFAULT PRIVILEGES IN SCHEMA scratch REVOKE SELECT ON TABLES FROM regress_
 INSERT INTO pay VALUES ('regress_tenant', 1), ('other', 2), ('bad', 0);
 SELECT result('total');
 
--- Default privileges reach only what the user made.
-SELECT relname FROM pg_class
- WHERE relnamespace = 'scratch'::regnamespace AND has_table_privilege('regress_tenant', oid, 'SELECT') ORDER BY 1;
-
 -- The outcome of each way to read each of them
 CREATE FUNCTION reads(role text) RETURNS TABLE (stream text, outcomes text) LANGUAGE plpgsql AS $$
 BEGIN
@@ -29,9 +25,9 @@ BEGIN
     RESET ROLE;
 END $$;
 
--- Without SELECT on the inputs, a GRANT opens the rejects alone.
+-- A role that dumps through default privileges can read them all, but not without SELECT on the inputs.
+SELECT * FROM reads('regress_tenant');
 REVOKE ALL ON pay, total FROM regress_tenant, PUBLIC;
-GRANT SELECT ON total_weir_state, top_weir_queue, total_weir_rejects, total_weir_query TO regress_tenant;
 SELECT * FROM reads('regress_tenant');
 SELECT * FROM reads('regress_backup');
 

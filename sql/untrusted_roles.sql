@@ -75,7 +75,7 @@ SELECT status('ratio'), rejects('ratio');
 
 -- Row security on the stream of rejects closes the view too.
 CREATE ROLE regress_reader;
-GRANT SELECT ON ratio_weir_rejects TO regress_reader;
+GRANT SELECT ON s, ratio_weir_rejects TO regress_reader;
 SET ROLE regress_reader;
 SELECT count(*) FROM weir.rejects;
 RESET ROLE;

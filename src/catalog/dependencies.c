@@ -223,33 +223,39 @@ depend_on_text_of_operand(Node *node, void *walk)
 	return false;
 }
 
+/* Folding constants turns text into a cstring, but a subquery's are not folded. */
+static bool
+names_relative_time(Node *node, void *context)
+{
+	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
+	const Const *constant = (const Const *) node;
+	const char *string;
+
+	/* In "event ->> 'today'" and "nullif(t, 'now')" the constant is not what is read. */
+	if (node != NULL && (IsA(node, CoalesceExpr) || IsA(node, CaseExpr) || IsA(node, CaseWhen) ||
+						 IsA(node, RelabelType) || IsA(node, List)))
+		return expression_tree_walker(node, names_relative_time, context);
+	if (node == NULL || !IsA(node, Const) || constant->constisnull ||
+		(constant->consttype != CSTRINGOID &&
+		 (TypeCategory(constant->consttype) != TYPCATEGORY_STRING || constant->constlen != -1)))
+		return false;
+	string = constant->consttype == CSTRINGOID ? DatumGetCString(constant->constvalue) :
+												 TextDatumGetCString(constant->constvalue);
+	for (size_t i = 0; i < lengthof(words); i++)
+	{
+		if (strcasestr(string, words[i]) != NULL)
+			return true;
+	}
+	return false;
+}
+
 /* As in 'today'::text::date, which the parser leaves to be read anew each time */
 static void
 note_text_as_time(Walk *walk, const CoerceViaIO *cast)
 {
-	static const char *const words[] = {"now", "today", "tomorrow", "yesterday"};
-	const Const *constant = (const Const *) cast->arg;
-	Oid source = exprType((Node *) cast->arg);
-	const char *string;
-
-	/* Folding constants turns the text into a cstring, but a subquery's are not folded. */
-	if (TypeCategory(cast->resulttype) != TYPCATEGORY_DATETIME ||
-		(source != CSTRINGOID && TypeCategory(source) != TYPCATEGORY_STRING))
-		return;
-	if (!IsA(constant, Const) || (source != CSTRINGOID && constant->constlen != -1))
-	{
-		walk->variability |= VARIES_IF_RELATIVE;
-		return;
-	}
-	string = constant->constisnull ? "" :
-			 source == CSTRINGOID  ? DatumGetCString(constant->constvalue) :
-									 TextDatumGetCString(constant->constvalue);
-	for (size_t i = 0; i < lengthof(words); i++)
-	{
-		if (strcasestr(string, words[i]) != NULL)
-			note_variability(walk, VARIES_WITH_SERVER,
-							 "a string that names the current date or time");
-	}
+	if (TypeCategory(cast->resulttype) == TYPCATEGORY_DATETIME &&
+		names_relative_time((Node *) cast->arg, NULL))
+		note_variability(walk, VARIES_WITH_SERVER, "a string that names the current date or time");
 }
 
 /* The text of a regclass and its like is a name, which follows renames and the search path. */

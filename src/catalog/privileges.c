@@ -108,10 +108,7 @@ has_closed_source(Node *node, SourceWalk *walk)
 			return false;
 		if (rte->relkind == RELKIND_VIEW)
 			return view_has_closed_source(rte->relid, walk);
-		if (walk->sources & SOURCE_TABLES)
-			return !may_read_rows(rte->relid);
-		return (walk->sources & SOURCE_POLICIES) &&
-			   check_enable_rls(rte->relid, InvalidOid, true) == RLS_ENABLED;
+		return (walk->sources & SOURCE_TABLES) && !may_read_rows(rte->relid);
 	}
 	if (IsA(node, Query))
 		return query_tree_walker((Query *) node, has_closed_source, walk, QTW_EXAMINE_RTES_BEFORE);

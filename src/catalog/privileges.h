@@ -22,7 +22,6 @@ extern bool may_read_everything(void);
 /* Where a query's values come from, as flags */
 #define SOURCE_TABLES 1	   /* those that it names, also through views */
 #define SOURCE_FUNCTIONS 2 /* whatever its functions may read */
-#define SOURCE_POLICIES 4  /* like SOURCE_TABLES, but only their row security counts */
 #define ALL_SOURCES (SOURCE_TABLES | SOURCE_FUNCTIONS)
 
 /* May it read all of those sources of a query, or of a view's query? */

@@ -348,9 +348,8 @@ query_of_companion(Oid stream)
 }
 
 /*
- * A query's own streams hold rows of its inputs.  A GRANT on all tables in a schema covers them
- * too, as does pg_read_all_data, and neither may get round the inputs' row security.  Only the
- * rejects are of use by themselves, so for them a GRANT stands in for SELECT on the inputs.
+ * A query's own streams hold rows of its inputs.  Default privileges and pg_read_all_data cover
+ * them, as dumps need, but neither may get round the inputs' privileges or row security.
  */
 bool
 query_hides_stream(Oid relid)
@@ -358,8 +357,7 @@ query_hides_stream(Oid relid)
 	const ContinuousQuery *query = query_of_companion(relid);
 
 	return query != NULL && !has_privs_of_role(GetUserId(), query->owner) &&
-		   !may_read_sources_of_view(query->definition,
-									 relid == query->rejects ? SOURCE_POLICIES : SOURCE_TABLES);
+		   !may_read_sources_of_view(query->definition, SOURCE_TABLES);
 }
 
 void

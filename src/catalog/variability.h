@@ -17,8 +17,7 @@ typedef enum Variability
 	VARIES_WITH_WATERMARK = 1 << 2,
 	VARIES_WITH_SERVER = 1 << 3, /* the session, the transaction, the catalogs, other settings */
 	VARIES_FREELY = 1 << 4,		 /* it is a user's, and may read tables or any of the above */
-	VARIES_UNKNOWN = 1 << 5,	 /* the expression has a kind of node that weir does not know */
-	VARIES_IF_RELATIVE = 1 << 6	 /* it reads text as a time, and the text could be 'now' */
+	VARIES_UNKNOWN = 1 << 5		 /* the expression has a kind of node that weir does not know */
 } Variability;
 
 extern int function_variability(Oid function);

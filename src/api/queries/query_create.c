@@ -12,13 +12,11 @@
 #include "nodes/nodeFuncs.h"
 #include "parser/parse_relation.h"
 #include "storage/lmgr.h"
-#include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/ruleutils.h"
 #include "utils/snapmgr.h"
-#include "utils/syscache.h"
 
 #include "api/api.h"
 #include "api/queries/query_api.h"
@@ -53,35 +51,11 @@ name_companion(Oid result, const char *suffix)
 		name, quote_qualified_identifier(get_namespace_name(get_rel_namespace(result)), name)};
 }
 
-/* ALTER DEFAULT PRIVILEGES is meant for the relations that the user makes. */
-static void
-revoke_default_privileges(Oid relid, const char *name)
-{
-	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(relid));
-	bool is_null;
-	Datum acl = SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &is_null);
-	Oid *roles;
-
-	if (is_null)
-		return;
-	run_command(psprintf("REVOKE ALL ON %s FROM PUBLIC", name));
-	for (int i = aclmembers(DatumGetAclP(acl), &roles) - 1; i >= 0; i--)
-	{
-		if (roles[i] != relation_owner(relid))
-			run_command(psprintf("REVOKE ALL ON %s FROM %s", name,
-								 quote_identifier(GetUserNameFromId(roles[i], false))));
-	}
-}
-
 static Oid
 make_companion(Oid result, Companion companion, const char *kind, const char *rest)
 {
-	Oid relid;
-
 	run_command(psprintf("CREATE %s %s %s", kind, companion.qualified, rest));
-	relid = get_relname_relid(companion.name, get_rel_namespace(result));
-	revoke_default_privileges(relid, companion.qualified);
-	return relid;
+	return get_relname_relid(companion.name, get_rel_namespace(result));
 }
 
 /* Columns past those that "names" has are numbered. */

@@ -48,7 +48,7 @@ void
 require_constant(const void *expr, int allowed, bool is_computed_once)
 {
 	const QueryOptions *options = planner_state->options;
-	int forbidden = ~(VARIES_WITH_SETTINGS | VARIES_IF_RELATIVE | allowed);
+	int forbidden = ~(VARIES_WITH_SETTINGS | allowed);
 	const char *part = expr_varying_part(expr, forbidden);
 
 	if (part == NULL)
@@ -244,15 +244,6 @@ stage_repeatable(Stage *stage, const void *expr, const Bitmapset *needed)
 	if (!stage->only_adds && !is_timeless(result))
 		refuse("now(), or a function that is not IMMUTABLE, on rows that can change");
 	require_constant(result, 0, stage->only_adds);
-	if (!stage->only_adds && planner_state->options->format != QUERY_FORMAT_0_1 &&
-		(expr_variability(result) & VARIES_IF_RELATIVE))
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg(
-				"cannot maintain a continuous query with a cast of text to a date or time, on rows that can change"),
-			errdetail("Text such as \"now\" would give another value when its row is taken back."),
-			errhint(
-				"Use to_timestamp or to_date, or cast the text where its rows are only added."));
 	return result;
 }
 
