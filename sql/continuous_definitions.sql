@@ -207,6 +207,17 @@ SELECT checked('summed'), result('copied');
 CREATE OR REPLACE FUNCTION f(int) RETURNS int IMMUTABLE RETURN $1 * 4;
 SELECT checked('summed');
 
+-- A view that only a function's source names can be dropped and made again.
+CREATE VIEW bonus AS SELECT 1 AS points;
+CREATE FUNCTION rewarded(int) RETURNS int LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN $1 + points FROM bonus; END';
+CREATE TABLE rewards WITH (weir.continuous) AS SELECT sum(rewarded(n)) FROM s;
+SELECT checked('rewards');
+BEGIN;
+DROP VIEW bonus;
+CREATE VIEW bonus AS SELECT 100 AS points;
+COMMIT;
+SELECT checked('rewards');
+
 -- It is computed as its owner, with its own settings, whoever changes the function.
 CREATE ROLE regress_reporter;
 CREATE FUNCTION stamp(int) RETURNS timestamptz IMMUTABLE RETURN at($1);

@@ -33,7 +33,7 @@
 #include "utils/rel.h"
 #include "utils/syscache.h"
 
-#include "catalog/dependencies.h"
+#include "catalog/fingerprint.h"
 
 /* The catalog rows whose leading key is an object's OID, and the columns of theirs that count */
 typedef struct CatalogRows
@@ -352,5 +352,5 @@ dependency_describe(const Dependency *dependency)
 	char *description =
 		getObjectDescription(&(ObjectAddress){classes[dependency->kind], object, 0}, true);
 
-	return description ? description : "a function that another one calls";
+	return description ? description : "an object that a function names";
 }

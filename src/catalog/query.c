@@ -22,7 +22,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
-#include "catalog/dependencies.h"
+#include "catalog/fingerprint.h"
 #include "catalog/invalidation.h"
 #include "catalog/label.h"
 #include "catalog/privileges.h"

@@ -45,7 +45,7 @@ drops_only_relations(const DropStmt *drop)
 {
 	return drop->behavior == DROP_RESTRICT &&
 		   (drop->removeType == OBJECT_TABLE || drop->removeType == OBJECT_INDEX ||
-			drop->removeType == OBJECT_VIEW || drop->removeType == OBJECT_MATVIEW);
+			drop->removeType == OBJECT_MATVIEW);
 }
 
 /*
