@@ -23,9 +23,6 @@ extern int expr_variability(const void *expr);
 /* Names the first part of the expression that has any of these bits, or returns NULL. */
 extern const char *expr_varying_part(const void *expr, int variability);
 
-/* What sorting or grouping by a user's operator calls.  NIL for a built-in one. */
-extern List *operator_functions(Oid operator);
-
 /*
  * The dependencies of a rewritten query.  Its functions are run afresh for each request, so what
  * they call is left out.

@@ -41,4 +41,7 @@ extern void depend_on_mappings(Walk *walk, Oid configuration);
 extern List *component_types(Oid oid);
 extern bool walk_node(Node *node, void *context);
 
+/* What sorting or grouping by a user's operator calls.  NIL for a built-in one. */
+extern List *operator_functions(Oid operator);
+
 #endif

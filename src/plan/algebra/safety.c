@@ -18,6 +18,7 @@
 #include "utils/syscache.h"
 
 #include "catalog/dependencies.h"
+#include "catalog/dependency_walk.h"
 #include "column/like.h"
 #include "compat/compat.h"
 #include "plan/algebra/keys.h"
