@@ -50,17 +50,20 @@ RESET ROLE;
 DROP OWNED BY regress_tenant;
 DROP ROLE regress_tenant, regress_backup;
 
--- Rejects can be erased, but nothing that the result depends on can be erased, converted or inherited from.
+-- Rejects and a result stream can be erased, but nothing that the result depends on can be erased, converted or inherited from.
 ALTER TABLE pay DISABLE ROW LEVEL SECURITY;
 CREATE TABLE feed USING weir_stream WITH (weir.continuous) AS TABLE pay;
 CREATE TABLE kid (LIKE total);
 SELECT weir.erase('total_weir_rejects', 'true');
 SELECT command, error_of(command) FROM unnest(ARRAY[
     $$SELECT weir.erase('total_weir_state', 'true')$$, $$SELECT weir.erase('top_weir_queue', 'true')$$,
-    $$SELECT weir.erase('feed', 'true')$$, 'CREATE TABLE heir () INHERITS (total)', 'ALTER TABLE kid INHERIT total',
+    'CREATE TABLE heir () INHERITS (total)', 'ALTER TABLE kid INHERIT total',
     'ALTER TABLE total SET ACCESS METHOD weir_stream', $$SELECT weir.detach('feed')$$,
     $$SELECT weir.detach('total_weir_state')$$, 'ALTER TABLE top_weir_queue SET ACCESS METHOD heap',
     'ALTER TABLE total_weir_state DROP c1', 'ALTER TABLE total_weir_state ADD more int',
     'ALTER TABLE top_weir_queue ALTER c1 TYPE varchar', 'ALTER TABLE total SET ACCESS METHOD weir']) command;
 INSERT INTO pay VALUES ('other', 4);
 SELECT result('total'), result('top'), result('feed');
+SELECT weir.erase('feed', $$who = 'other'$$);
+INSERT INTO pay VALUES ('later', 5);
+SELECT result('feed'), status('feed');

@@ -271,8 +271,8 @@ is($old->sql($horizons), 'upgraded', 'VACUUM and autovacuum mend them');
 
 my %failed = failing($old, @calls);
 
-# 0.1.0 let a stream gain children under a continuous query, which then missed their rows.
-delete @failed{ grep { /create_children/ && $failed{$_} =~ /^2BP01 .* continuous query/ } keys %failed };
+# 0.1.0 let a query's input or result gain children, and its result be converted, which broke the query.
+delete @failed{ grep { /create_children|weir\.detach\(/ && $failed{$_} =~ /^(2BP01|0A000) .* continuous query/ } keys %failed };
 
 # These were internal, for plans to call, and the update drops them.
 delete @failed{ grep { $failed{$_} =~ /^0A000 weir\.(float|numeric)_change is no longer part of weir/ } keys %failed };

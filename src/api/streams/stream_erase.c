@@ -22,6 +22,7 @@
 #include "api/streams/erase_statement.h"
 #include "api/streams/stream_api.h"
 #include "catalog/declaration.h"
+#include "catalog/query.h"
 
 /* Puts the value of a later argument in place of $n, as a literal would be there. */
 static Node *
@@ -129,7 +130,10 @@ weir_erase(PG_FUNCTION_ARGS)
 
 	require_arguments(fcinfo, 2, "the stream and the condition");
 	rel = open_stream_to_change(PG_GETARG_OID(0), RowExclusiveLock, "weir.erase()");
-	result_check_write(rel);
+
+	/* A query never reads its result stream back, and only this can take a value out of one. */
+	if (query_of_companion(RelationGetRelid(rel)) != NULL)
+		result_check_write(rel);
 	require_plain_rows(rel, "weir.erase");
 
 	/* An old snapshot would see the blocks that ticks have replaced, beside those rewritten here.
