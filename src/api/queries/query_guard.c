@@ -48,6 +48,14 @@ drops_only_relations(const DropStmt *drop)
 			drop->removeType == OBJECT_MATVIEW);
 }
 
+/* Making a query does this, and would otherwise take longer for each query that there is. */
+static bool
+only_sets_replica_identity(const AlterTableStmt *alter)
+{
+	return list_length(alter->cmds) == 1 &&
+		   linitial_node(AlterTableCmd, alter->cmds)->subtype == AT_ReplicaIdentity;
+}
+
 /*
  * This list only saves common commands the cost of the guard.  Any command that is not listed is
  * guarded.
@@ -63,6 +71,8 @@ leaves_definitions_alone(const Node *command)
 			return !((const ViewStmt *) command)->replace;
 		case T_DropStmt:
 			return drops_only_relations((const DropStmt *) command);
+		case T_AlterTableStmt:
+			return only_sets_replica_identity((const AlterTableStmt *) command);
 		case T_CreateSchemaStmt:
 			return ((const CreateSchemaStmt *) command)->schemaElts == NIL;
 		case T_AlterDatabaseStmt:
