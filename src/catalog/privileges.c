@@ -11,11 +11,9 @@
 #include "catalog/pg_language.h"
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
-#include "catalog/pg_rewrite.h"
 #include "catalog/pg_trigger.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "rewrite/rewriteSupport.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/fmgroids.h"
@@ -23,6 +21,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
+#include "catalog/fingerprint.h"
 #include "catalog/privileges.h"
 #include "compat/compat.h"
 
@@ -73,21 +72,13 @@ may_read_any_table(Oid function, void *unused)
 static bool
 view_has_closed_source(Oid view, SourceWalk *walk)
 {
-	HeapTuple rule;
-	Node *action;
-	bool is_null;
+	Query *query;
 
 	if (list_member_oid(walk->views, view))
 		return false;
 	walk->views = lappend_oid(walk->views, view);
-	rule =
-		SearchSysCache2(RULERELNAME, ObjectIdGetDatum(view), CStringGetDatum(ViewSelectRuleName));
-	if (!HeapTupleIsValid(rule))
-		return true;
-	action = stringToNode(TextDatumGetCString(
-		SysCacheGetAttr(RULERELNAME, rule, Anum_pg_rewrite_ev_action, &is_null)));
-	ReleaseSysCache(rule);
-	return has_closed_source(action, walk);
+	query = stored_view_query(view);
+	return query == NULL || has_closed_source((Node *) query, walk);
 }
 
 /*
