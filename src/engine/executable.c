@@ -12,6 +12,9 @@
 /* Below this, a tiny work_mem is no reason to give a request up. */
 #define MIN_WORKING_BYTES ((Size) 8 * 1024 * 1024)
 
+/* Below this, a continuous query would flush or spill after every batch. */
+#define MIN_CLAIM_BYTES ((Size) 512 * 1024)
+
 Executable *
 executable_create(const Program *program, const Contents *contents, MemoryContext context)
 {
@@ -73,6 +76,28 @@ executable_check_memory(Executable *executable, MemoryContext context)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("the statement needs more working memory than weir.memory allows"),
 				errhint("Raise weir.memory, or leave the statement to the stock planner."));
+}
+
+void
+executable_claim_work_memory(Executable *executable)
+{
+	executable->work_claims++;
+}
+
+/* One claim's part, in this process */
+Size
+executable_work_memory(const Executable *executable)
+{
+	Size parts = (Size) Max(executable->work_claims, 1) * executable->share.count;
+
+	return Max(executable->memory_limit / 4 / parts, MIN_CLAIM_BYTES);
+}
+
+/* Tables and contexts grow by doubling, so one that is past half its part may not grow again. */
+bool
+executable_work_is_full(const Executable *executable, MemoryContext context)
+{
+	return MemoryContextMemAllocated(context, true) > executable_work_memory(executable) / 2;
 }
 
 void

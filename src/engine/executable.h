@@ -113,6 +113,7 @@ typedef struct Executable
 
 	List *request_contexts; /* emptied when a request ends */
 	Size memory_limit;		/* for each operator that keeps rows */
+	int work_claims;		/* see executable_claim_work_memory() */
 
 	/*
 	 * While no row has been returned, a request that outgrows work_mem can still be
@@ -145,6 +146,15 @@ extern Vector *executable_scalar(Executable *executable, int id);
 extern MemoryContext executable_add_context(Executable *executable);
 extern void executable_note_memory(Executable *executable, MemoryContext context);
 extern void executable_check_memory(Executable *executable, MemoryContext context);
+
+/*
+ * A continuous query's work memory is the part of its limit that its stores leave: a quarter.
+ * Whatever holds a step's rows claims an equal part of that when it is made, and flushes or spills
+ * the context that has them when it is full.
+ */
+extern void executable_claim_work_memory(Executable *executable);
+extern Size executable_work_memory(const Executable *executable);
+extern bool executable_work_is_full(const Executable *executable, MemoryContext context);
 
 static inline void
 context_empty(MemoryContext context)

@@ -58,8 +58,7 @@ spill_write(Spill *spill, MemoryContext context, Vector *const *vectors, int nve
 static void
 report_unreadable(void)
 {
-	ereport(ERROR, errcode_for_file_access(),
-			errmsg("could not read from a join's temporary file"));
+	ereport(ERROR, errcode_for_file_access(), errmsg("could not read from a temporary file"));
 }
 
 static void *
