@@ -78,7 +78,8 @@ run_share(Running *running, const ContinuousQuery *query, const CrewRequest *req
 
 	begin_inputs(running, query, request);
 	executable->memory_limit = query_memory_limit(&query->options, query->owner);
-	executable->flow->watermark = request->watermark;
+	executable->flow->horizon = request->horizon;
+	executable->flow->past_horizon = request->past_horizon;
 	if (request->sends_blocks)
 	{
 		Relation result = table_open(query->result, AccessShareLock);

@@ -46,7 +46,7 @@ result_clock(int column, int64 lag)
 {
 	ResultClock *clock = palloc(sizeof(ResultClock));
 
-	*clock = (ResultClock){column, lag};
+	*clock = (ResultClock){.column = column, .lag = lag};
 	return clock;
 }
 

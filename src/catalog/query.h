@@ -29,12 +29,13 @@
 
 /*
  * A promise about a column of the result: in every later change, its value plus the lag is after
- * the watermark.
+ * the horizon.
  */
 typedef struct ResultClock
 {
 	int column;
 	int64 lag;
+	const struct TimeScale *scale; /* in a plan: see flow/time_scale.h */
 } ResultClock;
 
 typedef struct QueryOptions

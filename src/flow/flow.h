@@ -46,9 +46,18 @@ typedef struct Flow
 	int nlookups;
 
 	MemoryContext step_context;
-	TimestampTz watermark; /* as it will be after this step */
-	double operators_us;   /* that this step has spent in the operators, so not on writing */
-	TimestampTz due;	   /* when the clock will change the result, or 0 */
+
+	/*
+	 * As they will be after this step.  The watermark is how far event time has come, and its owner
+	 * can move it back.  The horizon is what settles stored rows, and never moves back: no change
+	 * can come that is behind it.  They are the same unless late rows count.
+	 */
+	TimestampTz watermark;
+	TimestampTz horizon;
+	TimestampTz past_horizon; /* before this step: a window that it has reached takes no row */
+
+	double operators_us; /* that this step has spent in the operators, so not on writing */
+	TimestampTz due;	 /* when the clock will change the result, or 0 */
 
 	/* In a simulation, one process runs every share, and time passes faster than the clock. */
 	bool is_simulated;

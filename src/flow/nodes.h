@@ -176,7 +176,7 @@ typedef struct SessionPlan
 	bool is_final;
 } SessionPlan;
 
-/* Rows are due when "bound", or without one the watermark, settles them. */
+/* Rows are due when "bound", or without one the horizon, settles them. */
 typedef struct TemporalFilterPlan
 {
 	FlowPlan flow;

@@ -80,6 +80,7 @@ store_create(const Op *source, const Bitmapset *columns, const Shape *shape)
 			op_vector(source, lfirst_node(Var, cell)->varattno);
 	store->clock = shape->clock ? store_column(store, shape->clock->varattno) : -1;
 	store->lag = shape->lag;
+	store->scale = shape->scale;
 	store->queue.ph_compare = settles_sooner;
 	store->step = 1;
 	store->context =
@@ -210,7 +211,8 @@ store_input_settles(const Store *store, int row)
 
 	return vector_is_null(times, row) ?
 			   DT_NOBEGIN :
-			   time_plus(time_of(times->values[row], !times->type.by_value), store->lag);
+			   time_plus(clock_time(times->values[row], !times->type.by_value, store->scale),
+						 store->lag);
 }
 
 static Row **
@@ -404,12 +406,12 @@ store_next_settling(Store *store)
 }
 
 Row *
-store_take_settled(Store *store, TimestampTz watermark)
+store_take_settled(Store *store, TimestampTz horizon)
 {
 	Row *row;
 
 	CHECK_FOR_INTERRUPTS();
-	if (pairingheap_is_empty(&store->queue) || store_next_settling(store) > watermark)
+	if (pairingheap_is_empty(&store->queue) || store_next_settling(store) > horizon)
 		return NULL;
 	row = pairingheap_container(Row, queue_node, pairingheap_first(&store->queue));
 	dequeue(store, row);
@@ -434,7 +436,7 @@ store_drop_beyond(Store *store, const Row *row, Side side)
 }
 
 static void
-settle(Store *store, TimestampTz watermark)
+settle(Store *store, TimestampTz horizon)
 {
 	ListCell *cell;
 	Row *row;
@@ -445,7 +447,7 @@ settle(Store *store, TimestampTz watermark)
 		if (row->count == 0 && !row->is_dropped)
 			unlink_row(store, row);
 	}
-	while (!store->keeps_settled && (row = store_take_settled(store, watermark)) != NULL)
+	while (!store->keeps_settled && (row = store_take_settled(store, horizon)) != NULL)
 		(store->on_settle ? store->on_settle : store_drop)(store, row);
 }
 
@@ -457,11 +459,11 @@ needs_entry(const Row *row)
 }
 
 void
-store_log_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg)
+store_log_step(Store *store, TimestampTz horizon, RowVisitor log, void *arg)
 {
 	ListCell *cell;
 
-	settle(store, watermark);
+	settle(store, horizon);
 	foreach(cell, store->changed)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -471,11 +473,11 @@ store_log_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg)
 }
 
 void
-store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg)
+store_finish_step(Store *store, TimestampTz horizon, RowVisitor log, void *arg)
 {
 	ListCell *cell;
 
-	settle(store, watermark);
+	settle(store, horizon);
 	foreach(cell, store->changed)
 	{
 		Row *row = lfirst(cell);

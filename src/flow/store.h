@@ -10,7 +10,7 @@
  * count when the step began.  No row is unlinked or freed until
  * store_finish_step(), so operators pass pointers to them around.
  *
- * A row settles when the watermark reaches its clock column plus the lag.  No
+ * A row settles when the horizon reaches its clock column plus the lag.  No
  * later change can concern it then, and by default it is dropped.
  */
 #ifndef WEIR_STORE_H
@@ -22,6 +22,7 @@
 #include "engine/operators/op.h"
 #include "engine/rows/key_table.h"
 #include "engine/rows/sorter.h"
+#include "flow/time_scale.h"
 #include "flow/tree.h"
 
 /* What the planner decides about a store */
@@ -33,6 +34,7 @@ typedef struct Shape
 	List *clauses; /* a SortGroupClause for each */
 	Var *clock;	   /* NULL if rows never settle */
 	int64 lag;
+	const TimeScale *scale; /* by which clock_time() reads the clock; usually NULL */
 	List *split; /* the Vars by which workers share its rows, or NIL if the runner has them all */
 	List *split_specs;
 } Shape;
@@ -99,6 +101,7 @@ struct Store
 	Sorter sorter;
 	int clock; /* a column, or -1 */
 	int64 lag;
+	const TimeScale *scale;
 	KeyCodec split;
 	Vector **split_vectors;
 
@@ -159,7 +162,7 @@ extern Row *store_seek(const Store *store, const KeyRows *key_rows, TimestampTz 
 /* The last row that is before row 0 of the store's vectors by the sort columns */
 extern Row *store_seek_before_input(const Store *store, const KeyRows *key_rows);
 
-extern Row *store_take_settled(Store *store, TimestampTz watermark);
+extern Row *store_take_settled(Store *store, TimestampTz horizon);
 extern TimestampTz store_next_settling(Store *store);
 
 /* Only for rows that no operator points at, as in on_settle */
@@ -168,10 +171,10 @@ extern void store_drop_beyond(Store *store, const Row *row, Side side);
 
 /* Drops what has settled, and passes what else has changed to "log".  A count of 0 means gone. */
 typedef void (*RowVisitor)(const Store *store, const Row *row, void *arg);
-extern void store_finish_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg);
+extern void store_finish_step(Store *store, TimestampTz horizon, RowVisitor log, void *arg);
 
 /* The same without ending the step, so that it can be done again for another log */
-extern void store_log_step(Store *store, TimestampTz watermark, RowVisitor log, void *arg);
+extern void store_log_step(Store *store, TimestampTz horizon, RowVisitor log, void *arg);
 extern void store_visit(const Store *store, RowVisitor visit, void *arg);
 
 /* Puts a row of this store, or of one like it, in its vectors */

@@ -117,10 +117,11 @@ static List *
 emitted_so_far(const ContinuousQuery *query)
 {
 	Relation state = open_stream(query->state_log, AccessShareLock);
-	TimestampTz watermark = state_log_watermark(state);
+	TimestampTz horizon;
+	TimestampTz watermark = state_log_watermark(state, &horizon);
 
 	table_close(state, NoLock);
-	return lcons(number_text(watermark), query_positions(query));
+	return lcons(number_text(Max(watermark, horizon)), query_positions(query));
 }
 
 /*

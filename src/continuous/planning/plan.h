@@ -38,6 +38,9 @@ typedef struct QueryPlan
 	int64 step_rows;   /* that a step takes of a backlog, for each worker */
 } QueryPlan;
 
+/* plan_clock.c.  Are the same rows late for both? */
+extern bool inputs_reject_alike(const InputPlan *a, const InputPlan *b);
+
 /* query_executable.c.  The operators of one of its shares, with their stores empty */
 extern Executable *query_executable(const QueryPlan *plan, int share, int nshares);
 

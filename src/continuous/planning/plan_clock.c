@@ -141,6 +141,16 @@ same_windows(const WindowSpec *a, const WindowSpec *b)
 							   value_type(TEXTOID)) == 0);
 }
 
+bool
+inputs_reject_alike(const InputPlan *a, const InputPlan *b)
+{
+	bool same = a->is_timed == b->is_timed && list_length(a->guards) == list_length(b->guards);
+
+	for (int i = 0; same && i < list_length(a->guards); i++)
+		same = same_windows(list_nth(a->guards, i), list_nth(b->guards, i));
+	return same;
+}
+
 /* Rejecting every row that is behind the watermark serves any window too. */
 static bool
 is_guarded(const Guard *guard)

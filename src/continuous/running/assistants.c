@@ -64,7 +64,11 @@ send_request(const Running *running, RequestKind kind, bool sends_blocks)
 						.sends_blocks = sends_blocks};
 	StringInfoData request;
 
-	head.watermark = kind == REQUEST_STEP ? running->executable->flow->watermark : 0;
+	if (kind == REQUEST_STEP)
+	{
+		head.horizon = running->executable->flow->horizon;
+		head.past_horizon = running->executable->flow->past_horizon;
+	}
 	initStringInfo(&request);
 	appendBinaryStringInfo(&request, (char *) &head, sizeof(head));
 	for (int i = 0; kind == REQUEST_STEP && i < list_length(running->plan->inputs); i++)

@@ -49,7 +49,7 @@ query_executable(const QueryPlan *plan, int share, int nshares)
 	flow->sign = plan->sign;
 	flow->inputs = palloc0(sizeof(FlowInput) * list_length(plan->inputs));
 	flow->step_context = executable_add_context(executable);
-	flow->watermark = DT_NOBEGIN;
+	flow->watermark = flow->horizon = flow->past_horizon = DT_NOBEGIN;
 	executable_compile(executable);
 	return executable;
 }

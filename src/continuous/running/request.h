@@ -22,7 +22,8 @@ typedef struct CrewRequest
 	int nshares;
 	uint32 shuffle;
 	bool sends_blocks; /* of the result, and not rows for the runner's operators */
-	TimestampTz watermark;
+	TimestampTz horizon;
+	TimestampTz past_horizon;
 } CrewRequest;
 
 typedef struct StepInput

@@ -56,7 +56,7 @@ make_store(bool has_clock)
 static TimestampTz
 settling(const ResultClock *clock, Datum value, bool is_null, bool is_range)
 {
-	return is_null ? DT_NOEND : time_plus(time_of(value, is_range), clock->lag);
+	return is_null ? DT_NOEND : time_plus(clock_time(value, is_range, clock->scale), clock->lag);
 }
 
 TimestampTz
@@ -159,13 +159,13 @@ result_rows_take(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
 }
 
 void
-result_rows_finish_step(ResultRows *rows, TimestampTz watermark)
+result_rows_finish_step(ResultRows *rows, TimestampTz horizon)
 {
-	store_finish_step(rows->store, watermark, NULL, NULL);
+	store_finish_step(rows->store, horizon, NULL, NULL);
 }
 
 static void
-read_table(ResultRows *rows, Relation rel, TimestampTz watermark)
+read_table(ResultRows *rows, Relation rel, TimestampTz horizon)
 {
 	TableScanDesc scan = table_beginscan(rel, GetActiveSnapshot(), 0, NULL);
 	TupleTableSlot *slot = table_slot_create(rel, NULL);
@@ -178,7 +178,7 @@ read_table(ResultRows *rows, Relation rel, TimestampTz watermark)
 
 		CHECK_FOR_INTERRUPTS();
 		slot_getallattrs(slot);
-		if (rows->clock == NULL || result_row_settles(rows->clock, slot) > watermark)
+		if (rows->clock == NULL || result_row_settles(rows->clock, slot) > horizon)
 		{
 			for (int i = 0; i < rows->ncolumns; i++)
 				vector_put(rows->columns[i], 0, slot->tts_values[i], slot->tts_isnull[i]);
@@ -190,12 +190,12 @@ read_table(ResultRows *rows, Relation rel, TimestampTz watermark)
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
-	result_rows_finish_step(rows, watermark);
+	result_rows_finish_step(rows, horizon);
 }
 
 ResultRows *
 result_rows_load(Relation rel, Vector *const *columns, int ncolumns, const ResultClock *clock,
-				 TimestampTz watermark)
+				 TimestampTz horizon)
 {
 	MemoryContext context =
 		AllocSetContextCreate(CurrentMemoryContext, "weir result rows", ALLOCSET_DEFAULT_SIZES);
@@ -208,7 +208,7 @@ result_rows_load(Relation rel, Vector *const *columns, int ncolumns, const Resul
 	for (int i = 0; i < ncolumns; i++)
 		rows->types[i] = TupleDescAttr(RelationGetDescr(rel), i)->atttypid;
 	key_codec_init_for_images(&rows->codec, columns, ncolumns);
-	read_table(rows, rel, watermark);
+	read_table(rows, rel, horizon);
 	MemoryContextSwitchTo(previous);
 	return rows;
 }

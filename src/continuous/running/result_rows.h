@@ -15,7 +15,7 @@ typedef struct ResultRows ResultRows;
 
 /* "columns" are the query's outputs, and are overwritten.  "clock" may be NULL. */
 extern ResultRows *result_rows_load(Relation rel, Vector *const *columns, int ncolumns,
-									const ResultClock *clock, TimestampTz watermark);
+									const ResultClock *clock, TimestampTz horizon);
 extern bool result_rows_fit(const ResultRows *rows, Relation rel);
 extern void result_rows_free(ResultRows *rows);
 
@@ -26,7 +26,7 @@ extern void result_rows_add(ResultRows *rows, int row, const ItemPointerData *ti
 /* Fetches a row of the table that is identical, and forgets it */
 extern void result_rows_take(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot);
 
-extern void result_rows_finish_step(ResultRows *rows, TimestampTz watermark);
+extern void result_rows_finish_step(ResultRows *rows, TimestampTz horizon);
 
 /* When a row of the result is final */
 extern TimestampTz result_row_settles(const ResultClock *clock, const TupleTableSlot *slot);

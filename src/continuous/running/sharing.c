@@ -176,7 +176,7 @@ sharing_end_step(Running *leader)
 		Store *store = lfirst(cell);
 
 		if (store->is_shared)
-			store_finish_step(store, flow->watermark, NULL, NULL);
+			store_finish_step(store, flow->horizon, NULL, NULL);
 		store->is_shared = false;
 	}
 	leader->log.keeps_blocks = false;

@@ -68,16 +68,6 @@ list_offers(const List *queries)
 	return offers;
 }
 
-static bool
-have_same_guards(const InputPlan *a, const InputPlan *b)
-{
-	bool same = a->is_timed == b->is_timed && list_length(a->guards) == list_length(b->guards);
-
-	for (int i = 0; same && i < list_length(a->guards); i++)
-		same = same_windows(list_nth(a->guards, i), list_nth(b->guards, i));
-	return same;
-}
-
 /* Would they take the same rows in each step, reject the same, and compute the same of them? */
 static bool
 are_twins(const Offer *a, const Offer *b)
@@ -86,14 +76,15 @@ are_twins(const Offer *a, const Offer *b)
 				equal(a->subplan->signature, b->subplan->signature);
 
 	for (int i = 0; same && i < list_length(a->running->plan->inputs); i++)
-		same = have_same_guards(a->running->inputs[i].plan, b->running->inputs[i].plan);
+		same = inputs_reject_alike(a->running->inputs[i].plan, b->running->inputs[i].plan);
 	return same;
 }
 
 static bool
 are_level(const Running *a, const Running *b)
 {
-	bool same = a->log.has_begun == b->log.has_begun && a->log.watermark == b->log.watermark;
+	bool same = a->log.has_begun == b->log.has_begun && a->log.watermark == b->log.watermark &&
+				a->log.horizon == b->log.horizon;
 
 	for (int i = 0; same && i < list_length(a->plan->inputs); i++)
 		same = inputs_are_level(&a->inputs[i], &b->inputs[i]);

@@ -356,7 +356,7 @@ sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz
 		if (sink->rows != NULL)
 			result_rows_free(sink->rows);
 		sink->rows = result_rows_load(result, executable->outputs, executable->noutputs - 1, clock,
-									  old_watermark);
+									  executable->flow->past_horizon);
 		MemoryContextSwitchTo(previous);
 	}
 	begin_writing(&writing, sink, query, result);
@@ -372,7 +372,7 @@ sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz
 	}
 	end_writing(&writing);
 	if (sink->rows != NULL)
-		result_rows_finish_step(sink->rows, watermark);
+		result_rows_finish_step(sink->rows, executable->flow->horizon);
 	if (changes + expired > 0)
 		Async_Notify(RelationGetRelationName(result),
 					 get_namespace_name(RelationGetNamespace(result)));

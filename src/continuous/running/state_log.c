@@ -17,7 +17,7 @@
 
 /*
  * Stores count from 1, and an annex has the negative of its store's number.  An entry for store 0
- * has the watermark as its count.
+ * has the watermark as its count.  Its extra is that XOR the horizon, so 0 where they are the same.
  */
 #define WATERMARK_STORE 0
 
@@ -106,6 +106,7 @@ replay_entry(StateLog *log, const Executable *executable, const TupleTableSlot *
 	{
 		log->has_begun = true;
 		log->watermark = DatumGetInt64(entry->tts_values[LOG_COUNT]);
+		log->horizon = log->watermark ^ DatumGetInt64(entry->tts_values[LOG_EXTRA]);
 		return;
 	}
 	for (int i = 0; i < store->ncolumns; i++)
@@ -135,7 +136,7 @@ state_log_load(StateLog *log, Executable *executable, Relation rel, const char *
 	if (position < reader->state.first_offset || reader->state.erased > 0)
 		report_damage(rel, "Rows that hold a continuous query's state were removed from it.");
 
-	*log = (StateLog){.watermark = DT_NOBEGIN};
+	*log = (StateLog){.watermark = DT_NOBEGIN, .horizon = DT_NOBEGIN};
 	previous = MemoryContextSwitchTo(flow->step_context);
 	for (reader_seek(reader, position); reader_next(reader, ForwardScanDirection, entry);
 		 context_empty(flow->step_context))
@@ -147,8 +148,9 @@ state_log_load(StateLog *log, Executable *executable, Relation rel, const char *
 	ExecDropSingleTupleTableSlot(entry);
 
 	flow->watermark = log->watermark;
+	flow->horizon = log->horizon;
 	foreach(cell, flow->stores)
-		store_finish_step(lfirst(cell), flow->watermark, NULL, NULL);
+		store_finish_step(lfirst(cell), flow->horizon, NULL, NULL);
 	flow_derive_stores(flow);
 }
 
@@ -189,11 +191,11 @@ append_stores(Appender *appender, const Flow *flow, bool whole)
 		if (whole)
 			store_visit(store, append_row, appender);
 		else
-			(store->is_shared ? store_log_step : store_finish_step)(store, flow->watermark,
+			(store->is_shared ? store_log_step : store_finish_step)(store, flow->horizon,
 																	append_row, appender);
 	}
 	foreach(cell, whole ? NIL : flow->derived)
-		store_finish_step(lfirst(cell), flow->watermark, NULL, NULL);
+		store_finish_step(lfirst(cell), flow->horizon, NULL, NULL);
 }
 
 void
@@ -209,12 +211,14 @@ state_log_append(StateLog *log, const Executable *executable, Relation rel, bool
 	else
 	{
 		if (executable->share.number == 0 &&
-			(whole || !log->has_begun || log->watermark != flow->watermark))
-			append_entry(&appender, flow->watermark, 0);
+			(whole || !log->has_begun || log->watermark != flow->watermark ||
+			 log->horizon != flow->horizon))
+			append_entry(&appender, flow->watermark, flow->watermark ^ flow->horizon);
 		append_stores(&appender, flow, whole);
 	}
 	log->has_begun = true;
 	log->watermark = flow->watermark;
+	log->horizon = flow->horizon;
 	log->length += outlet_end(&appender.outlet);
 }
 
@@ -238,18 +242,20 @@ state_log_start_over(StateLog *log, Relation rel, const char *consumer, int64 st
 }
 
 TimestampTz
-state_log_watermark(Relation rel)
+state_log_watermark(Relation rel, TimestampTz *horizon)
 {
 	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 	TupleTableSlot *entry = MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual);
 	StreamReader *reader = reader_begin(rel, snapshot);
 	bool is_log = has_column_types(rel, list_make2_oid(INT4OID, INT8OID));
-	TimestampTz watermark = DT_NOBEGIN;
+	TimestampTz watermark = *horizon = DT_NOBEGIN;
 
 	while (is_log && reader_next(reader, ForwardScanDirection, entry))
 	{
-		if (DatumGetInt32(entry->tts_values[LOG_STORE]) == WATERMARK_STORE)
-			watermark = DatumGetInt64(entry->tts_values[LOG_COUNT]);
+		if (DatumGetInt32(entry->tts_values[LOG_STORE]) != WATERMARK_STORE)
+			continue;
+		watermark = DatumGetInt64(entry->tts_values[LOG_COUNT]);
+		*horizon = watermark ^ DatumGetInt64(entry->tts_values[LOG_EXTRA]);
 	}
 	reader_end(reader);
 	ExecDropSingleTupleTableSlot(entry);

@@ -17,6 +17,7 @@ typedef struct StateLog
 {
 	bool has_begun; /* a step has been committed */
 	TimestampTz watermark;
+	TimestampTz horizon;
 	int64 length;
 
 	/*
@@ -45,7 +46,7 @@ extern bool state_log_start_over(StateLog *log, Relation rel, const char *consum
 
 extern int64 flow_stored_rows(const Flow *flow);
 
-/* Reads only that, without the operators */
-extern TimestampTz state_log_watermark(Relation rel);
+/* Reads only those, without the operators */
+extern TimestampTz state_log_watermark(Relation rel, TimestampTz *horizon);
 
 #endif

@@ -83,7 +83,7 @@ move_watermark(Running *running, const ContinuousQuery *query)
 		reached = running->ends_replay ? emitted : Min(reached, emitted);
 		running->has_surveyed = running->may_skip = false;
 	}
-	flow->watermark = Max(flow->watermark, reached);
+	flow->horizon = flow->watermark = Max(flow->watermark, reached);
 }
 
 static Relation
@@ -136,7 +136,7 @@ reject_rows(Running *running, const ContinuousQuery *query)
 		if (running->failure != NULL && input->step->to > input->step->from)
 			input_reject_failed(input, running->failure, rejects);
 		else
-			input_reject_late(input, running->log.watermark, ntimed == 1, rejects);
+			input_reject_late(input, running->log.horizon, ntimed == 1, rejects);
 	}
 	table_close(rejects, NoLock);
 }
@@ -155,6 +155,7 @@ run_operators(Running *running, const ContinuousQuery *query)
 	int64 logged = running->log.length;
 	instr_time start;
 
+	executable->flow->past_horizon = running->log.horizon;
 	reject_rows(running, query);
 	assistants_begin_step(running, !running->is_replaying && sink_takes_blocks(result));
 
@@ -234,7 +235,7 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 
 	flow->due = 0;
 	if (running->rows_in > 0 || flow->watermark != running->log.watermark ||
-		flow->has_moving_bounds || !running->log.has_begun)
+		flow->horizon != running->log.horizon || flow->has_moving_bounds || !running->log.has_begun)
 		run_operators(running, query);
 	running->due = flow->due;
 }
@@ -266,6 +267,7 @@ step_follower(Running *running, const ContinuousQuery *query)
 	running->is_behind = leader->is_behind;
 	running->is_blocked = running->is_replaying = false;
 	running->executable->flow->watermark = leader->executable->flow->watermark;
+	running->executable->flow->horizon = leader->executable->flow->horizon;
 	run_if_needed(running, query);
 	query_end_inputs(running, query, true);
 }

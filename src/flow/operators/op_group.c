@@ -269,7 +269,7 @@ static void
 update_final_group(GroupOp *group, KeyRows *key_rows, int row)
 {
 	Store *store = group->base.stores[0];
-	bool is_due = store_input_settles(store, row) <= group->base.flow->watermark;
+	bool is_due = store_input_settles(store, row) <= group->base.flow->horizon;
 
 	if (is_alive(group, (int) key_rows->slot) && !is_due)
 	{
@@ -349,7 +349,7 @@ end_step(GroupOp *group)
 			update_group(group, list_nth(store->touched, first + row), row);
 	}
 	if (store->keeps_settled)
-		stateful_release(&group->base, group->base.flow->watermark, 1);
+		stateful_release(&group->base, group->base.flow->horizon, 1);
 }
 
 static bool

@@ -109,7 +109,7 @@ session_advance(StatefulOp *self)
 	take_runs(session);
 	store_combined(session);
 	if (session->plan->is_final)
-		stateful_release(self, self->flow->watermark, 1);
+		stateful_release(self, self->flow->horizon, 1);
 	else
 		stateful_emit_changes(self, LEFT);
 	return true;

@@ -247,7 +247,7 @@ flow_derive_stores(const Flow *flow)
 	 * derive the store of the next.
 	 */
 	foreach(cell, flow->deriving)
-		store_finish_step(((StatefulOp *) lfirst(cell))->stores[LEFT], flow->watermark, NULL, NULL);
+		store_finish_step(((StatefulOp *) lfirst(cell))->stores[LEFT], flow->horizon, NULL, NULL);
 }
 
 /* Puts the stores from "first" on in the order of the chain's inputs, which is the log's. */

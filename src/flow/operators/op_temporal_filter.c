@@ -29,7 +29,7 @@ current_bound(const TemporalFilterOp *filter)
 	const Vector *bound = filter->bound ? evaluate(filter->bound, first_rows(1)) : NULL;
 
 	if (bound == NULL)
-		return filter->base.flow->watermark;
+		return filter->base.flow->horizon;
 	if (vector_is_null(bound, 0))
 		return as_temporal_filter(filter->base.op.plan)->expires ? DT_NOEND : DT_NOBEGIN;
 	return time_plus((TimestampTz) vector_value(bound, 0), filter->base.flow->elapsed_us);

@@ -308,7 +308,7 @@ step_share(const Simulation *simulation, Executable *executable, TimestampTz wat
 
 	for (int i = 0; i < list_length(simulation->plan->inputs); i++)
 		flow->inputs[i] = simulation->inputs[i].step;
-	flow->watermark = watermark;
+	flow->watermark = flow->horizon = watermark;
 	flow->elapsed_us =
 		generator_time(simulation->inputs[0].generator, simulation->now_us) - simulation->start;
 	if (executable->share.number > 0)
