@@ -9,13 +9,33 @@
 
 #include "catalog/invalidation.h"
 
+#define REMEMBERED_CHANGES 4096
+
 uint64 catalog_generation = 1;
 uint64 code_generation = 1;
+uint64 relation_generation = 1;
+
+/* A ring, by generation.  InvalidOid stands for all relations. */
+static Oid changed[REMEMBERED_CHANGES];
 
 static void
 relation_changed(Datum arg, Oid relid)
 {
 	catalog_generation++;
+	changed[relation_generation++ % REMEMBERED_CHANGES] = relid;
+}
+
+bool
+relations_changed_since(uint64 generation, List **relids)
+{
+	*relids = NIL;
+	if (generation == 0 || relation_generation - generation > REMEMBERED_CHANGES)
+		return false;
+	for (; generation < relation_generation; generation++)
+		*relids = lappend_oid(*relids, changed[generation % REMEMBERED_CHANGES]);
+	list_sort(*relids, list_oid_cmp);
+	list_deduplicate_oid(*relids);
+	return *relids == NIL || OidIsValid(linitial_oid(*relids));
 }
 
 static void

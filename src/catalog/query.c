@@ -34,9 +34,10 @@
 #define DEFAULT_LATENCY_US 100000
 #define DEFAULT_MAX_MEMORY (INT64CONST(1) << 30)
 
+/* Each query has a memory context of its own, so that only those that change are read again. */
 static struct
 {
-	MemoryContext context;
+	MemoryContext context; /* of the list */
 	uint64 generation;
 	List *queries;
 } cache;
@@ -234,13 +235,13 @@ query_read_anchor(Oid anchor, ContinuousQuery *query)
 }
 
 static List *
-read_queries(void)
+labelled_relations(void)
 {
 	Relation catalog = table_open(SecLabelRelationId, AccessShareLock);
 	ScanKeyData key;
 	SysScanDesc scan;
 	HeapTuple tuple;
-	List *queries = NIL;
+	List *relids = NIL;
 
 	ScanKeyInit(&key, Anum_pg_seclabel_provider, BTEqualStrategyNumber, F_TEXTEQ,
 				CStringGetTextDatum(LABEL_PROVIDER));
@@ -248,39 +249,121 @@ read_queries(void)
 	while ((tuple = systable_getnext(scan)) != NULL)
 	{
 		const FormData_pg_seclabel *label = (FormData_pg_seclabel *) GETSTRUCT(tuple);
-		ContinuousQuery *query = palloc(sizeof(ContinuousQuery));
 
-		if (label->classoid != RelationRelationId || label->objsubid != 0 ||
-			!query_read_anchor(label->objoid, query))
-			continue;
-		query->options = query_options_parse(label_parse(label_get(query->anchor, 0)));
-		query->is_restored = query->is_populated && query->options.waiting == NULL;
-		queries = lappend(queries, query);
+		if (label->classoid == RelationRelationId && label->objsubid == 0)
+			relids = lappend_oid(relids, label->objoid);
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);
-	return queries;
+	return relids;
+}
+
+/* Returns NULL if the relation is no anchor. */
+static ContinuousQuery *
+read_query(Oid anchor, uint64 generation)
+{
+	const char *label = get_rel_relkind(anchor) == RELKIND_MATVIEW ? label_get(anchor, 0) : NULL;
+	ContinuousQuery found;
+	ContinuousQuery *query;
+	MemoryContext previous;
+	List *fields;
+
+	if (label == NULL || !query_read_anchor(anchor, &found))
+		return NULL;
+	fields = label_parse(label);
+	previous = MemoryContextSwitchTo(
+		AllocSetContextCreate(CurrentMemoryContext, "weir query", ALLOCSET_SMALL_SIZES));
+	query = palloc(sizeof(ContinuousQuery));
+	*query = found;
+	query->generation = generation;
+	query->inputs = list_copy(found.inputs);
+	query->read = list_copy(found.read);
+	query->options = query_options_parse(copyObjectImpl(fields));
+	query->is_restored = query->is_populated && query->options.waiting == NULL;
+	MemoryContextSwitchTo(previous);
+	return query;
+}
+
+static int
+compare_queries(const ListCell *a, const ListCell *b)
+{
+	return oid_cmp(&((ContinuousQuery *) lfirst(a))->anchor,
+				   &((ContinuousQuery *) lfirst(b))->anchor);
+}
+
+static ContinuousQuery *
+find_cached(Oid anchor)
+{
+	ListCell key = {.ptr_value = &(ContinuousQuery){.anchor = anchor}};
+	const ListCell *found =
+		cache.queries == NIL ?
+			NULL :
+			bsearch(&key, cache.queries->elements, list_length(cache.queries), sizeof(ListCell),
+					(int (*)(const void *, const void *)) compare_queries);
+
+	return found ? lfirst(found) : NULL;
+}
+
+/* Callers may still hold the old list and its queries, so those stay until the transaction ends. */
+static void
+replace_cached(const List *stale, const List *fresh)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir queries", ALLOCSET_SMALL_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	List *queries = list_concat(
+		stale == cache.queries ? NIL : list_difference_ptr(cache.queries, stale), fresh);
+	ListCell *cell;
+
+	MemoryContextSwitchTo(previous);
+	list_sort(queries, compare_queries);
+	foreach(cell, stale)
+		MemoryContextSetParent(GetMemoryChunkContext(lfirst(cell)), TopTransactionContext);
+	foreach(cell, fresh)
+		MemoryContextSetParent(GetMemoryChunkContext(lfirst(cell)), TopMemoryContext);
+	if (cache.context != NULL)
+		MemoryContextSetParent(cache.context, TopTransactionContext);
+	MemoryContextSetParent(cache.context = context, TopMemoryContext);
+	cache.queries = queries;
+}
+
+static void
+refresh_cache(void)
+{
+	uint64 generation = relation_generation;
+	List *relids;
+	bool knows_changes = relations_changed_since(cache.generation, &relids);
+	List *stale = knows_changes ? NIL : cache.queries;
+	List *fresh = NIL;
+	ListCell *cell;
+
+	foreach(cell, knows_changes ? relids : labelled_relations())
+	{
+		ContinuousQuery *old = knows_changes ? find_cached(lfirst_oid(cell)) : NULL;
+		ContinuousQuery *new = read_query(lfirst_oid(cell), generation);
+
+		stale = old ? lappend(stale, old) : stale;
+		fresh = new ? lappend(fresh, new) : fresh;
+	}
+	if (stale != NIL || fresh != NIL)
+		replace_cached(stale, fresh);
+	cache.generation = generation;
 }
 
 List *
 continuous_queries(void)
 {
-	uint64 generation = catalog_generation;
 	MemoryContext context;
 	MemoryContext previous;
-	List *queries;
 
-	if (cache.generation == generation)
+	if (cache.generation == relation_generation)
 		return cache.queries;
-	context = AllocSetContextCreate(TopTransactionContext, "weir queries", ALLOCSET_DEFAULT_SIZES);
+	context = AllocSetContextCreate(TopTransactionContext, "weir reading", ALLOCSET_DEFAULT_SIZES);
 	previous = MemoryContextSwitchTo(context);
-	queries = read_queries();
+	refresh_cache();
 	MemoryContextSwitchTo(previous);
-	if (cache.context != NULL)
-		MemoryContextSetParent(cache.context, TopTransactionContext);
-	MemoryContextSetParent(cache.context = context, TopMemoryContext);
-	cache.generation = generation;
-	return cache.queries = queries;
+	MemoryContextDelete(context);
+	return cache.queries;
 }
 
 ContinuousQuery *
@@ -299,14 +382,7 @@ query_of_result(Oid relid)
 ContinuousQuery *
 query_of_anchor(Oid anchor)
 {
-	ListCell *cell;
-
-	foreach(cell, continuous_queries())
-	{
-		if (((ContinuousQuery *) lfirst(cell))->anchor == anchor)
-			return lfirst(cell);
-	}
-	return NULL;
+	return continuous_queries() != NIL ? find_cached(anchor) : NULL;
 }
 
 List *
@@ -333,7 +409,9 @@ query_that_writes(Oid relid)
 	{
 		ContinuousQuery *query = lfirst(cell);
 
-		if (query->result == relid || list_member_oid(query_own_streams(query), relid))
+		if (query->result == relid || query->state_log == relid || query->rejects == relid ||
+			(list_member_oid(query->read, relid) &&
+			 list_member_oid(query_own_streams(query), relid)))
 			return query;
 	}
 	return NULL;

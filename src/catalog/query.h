@@ -74,6 +74,7 @@ typedef struct QueryOptions
 typedef struct ContinuousQuery
 {
 	Oid anchor;
+	uint64 generation; /* the relation_generation at which it was read */
 	Oid owner;
 	bool is_populated; /* its anchor */
 	bool is_restored; /* its anchor is populated, and it is not waiting for the rest of a restore */
@@ -89,7 +90,7 @@ typedef struct ContinuousQuery
 	QueryOptions options;
 } ContinuousQuery;
 
-/* What these return lasts until the transaction ends. */
+/* What these return lasts until the transaction ends.  The list is in order of anchor. */
 extern List *continuous_queries(void);
 extern ContinuousQuery *query_of_result(Oid relid);
 extern ContinuousQuery *query_of_anchor(Oid anchor);

@@ -170,6 +170,9 @@ query_link(Oid anchor, const char *label)
 		if (lfirst_oid(cell) != query.rejects)
 			guard_against_writes(lfirst_oid(cell), anchor);
 	}
+
+	/* The commands above have used up the first invalidation, and the label is yet to be stored. */
+	CacheInvalidateRelcacheByRelid(anchor);
 }
 
 WEIR_FUNCTION(weir_guard_result);
