@@ -173,7 +173,7 @@ next_step(const RunQuery *query, bool is_awaited)
 		return 0;
 	if (running->is_blocked)
 		return TimestampTzPlusMilliseconds(query->last_start, BLOCKED_RETRY_MS);
-	if (query->is_wanted && (is_awaited || running->is_behind || running->limit > 0))
+	if (query->is_wanted && (is_awaited || running->is_behind))
 		return query->last_start + 1;
 
 	/* The other half of the latency is for the tick, and for the work. */

@@ -27,7 +27,7 @@ typedef struct RunQuery
 	TimestampTz last_start;
 	TimestampTz alone_until; /* it shares nothing before this */
 	TimestampTz blocked_since;
-	int64 suspects; /* one of the next so many rows fails */
+	TimestampTz screens_until; /* it has had bad rows, and looks out for more */
 
 	/*
 	 * Serial numbers of passes.  The query has read all that was sealed before pass "caught_up",

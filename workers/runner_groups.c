@@ -37,7 +37,7 @@ may_share(const RunQuery *query, TimestampTz now)
 					TimestampDifferenceExceeds(query->blocked_since, now, MAX_BLOCKED_MS);
 
 	return weir_enable_sharing && !weir_shuffle_plans && !holds_up && !query_is_stopped(query) &&
-		   query->running.limit == 0 && now >= query->alone_until;
+		   query->running.search == SEARCH_NONE && now >= query->alone_until;
 }
 
 static void

@@ -8,22 +8,25 @@
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
+#include "continuous/errors/search.h"
 #include "workers/runner.h"
 #include "workers/worker.h"
 
 #define WHOLE_AFTER_ERROR_MS (10 * 1000)
+#define SCREEN_AFTER_BAD_ROW_MS (60 * 1000)
 #define RATE_SPAN_US USECS_PER_SEC
 #define WRITING_DECAY 0.95
 
 /* A step that runs out of time, or gives way, is followed by one that is so many times shorter. */
 #define SHORTENING 64
 
+/* Bad rows seldom come alone.  A step that has screened them out need not fail and load again. */
 static void
-set_failure(RunQuery *query, const char *error)
+choose_search(RunQuery *query, TimestampTz now)
 {
-	if (query->running.failure != NULL)
-		pfree(query->running.failure);
-	query->running.failure = error ? MemoryContextStrdup(TopMemoryContext, error) : NULL;
+	if (query->running.bad_rows > 0)
+		query->screens_until = TimestampTzPlusMilliseconds(now, SCREEN_AFTER_BAD_ROW_MS);
+	query->running.search = now < query->screens_until ? SEARCH_SCREEN : SEARCH_NONE;
 }
 
 void
@@ -33,17 +36,12 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	QueryStatus *status = &query->status;
 	bool is_timed = OidIsValid(query->payer) && weir_worker_timeout_ms > 0;
 
-	/* Find the failing row by bisection: halve the step until it has only that row. */
-	query->suspects = running->failure != NULL || running->rows_in == 0 ?
-						  0 :
-						  Max(query->suspects - running->rows_in, 0);
-	set_failure(query, NULL);
-	query->is_wanted = running->is_behind || running->limit > 0 || !running->has_surveyed;
+	choose_search(query, now);
+	query->is_wanted = running->is_behind || !running->has_surveyed;
 	if (running->has_surveyed)
 		query->chasing = serial;
-	if (!running->is_behind && running->limit == 0)
+	if (!running->is_behind)
 		query->caught_up = query->chasing;
-	running->limit = (query->suspects + 1) / 2;
 
 	if (running->max_rows > 0 &&
 		(!is_timed ||
@@ -77,25 +75,6 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	}
 }
 
-/* Is the error one that a row's values can cause? */
-static bool
-may_be_a_row(const ErrorData *error)
-{
-	static const int categories[] = {
-		ERRCODE_DATA_EXCEPTION,		   ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION,
-		ERRCODE_CARDINALITY_VIOLATION, ERRCODE_PLPGSQL_ERROR,
-		ERRCODE_SQL_ROUTINE_EXCEPTION, ERRCODE_EXTERNAL_ROUTINE_EXCEPTION,
-		ERRCODE_SYNTAX_ERROR};
-
-	for (size_t i = 0; i < lengthof(categories); i++)
-	{
-		if (ERRCODE_TO_CATEGORY(error->sqlerrcode) == categories[i] ||
-			error->sqlerrcode == categories[i])
-			return true;
-	}
-	return false;
-}
-
 /*
  * Repeats the step without assistants.  The runner then either succeeds, or meets the error itself
  * and can act on it.
@@ -125,8 +104,7 @@ pause_query(RunQuery *query, const ErrorData *error)
 {
 	Running *running = &query->running;
 
-	set_failure(query, NULL);
-	query->suspects = running->limit = 0;
+	running->search = SEARCH_NONE;
 	mark_paused(query, error->message);
 	ereport(LOG, errcode(error->sqlerrcode),
 			errmsg("weir paused the continuous query whose anchor has OID %u: %s", running->anchor,
@@ -164,17 +142,11 @@ note_error(RunQuery *query, const ErrorData *error)
 	if ((running->is_blocked = (is_overrun(error) && shorten_steps(running)) ||
 							   running->used_crew || worker_error_passes(error)))
 		return;
-
-	/* A step with a limit reads only one input, so we know which input has the failing row. */
-	if (query->skips_errors && may_be_a_row(error) && running->rows_in > 0 &&
-		(running->may_skip || running->limit == 0) && running->failure == NULL)
-	{
-		set_failure(query, running->limit == 1 ? error->message : NULL);
-		query->suspects = running->rows_in;
-		running->limit = (query->suspects + 1) / 2;
-		return;
-	}
-	pause_query(query, error);
+	if (query->skips_errors && row_may_cause(error) && running->rows_in > 0 &&
+		running->search != SEARCH_TRIALS)
+		running->search++;
+	else
+		pause_query(query, error);
 }
 
 void

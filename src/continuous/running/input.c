@@ -201,7 +201,7 @@ take_blocks(Input *input, TimestampTz horizon, int64 step_rows, bool may_cut)
 /* The input that is furthest back in time leads, lest a join keep the others' rows waiting for it.
  */
 void
-inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows, bool may_cut)
+inputs_choose_rows(Input *inputs, int count, int64 step_rows, bool may_cut)
 {
 	Input *leader = NULL;
 	TimestampTz horizon;
@@ -215,14 +215,6 @@ inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows, bool 
 	}
 	if (leader == NULL)
 		return;
-	if (limit > 0)
-	{
-		/* Another query's step must be read whole: half of one was never a state of its result. */
-		leader->step->to = leader->plan->is_table ?
-							   backlog_end(leader) :
-							   Min(leader->step->from + limit, backlog_end(leader));
-		return;
-	}
 	take_blocks(leader, DT_NOEND, step_rows, may_cut);
 	horizon = input_is_behind(leader) && leader->plan->is_timed ?
 				  earliest_from(leader, leader->step->to) :

@@ -72,9 +72,8 @@ extern bool inputs_are_level(const Input *a, const Input *b);
 /* Moves the consumer's position, unless that is NULL */
 extern void input_end(Input *input, const char *consumer);
 
-/* Sets how far each goes.  With a limit, only one does, and by no more rows than that. */
-extern void inputs_choose_rows(Input *inputs, int count, int64 limit, int64 step_rows,
-							   bool may_cut);
+/* Sets how far each goes */
+extern void inputs_choose_rows(Input *inputs, int count, int64 step_rows, bool may_cut);
 
 /* In place of that, takes rows before "emitted_end".  Returns how many are left of them after. */
 extern int64 input_choose_replay(Input *input, int64 step_rows);
@@ -87,7 +86,7 @@ extern TimestampTz inputs_watermark(Input *inputs, int count);
 /* Rejects the rows of windows that "watermark" has closed, or with "by_ticks" their own tick's */
 extern void input_reject_late(Input *input, TimestampTz watermark, bool by_ticks, Relation rejects);
 
-/* Rejects the step's one row */
-extern void input_reject_failed(Input *input, const char *error, Relation rejects);
+/* Rejects one row.  The step's list of rejected offsets must have room for it. */
+extern void input_reject_failed(Input *input, int64 offset, const char *error, Relation rejects);
 
 #endif

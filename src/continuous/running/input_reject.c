@@ -157,13 +157,12 @@ input_reject_late(Input *input, TimestampTz watermark, bool by_ticks, Relation r
 }
 
 void
-input_reject_failed(Input *input, const char *error, Relation rejects)
+input_reject_failed(Input *input, int64 offset, const char *error, Relation rejects)
 {
 	StreamReader *reader = reader_begin(input->step->rel, input->step->snapshot);
 
-	input->step->rejected = palloc(sizeof(int64));
-	reader_seek(reader, input->step->from);
+	reader_seek(reader, offset);
 	reader_open_next_batch(reader);
-	reject_row(input, reader, input->step->from, error, rejects);
+	reject_row(input, reader, offset, error, rejects);
 	reader_end(reader);
 }

@@ -10,24 +10,31 @@
 #include "continuous/running/state_log.h"
 #include "continuous/running/subplans.h"
 
+/* How hard a step looks for bad rows before it runs.  See continuous/errors/bad_rows.h. */
+typedef enum RowSearch
+{
+	SEARCH_NONE,
+	SEARCH_SCREEN, /* for those that fail before they reach any state */
+	SEARCH_TRIALS  /* and then for all others */
+} RowSearch;
+
 typedef struct Running
 {
 	Oid anchor;
 
-	/* The caller may set these to find a row that fails. */
-	int64 limit;   /* of rows in a step, or 0 */
-	char *failure; /* the error with which the next row is to be rejected */
-
-	int64 max_rows; /* that a step takes of a stream, if the caller has found them slow; or 0 */
+	/* The caller sets these. */
+	RowSearch search;
+	bool has_company; /* earlier steps wait in its transaction to be committed */
+	int64 max_rows;	  /* that a step takes of a stream, if the caller has found them slow; or 0 */
 
 	/* Of the last step, even one that failed */
-	int last_read;	   /* the last of the inputs that gave it rows */
-	bool is_blocked;   /* by a lock, so it did nothing */
-	bool has_surveyed; /* it looked for new rows in every input */
-	bool is_behind;	   /* of what it has seen in its inputs */
-	bool may_skip;	   /* its rows are a stream's own, and no one else's changes */
+	bool wants_own_transaction; /* it had company, and did nothing since it may take long */
+	bool is_blocked;			/* by a lock, so it did nothing */
+	bool has_surveyed;			/* it looked for new rows in every input */
+	bool is_behind;				/* of what it has seen in its inputs */
 	int64 rows_in;
 	int64 rows_out;
+	int64 bad_rows;
 	TimestampTz due; /* when the clock calls for another, or 0 */
 	bool used_crew;
 	int64 written; /* rows of the result and of the log, unless assistants wrote some of them */

@@ -7,12 +7,15 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "commands/trigger.h"
+#include "pgstat.h"
 #include "storage/lmgr.h"
+#include "utils/builtins.h"
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "catalog/confine.h"
+#include "continuous/errors/bad_rows.h"
 #include "continuous/planning/definition.h"
 #include "continuous/running/sharing.h"
 #include "engine/placement.h"
@@ -20,6 +23,11 @@
 #include "continuous/running/step.h"
 #include "engine/driver.h"
 #include "stream/stream_am.h"
+
+/* A step with more rows does not keep earlier ones waiting for its end. */
+#define MAX_ROWS_IN_COMPANY 4096
+
+Running *volatile running_now;
 
 bool
 query_try_lock(Oid anchor)
@@ -62,12 +70,7 @@ choose_rows(Running *running, const ContinuousQuery *query)
 	if (running->is_replaying)
 		return;
 
-	/* Another input may have come to lead since the row failed. */
-	if (running->failure != NULL)
-		inputs_choose_rows(running->inputs + running->last_read, 1, running->limit, 1, false);
-	else
-		inputs_choose_rows(running->inputs, count, running->limit,
-						   is_short ? running->max_rows : step_rows, is_short);
+	inputs_choose_rows(running->inputs, count, is_short ? running->max_rows : step_rows, is_short);
 }
 
 static void
@@ -81,7 +84,7 @@ move_watermark(Running *running, const ContinuousQuery *query)
 		TimestampTz emitted = running->emitted_watermark;
 
 		reached = running->ends_replay ? emitted : Min(reached, emitted);
-		running->has_surveyed = running->may_skip = false;
+		running->has_surveyed = false;
 	}
 	flow->horizon = flow->watermark = Max(flow->watermark, reached);
 }
@@ -102,7 +105,7 @@ begin_inputs(Running *running, const ContinuousQuery *query)
 {
 	int count = list_length(query->read);
 
-	running->has_surveyed = running->may_skip = true;
+	running->has_surveyed = true;
 	running->rows_in = 0;
 	for (int i = 0; i < count; i++)
 		running->has_surveyed &= input_begin(&running->inputs[i], open_input(running, query, i),
@@ -110,35 +113,9 @@ begin_inputs(Running *running, const ContinuousQuery *query)
 	choose_rows(running, query);
 	for (const Input *input = running->inputs; input < running->inputs + count; input++)
 	{
-		if (input->step->to > input->step->from)
-			running->last_read = (int) (input - running->inputs);
 		running->rows_in += input->step->to - input->step->from;
 		running->is_behind |= input_is_behind(input);
-		running->may_skip &= !input->plan->is_table || input->step->to == input->step->from;
 	}
-}
-
-/* Where the query's watermark is one stream's, a row is late exactly as of its own tick. */
-static void
-reject_rows(Running *running, const ContinuousQuery *query)
-{
-	Relation rejects = query_open_companion(query, query->rejects, reject_column_types(), true);
-	Input *end = running->inputs + list_length(query->read);
-	int ntimed = 0;
-
-	for (const Input *input = running->inputs; input < end; input++)
-		ntimed += input->plan->is_timed;
-	for (Input *input = running->inputs; input < end; input++)
-	{
-		if (running->leader != NULL &&
-			running->leader->inputs[input - running->inputs].step->nrejected == 0)
-			continue;
-		if (running->failure != NULL && input->step->to > input->step->from)
-			input_reject_failed(input, running->failure, rejects);
-		else
-			input_reject_late(input, running->log.horizon, ntimed == 1, rejects);
-	}
-	table_close(rejects, NoLock);
 }
 
 static void
@@ -156,7 +133,6 @@ run_operators(Running *running, const ContinuousQuery *query)
 	instr_time start;
 
 	executable->flow->past_horizon = running->log.horizon;
-	reject_rows(running, query);
 	assistants_begin_step(running, !running->is_replaying && sink_takes_blocks(result));
 
 	/* Tables must be seen no earlier than the streams were. */
@@ -192,6 +168,27 @@ run_operators(Running *running, const ContinuousQuery *query)
 	table_close(result, NoLock);
 }
 
+/* Where the query's watermark is one stream's, a row is late exactly as of its own tick. */
+static void
+reject_rows(Running *running, const ContinuousQuery *query)
+{
+	Relation rejects = query_open_companion(query, query->rejects, reject_column_types(), true);
+	Input *end = running->inputs + list_length(query->read);
+	int ntimed = 0;
+
+	for (const Input *input = running->inputs; input < end; input++)
+		ntimed += input->plan->is_timed;
+	for (Input *input = running->inputs; input < end; input++)
+	{
+		if (running->leader != NULL &&
+			running->leader->inputs[input - running->inputs].step->nrejected == 0)
+			continue;
+		input_reject_late(input, running->log.horizon, ntimed == 1, rejects);
+	}
+	bad_rows_reject(running, query, rejects, run_operators);
+	table_close(rejects, NoLock);
+}
+
 void
 query_end_inputs(Running *running, const ContinuousQuery *query, bool has_read)
 {
@@ -213,7 +210,10 @@ load_and_begin(Running *running, const ContinuousQuery *query)
 		query_unload(running);
 	query_follow_catalogs(running, query);
 	begin_inputs(running, query);
-	if (!assistants_would_pay(running))
+	running->wants_own_transaction =
+		running->has_company &&
+		(running->rows_in > MAX_ROWS_IN_COMPANY || assistants_would_pay(running));
+	if (running->wants_own_transaction || !assistants_would_pay(running))
 		return;
 
 	/* From here an error is no reason to pause the query. */
@@ -234,17 +234,33 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 	Flow *flow = running->executable->flow;
 
 	flow->due = 0;
+	running_now = running;
 	if (running->rows_in > 0 || flow->watermark != running->log.watermark ||
 		flow->horizon != running->log.horizon || flow->has_moving_bounds || !running->log.has_begun)
+	{
+		reject_rows(running, query);
 		run_operators(running, query);
+	}
+	running_now = NULL;
 	running->due = flow->due;
 }
 
 static void
 forget_last_step(Running *running)
 {
-	running->rows_in = running->rows_out = running->written = running->due = 0;
-	running->has_surveyed = running->is_behind = running->may_skip = false;
+	running->rows_in = running->rows_out = running->bad_rows = running->written = running->due = 0;
+	running->has_surveyed = running->is_behind = running->wants_own_transaction = false;
+}
+
+/* The caller has the result locked. */
+static void
+report_activity(const ContinuousQuery *query)
+{
+	pgstat_report_activity(
+		STATE_RUNNING,
+		psprintf("stepping %s",
+				 quote_qualified_identifier(get_namespace_name(get_rel_namespace(query->result)),
+											get_rel_name(query->result))));
 }
 
 static void
@@ -259,6 +275,7 @@ step_follower(Running *running, const ContinuousQuery *query)
 		query_follow_catalogs(running, query);
 	if (running->leader == NULL)
 		return;
+	report_activity(query);
 	for (int i = 0; i < list_length(query->read); i++)
 		input_begin_after(&running->inputs[i], &leader->inputs[i], open_input(running, query, i),
 						  query->options.consumer);
@@ -294,6 +311,7 @@ step_followers(const Running *leader)
 static int
 become_owner(const ContinuousQuery *query)
 {
+	report_activity(query);
 	restrict_to_role(query->owner);
 	return definition_apply_settings(&query->options);
 }
@@ -326,14 +344,14 @@ query_step(Running *running, const ContinuousQuery *query)
 	 */
 	AfterTriggerSetState(&(ConstraintsSetStmt){T_ConstraintsSetStmt, NIL, false});
 	load_and_begin(running, query);
-
-	/* While a failing row is sought, the watermark stays, so that nothing but that row can fail. */
-	if (running->limit == 0)
+	if (!running->wants_own_transaction)
+	{
 		move_watermark(running, query);
-	sharing_begin_step(running);
-	run_if_needed(running, query);
-	step_followers(running);
-	sharing_end_step(running);
-	query_end_inputs(running, query, true);
+		sharing_begin_step(running);
+		run_if_needed(running, query);
+		step_followers(running);
+		sharing_end_step(running);
+	}
+	query_end_inputs(running, query, !running->wants_own_transaction);
 	AtEOXact_GUC(false, level);
 }

@@ -2,7 +2,7 @@
  * step.h
  *	  Runs a continuous query, a step at a time.
  *
- * A step is one transaction: it reads rows past the query's positions, writes
+ * A step is within one transaction: it reads rows past the query's positions, writes
  * the result and the state log, and moves the positions.  If it fails, the
  * operators are thrown away, and the next step loads them from the log.
  *
@@ -14,6 +14,9 @@
 #define WEIR_STEP_H
 
 #include "continuous/running/running.h"
+
+/* The query whose operators are running, or NULL.  It is for signal handlers. */
+extern Running *volatile running_now;
 
 /*
  * In a transaction, in which it becomes the query's owner.  Its followers step too, but any that
