@@ -25,3 +25,53 @@ SELECT weir_diff, count(*) FROM weir.read(NULL::parity, 'news') GROUP BY 1 ORDER
 SELECT count(*) AS wrong
   FROM (SELECT FROM (TABLE copied UNION ALL SELECT *, -1 FROM total) r GROUP BY k, sum, max HAVING sum(weir_diff) <> 0) w;
 SELECT name, memory_bytes < 2000000 AS is_freed FROM weir.queries WHERE name <> 'total'::regclass ORDER BY 1;
+DROP TABLE copied, parity, total, event;
+
+-- Slices are flushed, a function's rows are spilled, and so are those that two queries share.
+CREATE TABLE tap (k int, note text, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '1 hour');
+BEGIN;
+CREATE TABLE hops WITH (weir.continuous, weir.max_memory = '4 MB') AS
+  SELECT k % 3 AS k, w, count(*), max(note) FROM tap, weir.hop(ts, '2 hours', '1 hour') w GROUP BY 1, 2;
+CREATE TABLE fine_hops WITH (weir.continuous, weir.max_memory = '64 MB') AS
+  SELECT k % 5000 AS k, w, count(*), max(note) FROM tap, weir.hop(ts, '2 hours', '1 hour') w GROUP BY 1, 2;
+CREATE TABLE visits WITH (weir.continuous, weir.max_memory = '64 MB') AS
+  SELECT k, w, count(*), max(note)
+    FROM (SELECT k % 5000 AS k, note, weir.session(ts, '1 hour') OVER (PARTITION BY k % 5000 ORDER BY ts) AS w FROM tap) s
+   GROUP BY 1, 2;
+CREATE TABLE spread WITH (weir.continuous, weir.max_memory = '4 MB') AS
+  SELECT n, count(*), sum(length(note)) FROM tap, generate_series(1, k % 5) n GROUP BY 1;
+CREATE TABLE first_sharer USING weir_stream WITH (weir.continuous, weir.max_memory = '4 MB') AS
+  SELECT k, note FROM tap WHERE k % 10 > 0;
+CREATE TABLE second_sharer USING weir_stream WITH (weir.continuous, weir.max_memory = '4 MB') AS
+  SELECT k, note FROM tap WHERE k % 10 > 0;
+CREATE TABLE third_sharer USING weir_stream WITH (weir.continuous, weir.max_memory = '4 MB') AS
+  SELECT k, note FROM tap WHERE k % 10 > 0;
+COMMIT;
+INSERT INTO maintained VALUES ('hops'), ('fine_hops'), ('visits'), ('spread');
+INSERT INTO tap VALUES (1, 'one', at(0));
+SELECT differences();
+SELECT eventually($$(SELECT count(*) FROM weir.plans WHERE name LIKE '%sharer' AND shares_with IS NOT NULL) s$$, '(2)');
+INSERT INTO tap SELECT g, repeat(md5(g::text), 8), at(g % 3000) FROM generate_series(1, 20000) g;
+SELECT differences();
+SELECT count(*), count(DISTINCT (k, note)) FROM (TABLE first_sharer UNION ALL TABLE second_sharer UNION ALL TABLE third_sharer) s;
+DROP TABLE hops, fine_hops, visits, spread, first_sharer, second_sharer, third_sharer, tap;
+
+-- AFTER triggers fire once for each change, and see the whole step.
+CREATE TABLE event (k int) USING weir_stream;
+CREATE TABLE counted WITH (weir.continuous) AS SELECT k, count(*) FROM event GROUP BY k;
+ALTER TABLE counted ADD UNIQUE (k) DEFERRABLE;
+CREATE TABLE fired (action text, k int, count bigint, last bigint);
+CREATE FUNCTION note_change() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+    INSERT INTO scratch.fired VALUES (TG_OP, coalesce(NEW.k, OLD.k), coalesce(NEW.count, OLD.count),
+                                      (SELECT count FROM scratch.counted WHERE k = 40000));
+    RETURN NULL;
+END $$;
+CREATE TRIGGER came AFTER INSERT ON counted FOR EACH ROW WHEN (NEW.k % 10 = 0) EXECUTE FUNCTION note_change();
+CREATE TRIGGER went AFTER DELETE ON counted FOR EACH ROW EXECUTE FUNCTION note_change();
+INSERT INTO event SELECT generate_series(1, 40000);
+SELECT status('counted');
+INSERT INTO event SELECT generate_series(38001, 40000);
+SELECT status('counted');
+SELECT last, action, count, count(*), count(DISTINCT k) FROM fired GROUP BY 1, 2, 3 ORDER BY 1, 2, 3;
+DROP TABLE counted, event;

@@ -80,6 +80,7 @@ run_share(Running *running, const ContinuousQuery *query, const CrewRequest *req
 	executable->memory_limit = query_memory_limit(&query->options, query->owner);
 	executable->flow->horizon = request->horizon;
 	executable->flow->past_horizon = request->past_horizon;
+	crew_limit_held(executable_work_memory(executable));
 	if (request->sends_blocks)
 	{
 		Relation result = table_open(query->result, AccessShareLock);

@@ -13,7 +13,7 @@
 #define MIN_WORKING_BYTES ((Size) 8 * 1024 * 1024)
 
 /* Below this, a continuous query would flush or spill after every batch. */
-#define MIN_CLAIM_BYTES ((Size) 512 * 1024)
+#define MIN_CLAIM_BYTES ((Size) 256 * 1024)
 
 Executable *
 executable_create(const Program *program, const Contents *contents, MemoryContext context)
@@ -84,20 +84,22 @@ executable_claim_work_memory(Executable *executable)
 	executable->work_claims++;
 }
 
-/* One claim's part, in this process */
+/*
+ * What one claim may fill, in this process.  Tables and contexts grow by doubling, so that is half
+ * of its part.
+ */
 Size
 executable_work_memory(const Executable *executable)
 {
 	Size parts = (Size) Max(executable->work_claims, 1) * executable->share.count;
 
-	return Max(executable->memory_limit / 4 / parts, MIN_CLAIM_BYTES);
+	return Max(executable->memory_limit / 4 / parts / 2, MIN_CLAIM_BYTES);
 }
 
-/* Tables and contexts grow by doubling, so one that is past half its part may not grow again. */
 bool
 executable_work_is_full(const Executable *executable, MemoryContext context)
 {
-	return MemoryContextMemAllocated(context, true) > executable_work_memory(executable) / 2;
+	return MemoryContextMemAllocated(context, true) > executable_work_memory(executable);
 }
 
 void

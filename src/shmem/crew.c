@@ -62,6 +62,7 @@ static struct
 static Member seat;
 static MemoryContext held_context;
 static List *held; /* of StringInfo */
+static Size held_limit = MAX_HELD_BYTES;
 
 static Size
 seat_offset(int number)
@@ -379,6 +380,12 @@ send_held(void)
 }
 
 void
+crew_limit_held(Size bytes)
+{
+	held_limit = Min(bytes, MAX_HELD_BYTES);
+}
+
+void
 crew_reply(ReplyKind kind, int64 tag, const void *data, Size size)
 {
 	MemoryContext previous = MemoryContextSwitchTo(held_context);
@@ -390,6 +397,6 @@ crew_reply(ReplyKind kind, int64 tag, const void *data, Size size)
 	memcpy(message->data + sizeof(MessageHeader), data, size);
 	held = lappend(held, message);
 	MemoryContextSwitchTo(previous);
-	if (kind >= REPLY_END || MemoryContextMemAllocated(held_context, false) > MAX_HELD_BYTES)
+	if (kind >= REPLY_END || MemoryContextMemAllocated(held_context, false) > held_limit)
 		send_held();
 }

@@ -47,7 +47,11 @@ extern int crew_join(void);
 /* Returns NULL if none has come.  Exits if the runner has gone. */
 extern const char *crew_take_request(void);
 
-/* The runner reads only once its own share is done, so messages are held back until the last. */
+/*
+ * The runner reads only once its own share is done, so messages are held back until the last, or
+ * until they take more than the limit.  The assistant then waits for the runner.
+ */
+extern void crew_limit_held(Size bytes);
 extern void crew_reply(ReplyKind kind, int64 tag, const void *data, Size size);
 
 #endif

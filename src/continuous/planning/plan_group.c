@@ -51,6 +51,7 @@ aggregate_slices(AggregatePlan *slices, List *calls)
 	List *combining = NIL;
 	ListCell *cell;
 
+	slices->flushes = true;
 	foreach(cell, slices->calls = calls)
 	{
 		Var *partial = column_like(lfirst(cell), NULL);

@@ -55,6 +55,7 @@ make_slices(const FramePlan *frame, List *calls, List *results)
 	List *time = list_make1(as_timestamptz(linitial(shape->order)));
 	ListCell *cell;
 
+	slices->flushes = true;
 	slices->keys =
 		lappend(list_copy(shape->keys), window_start_call(linitial(time), frame->gap, 0));
 	foreach(cell, shape->specs)

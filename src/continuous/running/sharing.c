@@ -7,6 +7,7 @@
 
 #include "continuous/running/sharing.h"
 #include "engine/rows/message.h"
+#include "engine/rows/spool.h"
 
 /*
  * Replaces an operator's next(): in the leader to record its rows, and in a follower to replay them
@@ -17,13 +18,11 @@ typedef struct Tap
 	const Subplan *subplan;
 	int (*next)(Op *self);
 	int followers;
-	MemoryContext context;
-	List *batches;
-	bool is_open; /* it has given rows in this step, and not yet their end */
+	Spool *batches; /* of this step.  The followers read them one after another. */
+	bool is_open;	/* it has given rows in this step, and not yet their end */
 
 	/* In a follower */
 	struct Tap *source;
-	int replayed;
 } Tap;
 
 static int
@@ -31,17 +30,13 @@ record_next(Op *op)
 {
 	Tap *tap = op->tap;
 	int count = tap->next(op);
-	MemoryContext previous;
 	StringInfoData batch;
 
 	if (!(tap->is_open = count > 0) || tap->followers == 0)
 		return count;
 	initStringInfo(&batch);
 	message_put_rows(&batch, op->vectors, op->ncolumns, count);
-	previous = MemoryContextSwitchTo(tap->context);
-	tap->batches = lappend(tap->batches, memcpy(palloc(batch.len), batch.data, batch.len));
-	MemoryContextSwitchTo(previous);
-	executable_check_memory(op->executable, op->executable->context);
+	spool_put(tap->batches, batch.data, batch.len, executable_work_memory(op->executable));
 	return count;
 }
 
@@ -50,19 +45,15 @@ replay_rewind(Op *op, int64 wanted)
 {
 	if (op->tap->source->is_open)
 		elog(ERROR, "the shared subplan of a continuous query was not read to its end");
-	op->tap->replayed = 0;
+	spool_rewind(op->tap->source->batches);
 }
 
 static int
 replay_next(Op *op)
 {
-	Tap *tap = op->tap;
-	const char *batch;
+	const char *batch = spool_get(op->tap->source->batches);
 
-	if (tap->replayed == list_length(tap->source->batches))
-		return 0;
-	batch = list_nth(tap->source->batches, tap->replayed++);
-	return message_get_rows(&batch, op->vectors, op->ncolumns);
+	return batch ? message_get_rows(&batch, op->vectors, op->ncolumns) : 0;
 }
 
 static Tap *
@@ -74,9 +65,8 @@ tap_leader(Running *leader, const Subplan *subplan)
 	if (tap == NULL)
 	{
 		tap = subplan->op->tap = palloc(sizeof(Tap));
-		*tap = (Tap){.subplan = subplan, .next = subplan->op->next};
-		tap->context =
-			AllocSetContextCreate(leader->context, "weir shared rows", ALLOCSET_DEFAULT_SIZES);
+		*tap = (Tap){.subplan = subplan, .next = subplan->op->next, .batches = spool_create()};
+		executable_claim_work_memory(leader->executable);
 		subplan->op->next = record_next;
 		leader->taps = lappend(leader->taps, tap);
 	}
@@ -167,10 +157,7 @@ sharing_end_step(Running *leader)
 	ListCell *cell;
 
 	foreach(cell, leader->taps)
-	{
-		((Tap *) lfirst(cell))->batches = NIL;
-		MemoryContextReset(((Tap *) lfirst(cell))->context);
-	}
+		spool_clear(((Tap *) lfirst(cell))->batches);
 	foreach(cell, flow->stores)
 	{
 		Store *store = lfirst(cell);

@@ -17,6 +17,7 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "continuous/running/after_triggers.h"
 #include "continuous/running/outlet.h"
 #include "continuous/running/sink.h"
 #include "engine/placement.h"
@@ -35,6 +36,7 @@ typedef struct Writing
 	bool takes_sign;
 	EState *executor;
 	ResultRelInfo *target;
+	AfterTriggers *after_triggers;
 	EPQState recheck;
 	TupleTableSlot *new;
 	TupleTableSlot *old;
@@ -98,7 +100,7 @@ begin_writing(Writing *writing, Sink *sink, const ContinuousQuery *query, Relati
 	writing->executor->es_opened_result_relations = list_make1(writing->target);
 	ExecOpenIndices(writing->target, false);
 	recheck_init(&writing->recheck, writing->executor);
-	AfterTriggerBeginQuery();
+	writing->after_triggers = after_triggers_begin(writing->target, writing->executor);
 	writing->new = ExecInitExtraTupleSlot(writing->executor, RelationGetDescr(rel), &TTSOpsVirtual);
 	writing->old = table_slot_create(rel, &writing->executor->es_tupleTable);
 	writing->defaults = prepare_defaults(writing);
@@ -108,7 +110,7 @@ begin_writing(Writing *writing, Sink *sink, const ContinuousQuery *query, Relati
 static void
 end_writing(Writing *writing)
 {
-	AfterTriggerEndQuery(writing->executor);
+	after_triggers_end(writing->after_triggers);
 	EvalPlanQualEnd(&writing->recheck);
 	ExecCloseResultRelations(writing->executor);
 	ExecResetTupleTable(writing->executor->es_tupleTable, false);
@@ -198,20 +200,32 @@ insert_row(Writing *writing, int row)
 		check_insert_trigger(writing, row, is_stored);
 	if (writing->sink->rows != NULL)
 		result_rows_add(writing->sink->rows, row, &writing->new->tts_tid);
-	if (is_stored)
-		queues_append(writing->queues, writing->new, 1, writing->executor->es_output_cid);
+	if (!is_stored)
+		return;
+	after_triggers_note(writing->after_triggers, writing->new, 1);
+	queues_append(writing->queues, writing->new, 1, writing->executor->es_output_cid);
+}
+
+/* Returns false if a trigger skipped it. */
+static bool
+delete_old_row(Writing *writing)
+{
+	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
+
+	ExecSimpleRelationDelete(writing->target, writing->executor, &writing->recheck, writing->old);
+	if (triggers != NULL && triggers->trig_delete_before_row &&
+		table_tuple_satisfies_snapshot(writing->rel, writing->old, SnapshotSelf))
+		return false;
+	after_triggers_note(writing->after_triggers, writing->old, -1);
+	return true;
 }
 
 static void
 delete_row(Writing *writing, int row)
 {
-	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
-
 	result_rows_take(writing->sink->rows, writing->rel, row, writing->old);
 	queues_append(writing->queues, writing->old, -1, writing->executor->es_output_cid);
-	ExecSimpleRelationDelete(writing->target, writing->executor, &writing->recheck, writing->old);
-	if (triggers != NULL && triggers->trig_delete_before_row &&
-		table_tuple_satisfies_snapshot(writing->rel, writing->old, SnapshotSelf))
+	if (!delete_old_row(writing))
 		refuse_trigger(writing, "It skipped a delete.");
 }
 
@@ -311,9 +325,8 @@ expire_windows(Writing *writing, const ResultClock *clock, TimestampTz before)
 		slot_getallattrs(writing->old);
 		if (result_row_settles(clock, writing->old) > before)
 			continue;
-		ExecSimpleRelationDelete(writing->target, writing->executor, &writing->recheck,
-								 writing->old);
-		expired++;
+		expired += delete_old_row(writing);
+		ResetPerTupleExprContext(writing->executor);
 	}
 	table_endscan(scan);
 	return expired;

@@ -3,6 +3,9 @@
  *	  Groups rows by hashing.  A group shows its first row's columns, and the
  *	  groups come out in the order of those rows.  Under a LIMIT, with no
  *	  aggregate function to wait for, each comes out as soon as it is seen.
+ *
+ * A continuous query's slices are flushed when its work memory is full, and begun
+ * again with the rows that follow.
  */
 #include "postgres.h"
 
@@ -21,6 +24,7 @@ typedef struct AggregateOp
 	Aggregator **aggregators;
 	MemoryContext state;
 
+	bool flushes;
 	bool streams;
 	bool started;
 	bool exhausted;
@@ -36,7 +40,8 @@ aggregate_rewind(Op *self, int64 wanted)
 	AggregateOp *aggregate = (AggregateOp *) self;
 
 	aggregate->started = false;
-	aggregate->streams = aggregate->naggregators == 0 && aggregate->nkeys > 0 && wanted != ALL_ROWS;
+	aggregate->streams = !aggregate->flushes && aggregate->naggregators == 0 &&
+						 aggregate->nkeys > 0 && wanted != ALL_ROWS;
 	op_rewind(self->input, aggregate->streams ? wanted : ALL_ROWS);
 }
 
@@ -102,7 +107,10 @@ consume_input(AggregateOp *aggregate)
 			aggregator_grow(aggregate->aggregators[i], aggregate->ngroups);
 			aggregator_add(aggregate->aggregators[i], aggregate->nkeys > 0 ? groups : NULL, count);
 		}
-		executable_check_memory(aggregate->op.executable, aggregate->state);
+		if (!aggregate->flushes)
+			executable_check_memory(aggregate->op.executable, aggregate->state);
+		else if (executable_work_is_full(aggregate->op.executable, aggregate->state))
+			return;
 		if (aggregate->streams && added > 0)
 			return;
 	}
@@ -115,10 +123,12 @@ aggregate_next(Op *self)
 	AggregateOp *aggregate = (AggregateOp *) self;
 	int count;
 
-	if (!aggregate->started)
-		start(aggregate);
-	if (!aggregate->exhausted && (!aggregate->streams || aggregate->emitted == aggregate->ngroups))
+	if (!aggregate->started || (!aggregate->exhausted && aggregate->emitted == aggregate->ngroups))
+	{
+		if (!aggregate->started || aggregate->flushes)
+			start(aggregate);
 		consume_input(aggregate);
+	}
 	count = (int) Min(aggregate->ngroups - aggregate->emitted, BATCH_ROWS);
 	rows_read(&aggregate->first_rows, NULL, aggregate->emitted, count, self->vectors,
 			  aggregate->npassed);
@@ -139,6 +149,8 @@ aggregate_create(Executable *executable, const Physical *plan, const Bitmapset *
 	ListCell *cell;
 
 	aggregate->state = executable_add_context(executable);
+	if ((aggregate->flushes = node->flushes))
+		executable_claim_work_memory(executable);
 	aggregate->nkeys = list_length(node->keys);
 	aggregate->keys = evaluators_compile(executable, input, node->keys);
 	aggregate->key_vectors = evaluator_results(aggregate->keys, aggregate->nkeys);

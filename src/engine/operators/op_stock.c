@@ -15,6 +15,7 @@
 #include "catalog/inner_query.h"
 #include "catalog/invalidation.h"
 #include "engine/operators/op.h"
+#include "engine/rows/spill.h"
 #include "plan/algebra/make_expr.h"
 
 typedef struct StockInput
@@ -38,14 +39,24 @@ typedef struct StockOp
 	MemoryContext state;
 
 	bool started;
+	MemoryContext result_context;
 	RowBuffer result;
 	uint32 emitted;
+	Spill overflow; /* a continuous query's first rows, if they did not all fit */
 } StockOp;
 
 static void
 stock_rewind(Op *self, int64 wanted)
 {
 	((StockOp *) self)->started = false;
+}
+
+static int
+input_kilobytes(const Executable *executable)
+{
+	return executable->flow ?
+			   (int) Min(executable_work_memory(executable) / 1024, (Size) work_mem) :
+			   work_mem;
 }
 
 static Tuplestorestate *
@@ -65,7 +76,7 @@ store_input(const StockInput *input, MemoryContext scratch)
 	 * A sort below has taken its memory by now.  Giving up later would leak the tuplestore's files.
 	 */
 	input->plan->executable->may_give_up = false;
-	store = tuplestore_begin_heap(false, false, work_mem);
+	store = tuplestore_begin_heap(false, false, input_kilobytes(input->plan->executable));
 	previous = MemoryContextSwitchTo(scratch);
 	for (; count > 0; count = op_next(input->plan))
 	{
@@ -86,13 +97,41 @@ store_input(const StockInput *input, MemoryContext scratch)
 }
 
 static void
+begin_result(StockOp *stock)
+{
+	context_empty(stock->result_context);
+	rows_init(&stock->result, stock->result_context, stock->op.vectors, stock->op.ncolumns);
+}
+
+static void
+bound_result(StockOp *stock)
+{
+	Op *op = &stock->op;
+	uint32 done = 0;
+	int count;
+
+	if (op->executable->flow == NULL)
+		executable_check_memory(op->executable, stock->state);
+	else if (executable_work_is_full(op->executable, stock->result_context))
+	{
+		while ((count = rows_next_batch(&stock->result, NULL, stock->result.nrows, &done,
+										op->vectors, op->ncolumns)) > 0)
+			spill_write(&stock->overflow, stock->state, op->vectors, op->ncolumns,
+						first_rows(count));
+		begin_result(stock);
+	}
+}
+
+static void
 collect_result(StockOp *stock, QueryDesc *query)
 {
 	Op *op = &stock->op;
 	MemoryContext previous = MemoryContextSwitchTo(query->estate->es_query_cxt);
 	Size checked_bytes = 0;
 
-	rows_init(&stock->result, stock->state, op->vectors, op->ncolumns);
+	stock->result_context =
+		AllocSetContextCreate(stock->state, "weir stock result", ALLOCSET_DEFAULT_SIZES);
+	begin_result(stock);
 	for (;;)
 	{
 		TupleTableSlot *slot;
@@ -106,10 +145,10 @@ collect_result(StockOp *stock, QueryDesc *query)
 			vector_set_scalar(op->vectors[i], slot->tts_values[i], slot->tts_isnull[i]);
 		rows_append(&stock->result, op->vectors, first_rows(1));
 		if (stock->result.nrows % BATCH_ROWS == 0 ||
-			stock->state->mem_allocated > checked_bytes + LOOP_BYTES)
+			stock->result_context->mem_allocated > checked_bytes + LOOP_BYTES)
 		{
-			checked_bytes = stock->state->mem_allocated;
-			executable_check_memory(op->executable, stock->state);
+			bound_result(stock);
+			checked_bytes = stock->result_context->mem_allocated;
 		}
 	}
 	MemoryContextSwitchTo(previous);
@@ -201,6 +240,14 @@ stock_next(Op *self)
 
 	if (!stock->started)
 		run_query(stock);
+	if (stock->overflow.nrows > 0)
+	{
+		int count = spill_read(&stock->overflow, self->vectors, self->ncolumns);
+
+		if (stock->overflow.nrows == 0)
+			spill_close(&stock->overflow);
+		return count;
+	}
 	return stock->result.nrows == 0 ?
 			   0 :
 			   rows_next_batch(&stock->result, NULL, stock->result.nrows, &stock->emitted,
@@ -232,6 +279,7 @@ stock_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	stock->op.rewind = stock_rewind;
 	stock->op.next = stock_next;
 	stock->state = executable_add_context(executable);
+	executable_claim_work_memory(executable);
 	stock->environment = create_queryEnv();
 	stock->inputs = palloc(sizeof(StockInput) * list_length(plan->inputs));
 	foreach(cell, plan->inputs)

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "engine/rows/message.h"
+#include "engine/rows/spool.h"
 #include "flow/nodes.h"
 #include "shmem/crew.h"
 
@@ -12,9 +13,8 @@ typedef struct GatherOp
 {
 	Op op;
 	int number;
-	int share;	 /* being read */
-	List *early; /* batches that came while another gather was reading */
-	int next_early;
+	int share;	  /* being read */
+	Spool *early; /* batches that came while another gather was reading */
 } GatherOp;
 
 static void
@@ -28,23 +28,20 @@ static void
 keep_for_later(Executable *executable, const ReplyMessage *part)
 {
 	GatherOp *owner = list_nth(executable->flow->gathers, (int) part->tag);
-	MemoryContext previous = MemoryContextSwitchTo(executable->flow->step_context);
 
-	owner->early = lappend(owner->early, memcpy(palloc(part->size), part->data, part->size));
-	MemoryContextSwitchTo(previous);
-	executable_check_memory(executable, executable->context);
+	spool_put(owner->early, part->data, part->size, executable_work_memory(executable));
 }
 
 static const char *
 next_batch(GatherOp *gather)
 {
 	Executable *executable = gather->op.executable;
+	const char *early = spool_get(gather->early);
 	ReplyMessage part;
 
-	if (gather->next_early < list_length(gather->early))
-		return list_nth(gather->early, gather->next_early++);
-	gather->early = NIL;
-	gather->next_early = 0;
+	if (early != NULL)
+		return early;
+	spool_clear(gather->early);
 	while (gather->share < executable->share.count && !executable->flow->is_simulated)
 	{
 		if (!crew_receive(gather->share - 1, REPLY_ROWS, &part))
@@ -108,6 +105,8 @@ gather_create(Executable *executable, const Physical *plan, const Bitmapset *nee
 	gather->op.next = gather_next;
 	(void) op_create_input(&gather->op, needed);
 	op_share_columns(&gather->op, needed);
+	gather->early = spool_create();
+	executable_claim_work_memory(executable);
 	gather->number = list_length(executable->flow->gathers);
 	executable->flow->gathers = lappend(executable->flow->gathers, gather);
 	return &gather->op;

@@ -155,7 +155,8 @@ typedef struct AggregatePlan
 	Physical physical;
 	List *keys;
 	List *clauses;
-	List *calls; /* an Aggref for each column */
+	List *calls;  /* an Aggref for each column */
+	bool flushes; /* its groups are combined above, so it may give one in several pieces */
 } AggregatePlan;
 
 typedef struct SortPlan
