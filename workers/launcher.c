@@ -24,6 +24,9 @@
 #define RESTART_SECONDS 1
 #define RETRY_POLL_MS 100
 
+/* Slow queries leave these to a loader, a sealer and a runner, though one may always go aside. */
+#define SLOTS_KEPT_FROM_SIDE_RUNNERS 3
+
 /* One for each slot, so that we notice a worker that never started */
 static BackgroundWorkerHandle **handles;
 
@@ -159,6 +162,8 @@ start_worker(DatabaseEntry *database, WorkerRole role)
 	slot->dbid = database->dbid;
 	slot->serial = segment_next_serial();
 	slot->dismissed = false;
+	slot->nclaims = 0;
+	pg_atomic_write_u32(&slot->slowness, 0);
 	pg_atomic_write_u64(&slot->requests, 0);
 	pg_atomic_write_u64(&slot->batches, 0);
 
@@ -216,7 +221,9 @@ provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 		(void) (dismiss_one(ROLE_TUNER, InvalidOid, 0) || dismiss_one(ROLE_LOADER, InvalidOid, 0) ||
 				dismiss_one(ROLE_SERVER, InvalidOid, 0) ||
 				dismiss_one(ROLE_ASSISTANT, InvalidOid, 0) ||
-				dismiss_one(ROLE_SEALER, InvalidOid, 0) || dismiss_one(ROLE_RUNNER, InvalidOid, 0));
+				dismiss_one(ROLE_SEALER, InvalidOid, 0) ||
+				dismiss_one(ROLE_RUNNER, InvalidOid, 0) ||
+				dismiss_one(ROLE_SIDE_RUNNER, InvalidOid, 0));
 	return false;
 }
 
@@ -257,6 +264,25 @@ provide_assistants(DatabaseEntry *database)
 	database->assistants_wanted = 0;
 }
 
+/* Starts a new runner for the queries that a slow step holds up, if a slot is free. */
+static void
+relieve(WorkerSlot *slot, TimestampTz now)
+{
+	DatabaseEntry *database = database_find(slot->dbid);
+
+	if (database == NULL || database->suspensions > 0 ||
+		!(pg_atomic_read_u32(&slot->slowness) & STEP_HOLDS_UP_QUERIES))
+		return;
+	postponed = true;
+	if (workers_count(InvalidOid, ROLE_SIDE_RUNNER) >=
+			Max(weir_max_workers - SLOTS_KEPT_FROM_SIDE_RUNNERS, 1) ||
+		now < database->backoffs[ROLE_RUNNER].retry_at || !start_worker(database, ROLE_RUNNER))
+		return;
+	slot->role = ROLE_SIDE_RUNNER;
+	slot->completed = 0;
+	(void) duty_add_work(database, ROLE_RUNNER, ALL_WORK);
+}
+
 /* Returns a database whose worker has failed, in case it was dropped. */
 static Oid
 launch_workers(void)
@@ -285,6 +311,11 @@ launch_workers(void)
 			suspect = database->dbid;
 		if (provide_for_duty(database, role, now))
 			next_turn = (turn + 1) % (DUTIES * MAX_DATABASES);
+	}
+	for (int i = 0; i < weir_max_workers; i++)
+	{
+		if (registry->workers[i].role == ROLE_RUNNER)
+			relieve(&registry->workers[i], now);
 	}
 	for (int i = 0; i < MAX_DATABASES; i++)
 	{

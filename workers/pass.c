@@ -137,7 +137,8 @@ runner_is_there(void)
 	int count;
 
 	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
-	count = workers_count(MyDatabaseId, ROLE_RUNNER);
+	count =
+		workers_count(MyDatabaseId, ROLE_RUNNER) + workers_count(MyDatabaseId, ROLE_SIDE_RUNNER);
 	LWLockRelease(segment_lock(LOCK_WORKERS));
 	return count > 0;
 }
@@ -169,7 +170,7 @@ read_catalogs(bool in_recovery)
 	if (stream_relations() != NIL)
 		database_request_tick(MyDatabaseId, ALL_WORK);
 	if (continuous_queries() != NIL || runner_is_there())
-		database_request(MyDatabaseId, ROLE_RUNNER, ALL_WORK);
+		database_request(MyDatabaseId, ROLE_RUNNER, CATALOG_WORK);
 }
 
 static void

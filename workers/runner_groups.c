@@ -13,6 +13,7 @@
 #include "workers/worker.h"
 
 #define ALONE_AFTER_ERROR_MS (10 * 1000)
+#define ALONE_AFTER_LAGGING_MS (10 * 60 * 1000)
 
 /* How long a lock on one query may hold up the queries that share its subplans */
 #define MAX_BLOCKED_MS 500
@@ -36,8 +37,9 @@ may_share(const RunQuery *query, TimestampTz now)
 	bool holds_up = query->running.is_blocked &&
 					TimestampDifferenceExceeds(query->blocked_since, now, MAX_BLOCKED_MS);
 
-	return weir_enable_sharing && !weir_shuffle_plans && !holds_up && !query_is_stopped(query) &&
-		   query->running.search == SEARCH_NONE && now >= query->alone_until;
+	return weir_enable_sharing && !weir_shuffle_plans && !holds_up &&
+		   query_is_ours_to_step(query) && query->running.search == SEARCH_NONE &&
+		   now >= query->status.alone_until;
 }
 
 static void
@@ -159,9 +161,24 @@ dissolve_group(RunQuery *leader, const List *followers, const ErrorData *error)
 		RunQuery *query = lfirst(cell);
 
 		query_unload(&query->running);
-		query->alone_until = until + (is_overrun(error) ? (int64) weir_worker_timeout_ms * 1000 *
-															  (list_length(followers) + 1) :
-														  0);
+		query->status.alone_until =
+			until + (is_overrun(error) ?
+						 (int64) weir_worker_timeout_ms * 1000 * (list_length(followers) + 1) :
+						 0);
 		query->is_wanted = true;
 	}
+}
+
+void
+part_from_group(RunQuery *query)
+{
+	ereport(
+		LOG,
+		errmsg(
+			"weir runs the continuous query whose anchor has OID %u by itself, since it held up those that it shared work with",
+			query->running.anchor));
+	query_unload(&query->running);
+	query->is_heavy = true;
+	query->status.alone_until =
+		TimestampTzPlusMilliseconds(GetCurrentTimestamp(), ALONE_AFTER_LAGGING_MS);
 }

@@ -14,6 +14,11 @@
 
 #define WHOLE_AFTER_ERROR_MS (10 * 1000)
 #define SCREEN_AFTER_BAD_ROW_MS (60 * 1000)
+
+/* A side runner waits for another slow step this many times as long as the last one took. */
+#define ASIDE_FACTOR 10
+#define MAX_ASIDE_US (60 * USECS_PER_SEC)
+
 #define RATE_SPAN_US USECS_PER_SEC
 #define WRITING_DECAY 0.95
 
@@ -37,6 +42,7 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	bool is_timed = OidIsValid(query->payer) && weir_worker_timeout_ms > 0;
 
 	choose_search(query, now);
+	query->give_ways = 0;
 	query->is_wanted = running->is_behind || !running->has_surveyed;
 	if (running->has_surveyed)
 		query->chasing = serial;
@@ -73,6 +79,12 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 		status->written = status->written * WRITING_DECAY + (double) running->written;
 		status->writing_us = status->writing_us * WRITING_DECAY + running->writing_us;
 	}
+}
+
+void
+note_heavy_step(RunQuery *query, TimestampTz start, TimestampTz end)
+{
+	query->aside_until = end + Min((end - start) * ASIDE_FACTOR, MAX_ASIDE_US);
 }
 
 /*
@@ -157,8 +169,11 @@ keep_within_quota(RunQuery *query, const List *queries)
 
 	foreach(cell, query->has_grown && OidIsValid(query->payer) ? queries : NIL)
 	{
-		if (((RunQuery *) lfirst(cell))->payer == query->payer)
-			bytes += ((RunQuery *) lfirst(cell))->status.memory_bytes;
+		const RunQuery *other = lfirst(cell);
+
+		if (other->payer == query->payer)
+			bytes += other->is_elsewhere ? query_status_get(other->running.anchor).memory_bytes :
+										   other->status.memory_bytes;
 	}
 	query->has_grown = false;
 	if (bytes <= (int64) weir_max_state_per_role_kb * 1024)

@@ -40,6 +40,8 @@ static const char *const fixed_settings[][2] = {{"default_transaction_isolation"
 												{"statement_timeout", "0"},
 												{"transaction_timeout", "0"}};
 
+WorkerSlot *my_slot;
+
 static emit_log_hook_type next_emit_log;
 static BuildStatus last_error;
 
@@ -106,6 +108,8 @@ leave_slot(int code, Datum arg)
 		if (last_error.state == BUILD_INVALID && !slot->dismissed)
 			backoff_note_failure(database, slot->role, last_error.reason);
 	}
+	if (slot->role == ROLE_SIDE_RUNNER)
+		duty_hand_back();
 	slot->role = ROLE_NONE;
 	slot->pid = 0;
 	slot->latch = NULL;
@@ -153,6 +157,7 @@ worker_attach(Datum arg)
 	ours = slot->role != ROLE_NONE && slot->serial == serial;
 	if (ours)
 	{
+		my_slot = slot;
 		on_shmem_exit(leave_slot, PointerGetDatum(slot));
 		slot->pid = MyProcPid;
 		slot->latch = MyLatch;

@@ -30,6 +30,7 @@ extern void worker_connect(Oid dbid);
 
 /* Takes the slot that the launcher reserved, and connects to its database */
 extern WorkerSlot *worker_attach(Datum arg);
+extern WorkerSlot *my_slot;
 
 /*
  * Runs the step in a transaction with a snapshot, in a memory context that ends with it.
@@ -59,6 +60,9 @@ extern Assignment duty_take(WorkerRole role);
 
 /* "completed" and "blocked" are serial numbers of passes, or 0. */
 extern void duty_report(WorkerRole role, uint64 completed, uint64 blocked, TimestampTz due);
+
+/* In a side runner that has given up claims.  LOCK_WORKERS is held exclusively. */
+extern void duty_hand_back(void);
 
 /* Returns false if nothing was due, and nothing happened for "idle_ms" */
 extern bool worker_sleep_until(TimestampTz due, long idle_ms);

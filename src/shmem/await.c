@@ -51,7 +51,7 @@ present_ticket(Ticket *ticket)
 		if (duty->awaited < ticket->serial)
 		{
 			duty->awaited = ticket->serial;
-			pg_atomic_fetch_or_u64(&duty->wanted, ticket->work);
+			(void) duty_add_work(database, ticket->role, ticket->work);
 			worker_wake(MyDatabaseId, ticket->role);
 		}
 		ticket->completed = duty->completed > ticket->serial;

@@ -108,9 +108,21 @@ dismiss_assistants(void)
 }
 
 static void
+let_others_hire(void)
+{
+	DatabaseEntry *database;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
+	if ((database = database_find(MyDatabaseId)) != NULL && database->crew_runner == MyProcPid)
+		database->crew_runner = 0;
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+}
+
+static void
 disband(void)
 {
 	dismiss_assistants();
+	let_others_hire();
 	if (crew.segment != NULL)
 		dsm_detach(crew.segment);
 	MemoryContextDelete(crew.context);
@@ -165,16 +177,20 @@ count_assistants(void)
 	return count;
 }
 
+/* A database has one crew at a time.  If there are seats, it is ours until disband(). */
 static int
-count_seats(void)
+reserve_seats(void)
 {
-	const DatabaseEntry *database;
+	DatabaseEntry *database;
 	int seats = 0;
 
-	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_EXCLUSIVE);
 	if ((database = database_find(MyDatabaseId)) != NULL && registry->launcher_latch != NULL &&
+		(database->crew_runner == 0 || database->crew_runner == MyProcPid) &&
 		database->backoffs[ROLE_ASSISTANT].retry_at <= GetCurrentTimestamp())
 		seats = Min(weir_max_workers_per_query - 1, workers_count(InvalidOid, ROLE_NONE));
+	if (seats > 0)
+		database->crew_runner = MyProcPid;
 	LWLockRelease(segment_lock(LOCK_WORKERS));
 	return seats;
 }
@@ -235,7 +251,7 @@ crew_hire(void)
 
 	if (crew_is_intact(crew.serial))
 		return crew.serial;
-	if ((seats = count_seats()) == 0)
+	if ((seats = reserve_seats()) == 0)
 		return 0;
 	BecomeLockGroupLeader();
 	if (!has_hired)
@@ -247,6 +263,8 @@ crew_hire(void)
 		 is_first = false)
 		(void) ConditionVariableTimedSleep(&registry->progress, STARTUP_WAIT_MS, PG_WAIT_EXTENSION);
 	ConditionVariableCancelSleep();
+	if (crew.size == 0)
+		disband();
 	return crew.serial = crew.size > 0 ? segment_next_serial() : 0;
 }
 

@@ -21,7 +21,8 @@ typedef struct QueryStatus
 	int64 state_rows;
 	int64 memory_bytes;
 	int workers;
-	Oid leader; /* the anchor of the query that runs a subplan for it, if any */
+	Oid leader;				 /* the anchor of the query that runs a subplan for it, if any */
+	TimestampTz alone_until; /* it shares no subplan before this */
 
 	/* Recent rows written to the result or the state log, and the time that they took */
 	double written;

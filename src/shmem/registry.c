@@ -21,8 +21,9 @@
 
 Registry *registry;
 const char *const role_names[WORKER_ROLES] = {
-	[ROLE_LOADER] = "loader", [ROLE_SEALER] = "sealer", [ROLE_RUNNER] = "runner",
-	[ROLE_TUNER] = "tuner",	  [ROLE_SERVER] = "server", [ROLE_ASSISTANT] = "assistant"};
+	[ROLE_LOADER] = "loader",	  [ROLE_SEALER] = "sealer", [ROLE_RUNNER] = "runner",
+	[ROLE_TUNER] = "tuner",		  [ROLE_SERVER] = "server", [ROLE_ASSISTANT] = "assistant",
+	[ROLE_SIDE_RUNNER] = "runner"};
 
 void
 registry_shmem_init(void)
@@ -38,6 +39,8 @@ registry_shmem_init(void)
 
 	for (int i = 0; i < weir_max_workers; i++)
 	{
+		pg_atomic_init_u32(&registry->workers[i].slowness, 0);
+		pg_atomic_init_u64(&registry->workers[i].wanted, 0);
 		pg_atomic_init_u64(&registry->workers[i].requests, 0);
 		pg_atomic_init_u64(&registry->workers[i].batches, 0);
 		ring_init(&registry->workers[i].ring);
@@ -103,11 +106,14 @@ backoff_error(const Backoff *backoff, bool reads_everything)
 	return shown_error(backoff->error, reads_everything || !backoff->has_run);
 }
 
+/* A signal handler calls this without the lock. */
 void
 launcher_wake(void)
 {
-	if (registry->launcher_latch != NULL)
-		SetLatch(registry->launcher_latch);
+	Latch *latch = *(Latch *volatile *) &registry->launcher_latch;
+
+	if (latch != NULL)
+		SetLatch(latch);
 }
 
 /* A worker clears its pid under the lock, so the pid is still its own. */
@@ -135,6 +141,20 @@ worker_wake(Oid dbid, WorkerRole role)
 	launcher_wake();
 }
 
+bool
+duty_add_work(DatabaseEntry *database, WorkerRole role, uint64 work)
+{
+	for (int i = 0; role == ROLE_RUNNER && i < weir_max_workers; i++)
+	{
+		WorkerSlot *worker = &registry->workers[i];
+
+		if (worker->role == ROLE_SIDE_RUNNER && worker->dbid == database->dbid &&
+			pg_atomic_fetch_or_u64(&worker->wanted, work) == 0)
+			SetLatch(worker->latch);
+	}
+	return pg_atomic_fetch_or_u64(&database_duty(database, role)->wanted, work) == 0;
+}
+
 /* Wakes the worker only if no work was wanted before, which saves most commits a system call. */
 static bool
 request_work(Oid dbid, WorkerRole role, uint64 work, LWLockMode mode)
@@ -143,9 +163,7 @@ request_work(Oid dbid, WorkerRole role, uint64 work, LWLockMode mode)
 
 	LWLockAcquire(segment_lock(LOCK_WORKERS), mode);
 	database = mode == LW_SHARED ? database_find(dbid) : database_enter(dbid);
-	if (database != NULL &&
-		(pg_atomic_fetch_or_u64(&database_duty(database, role)->wanted, work) == 0 ||
-		 mode == LW_EXCLUSIVE))
+	if (database != NULL && (duty_add_work(database, role, work) || mode == LW_EXCLUSIVE))
 		worker_wake(dbid, role);
 	LWLockRelease(segment_lock(LOCK_WORKERS));
 	return database != NULL;

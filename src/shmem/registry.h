@@ -15,6 +15,7 @@
 #include "storage/condition_variable.h"
 #include "storage/dsm_impl.h"
 
+#include "shmem/queries.h"
 #include "shmem/ring.h"
 #include "shmem/segment.h"
 
@@ -29,8 +30,13 @@ typedef enum WorkerRole
 	ROLE_TUNER,
 	ROLE_SERVER,
 	ROLE_ASSISTANT,
+	ROLE_SIDE_RUNNER, /* was the runner, and keeps one slow query: see workers/runner_claims.c */
 	WORKER_ROLES
 } WorkerRole;
+
+/* What a runner says of the step that it is in */
+#define STEP_IS_SLOW 0x1
+#define STEP_HOLDS_UP_QUERIES 0x2
 
 typedef struct WorkerSlot
 {
@@ -41,6 +47,15 @@ typedef struct WorkerSlot
 	Latch *latch;
 	TimestampTz started;
 	bool dismissed; /* asked to exit, so that the slot can serve another */
+
+	/* Of a runner */
+	pg_atomic_uint32 slowness;
+	int nclaims;
+	Oid claims[MAX_QUERIES]; /* anchors */
+
+	/* Of a side runner: its own part of the duty */
+	pg_atomic_uint64 wanted;
+	uint64 completed;
 
 	pg_atomic_uint64 requests;
 	pg_atomic_uint64 batches;
@@ -65,6 +80,10 @@ typedef struct Duty
 	uint64 completed; /* serial at the start of the last complete pass */
 	uint64 blocked;	  /* likewise, of the last pass held up by a lock */
 	TimestampTz due;  /* when the work of a worker that has left must be taken up, or 0 */
+
+	/* With side runners, "completed" is the least of theirs and the main runner's. */
+	uint64 main_completed;
+	uint64 handed_back; /* serial taken when one last gave up a query */
 } Duty;
 
 typedef struct RingFile
@@ -89,7 +108,10 @@ typedef struct ReplayProgress
 	TimestampTz time;
 } ReplayProgress;
 
-#define ALL_WORK PG_UINT64_MAX
+/* Beside the bits of stream_mask().  DDL asks only for a look at what it has changed. */
+#define CATALOG_WORK (UINT64CONST(1) << 63)
+#define ALL_WORK (~CATALOG_WORK)
+
 #define DUTIES (ROLE_SERVER - ROLE_LOADER)
 
 typedef struct DatabaseEntry
@@ -101,7 +123,8 @@ typedef struct DatabaseEntry
 	bool advice_wanted;		 /* of the loader, for weir.auto_accelerate */
 	bool servers_wanted;
 	int assistants_wanted;
-	dsm_handle crew; /* where they find their runner */
+	int crew_runner; /* the pid of the one runner that may have assistants, or 0 */
+	dsm_handle crew; /* where they find it */
 	int suspensions; /* transactions that need the database to themselves */
 	Backoff backoffs[WORKER_ROLES];
 	ReplayProgress replay;
@@ -133,6 +156,9 @@ extern void backoff_note_failure(DatabaseEntry *database, WorkerRole role, const
 extern const char *backoff_error(const Backoff *backoff, bool reads_everything);
 extern void launcher_wake(void);
 extern void worker_wake(Oid dbid, WorkerRole role);
+
+/* Asks for the work, and wakes any side runners.  Returns false if other work was waiting. */
+extern bool duty_add_work(DatabaseEntry *database, WorkerRole role, uint64 work);
 extern void worker_terminate(WorkerSlot *worker);
 
 /* None of these waits or fails, so they may be called during commit. */

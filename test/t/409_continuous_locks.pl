@@ -37,7 +37,15 @@ for my $command (
 	is($node->error_of("$patience; $command"), '', "a step gives way to $command");
 }
 
+# Else a command that comes often would keep a large transaction from ever being applied.
+my $migration = $node->session;
+
+$node->wait_until(q{SELECT count(*) = 1 FROM pg_stat_activity WHERE wait_event = 'PgSleep'});
+$node->send_to($migration, 'ALTER TABLE d ADD y int; SELECT count(*) FROM r');
+$node->wait_until(q{SELECT count(*) = 1 FROM pg_locks WHERE waitstart < clock_timestamp() - interval '1.5 s'});
 $node->sql(q{SELECT setval('gate', 2)});
+cmp_ok($node->result_of($migration), '>', 0, 'a step that has given way often is let finish');
+$migration->quit;
 $node->sync;
 is($node->sql('SELECT count(*), sum(slow) FROM r'), '1000|501500', 'each row is applied once');
 is($node->sql('TABLE total'), '1000|501500', 'and reaches the query that was made meanwhile');

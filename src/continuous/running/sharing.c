@@ -25,13 +25,25 @@ typedef struct Tap
 	struct Tap *source;
 } Tap;
 
+/* How deep the leader is in subplans that have followers */
+static volatile sig_atomic_t shared_depth;
+
+bool
+sharing_runs_subplan(void)
+{
+	return shared_depth > 0;
+}
+
 static int
 record_next(Op *op)
 {
 	Tap *tap = op->tap;
-	int count = tap->next(op);
+	int count;
 	StringInfoData batch;
 
+	shared_depth += tap->followers > 0;
+	count = tap->next(op);
+	shared_depth -= tap->followers > 0;
 	if (!(tap->is_open = count > 0) || tap->followers == 0)
 		return count;
 	initStringInfo(&batch);
@@ -141,6 +153,7 @@ sharing_begin_step(Running *leader)
 	ListCell *tap;
 	ListCell *cell;
 
+	shared_depth = 0;
 	foreach(tap, leader->taps)
 	{
 		foreach(cell, ((Tap *) lfirst(tap))->subplan->stores)

@@ -27,4 +27,7 @@ extern void sharing_leave(Running *running);
 extern void sharing_begin_step(Running *leader);
 extern void sharing_end_step(Running *leader);
 
+/* Is a leader computing a subplan for its followers too?  This is for signal handlers. */
+extern bool sharing_runs_subplan(void);
+
 #endif
