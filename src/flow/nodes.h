@@ -90,14 +90,17 @@ typedef struct Band
 	int64 offset;
 } Band;
 
-/* Joins on the shapes' keys.  See plan_symmetric_join.c, op_symmetric_join.c and op_asof.c. */
+/*
+ * Joins on the shapes' keys.  See plan_symmetric_join.c, op_symmetric_join.c, op_asof.c and
+ * op_threshold_join.c.
+ */
 typedef struct SymmetricJoinPlan
 {
 	FlowPlan flow;
 	JoinType join_type;
 	List *quals;
-	Band bands[2][2];  /* by the side that changed, then by BEFORE or AFTER */
-	bool is_strict;	   /* of an as-of join: the times may not be equal */
+	Band bands[2][2]; /* by the side that changed, then by BEFORE or AFTER */
+	bool is_strict;	  /* of an as-of or a threshold join: the first sort columns may not be equal */
 	bool derives_left; /* the left store is not logged, but made again by the join below */
 } SymmetricJoinPlan;
 
@@ -196,7 +199,8 @@ PHYSICAL_CAST(as_statement_join, StatementJoinPlan, plan->kind == PHYSICAL_STATE
 PHYSICAL_CAST(as_distinct, DistinctPlan, plan->kind == PHYSICAL_DISTINCT);
 PHYSICAL_CAST(as_group, GroupPlan, plan->kind == PHYSICAL_GROUP);
 PHYSICAL_CAST(as_symmetric_join, SymmetricJoinPlan,
-			  plan->kind == PHYSICAL_SYMMETRIC_JOIN || plan->kind == PHYSICAL_ASOF_JOIN);
+			  plan->kind == PHYSICAL_SYMMETRIC_JOIN || plan->kind == PHYSICAL_ASOF_JOIN ||
+				  plan->kind == PHYSICAL_THRESHOLD_JOIN);
 PHYSICAL_CAST(as_top, TopPlan, plan->kind == PHYSICAL_TOP);
 PHYSICAL_CAST(as_frame, FramePlan, plan->kind == PHYSICAL_FRAME);
 PHYSICAL_CAST(as_running, RunningPlan, plan->kind == PHYSICAL_RUNNING);
@@ -224,6 +228,8 @@ extern Op *group_create(Executable *executable, const Physical *plan, const Bitm
 extern Op *symmetric_join_create(Executable *executable, const Physical *plan,
 								 const Bitmapset *needed);
 extern Op *asof_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *threshold_join_create(Executable *executable, const Physical *plan,
+								 const Bitmapset *needed);
 extern Op *top_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *frame_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *running_create(Executable *executable, const Physical *plan, const Bitmapset *needed);

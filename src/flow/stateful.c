@@ -152,6 +152,7 @@ flow_exprs(const Physical *plan)
 									   as_statement_join(plan)->quals);
 		case PHYSICAL_SYMMETRIC_JOIN:
 		case PHYSICAL_ASOF_JOIN:
+		case PHYSICAL_THRESHOLD_JOIN:
 			return (Node *) list_make2(as_flow(plan)->reads, as_symmetric_join(plan)->quals);
 		default:
 			return plan->kind >= FIRST_FLOW_KIND ? (Node *) as_flow(plan)->reads :

@@ -219,9 +219,12 @@ is_due(const Link *link, uint32 placed, int leaf)
 		   (pg_popcount32(placed) == 1 || (link->leaves & ~placed) != 0);
 }
 
-/* Adds the orders that begin with "order" and need no cross join.  Leaves count from 1 there. */
+/*
+ * Adds the orders that begin with "order" and need no cross join, or with "by_keys" no join without
+ * a key.  Leaves count from 1 there.
+ */
 static List *
-add_orders(const Chain *chain, List *orders, List *order, uint32 placed)
+add_orders(const Chain *chain, List *orders, List *order, uint32 placed, bool by_keys)
 {
 	if (list_length(order) == chain->nleaves)
 		return lappend(orders, order);
@@ -235,14 +238,24 @@ add_orders(const Chain *chain, List *orders, List *order, uint32 placed)
 		{
 			const Link *link = lfirst(cell);
 
-			is_linked |=
-				is_due(link, placed, leaf) && (link->leaves & placed) && (link->leaves >> leaf & 1);
+			is_linked |= is_due(link, placed, leaf) && (link->leaves & placed) &&
+						 (link->leaves >> leaf & 1) && (!by_keys || link->kind == LINK_KEY);
 		}
 		if (is_linked && !(placed >> leaf & 1))
 			orders = add_orders(chain, orders, lappend_int(list_copy(order), leaf + 1),
-								placed | 1U << leaf);
+								placed | 1U << leaf, by_keys);
 	}
 	return orders;
+}
+
+static List *
+possible_orders(const Chain *chain)
+{
+	List *orders = planner_state->options->format > QUERY_FORMAT_0_1 ?
+					   add_orders(chain, NIL, NIL, 0, true) :
+					   NIL;
+
+	return orders ? orders : add_orders(chain, NIL, NIL, 0, false);
 }
 
 static void
@@ -414,7 +427,7 @@ plan_chain(List *stages, List *quals, const Bitmapset *needed)
 		quals = stage_expr(stage, quals, needed);
 	}
 	if (!is_timeless(quals) || !find_links(chain, quals) || !close_bounds(chain) ||
-		!find_keepers(chain) || (orders = add_orders(chain, NIL, NIL, 0)) == NIL)
+		!find_keepers(chain) || (orders = possible_orders(chain)) == NIL)
 		return NULL;
 	require_constant(quals, 0, false);
 

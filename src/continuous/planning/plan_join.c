@@ -12,11 +12,13 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "utils/lsyscache.h"
 
 #include "continuous/planning/stage.h"
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/rewrite.h"
+#include "plan/algebra/safety.h"
 
 typedef struct Joiner
 {
@@ -49,14 +51,6 @@ sole_source(Logical *rel)
 	return rel;
 }
 
-static Stage *
-plan_item_source(Logical *source, List **quals, const Bitmapset *needed)
-{
-	Stage *stage = source->kind == LOGICAL_WINDOW ? plan_ranking(source, quals, needed) : NULL;
-
-	return stage ? stage : plan_rel(source, needed);
-}
-
 /*
  * Removes and returns the quals that read only these columns.  With "plain", it leaves those that
  * read the clock or have a subquery.
@@ -76,6 +70,84 @@ take_quals(List **quals, const Bitmapset *columns, bool plain)
 		*quals = foreach_delete_current(*quals, cell);
 	}
 	return taken;
+}
+
+/* Does it pass on the rows of a join of several items, one for one? */
+static bool
+is_nested_join(const Logical *rel)
+{
+	while (rel->kind == LOGICAL_PROJECT)
+		rel = linitial(rel->inputs);
+	return rel->kind == LOGICAL_JOIN && list_length(rel->items) > 1;
+}
+
+/* Where two of the source's values equal one from outside it, they equal each other. */
+static List *
+implied_equalities(List *quals, const Bitmapset *defined)
+{
+	List *implied = NIL;
+	List *known = NIL;
+	ListCell *cell;
+	ListCell *earlier;
+
+	foreach(cell, quals)
+	{
+		Comparison *own = palloc(sizeof(Comparison));
+
+		if (!as_comparison(lfirst(cell), defined, own) || own->is_list ||
+			expr_subqueries(lfirst(cell)) != NIL || !is_timeless(lfirst(cell)) ||
+			!expr_cannot_fail(own->stored))
+			continue;
+		foreach(earlier, known)
+		{
+			const Comparison *other = lfirst(earlier);
+			Oid opno = equal(own->value, other->value) && own->collation == other->collation &&
+							   OidIsValid(get_commutator(other->opno)) ?
+						   transitive_equality(own->opno, false, get_commutator(other->opno)) :
+						   InvalidOid;
+
+			budget_step();
+			if (!OidIsValid(opno))
+				continue;
+			implied =
+				lappend(implied, make_comparison(opno, own->stored, other->stored, own->collation));
+			break;
+		}
+		known = lappend(known, own);
+	}
+	return implied;
+}
+
+/* The rewriter has moved a nested join's conditions up to the item.  They go back, as its keys. */
+static Logical *
+with_own_quals(Logical *source, List **quals)
+{
+	Bitmapset *defined = logical_defined(source);
+	List *own = take_quals(quals, defined, true);
+	List *rest;
+
+	source = push_quals(source, list_concat(own, implied_equalities(*quals, defined)), &rest);
+	Assert(rest == NIL);
+	return source;
+}
+
+static Stage *
+plan_item_source(Logical *source, List **quals, const Bitmapset *needed)
+{
+	Stage *stage = source->kind == LOGICAL_WINDOW ? plan_ranking(source, quals, needed) : NULL;
+
+	if (planner_state->options->format > QUERY_FORMAT_0_1 && is_nested_join(source))
+		source = with_own_quals(source, quals);
+	return stage ? stage : plan_rel(source, needed);
+}
+
+void
+stage_join(Stage *stage, Logical *source, JoinType type, List *quals, const Bitmapset *needed)
+{
+	Stage *right = plan_item_source(source, &quals, needed);
+
+	stage_filter(right, take_quals(&quals, right->defined, false), needed);
+	plan_symmetric_join(stage, right, type, quals, needed);
 }
 
 /* A count that finds no group is 0. */
@@ -124,8 +196,6 @@ join_correlated_aggregate(Stage *stage, Logical *aggregate, JoinType type, List 
 static void
 join_stream(Stage *stage, Logical *source, JoinType type, List *quals, const Bitmapset *needed)
 {
-	Stage *right;
-
 	if (!bms_is_empty(logical_free(source)))
 	{
 		if (quals == NIL && plan_asof(stage, source, type, needed))
@@ -135,9 +205,7 @@ join_stream(Stage *stage, Logical *source, JoinType type, List *quals, const Bit
 				"a correlated subquery over a stream, other than an aggregate by equal keys or the nearest row in time");
 		return;
 	}
-	right = plan_item_source(source, &quals, needed);
-	stage_filter(right, take_quals(&quals, right->defined, false), needed);
-	plan_symmetric_join(stage, right, type, quals, needed);
+	stage_join(stage, source, type, quals, needed);
 }
 
 static List *
@@ -259,6 +327,41 @@ join_all_stages(Joiner *joiner)
 }
 
 static bool
+have_key(const Joiner *joiner, const Stage *left, const Stage *right)
+{
+	Bitmapset *columns[2] = {left->defined, right->defined};
+	ListCell *cell;
+
+	foreach(cell, joiner->quals)
+	{
+		Expr *keys[2];
+		KeySpec specs[2];
+
+		budget_step();
+		if (as_join_key(lfirst(cell), columns, keys, specs))
+			return true;
+	}
+	return false;
+}
+
+/* Finds the first two stages that can be joined by a key, which any others had better wait for */
+static void
+prefer_keys(const Joiner *joiner, Stage **left, int *right)
+{
+	for (int i = 0; i < list_length(joiner->stages); i++)
+	{
+		for (int k = i + 1; k < list_length(joiner->stages); k++)
+		{
+			if (!have_key(joiner, list_nth(joiner->stages, i), list_nth(joiner->stages, k)))
+				continue;
+			*left = list_nth(joiner->stages, i);
+			*right = k;
+			return;
+		}
+	}
+}
+
+static bool
 join_two_stages(Joiner *joiner)
 {
 	Stage *left = linitial(joiner->stages);
@@ -272,6 +375,8 @@ join_two_stages(Joiner *joiner)
 		if (are_connected(joiner, left->defined, ((Stage *) list_nth(joiner->stages, i))->defined))
 			chosen = i;
 	}
+	if (planner_state->options->format > QUERY_FORMAT_0_1)
+		prefer_keys(joiner, &left, &chosen);
 	right = list_nth(joiner->stages, chosen);
 	joiner->stages = list_delete_nth_cell(joiner->stages, chosen);
 	plan_symmetric_join(left, right, JOIN_INNER,
@@ -316,7 +421,7 @@ plan_join(Logical *join, const Bitmapset *needed)
 	return linitial(joiner.stages);
 }
 
-static bool
+bool
 has_one_row_at_most(const Logical *rel)
 {
 	const Node *count = rel->kind == LOGICAL_LIMIT ? lsecond(rel->exprs) : NULL;

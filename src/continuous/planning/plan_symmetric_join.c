@@ -5,26 +5,21 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_operator.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
-#include "continuous/planning/stage.h"
+#include "continuous/planning/join_sides.h"
 #include "plan/algebra/conditions.h"
-
-typedef struct JoinSides
-{
-	Stage *sides[2];
-	Bitmapset *columns[2];
-	SymmetricJoinPlan plan;
-	Expr *ordered_by[2];
-	List *clocks[2]; /* that hold of each side's columns in the output */
-} JoinSides;
+#include "plan/algebra/safety.h"
 
 static void
 begin_join(JoinSides *joining, Stage *left, Stage *right, const Bitmapset *needed)
 {
-	*joining = (JoinSides){.sides = {left, right}};
+	*joining =
+		(JoinSides){.sides = {left, right}, .plan.flow.physical.kind = PHYSICAL_SYMMETRIC_JOIN};
 	for (int side = LEFT; side <= RIGHT; side++)
 		joining->columns[side] = stage_passed(joining->sides[side], needed);
 }
@@ -44,8 +39,7 @@ prepare_quals(JoinSides *joining, List *quals, const Bitmapset *needed)
 	return quals;
 }
 
-/* The side that an expression reads alone, or -1 */
-static int
+int
 side_of(Bitmapset *const *columns, const Expr *expr)
 {
 	Bitmapset *used = expr_columns(expr);
@@ -108,14 +102,11 @@ as_join_key(Expr *qual, Bitmapset *const *columns, Expr **keys, KeySpec *specs)
 	return true;
 }
 
-static bool
-add_key(JoinSides *joining, Expr *qual)
+static void
+add_keys(JoinSides *joining, Expr *const *keys, const KeySpec *specs)
 {
-	Expr *keys[2];
-	KeySpec specs[2];
+	const Clock *clock = clock_for(joining->sides[RIGHT], keys[RIGHT]);
 
-	if (!as_join_key(qual, joining->columns, keys, specs))
-		return false;
 	for (int side = LEFT; side <= RIGHT; side++)
 	{
 		Shape *shape = &joining->plan.flow.shapes[side];
@@ -125,7 +116,94 @@ add_key(JoinSides *joining, Expr *qual)
 			lappend(shape->specs, memcpy(palloc(sizeof(KeySpec)), &specs[side], sizeof(KeySpec)));
 		bound_by(joining, side, keys[side], keys[!side], 0);
 	}
+	if (clock != NULL && joining->key_clock == NULL)
+		joining->key_clock =
+			clock_make(clock, llast(joining->plan.flow.shapes[RIGHT].keys), clock->lag);
+}
+
+static bool
+add_key(JoinSides *joining, Expr *qual)
+{
+	Expr *keys[2];
+	KeySpec specs[2];
+
+	if (!as_join_key(qual, joining->columns, keys, specs))
+		return false;
+	add_keys(joining, keys, specs);
 	return true;
+}
+
+/* Conditions on the left row alone become a key, so that a row that fails them meets no partner. */
+static void
+add_left_quals(JoinSides *joining, List *quals)
+{
+	Expr *keys[2] = {make_ands_explicit(quals), (Expr *) makeBoolConst(true, false)};
+	KeySpec specs[2];
+
+	for (int side = LEFT; side <= RIGHT; side++)
+		(void) key_spec_for_group(&specs[side], (Node *) keys[side], default_clause(BOOLOID));
+	add_keys(joining, keys, specs);
+}
+
+static Expr *
+in_array(Expr *element)
+{
+	ArrayExpr *array = makeNode(ArrayExpr);
+
+	array->element_typeid = exprType((Node *) element);
+	array->array_typeid = get_array_type(array->element_typeid);
+	array->array_collid = exprCollation((Node *) element);
+	array->elements = list_make1(element);
+	array->location = -1;
+	return (Expr *) array;
+}
+
+/* IS NOT DISTINCT FROM, as an equality of arrays, whose nulls are equal.  Else the qual itself. */
+static Expr *
+as_equality(const JoinSides *joining, Expr *qual)
+{
+	const DistinctExpr *test = is_notclause(qual) ? (DistinctExpr *) get_notclausearg(qual) : NULL;
+	const SortGroupClause *clause;
+	Expr *equality;
+	Expr *keys[2];
+	KeySpec specs[2];
+	Oid type;
+
+	if (test == NULL || !IsA(test, DistinctExpr))
+		return qual;
+	type = exprType(linitial(test->args));
+	clause = default_clause(type);
+	if (type != exprType(lsecond(test->args)) || test->opno != clause->eqop || !clause->hashable ||
+		type == RECORDOID || !OidIsValid(get_array_type(type)))
+		return qual;
+	equality = make_comparison(
+		ARRAY_EQ_OP, in_array(with_collation(linitial(test->args), test->inputcollid)),
+		in_array(with_collation(lsecond(test->args), test->inputcollid)), test->inputcollid);
+	return as_join_key(equality, joining->columns, keys, specs) ? equality : qual;
+}
+
+/* Gives the join what keys it can have, and leaves it the other quals */
+static void
+find_keys(JoinSides *joining, JoinType type, List *quals, const Bitmapset *needed)
+{
+	bool is_current = planner_state->options->format > QUERY_FORMAT_0_1;
+	List *left_quals = NIL;
+	ListCell *cell;
+
+	foreach(cell, quals)
+	{
+		Expr *qual = is_current ? as_equality(joining, lfirst(cell)) : lfirst(cell);
+
+		if (is_current && side_of(joining->columns, qual) == LEFT &&
+			(type == JOIN_SEMI || expr_cannot_fail(qual)))
+			left_quals = lappend(left_quals, qual);
+		else if (!add_key(joining, qual))
+			joining->plan.quals = lappend(joining->plan.quals, qual);
+	}
+	if (left_quals != NIL && type == JOIN_SEMI)
+		stage_filter(joining->sides[LEFT], left_quals, needed);
+	else if (left_quals != NIL)
+		add_left_quals(joining, left_quals);
 }
 
 /*
@@ -177,9 +255,31 @@ note_time_order(JoinSides *joining, Expr *qual)
 	add_band(joining, !side, BEFORE, order.earlier, order.later, -offset);
 }
 
-static void
-finish_join(JoinSides *joining, JoinType type, bool is_asof)
+void
+bound_left_by(JoinSides *joining, Expr *qual)
 {
+	TimeOrder order;
+	int64 offset;
+
+	if (as_time_bound(qual, joining->columns, &order, &offset) == LEFT)
+		bound_by(joining, LEFT, order.later, order.earlier, offset);
+}
+
+/*
+ * A row that is replaced by one that differs only in columns that the join does not read would meet
+ * all its partners twice.  A group gives no such changes.
+ */
+static void
+consolidate_input(Stage *stage)
+{
+	if (planner_state->options->format > QUERY_FORMAT_0_1 && stage->plan->kind != PHYSICAL_GROUP)
+		stage_consolidate(stage);
+}
+
+static void
+finish_join(JoinSides *joining, JoinType type)
+{
+	bool is_asof = joining->plan.flow.physical.kind == PHYSICAL_ASOF_JOIN;
 	static const char *const names[] = {[JOIN_INNER] = "Join",
 										[JOIN_LEFT] = "Left Join",
 										[JOIN_SEMI] = "Semi Join",
@@ -191,7 +291,8 @@ finish_join(JoinSides *joining, JoinType type, bool is_asof)
 	ListCell *cell;
 
 	plan->flow.name = is_asof ? "As-of Join" : names[type];
-	plan->flow.physical.kind = is_asof ? PHYSICAL_ASOF_JOIN : PHYSICAL_SYMMETRIC_JOIN;
+	if (plan->flow.physical.kind == PHYSICAL_THRESHOLD_JOIN)
+		plan->flow.name = psprintf("Threshold %s", names[type]);
 	plan->join_type = type;
 	plan->flow.physical.inputs = list_make2(left->plan, right->plan);
 	left->plan = &plan->flow.physical;
@@ -224,17 +325,17 @@ plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals, const
 
 	needed = bms_union(needed, expr_columns(quals));
 	begin_join(&joining, left, right, needed);
-	foreach(cell, prepare_quals(&joining, quals, needed))
-	{
-		if (!add_key(&joining, lfirst(cell)))
-			joining.plan.quals = lappend(joining.plan.quals, lfirst(cell));
-	}
+	find_keys(&joining, type, prepare_quals(&joining, quals, needed), needed);
+	if (planner_state->options->format == QUERY_FORMAT_0_1 ||
+		(type != JOIN_SEMI && type != JOIN_ANTI) || !reduce_semi_join(&joining))
+		consolidate_input(right);
+	consolidate_input(left);
 	foreach(cell, joining.plan.quals)
 		note_time_order(&joining, lfirst(cell));
 	for (int i = 0; i < 4; i++)
 		joining.plan.flow.reads =
 			lappend(joining.plan.flow.reads, joining.plan.bands[i / 2][i % 2].time);
-	finish_join(&joining, type, false);
+	finish_join(&joining, type);
 }
 
 /*
@@ -328,6 +429,7 @@ plan_asof(Stage *left, Logical *source, JoinType type, const Bitmapset *needed)
 	begin_join(&joining, left, plan_rel(rows, needed), needed);
 	if (!join_nearest(&joining, sort, correlated, needed))
 		return false;
-	finish_join(&joining, type, true);
+	joining.plan.flow.physical.kind = PHYSICAL_ASOF_JOIN;
+	finish_join(&joining, type);
 	return true;
 }

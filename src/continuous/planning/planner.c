@@ -132,9 +132,23 @@ stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
 {
 	List *plain = NIL;
 	List *timed = NIL;
+	List *tests = NIL;
+	List *others = NIL;
 	ListCell *cell;
 
-	foreach(cell, (List *) stage_expr(stage, quals, needed))
+	foreach(cell, quals)
+	{
+		ScalarTest *test = as_scalar_test(lfirst(cell));
+
+		if (test == NULL)
+			others = lappend(others, lfirst(cell));
+		else
+		{
+			tests = lappend(tests, test);
+			needed = bms_union(needed, expr_columns(quals));
+		}
+	}
+	foreach(cell, (List *) stage_expr(stage, others, needed))
 	{
 		if (reads_clock(lfirst(cell), true))
 			timed = lappend(timed, lfirst(cell));
@@ -148,6 +162,13 @@ stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
 		/* A row that goes must not meet an error that it was spared when it came. */
 		as_select(stage->plan)->quals =
 			stage->only_adds ? order_filters(planner_state->choices, plain) : plain;
+	}
+	foreach(cell, tests)
+	{
+		const ScalarTest *test = lfirst(cell);
+
+		stage_join(stage, test->source, test->type, list_copy(test->quals),
+				   bms_union(needed, expr_columns(test->quals)));
 	}
 	foreach(cell, timed)
 		stage_add_temporal_filter(stage, lfirst(cell));

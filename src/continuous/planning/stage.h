@@ -137,6 +137,22 @@ extern void stage_join_subquery(Stage *stage, Var *column, const Bitmapset *need
 
 /* Looks through a join of one item and no quals */
 extern Logical *sole_source(Logical *rel);
+extern bool has_one_row_at_most(const Logical *rel);
+
+/* The source reads no column of the stage. */
+extern void stage_join(Stage *stage, Logical *source, JoinType type, List *quals,
+					   const Bitmapset *needed);
+
+/* A condition on a scalar subquery, as a semi or anti join */
+typedef struct ScalarTest
+{
+	Logical *source;
+	JoinType type;
+	List *quals;
+} ScalarTest;
+
+/* plan_scalar_test.c.  NULL if the qual is no such thing. */
+extern ScalarTest *as_scalar_test(Expr *qual);
 
 /* plan_symmetric_join.c.  Both leave the result in "left". */
 extern void plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals,

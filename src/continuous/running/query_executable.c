@@ -20,6 +20,7 @@ static const OpConstructor constructors[] = {
 	[PHYSICAL_GROUP] = group_create,
 	[PHYSICAL_SYMMETRIC_JOIN] = symmetric_join_create,
 	[PHYSICAL_ASOF_JOIN] = asof_create,
+	[PHYSICAL_THRESHOLD_JOIN] = threshold_join_create,
 	[PHYSICAL_TOP] = top_create,
 	[PHYSICAL_FRAME] = frame_create,
 	[PHYSICAL_RUNNING] = running_create,

@@ -162,6 +162,7 @@ sign_kind(Signer *signer, const Physical *node)
 			return true;
 		case PHYSICAL_SYMMETRIC_JOIN:
 		case PHYSICAL_ASOF_JOIN:
+		case PHYSICAL_THRESHOLD_JOIN:
 			sign_symmetric_join(signer, as_symmetric_join(node));
 			return true;
 		case PHYSICAL_DISTINCT:

@@ -1,0 +1,88 @@
+-- Joins keep their keys, and a semi join costs what its input and output do.
+\getenv top PG_ABS_SRCDIR
+\i :top/sql/include/setup.sql
+\i :top/sql/include/continuous.sql
+
+CREATE TABLE s (id int, k int, v int, big bigint, note text, n numeric, ts timestamptz) USING weir_stream;
+
+-- Its rows change, and go when an id's newest row has no key.
+CREATE TABLE latest WITH (weir.continuous) AS
+  SELECT * FROM (SELECT DISTINCT ON (id % 20) * FROM s ORDER BY id % 20, id DESC) l WHERE k IS DISTINCT FROM 0;
+CREATE TABLE shapes (name text, definition text);
+COPY shapes FROM stdin (DELIMITER ':');
+nested_left:SELECT a.id, c.v FROM @ a LEFT JOIN (@ b JOIN @ c ON b.id = c.id) ON a.id = b.id + 1
+nested_computed:SELECT a.id, x FROM @ a LEFT JOIN (SELECT b.id AS b, c.id AS c, 1 AS x FROM @ b, @ c) j ON a.id = b AND b = c + 1
+nested_in:SELECT id FROM @ WHERE id IN (SELECT b.v FROM @ b JOIN @ c ON b.id = c.v)
+nested_implied:SELECT id FROM @ a WHERE NOT EXISTS (SELECT FROM @ b, @ c WHERE b.v = a.id AND a.id = c.big)
+keys_first:SELECT a.id FROM @ a, @ b, @ c WHERE a.v < b.v AND a.id = c.v AND c.id = b.id
+null_safe:SELECT a.id, b.id AS other FROM @ a JOIN @ b ON a.v IS NOT DISTINCT FROM b.v AND a.note IS NOT DISTINCT FROM b.note
+left_only:SELECT a.id, b.id AS other FROM @ a LEFT JOIN @ b ON a.v = b.v AND a.k > 2
+by_key:SELECT id FROM @ a WHERE EXISTS (SELECT FROM @ b WHERE b.k = a.k AND b.v > 30 AND a.v > 5)
+keyless:SELECT id FROM @ WHERE NOT EXISTS (SELECT FROM @ WHERE v = 7)
+not_in:SELECT id FROM @ WHERE v NOT IN (SELECT v FROM @ WHERE k = 1 AND id % 3 = 0)
+greater:SELECT id FROM @ a WHERE EXISTS (SELECT FROM @ b WHERE b.k = a.k AND b.v > a.v)
+least:SELECT id FROM @ a WHERE NOT EXISTS (SELECT FROM @ b WHERE b.big = a.k AND b.big <= a.v)
+first_seen:SELECT id FROM @ a WHERE NOT EXISTS (SELECT FROM @ b WHERE b.k = a.k AND b.ts < a.ts)
+by_text:SELECT id FROM @ a WHERE note >= ALL (SELECT note FROM @ b WHERE b.k = a.k AND note IS NOT NULL)
+by_numeric:SELECT id FROM @ WHERE n >= ANY (SELECT n + 1 FROM @ WHERE k = 2)
+differs:SELECT id FROM @ a WHERE EXISTS (SELECT FROM @ b WHERE b.v = a.v AND b.k <> a.k)
+highest:SELECT id FROM @ WHERE v = (SELECT max(v) FROM @)
+above_mean:SELECT id FROM @ WHERE v > 0.9 * (SELECT avg(v) FROM @) AND k > 1
+below_own:SELECT id FROM @ a WHERE v < (SELECT sum(v) / 10 FROM @ b WHERE b.k = a.k)
+newest:SELECT id FROM @ WHERE v <= (SELECT v FROM @ ORDER BY id DESC LIMIT 1)
+frequent:SELECT id FROM @ a WHERE (SELECT count(*) FROM @ b WHERE b.v = a.v) > 2
+rare:SELECT id FROM @ a WHERE (SELECT count(*) FROM @ b WHERE b.v = a.id) < 2
+divided:SELECT id FROM @ WHERE v > (SELECT 1000 / count(*) FROM @)
+shown_too:SELECT id, m FROM (SELECT *, (SELECT max(v) FROM @) AS m FROM @) x WHERE v >= m - 3
+\.
+SELECT string_agg(format('%s_%s: %s', name, source, replace(definition, '@', source)), E'\n') AS definitions
+  FROM shapes, unnest('{s, latest}'::text[]) source \gset
+CALL maintain(:'definitions');
+SELECT name, array_to_string(ARRAY(SELECT (regexp_matches(weir.explain(name || '_s'), '(?:\w[\w -]*)?Join|Group|Top', 'g'))[1]), ', ')
+  FROM shapes;
+
+CREATE FUNCTION pick(id int, salt int, count int) RETURNS int LANGUAGE sql
+RETURN CASE WHEN hashint4(id * 64 + salt + 32) % 11 <> 0 THEN abs(hashint4(id * 64 + salt) % count) END;
+CREATE PROCEDURE feed(first int, last int) LANGUAGE sql AS $$
+    INSERT INTO s SELECT g, pick(g, 1, 5), pick(g, 2, 40), pick(g, 3, 30), chr(65 + pick(g, 4, 20)),
+                         round(pick(g, 5, 30), g % 3), at(pick(g, 6, 100))
+      FROM generate_series(first, last) g
+$$;
+SELECT differences();
+CALL feed(1, 3);
+SELECT differences();
+CALL feed(4, 20);
+SELECT differences();
+CALL feed(21, 27);
+SELECT differences();
+CALL reload_queries();
+CALL feed(28, 60);
+SELECT differences();
+CALL feed(61, 62);
+SELECT differences();
+
+SELECT count(weir.pause(name)) FROM weir.queries;
+DELETE FROM maintained;
+
+-- With 2,000 rows on one key, 100 more send a join about 100 rows, and it gives only what changes.
+CREATE TABLE hot (k int, v int) USING weir_stream;
+CALL maintain($$
+nested: SELECT a.v FROM hot a LEFT JOIN (hot b JOIN hot c ON b.v = c.v) ON a.v = b.v
+implied: SELECT v FROM hot a WHERE EXISTS (SELECT FROM hot b, hot c WHERE b.v = a.v AND c.v = a.v)
+present: SELECT v FROM hot a WHERE EXISTS (SELECT FROM hot b WHERE b.k = a.k AND b.v > 0)
+absent: SELECT v FROM hot WHERE k NOT IN (SELECT -k FROM hot)
+not_last: SELECT v FROM hot a WHERE EXISTS (SELECT FROM hot b WHERE b.k = a.k AND b.v > a.v)
+not_alone: SELECT v FROM hot a WHERE EXISTS (SELECT FROM hot b WHERE b.k = a.k AND b.v <> a.v)
+top: SELECT v FROM hot WHERE v = (SELECT max(v) FROM hot)
+upper_half: SELECT v FROM hot a WHERE v > (SELECT avg(v) FROM hot b WHERE b.k = a.k)
+busy: SELECT v FROM hot a WHERE (SELECT count(*) FROM hot b WHERE b.k = a.k) > 5
+joined_busy: SELECT v FROM hot JOIN (SELECT k FROM hot GROUP BY k HAVING count(*) > 5) b USING (k)
+$$);
+INSERT INTO hot SELECT 1, generate_series(1, 2000);
+SELECT weir.sync();
+SELECT count(*) > 0 FROM maintained, weir.monitor(name, '1 min');
+INSERT INTO hot SELECT 1, generate_series(2001, 2100);
+SELECT weir.sync();
+SELECT name, split_part(operator, ':', 1), rows_in, rows_out
+  FROM maintained, weir.monitor(name, '1 min') WHERE operator LIKE '%Join%' ORDER BY name, node;
+SELECT differences();
