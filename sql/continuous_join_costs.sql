@@ -86,3 +86,16 @@ SELECT weir.sync();
 SELECT name, split_part(operator, ':', 1), rows_in, rows_out
   FROM maintained, weir.monitor(name, '1 min') WHERE operator LIKE '%Join%' ORDER BY name, node;
 SELECT differences();
+
+-- Quotes that come after their trades
+CREATE TABLE trade (ts timestamptz) USING weir_stream;
+CREATE TABLE quote (ts timestamptz, price int) USING weir_stream;
+CALL maintain($$
+priced: SELECT t.ts, price FROM trade t LEFT JOIN LATERAL (SELECT price FROM quote WHERE ts <= t.ts ORDER BY ts DESC LIMIT 1) q ON true
+$$);
+INSERT INTO trade SELECT at(g) FROM generate_series(1, 500) g;
+SELECT weir.sync();
+SELECT count(*) > 0 FROM weir.monitor('priced', '1 min');
+INSERT INTO quote SELECT at(2 * g), g FROM generate_series(1, 250) g;
+SELECT differences();
+SELECT rows_in, rows_out FROM weir.monitor('priced', '1 min') WHERE operator LIKE '%Join%';

@@ -24,17 +24,14 @@ emit_pair(StatefulOp *self, const Row *left, const Row *right, int64 times)
 		stateful_emit(self, left, right, times, 0);
 }
 
-/*
- * A right row has just come or gone.  The left rows that it is nearest to change partners, between
- * it and the next right row.
- */
+/* For the left rows that are nearer to this right row than to any other of either version */
 static void
-move_partners(StatefulOp *self, const Row *right, const KeyRows *lefts, int sign)
+replace_partner(StatefulOp *self, const KeyRows *lefts, const Row *right, const Row *old,
+				const Row *new)
 {
 	const Store *store = self->stores[LEFT];
 	bool is_strict = as_symmetric_join(self->op.plan)->is_strict;
-	const Row *previous = row_present(row_step(right, BEFORE), BEFORE);
-	const Row *next = row_present(row_step(right, AFTER), AFTER);
+	const Row *previous = row_step(right, BEFORE);
 	const Row *end = store_seek(store, lefts, row_time(self->stores[RIGHT], right), !is_strict);
 	const Row *left =
 		previous ? store_seek(store, lefts, row_time(self->stores[RIGHT], previous), !is_strict) :
@@ -42,8 +39,49 @@ move_partners(StatefulOp *self, const Row *right, const KeyRows *lefts, int sign
 
 	for (; left != NULL && left != end; left = row_step(left, AFTER))
 	{
-		emit_pair(self, left, sign > 0 ? next : right, -left->count);
-		emit_pair(self, left, sign > 0 ? right : next, left->count);
+		emit_pair(self, left, old, -left->count);
+		emit_pair(self, left, new, left->count);
+	}
+}
+
+/* Goes back through a run of right rows that have changed, from its last */
+static void
+move_partners(StatefulOp *self, const Row *last)
+{
+	const Store *store = self->stores[RIGHT];
+	const Row *old = row_step(last, AFTER);
+	const Row *new = old;
+	KeyRows *lefts;
+
+	store_show_row(store, 0, last);
+	store_find(self->stores[LEFT], store->key_vectors, 1, &lefts);
+	for (const Row *right = last; lefts != NULL && right != NULL && right->is_changed;
+		 right = row_step(right, BEFORE))
+	{
+		CHECK_FOR_INTERRUPTS();
+		old = right->before > 0 ? right : old;
+		new = right->count > 0 ? right : new;
+		if (old != new)
+			replace_partner(self, lefts, right, old, new);
+	}
+}
+
+/*
+ * Partners move only once all the right's changes are in.  Row by row, each of a run of late right
+ * rows would take over all the left rows after it.
+ */
+static void
+end_right(StatefulOp *self)
+{
+	ListCell *cell;
+
+	foreach(cell, self->stores[RIGHT]->changed)
+	{
+		const Row *next = row_step(lfirst(cell), AFTER);
+
+		CHECK_FOR_INTERRUPTS();
+		if (next == NULL || !next->is_changed)
+			move_partners(self, lfirst(cell));
 	}
 }
 
@@ -57,7 +95,8 @@ join_batch(StatefulOp *self, int side, int count)
 	KeyRows *others[BATCH_ROWS];
 
 	store_enter(store, store->key_vectors, count, own);
-	store_find(self->stores[!side], store->key_vectors, count, others);
+	if (side == LEFT)
+		store_find(self->stores[RIGHT], store->key_vectors, count, others);
 	for (int row = 0; row < count; row++)
 	{
 		int sign = sign_at(signs, row);
@@ -69,8 +108,6 @@ join_batch(StatefulOp *self, int side, int count)
 		if (side == LEFT)
 			emit_pair(self, changed, can_match ? partner_of(self, changed, others[row]) : NULL,
 					  sign);
-		else if (can_match && changed->count == (sign > 0))
-			move_partners(self, changed, others[row], sign);
 	}
 }
 
@@ -84,8 +121,8 @@ asof_advance(StatefulOp *self)
 		return false;
 	if ((count = op_next(self->inputs[side])) > 0)
 		join_batch(self, side, count);
-	else
-		self->phase++;
+	else if (self->phase++ == 0)
+		end_right(self);
 	return true;
 }
 
