@@ -254,12 +254,13 @@ follow_from(Walk *walk, int first)
 	for (int i = first; i < list_length(walk->found); i++)
 	{
 		Dependency *dependency = list_nth(walk->found, i);
+		bool is_view = dependency->kind == DEPENDS_ON_VIEW || dependency->kind == DEPENDS_ON_RULE;
 
 		CHECK_FOR_INTERRUPTS();
 		dependency_take_fingerprint(dependency);
 
 		/* What a function calls is part of that function, however it is marked. */
-		walk->lets_stable_change = lets_stable_change && dependency->kind == DEPENDS_ON_VIEW;
+		walk->lets_stable_change = lets_stable_change && is_view;
 		if (dependency->kind == DEPENDS_ON_FUNCTION)
 			follow_function(walk, dependency->oid);
 		else if (dependency->kind == DEPENDS_ON_TYPE)
@@ -273,7 +274,7 @@ follow_from(Walk *walk, int first)
 		}
 		else if (dependency->kind == DEPENDS_ON_DOMAIN)
 			follow_domain(walk, dependency->oid);
-		else if (dependency->kind == DEPENDS_ON_VIEW)
+		else if (is_view)
 			(void) walk_node((Node *) stored_view_query(dependency->oid), walk);
 	}
 	walk->lets_stable_change = lets_stable_change;
@@ -331,20 +332,45 @@ statement_dependencies(Query *query)
 }
 
 List *
-definition_dependencies(Oid view, const List *inputs, Oid owner, const char *search_path,
-						bool lets_stable_change)
+definition_dependencies(Oid view, DependencyKind kind, const List *inputs, Oid owner,
+						const char *search_path, bool lets_stable_change)
 {
 	Walk walk = {.follows_calls = true,
 				 .lets_stable_change = lets_stable_change,
+				 .view = view,
 				 .owner = owner,
 				 .schemas = search_path_schemas(search_path, owner)};
 	ListCell *cell;
 
 	begin_walk(&walk);
-	(void) depend_on(&walk, DEPENDS_ON_VIEW, view);
+	(void) depend_on(&walk, kind, view);
 	foreach(cell, inputs)
 		(void) depend_on(&walk, DEPENDS_ON_CHILDREN, lfirst_oid(cell));
 	return finish_walk(&walk);
+}
+
+static bool
+has_source(Oid function)
+{
+	Oid language = GetSysCacheOid1(PROCOID, Anum_pg_proc_prolang, ObjectIdGetDatum(function));
+
+	return language != ClanguageId && language != INTERNALlanguageId;
+}
+
+bool
+dependencies_surely_hold(const List *dependencies)
+{
+	ListCell *cell;
+
+	foreach(cell, dependencies)
+	{
+		const Dependency *dependency = lfirst(cell);
+
+		if ((dependency->kind == DEPENDS_ON_FUNCTION && has_source(dependency->oid)) ||
+			!dependency_holds(dependency))
+			return false;
+	}
+	return true;
 }
 
 static int

@@ -33,10 +33,17 @@ extern List *statement_dependencies(Query *query);
  * Of the view that defines a continuous query.  It takes no lock on what it finds and checks no
  * privilege, since it runs around the DDL of every role.  The search path, with "owner" as its
  * $user, is for the names in functions' sources.  With "lets_stable_change", a STABLE function
- * that the view calls is left out, unless its SQL could be inlined.
+ * that the view calls is left out, unless its SQL could be inlined.  "kind" is DEPENDS_ON_VIEW or
+ * DEPENDS_ON_RULE, for the view itself.
  */
-extern List *definition_dependencies(Oid view, const List *inputs, Oid owner,
+extern List *definition_dependencies(Oid view, DependencyKind kind, const List *inputs, Oid owner,
 									 const char *search_path, bool lets_stable_change);
+
+/*
+ * Spares a second walk.  It returns false if any has changed, and also if there is a function whose
+ * source has names that could now mean something else.
+ */
+extern bool dependencies_surely_hold(const List *dependencies);
 
 /* The first dependency whose change makes a value kept under "old" wrong under "new", or NULL */
 extern const Dependency *dependencies_changed(const List *old, const List *new);

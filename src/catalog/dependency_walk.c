@@ -351,7 +351,8 @@ walk_query(Walk *walk, Query *query)
 		RangeTblEntry entry = *lfirst_node(RangeTblEntry, cell);
 
 		entry.securityQuals = NIL;
-		if (entry.rtekind == RTE_RELATION && entry.relkind == RELKIND_VIEW && walk->follows_calls)
+		if (entry.rtekind == RTE_RELATION && entry.relkind == RELKIND_VIEW && walk->follows_calls &&
+			entry.relid != walk->view)
 			(void) depend_on(walk, DEPENDS_ON_VIEW, entry.relid);
 		(void) range_table_entry_walker(&entry, walk_node, walk, QTW_IGNORE_JOINALIASES);
 	}

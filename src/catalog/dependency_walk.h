@@ -23,6 +23,7 @@ typedef struct Walk
 	bool follows_calls;
 	bool lets_stable_change;
 	bool writes_records; /* as text, and an anonymous record can hold any of the types */
+	Oid view;			 /* the definition, whose stored query names itself before PostgreSQL 16 */
 	Oid owner;
 	List *schemas;
 

@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "access/detoast.h"
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
@@ -34,6 +35,9 @@
 #include "utils/syscache.h"
 
 #include "catalog/fingerprint.h"
+#include "catalog/invalidation.h"
+
+#define REMEMBERED_FUNCTIONS 64
 
 /* The catalog rows whose leading key is an object's OID, and the columns of theirs that count */
 typedef struct CatalogRows
@@ -279,6 +283,43 @@ mix_view(Dependency *dependency)
 	mix_tree(dependency, nodeToString(query));
 }
 
+/* Many queries call the same few functions. */
+static void
+mix_function_once(Dependency *dependency)
+{
+	static struct
+	{
+		Oid oid;
+		uint64 generation;
+		uint64 fingerprint;
+	} remembered[REMEMBERED_FUNCTIONS];
+	uint64 generation = code_generation;
+	int place = (int) (dependency->oid % REMEMBERED_FUNCTIONS);
+
+	if (remembered[place].oid == dependency->oid && remembered[place].generation == generation)
+	{
+		dependency->fingerprint = remembered[place].fingerprint;
+		return;
+	}
+	mix_function(dependency);
+	remembered[place].oid = dependency->is_own_version ? InvalidOid : dependency->oid;
+	remembered[place].generation = generation;
+	remembered[place].fingerprint = dependency->fingerprint;
+}
+
+static void
+mix_rule(Dependency *dependency)
+{
+	Datum actions = view_actions(dependency->oid, dependency);
+	const struct varlena *stored = (const struct varlena *) DatumGetPointer(actions);
+
+	if (stored != NULL && VARATT_IS_EXTERNAL(stored))
+		stored = detoast_external_attr(unconstify(struct varlena *, stored));
+	if (stored != NULL)
+		mix(dependency,
+			hash_bytes_extended((const unsigned char *) stored, (int) VARSIZE_ANY(stored), 0));
+}
+
 void
 dependency_take_fingerprint(Dependency *dependency)
 {
@@ -286,7 +327,7 @@ dependency_take_fingerprint(Dependency *dependency)
 	switch (dependency->kind)
 	{
 		case DEPENDS_ON_FUNCTION:
-			mix_function(dependency);
+			mix_function_once(dependency);
 			break;
 		case DEPENDS_ON_TYPE:
 			mix_rows(dependency, &layout_rows, get_typ_typrelid(dependency->oid));
@@ -306,6 +347,9 @@ dependency_take_fingerprint(Dependency *dependency)
 			break;
 		case DEPENDS_ON_VIEW:
 			mix_view(dependency);
+			break;
+		case DEPENDS_ON_RULE:
+			mix_rule(dependency);
 			break;
 		case DEPENDS_ON_CHILDREN:
 			mix_rows(dependency, &children_rows, dependency->oid);
@@ -344,6 +388,7 @@ dependency_describe(const Dependency *dependency)
 								  [DEPENDS_ON_DOMAIN] = TypeRelationId,
 								  [DEPENDS_ON_LABEL] = TypeRelationId,
 								  [DEPENDS_ON_VIEW] = RelationRelationId,
+								  [DEPENDS_ON_RULE] = RelationRelationId,
 								  [DEPENDS_ON_CHILDREN] = RelationRelationId,
 								  [DEPENDS_ON_CONFIGURATION] = TSConfigRelationId,
 								  [DEPENDS_ON_DICTIONARY] = TSDictionaryRelationId};

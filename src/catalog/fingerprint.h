@@ -9,13 +9,15 @@
 
 typedef enum DependencyKind
 {
-	DEPENDS_ON_FUNCTION,	  /* or aggregate */
-	DEPENDS_ON_TYPE,		  /* how its values are laid out, compared and hashed */
-	DEPENDS_ON_TYPE_TEXT,	  /* how they are written as text or as JSON */
-	DEPENDS_ON_TYPE_INPUT,	  /* which texts are values of it: all of an enum's labels */
-	DEPENDS_ON_DOMAIN,		  /* its constraints */
-	DEPENDS_ON_LABEL,		  /* one of an enum's, so that adding another changes nothing */
-	DEPENDS_ON_VIEW,		  /* its query */
+	DEPENDS_ON_FUNCTION,   /* or aggregate */
+	DEPENDS_ON_TYPE,	   /* how its values are laid out, compared and hashed */
+	DEPENDS_ON_TYPE_TEXT,  /* how they are written as text or as JSON */
+	DEPENDS_ON_TYPE_INPUT, /* which texts are values of it: all of an enum's labels */
+	DEPENDS_ON_DOMAIN,	   /* its constraints */
+	DEPENDS_ON_LABEL,	   /* one of an enum's, so that adding another changes nothing */
+	DEPENDS_ON_VIEW,	   /* its query */
+	DEPENDS_ON_RULE, /* the same as stored, which is cheap to hash but changes with any replacement
+					  */
 	DEPENDS_ON_CHILDREN,	  /* which tables inherit from a relation */
 	DEPENDS_ON_CONFIGURATION, /* of text search */
 	DEPENDS_ON_DICTIONARY

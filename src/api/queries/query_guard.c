@@ -10,6 +10,7 @@
 
 #include "access/htup_details.h"
 #include "access/xact.h"
+#include "catalog/namespace.h"
 #include "catalog/pg_seclabel.h"
 #include "miscadmin.h"
 #include "rewrite/rewriteSupport.h"
@@ -28,6 +29,7 @@ struct QueryGuard
 	List *anchors;
 	List *dependencies; /* a list for each */
 	bool makes_placeholder;
+	Oid replaced_view;
 };
 
 /* Of the current transaction */
@@ -48,12 +50,29 @@ drops_only_relations(const DropStmt *drop)
 			drop->removeType == OBJECT_MATVIEW);
 }
 
-/* Making a query does this, and would otherwise take longer for each query that there is. */
+/* Making a query sets a replica identity, and the rest are common in migrations. */
 static bool
-only_sets_replica_identity(const AlterTableStmt *alter)
+leaves_columns_and_children_alone(const AlterTableStmt *alter)
 {
-	return list_length(alter->cmds) == 1 &&
-		   linitial_node(AlterTableCmd, alter->cmds)->subtype == AT_ReplicaIdentity;
+	ListCell *cell;
+
+	foreach(cell, alter->cmds)
+	{
+		switch (lfirst_node(AlterTableCmd, cell)->subtype)
+		{
+			case AT_AddConstraint:
+			case AT_ColumnDefault:
+			case AT_DropNotNull:
+			case AT_ReplicaIdentity:
+			case AT_SetNotNull:
+			case AT_SetStatistics:
+			case AT_ValidateConstraint:
+				break;
+			default:
+				return false;
+		}
+	}
+	return true;
 }
 
 /*
@@ -72,7 +91,7 @@ leaves_definitions_alone(const Node *command)
 		case T_DropStmt:
 			return drops_only_relations((const DropStmt *) command);
 		case T_AlterTableStmt:
-			return only_sets_replica_identity((const AlterTableStmt *) command);
+			return leaves_columns_and_children_alone((const AlterTableStmt *) command);
 		case T_CreateSchemaStmt:
 			return ((const CreateSchemaStmt *) command)->schemaElts == NIL;
 		case T_AlterDatabaseStmt:
@@ -142,14 +161,30 @@ may_hide_names(const Node *command)
 		   type == OBJECT_OPERATOR || type == OBJECT_SCHEMA;
 }
 
+/*
+ * Only a view that the command names can be replaced by an equal one, which changes nothing.  The
+ * walk takes far more memory than its result, so that is copied out.
+ */
 static List *
-query_dependencies(const ContinuousQuery *query)
+query_dependencies(const ContinuousQuery *query, Oid replaced_view)
 {
 	const char *path = definition_setting(&query->options, "search_path");
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir walk", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	List *found = definition_dependencies(
+		query->definition, query->definition == replaced_view ? DEPENDS_ON_VIEW : DEPENDS_ON_RULE,
+		query->inputs, query->owner, path ? path : "",
+		query->options.uses_processing_time || query->options.format == QUERY_FORMAT_0_1);
+	List *copies = NIL;
+	ListCell *cell;
 
-	return definition_dependencies(query->definition, query->inputs, query->owner, path ? path : "",
-								   query->options.uses_processing_time ||
-									   query->options.format == QUERY_FORMAT_0_1);
+	MemoryContextSwitchTo(previous);
+	foreach(cell, found)
+		copies =
+			lappend(copies, memcpy(palloc(sizeof(Dependency)), lfirst(cell), sizeof(Dependency)));
+	MemoryContextDelete(context);
+	return copies;
 }
 
 static void
@@ -179,6 +214,8 @@ query_guard_begin(const Node *command)
 	guard = palloc0(sizeof(QueryGuard));
 	guard->context = context;
 	guard->makes_placeholder = makes_placeholder(command);
+	if (IsA(command, ViewStmt))
+		guard->replaced_view = RangeVarGetRelid(((const ViewStmt *) command)->view, NoLock, true);
 	foreach(cell, continuous_queries())
 	{
 		const ContinuousQuery *query = lfirst(cell);
@@ -187,7 +224,8 @@ query_guard_begin(const Node *command)
 		if (!query->is_restored)
 			continue;
 		guard->anchors = lappend_oid(guard->anchors, query->anchor);
-		guard->dependencies = lappend(guard->dependencies, query_dependencies(query));
+		guard->dependencies =
+			lappend(guard->dependencies, query_dependencies(query, guard->replaced_view));
 	}
 	MemoryContextSwitchTo(previous);
 
@@ -216,7 +254,10 @@ query_guard_end(QueryGuard *guard)
 	{
 		const ContinuousQuery *query = query_of_anchor(lfirst_oid(anchor));
 		const Dependency *cause =
-			query ? dependencies_changed(lfirst(before), query_dependencies(query)) : NULL;
+			query == NULL || dependencies_surely_hold(lfirst(before)) ?
+				NULL :
+				dependencies_changed(lfirst(before),
+									 query_dependencies(query, guard->replaced_view));
 
 		if (cause != NULL && guard->makes_placeholder)
 			query_await_restore(query->result);
@@ -257,7 +298,7 @@ refuse_if_missed(const ContinuousQuery *query)
 	if (!query->is_restored || list_member_oid(transaction.first_anchors, query->anchor) ||
 		query_is_uncommitted(query))
 		return;
-	foreach(cell, query_dependencies(query))
+	foreach(cell, query_dependencies(query, InvalidOid))
 	{
 		const Dependency *dependency = lfirst(cell);
 
