@@ -56,7 +56,5 @@ SELECT format('COPY (SELECT %s FROM %I WHERE n / 50 %% 2 = %s ORDER BY n) TO %L 
   FROM unnest('{person,auction,bid}'::text[]) kind, generate_series(0, 1) half, pg_attribute
  WHERE attrelid = kind::regclass AND attnum > 1 GROUP BY kind, half \gexec
 
-CREATE TABLE side_input AS SELECT n::bigint AS k, n::text AS v FROM generate_series(0, 9999) n;
-ALTER TABLE side_input ADD PRIMARY KEY (k);
-ANALYZE side_input;
-SELECT format('COPY side_input TO %L (FORMAT csv)', :'files' || '/side_input/0.csv') \gexec
+SELECT format('COPY (SELECT n, n FROM generate_series(0, 9999) n) TO %L (FORMAT csv)',
+              :'files' || '/side_input/0.csv') \gexec

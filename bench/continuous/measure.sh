@@ -3,7 +3,7 @@
 
 source "$(dirname "${BASH_SOURCE[0]}")/../../tools/lib/sandbox.sh"
 
-# Prints the path of a Python that has Flink, fetched once from conda-forge, or else of any.
+# Prints the path of a Python that has Flink, fetched once from conda-forge, or else nothing.
 find_flink_python() {
 	local prefix
 
@@ -16,46 +16,75 @@ find_flink_python() {
 	if [[ -x $prefix/bin/find_flink_home.py ]]; then
 		need_programs java:default-jre-headless >&2
 		echo "$prefix/bin/python3"
-	else
-		need_programs python3 >&2
-		echo python3
 	fi
 }
 
-measure_nexmark() {
-	local files=$1 python queries
+# prepare_events FILES EVENTS: a sandbox that is kept has them already.
+prepare_events() {
+	local files=$1 events=$2 psql=(psql --no-psqlrc --quiet --set ON_ERROR_STOP=on)
 
-	python=$(find_flink_python)
+	if [[ ! -e $files/complete ]]; then
+		say "generating $events events"
+		rm -rf "$files"
+		as_server mkdir "$files" "$files"/{person,auction,bid,side_input} || return
+		"${psql[@]}" --set "events=$events" --set "files=$files" \
+			--file "$top/bench/continuous/events.sql" >/dev/null || return
+		touch "$files/complete"
+	fi
+	"${psql[@]}" --command 'CREATE TABLE side_input (k bigint PRIMARY KEY, v text)' \
+		--command 'COPY side_input FROM STDIN (FORMAT csv)' --command 'ANALYZE side_input' \
+		<"$files/side_input/0.csv"
+}
+
+# Flink goes first, and its JVM has gone before weir starts.
+measure_nexmark() {
+	local events=${EVENTS:-10000000} rounds=${ROUNDS:-3} engines=${ENGINES:-flink weir}
+	local files=$sandbox/run/nexmark_$events engine python queries
+
 	read -r -a queries <<<"${QUERIES-}"
-	as_server mkdir "$files" "$files"/{person,auction,bid,side_input}
-	say "generating events"
-	FLINK_LOG_DIR=$files "$python" "$top/bench/continuous/nexmark.py" "$files" \
-		"${EVENTS:-1000000}" "${queries[@]}"
+	for engine in ${engines//,/ }; do
+		[[ $engine == @(flink|weir) ]] || die "\"$engine\" is not an engine: they are flink and weir"
+	done
+	prepare_events "$files" "$events" || return
+	say "Nexmark on $events events"
+	if [[ $engines == *flink* ]]; then
+		python=$(find_flink_python)
+		if [[ -z $python ]]; then
+			say "Flink is not installed"
+		else
+			FLINK_LOG_DIR=$files "$python" "$top/bench/continuous/flink_side.py" "$files" \
+				"$events" "$rounds" "${queries[@]}" || return
+		fi
+	fi
+	[[ $engines != *weir* ]] ||
+		python3 "$top/bench/continuous/nexmark.py" "$files" "$rounds" "${queries[@]}"
 }
 
 measure_steps() {
-	need_programs python3 gnuplot:gnuplot-nox
+	need_programs gnuplot:gnuplot-nox
 	mkdir -p "$top/logs"
-	python3 "$top/bench/continuous/steps.py" "$top/logs/latency.svg"
+	python3 "$top/bench/continuous/steps.py" "$top/logs/latency.svg" "$@"
 }
 
 # measure_continuous SECTION: in a cluster of its own in the current sandbox, three ports on.
 measure_continuous() {
 	local -x PGPORT=$((PGPORT + 3)) PYTHONDONTWRITEBYTECODE=1
-	local files=$sandbox/run/nexmark_files status=0
+	local status=0 named=${PARTS-} parts
 
+	read -r -a parts <<<"${named//,/ }"
+	need_programs python3
 	stop_cluster continuous
-	rm -rf "$sandbox"/run/{continuous,continuous.log} "$files"
+	rm -rf "$sandbox"/run/{continuous,continuous.log}
 	create_cluster continuous 'fsync = on' 'shared_buffers = 1GB' 'max_wal_size = 8GB' \
 		'min_wal_size = 2GB' 'checkpoint_timeout = 1d' 'work_mem = 64MB' 'track_commit_timestamp = on'
 	start_cluster continuous
 	psql --no-psqlrc --quiet --command 'CREATE EXTENSION IF NOT EXISTS weir'
-	if [[ $1 == nexmark ]]; then
-		measure_nexmark "$files" || status=$?
-	else
-		measure_steps || status=$?
-	fi
+	case $1 in
+		nexmark) measure_nexmark ;;
+		steps) measure_steps "${parts[@]}" ;;
+		state) python3 "$top/bench/continuous/state.py" "${KEYS:-1000000}" "${parts[@]}" ;;
+	esac || status=$?
 	stop_cluster continuous
-	rm -rf "$sandbox/run/continuous" "$files"
+	rm -rf "$sandbox/run/continuous"
 	return "$status"
 }

@@ -1,6 +1,6 @@
 """The steps of continuous queries: their latency, their cost as state grows, and when idle.
 
-    steps.py PLOT
+    steps.py PLOT [PART...]
 
 PLOT is where gnuplot draws throughput against latency, as SVG.
 """
@@ -9,7 +9,7 @@ import subprocess
 import sys
 import time
 
-from client import check_queries, psql, timed, worker_seconds
+from client import check_queries, chosen_parts, psql, timed, worker_seconds
 
 FRESH = """
     DROP SCHEMA IF EXISTS steps CASCADE; CREATE SCHEMA steps; SET search_path = steps;
@@ -109,7 +109,10 @@ def measure_latency(plot: str) -> None:
     print(f"\n{'weir.latency':>16}{'rows/s':>14}{'median, ms':>12}{'p99, ms':>10}")
     for latency in (10, 100):
         top = send_at(latency, 0)
-        points = [top] + [send_at(latency, top[0] * share) for share in (0.75, 0.5, 0.25, 0.1)]
+        lower = {share: send_at(latency, top[0] * share) for share in (0.75, 0.5, 0.25, 0.1)}
+        points = [top, *lower.values()]
+        print(f"p99 at half the top rate is {lower[0.5][1] / latency:.2f} times weir.latency; "
+              "the target is 2")
         script += "".join(f"{rate / 1e6} {p99}\n" for rate, p99 in points) + "e\n"
     with open(plot, "w") as drawing:
         subprocess.run("gnuplot", input=script, text=True, check=True, stdout=drawing)
@@ -143,6 +146,7 @@ def measure_idle() -> None:
 
 
 if __name__ == "__main__":
-    measure_latency(sys.argv[1])
-    measure_growth()
-    measure_idle()
+    parts = {"latency": lambda: measure_latency(sys.argv[1]), "growth": measure_growth,
+             "idle": measure_idle}
+    for part in chosen_parts(parts, sys.argv[2:]):
+        parts[part]()
