@@ -1,7 +1,10 @@
 /*
  * sealer.c
- *	  A database's sealer: runs the ticks of its streams, and cleans up after
- *	  them.  One stream's failure does not stop the others.
+ *	  A database's sealer: runs its ticks, and cleans up after them.
+ *
+ * A tick takes all the streams that are due, under one snapshot and with one
+ * transaction id.  A stream that is locked or fails is left out, and its next
+ * mark then spans the ticks that it missed.
  */
 #include "postgres.h"
 
@@ -11,13 +14,16 @@
 #include "pgstat.h"
 #include "storage/ipc.h"
 #include "storage/lmgr.h"
+#include "storage/procarray.h"
 #include "utils/guc.h"
 #include "utils/memutils.h"
+#include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
 #include "catalog/invalidation.h"
 #include "catalog/query.h"
 #include "catalog/settings.h"
+#include "continuous/moments/chains.h"
 #include "shmem/samples.h"
 #include "stream/format/sweep.h"
 #include "stream/stream_am.h"
@@ -33,6 +39,9 @@
 
 /* Ticks come this many times within the least weir.latency. */
 #define LATENCY_DIVISOR 4
+
+/* A stream takes four locks until the commit, so any more than these go in a further tick. */
+#define MOST_STREAMS_IN_TICK 256
 
 #define OBSERVE_EVERY_MS 250
 #define BLOCKED_RETRY_MS 100
@@ -53,14 +62,34 @@ typedef struct SealedStream
 	bool blocked;
 	bool failed;
 	bool is_followed; /* or may be, by a continuous query */
+	bool is_compared; /* see CHAIN_COMPARED */
 	int64 held_pages; /* dead, but kept for old snapshots by the last sweep */
 	int sweep_delay_ms;
 	TimestampTz sweep_at; /* 0 if no page is dead */
+
+	/* The oldest transaction that a snapshot needed, at the last sweep of each kind */
+	TransactionId pages_horizon;
+	TransactionId records_horizon;
 
 	bool is_internal;		/* a query's log or rejects, which nothing is simulated over */
 	bool is_unobserved;		/* since its last tick */
 	TimestampTz observe_at; /* at the soonest */
 } SealedStream;
+
+/* A stream in a tick */
+typedef struct Member
+{
+	SealedStream *stream;
+	bool is_due;	   /* else it is only looked at, to keep up with streams that are */
+	Relation rel;	   /* NULL if it is left out */
+	TickMemory memory; /* becomes the stream's if the tick commits */
+} Member;
+
+typedef struct TickRun
+{
+	List *members;
+	Member *current; /* to blame for an error, or NULL */
+} TickRun;
 
 static List *streams; /* of SealedStream, in TopMemoryContext */
 
@@ -101,32 +130,82 @@ list_streams(void *arg)
 		stream->memory.dead_pages = 1;
 		streams = lappend(streams, stream);
 	}
+	foreach(cell, streams)
+	{
+		SealedStream *stream = lfirst(cell);
+
+		stream->is_compared = has_chain_role(stream->relid, CHAIN_COMPARED) &&
+							  !has_chain_role(stream->relid, CHAIN_DERIVED);
+	}
 	listed_generation = generation;
 }
 
-static Relation
-open_unless_blocked(SealedStream *stream)
+static void
+lock_member(Member *member)
 {
-	if (ConditionalLockRelationOid(stream->relid, AccessShareLock))
-		return stream_try_open(stream->relid, NoLock);
-	stream->blocked = true;
-	return NULL;
+	Oid relid = member->stream->relid;
+	bool is_locked = ConditionalLockRelationOid(relid, AccessShareLock);
+
+	member->memory = member->stream->memory;
+	member->memory.due = member->memory.batches = 0;
+	member->memory.has_moved = false;
+	member->rel = is_locked ? stream_try_open(relid, NoLock) : NULL;
+	if (member->rel != NULL &&
+		!(is_locked = stream_lock(member->rel, STREAM_LOCK_TICK, 0, ExclusiveLock, false)))
+	{
+		relation_close(member->rel, NoLock);
+		member->rel = NULL;
+	}
+	member->stream->blocked = !is_locked && member->is_due;
 }
 
 static void
+tick_member(Member *member, const TickMoment *moment)
+{
+	MemoryContext context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir tick", ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(context);
+	SealedStream *stream = member->stream;
+
+	stream_tick(member->rel, moment, has_chain_role(stream->relid, CHAIN_DERIVED), &member->memory);
+	stream->is_followed = continuous_queries() != NIL;
+	if (member->is_due || member->memory.has_moved)
+		stream->is_unobserved = !stream->is_internal && weir_max_models > 0;
+	relation_close(member->rel, NoLock);
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(context);
+}
+
+/* The locks come first, since erasing or truncating a stream rewrites what a tick reads. */
+static void
 run_tick(void *arg)
 {
-	SealedStream *stream = arg;
-	Relation rel = open_unless_blocked(stream);
+	static int64 last_number = LAST_MOMENT;
+	TickRun *run = arg;
+	TickMoment moment = {.previous = last_number};
+	ListCell *cell;
 
-	stream->memory.due = 0;
-	stream->memory.has_moved = false;
-	if (rel == NULL)
-		return;
-	stream->blocked = !stream_tick(rel, &stream->memory);
-	stream->is_followed = continuous_queries() != NIL;
-	stream->is_unobserved = !stream->is_internal && weir_max_models > 0;
-	relation_close(rel, NoLock);
+	foreach(cell, run->members)
+		lock_member(run->current = lfirst(cell));
+	moment.snapshot = RegisterSnapshot(GetLatestSnapshot());
+	moment.number = last_number = moment_now();
+	foreach(cell, run->members)
+	{
+		if ((run->current = lfirst(cell))->rel != NULL)
+			tick_member(run->current, &moment);
+	}
+	run->current = NULL;
+	UnregisterSnapshot(moment.snapshot);
+}
+
+/* While one old snapshot lasts, each sweep would read more and free nothing. */
+static bool
+horizon_has_moved(Relation rel, TransactionId *last_horizon)
+{
+	TransactionId before = *last_horizon;
+
+	*last_horizon = GetOldestNonRemovableTransactionId(rel);
+	return *last_horizon != before;
 }
 
 static void
@@ -142,7 +221,12 @@ sweep_if_due(SealedStream *stream, Relation rel)
 			 memory->dead_pages >=
 				 Max(RelationGetNumberOfBlocks(rel) / DEAD_DIVISOR, LEAST_DEAD_PAGES))
 	{
-		if ((held = sweep_pages(rel, false, NULL)) >= 0)
+		held = horizon_has_moved(rel, &stream->pages_horizon) ?
+				   sweep_pages(rel, false, NULL) :
+				   stream->held_pages + memory->dead_pages;
+		if (held < 0)
+			stream->pages_horizon = InvalidTransactionId;
+		else
 		{
 			stream->held_pages = held;
 			memory->dead_pages = 0;
@@ -174,7 +258,8 @@ clean_up(void *arg)
 	if (stream->memory.dead_records >=
 		LEAST_DEAD_RECORDS + RelationGetNumberOfBlocks(rel) / DEAD_DIVISOR)
 	{
-		sweep_directory(rel);
+		if (horizon_has_moved(rel, &stream->records_horizon))
+			sweep_directory(rel);
 		stream->memory.dead_records = 0;
 	}
 	relation_close(rel, NoLock);
@@ -186,9 +271,6 @@ note_outcome(SealedStream *stream, ErrorData *error)
 	TimestampTz now = GetCurrentTimestamp();
 	bool failed = error != NULL && !worker_error_passes(error);
 
-	/* What a failed tick noted about the stream may have been rolled back. */
-	if (error != NULL)
-		stream->memory.xid = InvalidFullTransactionId;
 	stream->blocked |= error != NULL && !failed;
 	if (failed && !stream->failed)
 		ereport(
@@ -208,6 +290,94 @@ is_due(TimestampTz due, TimestampTz now)
 	return due != 0 && now >= due;
 }
 
+/* After an error it tries again without the stream to blame.  A savepoint would cost an id each. */
+static void
+tick_together(List *members)
+{
+	TickRun run = {.members = members};
+	uint64 moved = 0;
+	ErrorData *error = NULL;
+	ListCell *cell;
+
+	while (run.members != NIL && (error = worker_attempt(run_tick, &run)) != NULL &&
+		   run.current != NULL)
+	{
+		note_outcome(run.current->stream, error);
+		run.members = list_delete_ptr(run.members, run.current);
+		run.current = NULL;
+	}
+	foreach(cell, run.members)
+	{
+		Member *member = lfirst(cell);
+		SealedStream *stream = member->stream;
+
+		if (error == NULL && (member->rel != NULL || member->is_due))
+			stream->memory = member->memory;
+		note_outcome(stream, error);
+		if (error == NULL && stream->is_followed && member->memory.has_moved)
+			moved |= stream_mask(stream->relid);
+	}
+	if (moved != 0)
+		database_request(MyDatabaseId, ROLE_RUNNER, moved);
+}
+
+static Member *
+make_member(SealedStream *stream, bool is_due)
+{
+	Member *member = palloc0(sizeof(Member));
+
+	member->stream = stream;
+	member->is_due = is_due;
+	return member;
+}
+
+/*
+ * Streams that queries compare come first and all together, if any of them is due.  Otherwise long
+ * transactions on two of them could give marks whose spans overlap without end.  A stream that has
+ * failed is tried by itself.
+ */
+static void
+tick_streams(uint64 wanted, TimestampTz now)
+{
+	bool compares = false;
+	List *compared = NIL;
+	List *others = NIL;
+	List *failed = NIL;
+	List *members;
+	ListCell *cell;
+
+	foreach(cell, streams)
+	{
+		SealedStream *stream = lfirst(cell);
+		bool due = (wanted & stream_mask(stream->relid)) || stream->blocked ||
+				   is_due(stream->memory.due, now);
+
+		stream->memory.batches = 0;
+		if (stream->is_compared && !stream->failed)
+		{
+			compared = lappend(compared, make_member(stream, due));
+			compares |= due;
+		}
+		else if (due && stream->failed)
+			failed = lappend(failed, make_member(stream, true));
+		else if (due)
+			others = lappend(others, make_member(stream, true));
+	}
+	members = compares ? compared : NIL;
+	foreach(cell, others)
+	{
+		if (list_length(members) >= MOST_STREAMS_IN_TICK)
+		{
+			tick_together(members);
+			members = NIL;
+		}
+		members = lappend(members, lfirst(cell));
+	}
+	tick_together(members);
+	foreach(cell, failed)
+		tick_together(list_make1(lfirst(cell)));
+}
+
 /* Returns false if a lock held up any stream. */
 static bool
 run_ticks(uint64 wanted, TimestampTz now, bool *is_busy)
@@ -223,19 +393,13 @@ run_ticks(uint64 wanted, TimestampTz now, bool *is_busy)
 		database_request_tick(MyDatabaseId, ALL_WORK);
 		return false;
 	}
+	tick_streams(wanted, now);
 	*is_busy = false;
 	foreach(cell, streams)
 	{
-		SealedStream *stream = lfirst(cell);
+		const SealedStream *stream = lfirst(cell);
 
-		if (!(wanted & stream_mask(stream->relid)) && !stream->blocked &&
-			!is_due(stream->memory.due, now))
-			continue;
-		stream->blocked = false;
-		note_outcome(stream, worker_attempt(run_tick, stream));
 		complete &= !stream->blocked;
-		if (stream->is_followed && stream->memory.has_moved)
-			database_request(MyDatabaseId, ROLE_RUNNER, stream_mask(stream->relid));
 		*is_busy |= stream->memory.batches >= BUSY_BATCHES;
 	}
 	return complete;
@@ -298,6 +462,7 @@ run_clean_ups(TimestampTz now)
 			{
 				stream->memory.dead_pages = stream->memory.dead_records = 0;
 				stream->held_pages = 1;
+				stream->pages_horizon = InvalidTransactionId;
 				stream->sweep_at = TimestampTzPlusMilliseconds(now, FAILED_RETRY_MS);
 			}
 		}

@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/heapam.h"
 #include "access/stratnum.h"
 #include "access/multixact.h"
 #include "access/xloginsert.h"
@@ -119,6 +120,18 @@ recheck_init(EPQState *recheck, EState *executor)
 	EvalPlanQualInit(recheck, executor, NULL, NIL, -1, NIL);
 #else
 	EvalPlanQualInit(recheck, executor, NULL, NIL, -1);
+#endif
+}
+
+void
+heap_update_unindexed(Relation rel, ItemPointer old, HeapTuple tuple)
+{
+#if PG_VERSION_NUM >= 160000
+	TU_UpdateIndexes indexes;
+
+	simple_heap_update(rel, old, tuple, &indexes);
+#else
+	simple_heap_update(rel, old, tuple);
 #endif
 }
 

@@ -88,6 +88,9 @@ extern void vacuum_pause(void);
 /* For ExecSimpleRelationDelete(), which has no plan to recheck with */
 extern void recheck_init(EPQState *recheck, EState *executor);
 
+/* simple_heap_update().  The caller indexes the new version, unless that is heap-only. */
+extern void heap_update_unindexed(Relation rel, ItemPointer old, HeapTuple tuple);
+
 /* Has the WAL writer flush what has been logged so far, without waiting for it */
 extern void wal_writer_wake(void);
 

@@ -42,7 +42,7 @@ consumer_find(const Directory *directory, Snapshot snapshot, const char *name, P
 {
 	Record record;
 
-	*position = (Position){0, POSITION_UNKNOWN, POSITION_UNKNOWN};
+	*position = position_at(0);
 	if (!directory_find(directory, snapshot, RECORD_POSITION, consumer_number(name), &record))
 		return false;
 	memcpy(position, record.data, Min(record.size, sizeof(Position)));
@@ -57,6 +57,28 @@ consumer_position(const Directory *directory, Snapshot snapshot, const char *nam
 
 	(void) consumer_find(directory, snapshot, name, &position);
 	return position.offset;
+}
+
+Position
+slowest_query(const Directory *directory, Snapshot snapshot, const StreamState *state)
+{
+	Position slowest = {.offset = PG_INT64_MAX, .next_mark = PG_INT64_MAX};
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		const ContinuousQuery *query = lfirst(cell);
+		Position position;
+
+		if (!list_member_oid(query->read, RelationGetRelid(directory->stream)))
+			continue;
+		(void) consumer_find(directory, snapshot, query->options.consumer, &position);
+		if (position.offset < stream_first_kept(state))
+			continue;
+		slowest.offset = Min(slowest.offset, position.offset);
+		slowest.next_mark = Min(slowest.next_mark, position.next_mark);
+	}
+	return slowest;
 }
 
 void
@@ -75,7 +97,9 @@ consumer_store(const Directory *directory, const char *name, Position position)
 
 	(void) find_to_replace(directory, RECORD_POSITION, consumer_number(name), &record);
 	record.data = &position;
-	record.size = is_plain ? sizeof(position.offset) : sizeof(position);
+	record.size = position.next_mark != 0 ? sizeof(position) :
+				  is_plain				  ? sizeof(position.offset) :
+											offsetof(Position, next_mark);
 	directory_store(directory, &record);
 	if (stream_options(directory->stream).values[OPTION_RETENTION] != OPTION_UNSET)
 		writer_note_change(RelationGetRelid(directory->stream));
@@ -85,7 +109,7 @@ consumer_store(const Directory *directory, const char *name, Position position)
 void
 consumer_move(const Directory *directory, const char *name, int64 position)
 {
-	consumer_store(directory, name, (Position){position, POSITION_UNKNOWN, POSITION_UNKNOWN});
+	consumer_store(directory, name, position_at(position));
 }
 
 void

@@ -34,6 +34,17 @@ reader_begin(Relation rel, Snapshot snapshot)
 	return reader;
 }
 
+StreamReader *
+reader_begin_for_query(Relation rel, Snapshot snapshot)
+{
+	StreamReader *reader = reader_begin(rel, snapshot);
+
+	reader->state.first_offset = stream_first_kept(&reader->state);
+	reader->state.truncated_rows = 0;
+	reader_seek(reader, 0);
+	return reader;
+}
+
 void
 reader_end(StreamReader *reader)
 {

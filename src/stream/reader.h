@@ -56,6 +56,9 @@ struct StreamReader
 
 /* The caller keeps the snapshot registered.  NULL stands for snapshot_of_now(). */
 extern StreamReader *reader_begin(Relation rel, Snapshot snapshot);
+
+/* The same, but it also has the rows that TRUNCATE has kept for continuous queries. */
+extern StreamReader *reader_begin_for_query(Relation rel, Snapshot snapshot);
 extern void reader_end(StreamReader *reader);
 
 /* The next row forward will be the first from this offset on, and the next batch will hold it. */

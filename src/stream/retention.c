@@ -71,16 +71,60 @@ oldest_needed(Tick *tick)
 	{
 		int64 position = consumer_position(&tick->directory, snapshot, strVal(lfirst(cell)));
 
-		if (position >= tick->state.first_offset)
+		if (position >= stream_first_kept(&tick->state))
 			oldest = Min(oldest, position);
 	}
 	UnregisterSnapshot(snapshot);
 	return oldest;
 }
 
+/* Of the segments that TRUNCATE has kept for queries, which the state's sums leave out */
+static void
+expire_truncated(Tick *tick, bool waits_for_queries)
+{
+	StreamState *state = &tick->state;
+	Snapshot snapshot = snapshot_of_now(&tick->directory);
+	int64 end = state->first_offset;
+	DirectoryScan scan;
+	Record record;
+
+	if (waits_for_queries)
+	{
+		int64 needed = slowest_query(&tick->directory, snapshot, state).offset;
+
+		end = Min(end, needed);
+	}
+	directory_scan_begin(&scan, &tick->directory, snapshot, RECORD_SEGMENT,
+						 stream_first_kept(state));
+	while (directory_scan_next(&scan, &record) && record.number < end)
+	{
+		directory_delete(&tick->directory, &record);
+		tick->memory->dead_records++;
+		tick->memory->dead_pages += batch_pages(record.data);
+		state->truncated_rows = state->first_offset - (record.number + 1);
+		pfree(record.data);
+	}
+	directory_scan_end(&scan);
+	UnregisterSnapshot(snapshot);
+	if (state->truncated_rows > 0)
+		tick_due_at(tick, tick->now + RECHECK_US);
+}
+
+/* A segment only grows, so the oldest is not before where it was.  Its dead parts are. */
+static bool
+next_segment(Tick *tick, DirectoryScan *scan, Record *record)
+{
+	if (!directory_scan_next(scan, record))
+		return false;
+	tick->memory->oldest_offset = tick->state.first_offset;
+	tick->memory->oldest_segment = record->number;
+	return true;
+}
+
 void
 tick_expire(Tick *tick)
 {
+	const TickMemory *memory = tick->memory;
 	StreamState *state = &tick->state;
 	int64 first = state->first_offset;
 	int64 needed = 0;
@@ -89,14 +133,18 @@ tick_expire(Tick *tick)
 	Record record;
 	Fate fate;
 
+	if (state->truncated_rows > 0)
+		expire_truncated(tick, true);
 	if (tick->options.values[OPTION_RETENTION] == OPTION_UNSET &&
 		tick->options.values[OPTION_MAX_SIZE] == OPTION_UNSET)
 		return;
 	snapshot = snapshot_of_now(&tick->directory);
-	directory_scan_begin(&scan, &tick->directory, snapshot, RECORD_SEGMENT, first);
-	while (directory_scan_next(&scan, &record) && (fate = fate_of(tick, record.data)) != FATE_KEPT)
+	directory_scan_begin(&scan, &tick->directory, snapshot, RECORD_SEGMENT,
+						 memory->oldest_offset == first ? Max(memory->oldest_segment, first) :
+														  first);
+	while (next_segment(tick, &scan, &record) && (fate = fate_of(tick, record.data)) != FATE_KEPT)
 	{
-		if (state->first_offset == first || needed < state->first_offset)
+		if (state->first_offset == first || needed < stream_first_kept(state))
 			needed = oldest_needed(tick);
 		if (needed < 0 || (fate == FATE_OLD && needed <= record.number))
 		{
@@ -105,6 +153,8 @@ tick_expire(Tick *tick)
 				tick_due_at(tick, tick->now + RECHECK_US);
 			break;
 		}
+		if (state->truncated_rows > 0)
+			expire_truncated(tick, false);
 		tick_delete(tick, &record, false);
 		state->first_offset = record.number + 1;
 		state->open_offset = Max(state->open_offset, state->first_offset);

@@ -148,17 +148,25 @@ tail_is_closed(const Sealing *sealing)
 				options[OPTION_RETENTION] / BLOCKS_PER_RETENTION);
 }
 
+/* It goes from segment to segment backwards, since a scan would meet all that were merged away. */
 static void
 read_tail(Sealing *sealing)
 {
+	const Tick *tick = sealing->tick;
 	StreamState *state = &sealing->tick->state;
-	DirectoryScan scan;
+	int64 end = state->next_offset;
+	List *tail = NIL;
 	Record record;
+	ListCell *cell;
 
-	directory_scan_begin(&scan, &sealing->tick->directory, sealing->tick->snapshot, RECORD_SEGMENT,
-						 state->open_offset);
-	while (directory_scan_next(&scan, &record))
-		add_waiting(sealing, &record);
+	while (end > state->open_offset &&
+		   directory_find(&tick->directory, tick->snapshot, RECORD_SEGMENT, end - 1, &record))
+	{
+		tail = lcons(memcpy(palloc(sizeof(record)), &record, sizeof(record)), tail);
+		end -= ((const Batch *) record.data)->rows;
+	}
+	foreach(cell, tail)
+		add_waiting(sealing, lfirst(cell));
 	sealing->tail_length = list_length(sealing->waiting);
 	if (sealing->waiting_rows != state->next_offset - state->open_offset)
 		report_damage(sealing->tick->directory.stream, "One of its last blocks is missing.");
@@ -251,6 +259,8 @@ tick_seal(Tick *tick)
 	for (MemoryContextSwitchTo(each); directory_scan_next(&scan, &record); MemoryContextReset(each))
 	{
 		tick->memory->batches++;
+		tick->arrivals++;
+		tick_mark_batch(tick, &record, end);
 		end += ((const Batch *) record.data)->rows;
 		if (sealing.tick == NULL)
 		{

@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/snapmgr.h"
+#include "miscadmin.h"
 #include "utils/timestamp.h"
 
 #include "compat/assertion.h"
@@ -15,6 +15,9 @@
 
 /* How often the watermark of an idle stream follows the clock, unless its timeout is shorter */
 #define IDLE_STEP_US USECS_PER_SEC
+
+/* Asking who holds a lock looks at every backend, so it waits for this many ticks. */
+#define TICKS_BEFORE_ASKING 8
 
 void
 tick_due_at(Tick *tick, TimestampTz time)
@@ -52,6 +55,7 @@ take_advances(Tick *tick)
 		tick->state.watermark = Max(tick->state.watermark, *(TimestampTz *) record.data);
 		directory_delete(&tick->directory, &record);
 		tick->memory->dead_records++;
+		tick->arrivals++;
 		pfree(record.data);
 	}
 }
@@ -74,10 +78,68 @@ follow_clock_if_idle(Tick *tick)
 	}
 }
 
+/* Those that hold the relation in a mode that writes */
+static VirtualTransactionId *
+writers_of(Relation rel, int *count)
+{
+	LOCKTAG tag;
+
+	SET_LOCKTAG_RELATION(tag, MyDatabaseId, RelationGetRelid(rel));
+	return GetLockConflicts(&tag, ShareLock, count);
+}
+
+/* Whoever has taken an arrival number holds both the stream and its directory.  Readers hold one.
+ */
+static bool
+note_writers(Tick *tick)
+{
+	TickMemory *memory = tick->memory;
+	int in_stream;
+	int in_directory;
+	VirtualTransactionId *of_stream = writers_of(tick->directory.stream, &in_stream);
+	VirtualTransactionId *of_directory = writers_of(tick->directory.heap, &in_directory);
+
+	memory->nwriters = 0;
+	for (int i = 0; i < in_stream; i++)
+	{
+		for (int k = 0; k < in_directory; k++)
+		{
+			if (!VirtualTransactionIdEquals(of_stream[i], of_directory[k]))
+				continue;
+			if (memory->nwriters == MOST_WRITERS_AWAITED)
+				return false;
+			memory->writers[memory->nwriters++] = of_stream[i];
+		}
+	}
+	return true;
+}
+
+static void
+await_writers(Tick *tick)
+{
+	TickMemory *memory = tick->memory;
+
+	if (memory->ticks_waited < TICKS_BEFORE_ASKING)
+	{
+		if (++memory->ticks_waited < TICKS_BEFORE_ASKING)
+			return;
+		if (!note_writers(tick))
+		{
+			memory->ticks_waited = 0;
+			return;
+		}
+	}
+	while (memory->nwriters > 0 && VirtualXactLock(memory->writers[memory->nwriters - 1], false))
+		memory->nwriters--;
+
+	/* Only the next tick's snapshot is sure to see what they committed. */
+	memory->writers_have_ended = memory->nwriters == 0;
+}
+
 /*
  * While an old snapshot keeps deleted records in the index, every scan of the
- * inbox would step over them all.  A writer has its xid before it takes an
- * arrival number, which tells us where such scans may start.
+ * inbox would step over them all.  A writer has its xid and its locks before it
+ * takes an arrival number, which tells us where such scans may start.
  */
 static void
 move_inbox_start(Tick *tick)
@@ -86,46 +148,54 @@ move_inbox_start(Tick *tick)
 
 	if (FullTransactionIdIsValid(memory->xid))
 	{
-		if (FullTransactionIdPrecedes(xid_widen(tick->snapshot->xmin), memory->xid))
+		if (!memory->writers_have_ended &&
+			FullTransactionIdPrecedes(xid_widen(tick->snapshot->xmin), memory->xid))
+		{
+			await_writers(tick);
 			return;
+		}
 		tick->state.inbox_start = Max(tick->state.inbox_start, (int64) memory->arrival);
 	}
 	memory->arrival = arrival_latest();
 	memory->xid = ReadNextFullTransactionId();
+	memory->ticks_waited = 0;
+	memory->writers_have_ended = false;
 }
 
-bool
-stream_tick(Relation rel, TickMemory *memory)
+void
+stream_tick(Relation rel, const TickMoment *moment, bool is_derived, TickMemory *memory)
 {
-	Tick tick = {.memory = memory, .now = GetCurrentTimestamp()};
+	Tick tick = {.snapshot = moment->snapshot,
+				 .now = GetCurrentTimestamp(),
+				 .memory = memory,
+				 .moment = moment,
+				 .is_derived = is_derived};
 	StreamState before;
 
-	if (!stream_lock(rel, STREAM_LOCK_TICK, 0, ExclusiveLock, false))
-		return false;
 	directory_open(&tick.directory, rel, RowExclusiveLock);
-	tick.snapshot = snapshot_of_now(&tick.directory);
 	tick.options = stream_options(rel);
 	before = tick.state = state_read(&tick.directory, tick.snapshot);
 	memory->batches = 0;
 	memory->due = 0;
 
+	tick_begin_marks(&tick);
 	tick_seal(&tick);
+	tick_end_marks(&tick, &before);
 	take_advances(&tick);
 	if (tick.options.values[OPTION_LATENESS] != OPTION_UNSET)
 		watermark_follow(&tick.state, &tick.options, tick.state.newest_event);
 	follow_clock_if_idle(&tick);
-	if (memory->batches > 0)
+	if (tick.arrivals > 0)
 		move_inbox_start(&tick);
 	CommandCounterIncrement();
 	tick_expire(&tick);
+	tick_clear_marks(&tick, &before);
 
 	weir_assert(tick.state.first_offset >= before.first_offset &&
 				tick.state.watermark >= before.watermark);
 	memory->has_moved =
-		tick.state.next_offset != before.next_offset || tick.state.watermark != before.watermark;
+		tick.state.marks != before.marks || tick.state.watermark != before.watermark;
 	if (memcmp(&before, &tick.state, sizeof(StreamState)) != 0)
 		state_write(&tick.directory, &tick.state);
-	UnregisterSnapshot(tick.snapshot);
 	directory_close(&tick.directory);
-	return true;
 }

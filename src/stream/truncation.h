@@ -2,6 +2,9 @@
  * truncation.h
  *	  Carries a stream's offsets, watermark and positions across TRUNCATE, which
  *	  empties the directory too.  It is then as if every row had expired.
+ *
+ * Expiry waits for continuous queries, and TRUNCATE cannot.  So the blocks that
+ * a query has yet to read are copied to the new file, where only queries see them.
  */
 #ifndef WEIR_TRUNCATION_H
 #define WEIR_TRUNCATION_H

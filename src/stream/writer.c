@@ -11,6 +11,7 @@
 #include "access/relation.h"
 #include "access/xact.h"
 #include "pgstat.h"
+#include "storage/lmgr.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 
@@ -85,7 +86,7 @@ writer_note_change(Oid relid)
 	writing.changed |= stream_mask(relid);
 }
 
-/* The xid must come before any arrival number; tick.c relies on that. */
+/* The xid and the lock must come before any arrival number; tick.c relies on that. */
 static void
 begin_writing(Relation rel)
 {
@@ -94,12 +95,13 @@ begin_writing(Relation rel)
 
 	require_preload();
 	(void) GetCurrentTransactionId();
+	LockRelation(rel, RowExclusiveLock);
 	writer_note_change(RelationGetRelid(rel));
 	if (prepared.generation == catalog_generation && prepared.files[file % PREPARED_FILES] == file)
 		return;
 
 	heap_writes_prevent();
-	directory_open(&directory, rel, RowExclusiveLock);
+	directory_open(&directory, rel, AccessShareLock);
 	state_raise_arrival(&directory);
 	directory_close(&directory);
 	pages_ensure_one(rel);
@@ -115,19 +117,36 @@ is_for(const RowBuffer *buffer, Relation rel)
 	return buffer->relid == RelationGetRelid(rel) && buffer->file == relation_file_number(rel);
 }
 
-/* Buffers of enclosing subtransactions are written later, but keep their place. */
+/* A lock that a failing subtransaction does not give up */
+static void
+lock_directory_for_transaction(Relation rel)
+{
+	ResourceOwner owner = CurrentResourceOwner;
+
+	CurrentResourceOwner = TopTransactionResourceOwner;
+	LockRelationOid(rel->rd_rel->reltoastrelid, RowExclusiveLock);
+	CurrentResourceOwner = owner;
+}
+
+/*
+ * Buffers of enclosing subtransactions are written later, but keep their place.  Whoever has an
+ * arrival number holds the directory's lock; tick.c relies on that too.
+ */
 static int64
 next_arrival(Relation rel)
 {
 	ListCell *cell;
 
 	weir_assert(TransactionIdIsValid(GetTopTransactionIdIfAny()));
+	LockRelationOid(rel->rd_rel->reltoastrelid, RowExclusiveLock);
 	foreach(cell, writing.buffers)
 	{
 		RowBuffer *earlier = lfirst(cell);
 
-		if (is_for(earlier, rel) && earlier->arrival == 0)
-			earlier->arrival = arrival_next();
+		if (!is_for(earlier, rel) || earlier->arrival != 0)
+			continue;
+		lock_directory_for_transaction(rel);
+		earlier->arrival = arrival_next();
 	}
 	return (int64) arrival_next();
 }
@@ -384,15 +403,26 @@ stream_write_block(Relation rel, CommandId cid, Datum *const *values, const bool
 	pfree(columns);
 }
 
-void
-stream_advance(Relation rel, TimestampTz watermark)
+static void
+append_after_rows(Relation rel, Record record)
 {
-	Record record = {.kind = RECORD_ADVANCE, .size = sizeof(watermark), .data = &watermark};
-
 	begin_writing(rel);
 	flush_own(rel);
 	record.number = next_arrival(rel);
 	insert_record(rel, record, GetCurrentCommandId(true));
+}
+
+void
+stream_advance(Relation rel, TimestampTz watermark)
+{
+	append_after_rows(
+		rel, (Record){.kind = RECORD_ADVANCE, .size = sizeof(watermark), .data = &watermark});
+}
+
+void
+stream_stamp(Relation rel, MomentSpan span)
+{
+	append_after_rows(rel, (Record){.kind = RECORD_STAMP, .size = sizeof(span), .data = &span});
 }
 
 static int

@@ -81,6 +81,7 @@ $node->sql("CREATE TABLE $_ (ts timestamptz) USING weir_stream WITH (weir.event_
 $node->sql(
 	q{CREATE TABLE q WITH (weir.continuous) AS
 		SELECT weir.tumble(ts, '10 s'), count(*) FROM (TABLE s UNION ALL TABLE other) u GROUP BY 1;
+	  CREATE TABLE witness WITH (weir.continuous) AS TABLE other;
 	  SELECT weir.sync()}, 'early');
 
 # Restoring a position holds up ticks until its transaction ends.
@@ -93,7 +94,8 @@ $node->wait_until('SELECT count(*) > 0 FROM pg_locks WHERE NOT granted');
 $restorer->query_safe('COMMIT');
 $node->result_of($holder);
 $node->sql('INSERT INTO other VALUES (to_timestamp(99))', 'early');
-$node->wait_until('SELECT count(*) > 0 FROM q', 'early');
+$node->wait_until('SELECT count(*) > 0 FROM witness', 'early');
+is($node->sql('SELECT count(*) FROM q', 'early'), 0, 'does not show a later commit without them');
 $holder->query_safe('ROLLBACK');
 $_->quit for $restorer, $holder;
 $node->sync('early');

@@ -113,8 +113,10 @@ dump_consumer(FunctionCallInfo fcinfo, StreamReader *reader, const char *name, i
 	Relation rel = reader->directory.stream;
 	const ContinuousQuery *query = query_of_consumer(RelationGetRelid(rel), name);
 	int64 offset = consumer_position(&reader->directory, reader->snapshot, name);
-	Position position = {offset - reader->state.first_offset - erased_before(reader, offset),
-						 checksum, POSITION_UNKNOWN};
+	Position position =
+		position_at(offset - reader->state.first_offset - erased_before(reader, offset));
+
+	position.checksum = checksum;
 
 	/* If the query's own restore is incomplete, dumping its position would make it look whole. */
 	if (query != NULL && !query->is_restored && restore_check(query) != NULL)
@@ -142,7 +144,7 @@ dump_positions(FunctionCallInfo fcinfo, StreamReader *reader)
 	if (!may_see_every_row(RelationGetRelid(rel)))
 		state.newest_event = DT_NOBEGIN;
 	state.restored_rows = stream_row_count(&state) + reader_count_pending(reader, false);
-	add_position(fcinfo, rel, NULL, (Position){first, POSITION_UNKNOWN, POSITION_UNKNOWN}, &state);
+	add_position(fcinfo, rel, NULL, position_at(first), &state);
 	if (consumers != NIL && may_see_every_row(RelationGetRelid(rel)))
 		checksum = checksum_before(reader, reader_end_offset(reader));
 	foreach(cell, consumers)
@@ -226,9 +228,9 @@ restore_consumer(const Directory *directory, const Datum *values, const bool *nu
 						list_member(stream_consumers(relid), makeString(name)) &&
 							consumer_position(directory, snapshot, name) == 0)
 		consumer_store(directory, name,
-					   (Position){DatumGetInt64(values[COLUMN_POSITION]),
-								  number_or_unknown(values, nulls, COLUMN_CHECKSUM),
-								  number_or_unknown(values, nulls, COLUMN_ROWS)});
+					   (Position){.offset = DatumGetInt64(values[COLUMN_POSITION]),
+								  .checksum = number_or_unknown(values, nulls, COLUMN_CHECKSUM),
+								  .result_rows = number_or_unknown(values, nulls, COLUMN_ROWS)});
 	UnregisterSnapshot(snapshot);
 }
 

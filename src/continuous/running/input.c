@@ -44,7 +44,7 @@ survey(Input *input, StreamReader *reader)
 	const StreamState *state = &reader->state;
 
 	input->nmilestones = input->reached = 0;
-	for (reader_seek(reader, input->step->from);
+	for (reader_seek(reader, input->step->to);
 		 reader->end < state->next_offset && reader_next_batch(reader);)
 	{
 		const ColumnHeading *heading = event_time ? batch_heading(&reader->open, event_time) : NULL;
@@ -54,40 +54,54 @@ survey(Input *input, StreamReader *reader)
 					  heading->flags & COLUMN_ALL_NULL ? DT_NOEND :
 														 heading->min);
 	}
-	add_milestone(input, Max(state->next_offset, input->step->from),
+	add_milestone(input, Max(state->next_offset, input->step->to),
 				  awaits_old_rows(input, reader) ? DT_NOBEGIN : state->watermark);
 	for (int i = input->nmilestones - 2; i >= 0; i--)
 		input->milestones[i].earliest =
 			Min(input->milestones[i].earliest, input->milestones[i + 1].earliest);
 }
 
-bool
-input_begin(Input *input, Relation rel, const char *consumer, MemoryContext context)
+void
+input_survey(Input *input, MemoryContext context)
 {
-	FlowInput *step = input->step;
-	Directory directory;
 	StreamReader *reader;
-	bool surveys;
 
+	if (input->milestones == NULL)
+		input->milestones = MemoryContextAlloc(context, sizeof(Milestone));
+	if (input->nmilestones > 0 && input->step->to < backlog_end(input))
+		return;
+	reader = reader_begin_for_query(input->step->rel, input->step->snapshot);
+	survey(input, reader);
+	reader_end(reader);
+}
+
+void
+input_begin(Input *input, Relation rel, Snapshot snapshot, const char *consumer)
+{
+	CutInput *cut = &input->cut;
+	Directory directory;
+
+	*cut = (CutInput){.rel = rel, .source = input->plan->relid};
 	directory_open(&directory, rel, RowExclusiveLock);
-	*step = (FlowInput){.rel = rel, .snapshot = snapshot_of_now(&directory)};
-	step->from = step->to = consumer_position(&directory, step->snapshot, consumer);
+	(void) consumer_find(&directory, snapshot, consumer, &cut->from);
+	cut->state = state_read(&directory, snapshot);
 	directory_close(&directory);
-	reader = reader_begin(rel, step->snapshot);
-	if (step->from < reader->state.first_offset)
+	cut->to = cut->from;
+	if (cut->from.offset < stream_first_kept(&cut->state))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("rows of stream \"%s\" were removed before the query had read them",
 					   RelationGetRelationName(rel)),
 				errhint("Start the query afresh with weir.replace."));
-	input->base = reader->state.base;
-	input->first_offset = reader->state.first_offset;
-	input->erased = reader->state.erased;
-	if (input->milestones == NULL)
-		input->milestones = MemoryContextAlloc(context, sizeof(Milestone));
-	if ((surveys = input->nmilestones == 0 || step->from >= backlog_end(input)))
-		survey(input, reader);
-	reader_end(reader);
-	return surveys;
+	*input->step = (FlowInput){.rel = rel,
+							   .snapshot = RegisterSnapshot(snapshot),
+							   .from = cut->from.offset,
+							   .to = cut->from.offset};
+	input->base = cut->state.base;
+	input->first_offset = cut->state.first_offset;
+	input->erased = cut->state.erased;
+	if (!input->is_behind)
+		input->goal_mark = cut->state.marks;
+	input->is_behind = false;
 }
 
 /* Rows of the step are the same in a later snapshot, unless some were erased or have expired. */
@@ -102,7 +116,7 @@ input_begin_like(Input *input, Relation rel)
 	state = state_read(&directory, step->snapshot = snapshot_of_now(&directory));
 	directory_close(&directory);
 	if (step->from < step->to &&
-		(state.first_offset > step->from || state.erased != input->erased ||
+		(stream_first_kept(&state) > step->from || state.erased != input->erased ||
 		 (state.erased > 0 && state.first_offset != input->first_offset)))
 		ereport(ERROR, errcode(ERRCODE_T_R_SERIALIZATION_FAILURE),
 				errmsg("rows of stream \"%s\" were removed during the step",
@@ -118,9 +132,11 @@ input_begin_after(Input *input, const Input *leader, Relation rel, const char *c
 	directory_open(&directory, rel, RowExclusiveLock);
 	*step = (FlowInput){
 		.rel = rel, .snapshot = RegisterSnapshot(leader->step->snapshot), .to = leader->step->to};
-	step->from = consumer_position(&directory, step->snapshot, consumer);
+	input->cut = leader->cut;
+	(void) consumer_find(&directory, step->snapshot, consumer, &input->cut.from);
+	step->from = input->cut.from.offset;
 	directory_close(&directory);
-	if (step->from != leader->step->from)
+	if (step->from != leader->step->from || input->cut.from.next_mark != leader->cut.from.next_mark)
 		elog(ERROR, "continuous queries that share a subplan are at different positions");
 	input->base = leader->base;
 	input->nmilestones = 0;
@@ -134,7 +150,8 @@ input_find_position(Input *input, Relation rel, const char *consumer)
 
 	directory_open(&directory, rel, AccessShareLock);
 	snapshot = snapshot_of_now(&directory);
-	input->step->to = consumer_position(&directory, snapshot, consumer);
+	(void) consumer_find(&directory, snapshot, consumer, &input->cut.to);
+	input->step->to = input->cut.to.offset;
 	input->base = state_read(&directory, snapshot).base;
 	UnregisterSnapshot(snapshot);
 	directory_close(&directory);
@@ -145,7 +162,7 @@ inputs_are_level(const Input *a, const Input *b)
 {
 	int64 position = a->base + a->step->to;
 
-	return a->step->to == b->step->to &&
+	return a->step->to == b->step->to && a->cut.to.next_mark == b->cut.to.next_mark &&
 		   Max(a->backfill_end, position) == Max(b->backfill_end, position) &&
 		   Max(a->emitted_end, b->emitted_end) <= position;
 }
@@ -153,26 +170,27 @@ inputs_are_level(const Input *a, const Input *b)
 void
 input_end(Input *input, const char *consumer)
 {
+	CutInput *cut = &input->cut;
 	Directory directory;
 
 	UnregisterSnapshot(input->step->snapshot);
-	if (consumer == NULL || input->step->to == input->step->from)
+	if (consumer == NULL)
+	{
+		cut->to = cut->from;
+		input->step->to = input->step->from;
+	}
+	if (cut->to.offset == cut->from.offset && cut->to.next_mark == cut->from.next_mark)
 		return;
 	directory_open(&directory, input->step->rel, RowExclusiveLock);
-	consumer_move(&directory, consumer, input->step->to);
+	consumer_store(&directory, consumer, cut->to);
 	directory_close(&directory);
 }
 
 int64
 input_backlog(const Input *input)
 {
-	return backlog_end(input) - input->step->from;
-}
-
-bool
-input_is_behind(const Input *input)
-{
-	return input->step->to < backlog_end(input);
+	return input->step->to > input->step->from ? input->cut.state.next_offset - input->step->from :
+												 0;
 }
 
 /* Offsets are only asked for in order. */
@@ -185,51 +203,41 @@ earliest_from(Input *input, int64 offset)
 	return input->milestones[input->reached].earliest;
 }
 
-/* Takes blocks while they reach back to "horizon", up to a step's worth */
-static void
-take_blocks(Input *input, TimestampTz horizon, int64 step_rows, bool may_cut)
+Cut
+inputs_choose_rows(Input *inputs, int count, int64 step_rows, bool is_aligned)
 {
-	FlowInput *step = input->step;
+	CutInput *cuts = palloc(sizeof(CutInput) * count);
+	bool is_short_of_goal = false;
+	Cut cut;
 
-	while (input_is_behind(input) && step->to - step->from < step_rows &&
-		   earliest_from(input, step->to) <= horizon)
-		step->to = input->milestones[input->reached + 1].offset;
-	if (may_cut && !input->plan->is_table)
-		step->to = Min(step->to, step->from + step_rows);
-}
-
-/* The input that is furthest back in time leads, lest a join keep the others' rows waiting for it.
- */
-void
-inputs_choose_rows(Input *inputs, int count, int64 step_rows, bool may_cut)
-{
-	Input *leader = NULL;
-	TimestampTz horizon;
-
-	for (Input *input = inputs; input < inputs + count; input++)
+	for (int i = 0; i < count; i++)
+		cuts[i] = inputs[i].cut;
+	cut = cut_choose(cuts, count, inputs->step->snapshot, step_rows, is_aligned);
+	for (int i = 0; i < count; i++)
 	{
-		if (input_is_behind(input) &&
-			(leader == NULL ||
-			 earliest_from(input, input->step->to) < earliest_from(leader, leader->step->to)))
-			leader = input;
+		inputs[i].cut.to = cuts[i].to;
+		inputs[i].step->to = cuts[i].to.offset;
+		is_short_of_goal |= cuts[i].to.next_mark <= inputs[i].goal_mark;
 	}
-	if (leader == NULL)
-		return;
-	take_blocks(leader, DT_NOEND, step_rows, may_cut);
-	horizon = input_is_behind(leader) && leader->plan->is_timed ?
-				  earliest_from(leader, leader->step->to) :
-				  DT_NOEND;
-	for (Input *input = inputs; input < inputs + count; input++)
-		take_blocks(input, horizon == DT_NOBEGIN ? DT_NOEND : horizon, step_rows, may_cut);
+	for (int i = 0; i < count; i++)
+		inputs[i].is_behind = cut.has_later && is_short_of_goal;
+	pfree(cuts);
+	return cut;
 }
 
+/* These rows give no output, so the step may end anywhere among them. */
 int64
 input_choose_replay(Input *input, int64 step_rows)
 {
-	int64 end = Max(Min(input->emitted_end - input->base, backlog_end(input)), input->step->from);
+	FlowInput *step = input->step;
+	int64 end =
+		Max(Min(input->emitted_end - input->base, input->cut.state.next_offset), step->from);
 
-	input->step->to = Min(end, input->step->from + step_rows);
-	return end - input->step->to;
+	step->to = Min(end, step->from + step_rows);
+	input->cut.to = (Position){step->to, POSITION_UNKNOWN, POSITION_UNKNOWN,
+							   input->cut.from.next_mark, input->cut.from.moment};
+	input->is_behind = step->to < input->cut.state.next_offset;
+	return end - step->to;
 }
 
 TimestampTz

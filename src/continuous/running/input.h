@@ -3,6 +3,9 @@
  *	  Which rows of its streams a step takes, which of them are late, and how
  *	  far the watermark may move.
  *
+ * A step takes the rows up to one moment: see moments/cut.h.  A run that is rolled
+ * back may narrow FlowInput's range as it likes, if it puts the range back.
+ *
  * Behind a backlog, the watermark moves up to the earliest event time still
  * unread.  That makes no row late, and keeps the state as small as it would have
  * been had the query kept up.
@@ -10,6 +13,7 @@
 #ifndef WEIR_INPUT_H
 #define WEIR_INPUT_H
 
+#include "continuous/moments/cut.h"
 #include "continuous/planning/plan.h"
 
 /* The columns of a query's stream of rejects */
@@ -46,15 +50,20 @@ typedef struct Input
 	int64 first_offset;
 	int64 erased;
 
+	CutInput cut;
+
+	/* The stream's last mark when the query last had no backlog, and whether it has one now */
+	int64 goal_mark;
+	bool is_behind;
+
 	/* The backlog as last surveyed.  Its last milestone is its end, with the stream's watermark. */
 	Milestone *milestones;
 	int nmilestones;
 	int reached;
 } Input;
 
-/* Starts the step at the query's position.  Looks for new rows if the backlog is done; then true.
- */
-extern bool input_begin(Input *input, Relation rel, const char *consumer, MemoryContext context);
+/* Starts the step at the query's position.  All its inputs have one snapshot. */
+extern void input_begin(Input *input, Relation rel, Snapshot snapshot, const char *consumer);
 
 /* In an assistant, whose input has the runner's offsets and counts */
 extern void input_begin_like(Input *input, Relation rel);
@@ -73,14 +82,16 @@ extern bool inputs_are_level(const Input *a, const Input *b);
 extern void input_end(Input *input, const char *consumer);
 
 /* Sets how far each goes */
-extern void inputs_choose_rows(Input *inputs, int count, int64 step_rows, bool may_cut);
+extern Cut inputs_choose_rows(Input *inputs, int count, int64 step_rows, bool is_aligned);
 
 /* In place of that, takes rows before "emitted_end".  Returns how many are left of them after. */
 extern int64 input_choose_replay(Input *input, int64 step_rows);
 extern int64 input_backlog(const Input *input);
-extern bool input_is_behind(const Input *input);
 
-/* After the rows chosen */
+/* After the rows are chosen, looks at what is left if it is not known yet */
+extern void input_survey(Input *input, MemoryContext context);
+
+/* After the survey */
 extern TimestampTz inputs_watermark(Input *inputs, int count);
 
 /* Rejects the rows of windows that "watermark" has closed, or with "by_ticks" their own tick's */

@@ -145,7 +145,7 @@ input_reject_late(Input *input, TimestampTz watermark, bool by_ticks, Relation r
 		event_time == 0)
 		return;
 	step->rejected = palloc(sizeof(int64) * (step->to - step->from));
-	reader = reader_begin(step->rel, step->snapshot);
+	reader = reader_begin_for_query(step->rel, step->snapshot);
 	for (reader_seek(reader, step->from); reader->end < step->to && reader_next_batch(reader);)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(reader->batch_context);
@@ -159,7 +159,7 @@ input_reject_late(Input *input, TimestampTz watermark, bool by_ticks, Relation r
 void
 input_reject_failed(Input *input, int64 offset, const char *error, Relation rejects)
 {
-	StreamReader *reader = reader_begin(input->step->rel, input->step->snapshot);
+	StreamReader *reader = reader_begin_for_query(input->step->rel, input->step->snapshot);
 
 	reader_seek(reader, offset);
 	reader_open_next_batch(reader);

@@ -17,6 +17,8 @@
 #include "catalog/columns.h"
 #include "catalog/query.h"
 #include "catalog/stream_options.h"
+#include "continuous/moments/chains.h"
+#include "continuous/moments/frontier.h"
 #include "continuous/running/queue.h"
 #include "stream/stream_am.h"
 #include "stream/writer.h"
@@ -67,12 +69,19 @@ queue_fill(Relation queue, Relation table)
 	TableScanDesc scan = table_beginscan(table, snapshot, 0, NULL);
 	TupleTableSlot *row = table_slot_create(table, NULL);
 	Queue filled = {queue, MakeSingleTupleTableSlot(RelationGetDescr(queue), &TTSOpsVirtual), true};
+	const ContinuousQuery *writer = query_of_result(RelationGetRelid(table));
+	int64 moment = writer ? query_moment(writer) : 0;
 
 	while (table_scan_getnextslot(scan, ForwardScanDirection, row))
 	{
 		CHECK_FOR_INTERRUPTS();
 		append_change(&filled, row, 1, GetCurrentCommandId(true));
+		moment = Max(moment, FIRST_MOMENT);
 	}
+
+	/* What the table held before its query's last step is unknown. */
+	if (moment != 0)
+		stream_stamp(queue, (MomentSpan){FIRST_MOMENT, moment});
 	ExecDropSingleTupleTableSlot(filled.slot);
 	ExecDropSingleTupleTableSlot(row);
 	table_endscan(scan);
@@ -156,4 +165,30 @@ queues_close(const List *queues)
 
 	foreach(cell, queues)
 		table_close(((Queue *) lfirst(cell))->rel, NoLock);
+}
+
+/*
+ * Readers need a stamp even if no row came, to wake them.  And so do future readers if the step
+ * took several moments, since the result may have changed and changed back.
+ */
+void
+result_stamp(const ContinuousQuery *query, MomentSpan span, bool has_changed)
+{
+	bool is_followed = has_chain_role(query->result, CHAIN_FOLLOWED);
+	List *slots = NIL;
+	List *queues;
+	Relation rel;
+	ListCell *cell;
+
+	if (!has_changed && (span.first == 0 || (span.first == span.last && !is_followed)))
+		return;
+	rel = table_open(query->result, NoLock);
+	if (is_stream(rel))
+		stream_stamp(rel, span);
+	queues = is_followed ? queues_open(rel, &slots) : NIL;
+	foreach(cell, queues)
+		stream_stamp(((Queue *) lfirst(cell))->rel, span);
+	ExecResetTupleTable(slots, true);
+	queues_close(queues);
+	table_close(rel, NoLock);
 }

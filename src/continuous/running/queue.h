@@ -14,6 +14,9 @@
 #include "executor/tuptable.h"
 #include "utils/relcache.h"
 
+#include "catalog/query.h"
+#include "stream/format/marks.h"
+
 /* The types that the queue must have.  Locks both. */
 extern List *queue_column_types(Oid queue, Oid table);
 
@@ -25,5 +28,8 @@ extern List *queues_open(Relation table, List **slots);
 extern void queues_append(const List *queues, TupleTableSlot *row, int sign, CommandId command);
 extern void queues_advance(const List *queues, TimestampTz watermark);
 extern void queues_close(const List *queues);
+
+/* After a step, tells the result stream or the table's queues which moments it has taken */
+extern void result_stamp(const ContinuousQuery *query, MomentSpan span, bool has_changed);
 
 #endif

@@ -25,13 +25,14 @@ typedef struct Running
 	/* The caller sets these. */
 	RowSearch search;
 	bool has_company; /* earlier steps wait in its transaction to be committed */
-	int64 max_rows;	  /* that a step takes of a stream, if the caller has found them slow; or 0 */
+	int64 max_rows;	  /* that a step aims at, if the caller has found them slow; or 0 */
 
 	/* Of the last step, even one that failed */
 	bool wants_own_transaction; /* it had company, and did nothing since it may take long */
 	bool is_blocked;			/* by a lock, so it did nothing */
 	bool has_surveyed;			/* it looked for new rows in every input */
 	bool is_behind;				/* of what it has seen in its inputs */
+	Cut cut;
 	int64 rows_in;
 	int64 rows_out;
 	int64 bad_rows;

@@ -13,9 +13,11 @@
 #include "utils/guc.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
+#include "utils/timestamp.h"
 
 #include "catalog/confine.h"
 #include "continuous/errors/bad_rows.h"
+#include "continuous/moments/chains.h"
 #include "continuous/planning/definition.h"
 #include "continuous/running/sharing.h"
 #include "engine/placement.h"
@@ -26,6 +28,9 @@
 
 /* A step with more rows does not keep earlier ones waiting for its end. */
 #define MAX_ROWS_IN_COMPANY 4096
+
+/* A tick wakes a query that waits for an input.  This is for when a lock was in the way. */
+#define LOOK_AGAIN_MS 1000
 
 Running *volatile running_now;
 
@@ -50,6 +55,22 @@ try_lock_all(const Running *running, const ContinuousQuery *query)
 	return locked;
 }
 
+/* Followers stop where their leader does. */
+static bool
+is_aligned(const Running *running, const ContinuousQuery *query)
+{
+	bool aligned = has_chain_role(query->result, CHAIN_ALIGNED);
+	ListCell *cell;
+
+	foreach(cell, running->followers)
+	{
+		const ContinuousQuery *follower = query_of_anchor(((Running *) lfirst(cell))->anchor);
+
+		aligned |= follower != NULL && has_chain_role(follower->result, CHAIN_ALIGNED);
+	}
+	return aligned;
+}
+
 static void
 choose_rows(Running *running, const ContinuousQuery *query)
 {
@@ -67,10 +88,11 @@ choose_rows(Running *running, const ContinuousQuery *query)
 			0;
 		running->is_replaying |= input->step->to > input->step->from;
 	}
-	if (running->is_replaying)
-		return;
-
-	inputs_choose_rows(running->inputs, count, is_short ? running->max_rows : step_rows, is_short);
+	running->cut =
+		running->is_replaying ?
+			(Cut){.is_moment = true} :
+			inputs_choose_rows(running->inputs, count, is_short ? running->max_rows : step_rows,
+							   is_aligned(running, query));
 }
 
 static void
@@ -104,17 +126,21 @@ static void
 begin_inputs(Running *running, const ContinuousQuery *query)
 {
 	int count = list_length(query->read);
+	Snapshot snapshot = RegisterSnapshot(GetLatestSnapshot());
 
-	running->has_surveyed = true;
+	running->has_surveyed = !running->inputs->is_behind;
 	running->rows_in = 0;
 	for (int i = 0; i < count; i++)
-		running->has_surveyed &= input_begin(&running->inputs[i], open_input(running, query, i),
-											 query->options.consumer, running->context);
+		input_begin(&running->inputs[i], open_input(running, query, i), snapshot,
+					query->options.consumer);
+	UnregisterSnapshot(snapshot);
 	choose_rows(running, query);
-	for (const Input *input = running->inputs; input < running->inputs + count; input++)
+	running->is_behind = false;
+	for (Input *input = running->inputs; input < running->inputs + count; input++)
 	{
+		input_survey(input, running->context);
 		running->rows_in += input->step->to - input->step->from;
-		running->is_behind |= input_is_behind(input);
+		running->is_behind |= input->is_behind;
 	}
 }
 
@@ -235,14 +261,23 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 
 	flow->due = 0;
 	running_now = running;
-	if (running->rows_in > 0 || flow->watermark != running->log.watermark ||
-		flow->horizon != running->log.horizon || flow->has_moving_bounds || !running->log.has_begun)
+	if (running->cut.is_moment &&
+		(running->rows_in > 0 || flow->watermark != running->log.watermark ||
+		 flow->horizon != running->log.horizon || flow->has_moving_bounds ||
+		 !running->log.has_begun))
 	{
 		reject_rows(running, query);
 		run_operators(running, query);
 	}
 	running_now = NULL;
 	running->due = flow->due;
+	result_stamp(query, running->cut.span, running->rows_out > 0);
+	if (running->cut.must_wait)
+	{
+		TimestampTz again = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOOK_AGAIN_MS);
+
+		running->due = running->due != 0 ? Min(running->due, again) : again;
+	}
 }
 
 static void
@@ -279,6 +314,7 @@ step_follower(Running *running, const ContinuousQuery *query)
 	for (int i = 0; i < list_length(query->read); i++)
 		input_begin_after(&running->inputs[i], &leader->inputs[i], open_input(running, query, i),
 						  query->options.consumer);
+	running->cut = leader->cut;
 	running->rows_in = leader->rows_in;
 	running->has_surveyed = leader->has_surveyed;
 	running->is_behind = leader->is_behind;

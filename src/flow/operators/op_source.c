@@ -47,7 +47,7 @@ open_reader(SourceOp *source)
 	MemoryContext previous = MemoryContextSwitchTo(source->op.executable->flow->step_context);
 	int natts = RelationGetNumberOfAttributes(source->input->rel);
 
-	source->reader = reader_begin(source->input->rel, source->input->snapshot);
+	source->reader = reader_begin_for_query(source->input->rel, source->input->snapshot);
 	source->reader->wanted = palloc0(natts);
 	for (int i = 0; i < source->op.ncolumns; i++)
 	{

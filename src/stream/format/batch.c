@@ -192,6 +192,14 @@ fetch_image(OpenBatch *open)
 		read_range(open, 0, headings);
 }
 
+const BlockImage *
+batch_read_image(OpenBatch *open)
+{
+	fetch_image(open);
+	read_range(open, 0, open->batch->image_bytes);
+	return open->image;
+}
+
 static int
 stored_attributes(const Batch *batch)
 {

@@ -81,6 +81,9 @@ extern int64 batch_bytes(const Batch *batch);
 extern void batch_open(OpenBatch *open, Relation rel, const Batch *batch,
 					   BufferAccessStrategy strategy);
 
+/* All of its image, with the slack */
+extern const BlockImage *batch_read_image(OpenBatch *open);
+
 /* NULL if the column was added later */
 extern const ColumnHeading *batch_heading(OpenBatch *open, AttrNumber column);
 

@@ -10,7 +10,6 @@
 #include "access/heapam.h"
 #include "access/toast_internals.h"
 #include "access/xact.h"
-#include "catalog/indexing.h"
 #include "miscadmin.h"
 #include "port/pg_crc32c.h"
 #include "storage/bufmgr.h"
@@ -237,15 +236,21 @@ directory_scan_next(DirectoryScan *scan, Record *record)
 	return decode_in_order(scan, tuple, record);
 }
 
+/* The index has a record's versions in order of their places, and new ones go at the heap's end. */
 bool
 directory_find(const Directory *directory, Snapshot snapshot, RecordKind kind, int64 number,
 			   Record *record)
 {
-	DirectoryScan scan;
+	DirectoryScan scan = {.directory = directory, .kind = kind, .from = number};
+	uint64 key = record_key(kind, number);
+	ScanKeyData keys[2];
 	bool found;
 
-	directory_scan_begin(&scan, directory, snapshot, kind, number);
-	found = decode_in_order(&scan, next_in_range(&scan, ForwardScanDirection), record) &&
+	ScanKeyInit(&keys[0], 1, BTEqualStrategyNumber, F_OIDEQ, key_high(key));
+	ScanKeyInit(&keys[1], 2, BTEqualStrategyNumber, F_INT4EQ, key_low(key));
+	scan.range = systable_beginscan_ordered(directory->heap, directory->index, snapshot,
+											lengthof(keys), keys);
+	found = decode_in_order(&scan, next_in_range(&scan, BackwardScanDirection), record) &&
 			record->number == number;
 	directory_scan_end(&scan);
 	if (!found)
@@ -307,6 +312,18 @@ may_change(const Directory *directory, const Record *record)
 		   CheckRelationLockedByMe(directory->stream, ExclusiveLock, true);
 }
 
+/* Locks keep records unique.  The index's own check would visit every dead version. */
+static void
+index_record(const Directory *directory, Record *record, Datum *values, bool *nulls)
+{
+	for (int i = 0; i < directory->nindexes; i++)
+	{
+		if (directory->indexes[i]->rd_index->indisready)
+			(void) index_insert(directory->indexes[i], values, nulls, &record->tid, directory->heap,
+								UNIQUE_CHECK_NO, false, NULL);
+	}
+}
+
 void
 directory_insert(const Directory *directory, Record *record, CommandId cid)
 {
@@ -315,17 +332,12 @@ directory_insert(const Directory *directory, Record *record, CommandId cid)
 	HeapTuple tuple = encode_record(directory, record, values, nulls);
 
 	weir_assert(record->kind == RECORD_INBOX || record->kind == RECORD_ADVANCE ||
-				may_change(directory, record));
+				record->kind == RECORD_STAMP || may_change(directory, record));
 
 	/* Logical decoding would try to assemble it into a value. */
 	heap_insert(directory->heap, tuple, cid, HEAP_INSERT_NO_LOGICAL, NULL);
 	record->tid = tuple->t_self;
-	for (int i = 0; i < directory->nindexes; i++)
-	{
-		if (directory->indexes[i]->rd_index->indisready)
-			(void) index_insert(directory->indexes[i], values, nulls, &record->tid, directory->heap,
-								UNIQUE_CHECK_NO, false, NULL);
-	}
+	index_record(directory, record, values, nulls);
 	heap_freetuple(tuple);
 }
 
@@ -352,8 +364,10 @@ directory_store(const Directory *directory, Record *record)
 	}
 	weir_assert(may_change(directory, record));
 	tuple = encode_record(directory, record, values, nulls);
-	CatalogTupleUpdate(directory->heap, &record->tid, tuple);
+	heap_update_unindexed(directory->heap, &record->tid, tuple);
 	record->tid = tuple->t_self;
+	if (!HeapTupleIsHeapOnly(tuple))
+		index_record(directory, record, values, nulls);
 	heap_freetuple(tuple);
 }
 

@@ -8,7 +8,7 @@
  * through DROP, TRUNCATE, SET TABLESPACE and pg_upgrade, and neither pg_dump
  * nor a publication looks at it.
  *
- * Writers only add inbox and advance records.  Changing any other takes a lock.
+ * Writers only add inbox, advance and stamp records.  Changing any other takes a lock.
  */
 #ifndef WEIR_DIRECTORY_H
 #define WEIR_DIRECTORY_H
@@ -25,11 +25,13 @@
 
 typedef enum RecordKind
 {
-	RECORD_SEGMENT,	 /* a sealed block, by the offset of its last row */
-	RECORD_INBOX,	 /* a block that no tick has taken, by arrival */
-	RECORD_ADVANCE,	 /* a call of weir.advance that no tick has taken, by arrival */
-	RECORD_POSITION, /* by a hash of the consumer's name */
-	RECORD_STATE	 /* just one */
+	RECORD_SEGMENT,	  /* a sealed block, by the offset of its last row */
+	RECORD_INBOX,	  /* a block that no tick has taken, by arrival */
+	RECORD_ADVANCE,	  /* a call of weir.advance that no tick has taken, by arrival */
+	RECORD_POSITION,  /* by a hash of the consumer's name */
+	RECORD_STATE,	  /* just one */
+	RECORD_STAMP = 6, /* the moments of a step's rows, which it follows in order of arrival */
+	RECORD_MARK		  /* the moments of a stretch of offsets, counted from 1 */
 } RecordKind;
 
 typedef struct Record
@@ -82,7 +84,11 @@ extern void directory_scan_begin(DirectoryScan *scan, const Directory *directory
 extern bool directory_scan_next(DirectoryScan *scan, Record *record);
 extern void directory_scan_end(DirectoryScan *scan);
 
-/* If there is no such record, *record gets no data, and is ready for directory_store(). */
+/*
+ * If there is no such record, *record gets no data, and is ready for directory_store().  Finding a
+ * recent version, and storing a new one, cost the same however many dead ones an old snapshot
+ * keeps.
+ */
 extern bool directory_find(const Directory *directory, Snapshot snapshot, RecordKind kind,
 						   int64 number, Record *record);
 

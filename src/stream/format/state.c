@@ -32,7 +32,7 @@ state_read(const Directory *directory, Snapshot snapshot)
 
 	if (directory_find(directory, snapshot, RECORD_STATE, 0, &record))
 	{
-		state = *(StreamState *) record.data;
+		memcpy(&state, record.data, Min(record.size, sizeof(state)));
 		pfree(record.data);
 	}
 	else if (has_segments(directory, snapshot))
@@ -97,5 +97,6 @@ state_raise_arrival(const Directory *directory)
 	}
 	arrival_raise(directory_last_number(directory, RECORD_INBOX));
 	arrival_raise(directory_last_number(directory, RECORD_ADVANCE));
+	arrival_raise(directory_last_number(directory, RECORD_STAMP));
 	UnregisterSnapshot(snapshot);
 }

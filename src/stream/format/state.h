@@ -18,7 +18,7 @@
 typedef struct StreamState
 {
 	int64 base;
-	int64 first_offset; /* the segments hold exactly the offsets from here to the next */
+	int64 first_offset; /* the stream has exactly the offsets from here to the next */
 	int64 next_offset;
 	int64 open_offset; /* segments from here on may yet be merged */
 	int64 erased;	   /* rows in the segments */
@@ -29,6 +29,15 @@ typedef struct StreamState
 	TimestampTz newest_event; /* DT_NOBEGIN until there is one, as is the watermark */
 	TimestampTz watermark;
 	TimestampTz last_arrival;
+
+	/* The rest are 0 in a record that weir 0.1.0 wrote.  See marks.h. */
+	int64 marks;		   /* the number of the last */
+	int64 first_mark;	   /* those before it have expired */
+	int64 merged_marks;	   /* the last that has been considered for merging */
+	int64 marked_offset;   /* where the last ends */
+	int64 last_moment;	   /* of the tick that made it */
+	int64 before_unmarked; /* a moment without the rows from "marked_offset" on, if there are any */
+	int64 truncated_rows;  /* before "first_offset", but kept in segments until queries read them */
 } StreamState;
 
 /* A stream that has had no tick is empty. */
@@ -49,6 +58,13 @@ extern bool find_to_replace(const Directory *directory, RecordKind kind, int64 n
 
 /* Makes arrival_next() return more than the directory has seen */
 extern void state_raise_arrival(const Directory *directory);
+
+/* The oldest offset that a continuous query can still read */
+static inline int64
+stream_first_kept(const StreamState *state)
+{
+	return state->first_offset - state->truncated_rows;
+}
 
 static inline int64
 stream_row_count(const StreamState *state)
