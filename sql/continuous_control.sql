@@ -142,7 +142,7 @@ SELECT options, error_of(format('CREATE TABLE bad WITH (%s) AS SELECT x FROM s',
     'weir.continuous, weir.lateness = ''1 s''']) options;
 CREATE TABLE once_only WITH (weir.continuous = false) AS SELECT count(*) FROM s;
 SELECT command, error_of(command) FROM unnest(ARRAY[
-    'ALTER TABLE counts SET (weir.emit = final)', 'ALTER TABLE counts SET (weir.on_late = update)',
+    'ALTER TABLE counts SET (weir.emit = final)', 'ALTER TABLE counts SET (weir.on_late = skip)',
     'ALTER TABLE counts RESET (weir.continuous)', 'ALTER TABLE once_only SET (weir.continuous)',
     'ALTER TABLE s SET (weir.latency = ''1 s'')', 'CREATE TABLE bad (x int) WITH (weir.continuous)',
     $$SELECT weir.pause('once_only')$$, $$SELECT weir.resume('s')$$, $$SELECT weir.replace('s', 'TABLE s')$$,

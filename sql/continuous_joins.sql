@@ -18,11 +18,11 @@ INSERT INTO bid VALUES (1, 5, at(12)), (1, 6, at(21)), (NULL, 7, at(12));
 SELECT result('inner_join'), news('full_join'), result('wanted'), result('unwanted'), result('highest');
 
 -- By window, within bounds, as of a time, and against the stream's own past
-CREATE TABLE same_window WITH (weir.continuous) AS
+CREATE TABLE same_window WITH (weir.continuous, weir.on_late = skip) AS
   SELECT id, price FROM ask a JOIN bid b ON a.item = b.item AND weir.tumble(a.ts, '10 s') = weir.tumble(b.ts, '10 s');
 CREATE TABLE answered USING weir_stream WITH (weir.continuous, weir.emit = final) AS
   SELECT id, price FROM ask a LEFT JOIN bid b ON a.item = b.item AND b.ts BETWEEN a.ts AND a.ts + interval '5 s';
-CREATE TABLE as_of WITH (weir.continuous) AS
+CREATE TABLE as_of WITH (weir.continuous, weir.on_late = skip) AS
   SELECT id, price FROM ask a
     LEFT JOIN LATERAL (SELECT price FROM bid WHERE item = a.item AND ts <= a.ts ORDER BY ts DESC LIMIT 1) b ON true;
 CREATE TABLE rise WITH (weir.continuous) AS

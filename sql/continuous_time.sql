@@ -16,10 +16,10 @@ INSERT INTO s VALUES (at(16), 1);
 SELECT weir.sync();
 INSERT INTO s VALUES (at(1), 2);
 CREATE VIEW sums AS SELECT weir.tumble(ts, '10 s') AS w, sum(v) FROM s GROUP BY 1;
-CREATE TABLE kept WITH (weir.continuous) AS TABLE sums;
+CREATE TABLE kept WITH (weir.continuous, weir.on_late = skip) AS TABLE sums;
 CREATE TABLE closed USING weir_stream WITH (weir.continuous, weir.emit = final) AS TABLE sums;
-CREATE TABLE corrected WITH (weir.continuous, weir.on_late = update) AS TABLE sums;
-CREATE TABLE slow WITH (weir.continuous) AS TABLE sums;
+CREATE TABLE corrected WITH (weir.continuous) AS TABLE sums;
+CREATE TABLE slow WITH (weir.continuous, weir.on_late = skip) AS TABLE sums;
 SELECT result('kept'), news('closed'), rejects('kept');
 SELECT weir.pause('slow');
 
@@ -51,17 +51,17 @@ CREATE TABLE in_from WITH (weir.continuous, weir.emit = final) AS
   SELECT w, sum(v) FROM s, weir.tumble(ts, '20 s') w GROUP BY w;
 SELECT result('in_from');
 
--- Hopping windows.  Without a lateness only weir.advance closes them.  A row is late for all of its
--- windows once one is closed.
+-- Hopping windows.  Without a lateness only weir.advance closes them.  A row counts in those of its
+-- windows that are open, and is late once there is none.
 CALL start_again();
-CREATE TABLE hops WITH (weir.continuous) AS SELECT w, sum(v) FROM s, weir.hop(ts, '10 s', '5 s') w GROUP BY w;
+CREATE TABLE hops WITH (weir.continuous, weir.on_late = skip) AS SELECT w, sum(v) FROM s, weir.hop(ts, '10 s', '5 s') w GROUP BY w;
 CREATE TABLE peaks WITH (weir.continuous, weir.emit = final) AS
   SELECT w, max(n) FROM (SELECT w, v, count(*) AS n FROM s, weir.hop(ts, '10 s', '5 s') w GROUP BY w, v) c GROUP BY w;
 INSERT INTO s VALUES (at(11), 1), (at(16), 2), (at(17), 2), (at(100), 4);
 SELECT result('hops'), result('peaks');
 SELECT weir.advance('s', at(15));
 SELECT result('peaks');
-INSERT INTO s VALUES (at(14), 8), (at(15), 16);
+INSERT INTO s VALUES (at(14), 8), (at(15), 16), (at(9), 32);
 SELECT weir.advance('s', at(20));
 SELECT result('hops'), result('peaks'), rejects('hops');
 
@@ -69,7 +69,7 @@ SELECT result('hops'), result('peaks'), rejects('hops');
 CALL start_again($$, weir.lateness = '20 s' $$);
 CREATE VIEW visits AS
   SELECT w, count(*) FROM (SELECT weir.session(ts, '5 s') OVER (ORDER BY ts) AS w FROM s) s GROUP BY w;
-CREATE TABLE open USING weir_stream WITH (weir.continuous) AS TABLE visits;
+CREATE TABLE open USING weir_stream WITH (weir.continuous, weir.on_late = skip) AS TABLE visits;
 CREATE TABLE ended USING weir_stream WITH (weir.continuous, weir.emit = final) AS TABLE visits;
 INSERT INTO s VALUES (at(10)), (at(18)), (at(23));
 SELECT news('open'), news('ended');
@@ -84,7 +84,7 @@ SELECT news('ended'), state_rows('ended');
 
 -- Frames in event time take a row in its place, unless it is behind the watermark.
 CALL start_again($$, weir.lateness = '10 s' $$);
-CREATE TABLE moving WITH (weir.continuous) AS
+CREATE TABLE moving WITH (weir.continuous, weir.on_late = skip) AS
   SELECT v, sum(v) OVER (ORDER BY ts RANGE '5 s' PRECEDING) AS recent, sum(v) OVER (ORDER BY ts) AS ever,
          lead(v) OVER (ORDER BY ts) FROM s;
 INSERT INTO s VALUES (at(10), 1), (at(20), 2);
@@ -172,7 +172,7 @@ SELECT result('counted');
 
 -- A running total goes on from its checkpoints, and keeps no row that the watermark has passed.
 CREATE TABLE entry (amount bigint, ts timestamptz) USING weir_stream WITH (weir.event_time = ts);
-CREATE TABLE balance WITH (weir.continuous) AS
+CREATE TABLE balance WITH (weir.continuous, weir.on_late = skip) AS
     SELECT amount, sum(amount) OVER w, rank() OVER w, dense_rank() OVER w FROM entry WINDOW w AS (ORDER BY ts);
 SELECT weir.explain('balance');
 INSERT INTO entry VALUES (1, at(1)), (2, at(3)), (4, at(3)), (8, at(5));
@@ -187,7 +187,7 @@ SELECT result('balance WHERE rank > 4'), rejects('balance'), state_rows('balance
 
 -- Sessions that are only counted keep a row each, and a row between two joins them.
 CREATE TABLE ping (ts timestamptz) USING weir_stream WITH (weir.event_time = ts);
-CREATE TABLE stays WITH (weir.continuous) AS
+CREATE TABLE stays WITH (weir.continuous, weir.on_late = skip) AS
     SELECT w, count(*) FROM (SELECT weir.session(ts, '10 s') OVER (ORDER BY ts) AS w FROM ping) p GROUP BY w;
 SELECT weir.explain('stays');
 INSERT INTO ping VALUES (at(1)), (at(2)), (at(2)), (at(12)), (at(25)), (at(40));

@@ -67,7 +67,7 @@ SELECT plan_of('sales');
 CREATE TABLE a (k int, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '1 s');
 CREATE TABLE b (k int, j text, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '1 s');
 CREATE TABLE c (j text, v int, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '1 s');
-CREATE TABLE chain USING weir_stream WITH (weir.continuous) AS
+CREATE TABLE chain USING weir_stream WITH (weir.continuous, weir.on_late = skip) AS
   SELECT a.k, b.j, c.v FROM a, b, c
    WHERE a.k = b.k AND b.ts BETWEEN a.ts AND a.ts + interval '10 s' AND b.j = c.j AND c.ts BETWEEN b.ts AND b.ts + interval '10 s';
 SELECT weir.candidates('chain');

@@ -53,12 +53,12 @@ CREATE FUNCTION wrong() RETURNS text LANGUAGE sql AS $$
      WHERE name::text <> 'changes' AND result(name::text) <> result(definition::text)
 $$;
 BEGIN;
-CREATE TABLE everything WITH (weir.continuous) AS TABLE per_window;
-CREATE TABLE busy WITH (weir.continuous) AS SELECT k, w, n FROM per_window WHERE total > 40;
-CREATE TABLE changes USING weir_stream WITH (weir.continuous) AS SELECT k, w, total * 2 + n AS twice FROM per_window;
-CREATE TABLE best WITH (weir.continuous) AS SELECT w, max(total), sum(n) FROM per_window GROUP BY w;
-CREATE TABLE ratio WITH (weir.continuous) AS SELECT k, w, n / (1000 - total) AS r FROM per_window;
-CREATE TABLE longer WITH (weir.continuous) AS SELECT k, w, count(*), sum(v) FROM s, weir.hop(ts, '30 s', '10 s') w GROUP BY k, w;
+CREATE TABLE everything WITH (weir.continuous, weir.on_late = skip) AS TABLE per_window;
+CREATE TABLE busy WITH (weir.continuous, weir.on_late = skip) AS SELECT k, w, n FROM per_window WHERE total > 40;
+CREATE TABLE changes USING weir_stream WITH (weir.continuous, weir.on_late = skip) AS SELECT k, w, total * 2 + n AS twice FROM per_window;
+CREATE TABLE best WITH (weir.continuous, weir.on_late = skip) AS SELECT w, max(total), sum(n) FROM per_window GROUP BY w;
+CREATE TABLE ratio WITH (weir.continuous, weir.on_late = skip) AS SELECT k, w, n / (1000 - total) AS r FROM per_window;
+CREATE TABLE longer WITH (weir.continuous, weir.on_late = skip) AS SELECT k, w, count(*), sum(v) FROM s, weir.hop(ts, '30 s', '10 s') w GROUP BY k, w;
 COMMIT;
 CALL feed(0, 25);
 SELECT wrong();
@@ -71,7 +71,7 @@ SELECT wrong();
 SELECT name, rows_out FROM unnest('{everything,busy}'::text[]) name, weir.monitor(name) WHERE operator LIKE 'Read%';
 
 -- A later one joins once it has caught up, and each goes on from its own log.
-CREATE TABLE late_comer WITH (weir.continuous) AS SELECT k, w, n - total AS n FROM per_window;
+CREATE TABLE late_comer WITH (weir.continuous, weir.on_late = skip) AS SELECT k, w, n - total AS n FROM per_window;
 CREATE PROCEDURE tick_until_sharing(wanted int) LANGUAGE plpgsql AS $$
 DECLARE
     deadline timestamptz = clock_timestamp() + '20 s';

@@ -46,3 +46,20 @@ DROP AGGREGATE weir.signed_sum(double precision, integer), weir.signed_real_sum(
   weir.signed_avg(double precision, integer), weir.signed_sum(numeric, integer), weir.signed_avg(numeric, integer);
 DROP FUNCTION weir.float_change, weir.float_sum, weir.real_sum, weir.float_avg,
   weir.numeric_change, weir.numeric_sum, weir.numeric_avg;
+
+-- Continuous queries
+
+CREATE FUNCTION weir.rewind(stream regclass, watermark timestamptz) RETURNS void
+  AS 'MODULE_PATHNAME', 'weir_rewind' LANGUAGE C STRICT;
+
+-- The view is replaced and not dropped, so that its grants and its dependants stay.
+ALTER FUNCTION weir.query_status() RENAME TO old_query_status;
+CREATE FUNCTION weir.query_status()
+  RETURNS TABLE (name regclass, owner regrole, state text, lag bigint, watermark timestamptz,
+                 rows_in bigint, rows_out bigint, rows_per_second double precision,
+                 state_rows bigint, memory_bytes bigint, workers integer, latency interval,
+                 emit text, on_late text, on_error text, definition regclass, error text,
+                 rejected_rows bigint, lag_seconds double precision, waits_for regclass)
+  AS 'MODULE_PATHNAME', 'weir_query_status' LANGUAGE C;
+CREATE OR REPLACE VIEW weir.queries AS SELECT * FROM weir.query_status();
+DROP FUNCTION weir.old_query_status();

@@ -140,7 +140,10 @@ parse_field(QueryOptions *options, const DefElem *field)
 	else if (strcmp(name, "emit") == 0)
 		options->emits_final = is_second_choice(field, "changes", "final");
 	else if (strcmp(name, "on_late") == 0)
+	{
 		options->updates_late = is_second_choice(field, "skip", "update");
+		options->chooses_on_late = true;
+	}
 	else if (strcmp(name, "on_error") == 0)
 		options->skips_errors = is_second_choice(field, "stop", "skip");
 	else if (strcmp(name, "processing_time") == 0)
@@ -167,6 +170,10 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->emitted = field_strings(field);
 	else if (strcmp(name, "clocks") == 0)
 		options->clocks = parse_clocks(field_strings(field));
+	else if (strcmp(name, "scales") == 0)
+		options->scales = field_strings(field);
+	else if (strcmp(name, "followed") == 0)
+		options->followed = field_strings(field);
 	else if (strcmp(name, "untimed") == 0)
 		options->untimed = parse_numbers(field_strings(field));
 	else if (strcmp(name, "format") == 0)
@@ -191,6 +198,8 @@ query_options_parse(const List *fields)
 
 	foreach(cell, fields)
 		parse_field(&options, lfirst(cell));
+	if (!options.chooses_on_late)
+		options.updates_late = options.format > QUERY_FORMAT_0_1 && !options.emits_final;
 	return options;
 }
 

@@ -35,7 +35,12 @@ typedef struct ResultClock
 {
 	int column;
 	int64 lag;
-	const struct TimeScale *scale; /* in a plan: see flow/time_scale.h */
+
+	/* In a plan only: see continuous/time/clock.h */
+	const struct TimeScale *scale;
+	int64 grid;
+	int64 origin;
+	List *description; /* for QueryOptions.scales */
 } ResultClock;
 
 typedef struct QueryOptions
@@ -51,6 +56,7 @@ typedef struct QueryOptions
 	/* Not set by users directly */
 	int format;
 	bool has_older_interval_sums; /* not in the label: its log's columns tell */
+	bool chooses_on_late;		  /* else it has the default of its format */
 	bool is_paused;
 
 	/*
@@ -67,6 +73,8 @@ typedef struct QueryOptions
 	List *starts;	/* of String: for each input, the offset of the first row that it counts */
 	List *backfill; /* of String: for each input, the offset before which no row is late */
 	List *clocks;	/* of ResultClock */
+	List *scales;	/* of String: more about each of those; see continuous/time/source_clocks.c */
+	List *followed; /* likewise, the clocks of the result streams that it reads */
 	List *untimed;	/* the numbers of the inputs, from 0, whose event time it does not use */
 	List *emitted; /* of String: the watermark, then the offsets, up to which a stream has output */
 } QueryOptions;
@@ -89,6 +97,13 @@ typedef struct ContinuousQuery
 
 	QueryOptions options;
 } ContinuousQuery;
+
+/* In format 1, or with weir.emit = 'final', a query that takes late rows knows nothing of time. */
+static inline bool
+query_uses_clocks(const QueryOptions *options)
+{
+	return !options->updates_late || (options->format > QUERY_FORMAT_0_1 && !options->emits_final);
+}
 
 /* What these return lasts until the transaction ends.  The list is in order of anchor. */
 extern List *continuous_queries(void);

@@ -36,12 +36,15 @@ typedef struct SourcePlan
 	Bitmapset *dropped; /* the table's dropped attributes, for which a queue has no columns */
 } SourcePlan;
 
-/* Repeats each row for the fixed windows that hold its time, with their starts as "number" */
+/* Repeats each row for the windows that hold its time.  "number" is a fixed one's start, or a
+ * range. */
 typedef struct HopPlan
 {
 	FlowPlan flow;
 	Var *time;
 	WindowSpec spec;
+	bool skips_closed; /* those whose end, plus the lag, the horizon had reached before the step */
+	int64 lag;
 } HopPlan;
 
 typedef struct DistinctPlan

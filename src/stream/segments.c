@@ -215,7 +215,7 @@ seal_batch(Sealing *sealing, const Record *record)
 	OpenBatch open;
 
 	batch_open(&open, tick->directory.stream, batch, NULL);
-	watermark_note_batch(&tick->state, &tick->options, &open);
+	watermark_note_batch(&tick->state, &tick->options, &open, tick->now);
 	batch->first_sealed = batch->last_sealed = tick->now;
 	batch->watermark = tick->state.watermark;
 	if (batch->rows >= BLOCK_ROWS / 2 || batch->value_bytes >= BLOCK_BYTES / 2)

@@ -194,7 +194,8 @@ stream_tick(Relation rel, const TickMoment *moment, bool is_derived, TickMemory 
 	weir_assert(tick.state.first_offset >= before.first_offset &&
 				tick.state.watermark >= before.watermark);
 	memory->has_moved =
-		tick.state.marks != before.marks || tick.state.watermark != before.watermark;
+		tick.state.marks != before.marks || tick.state.watermark != memory->watermark;
+	memory->watermark = tick.state.watermark;
 	if (memcmp(&before, &tick.state, sizeof(StreamState)) != 0)
 		state_write(&tick.directory, &tick.state);
 	directory_close(&tick.directory);

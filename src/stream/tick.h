@@ -40,6 +40,8 @@ typedef struct TickMemory
 	int64 oldest_offset;
 	int64 oldest_segment;
 
+	TimestampTz watermark; /* after the last tick; its owner may have moved it back since */
+
 	/* Since the last clean-up */
 	int64 dead_records;
 	int64 dead_pages;

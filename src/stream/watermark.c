@@ -4,6 +4,7 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "storage/lmgr.h"
 #include "utils/lsyscache.h"
@@ -13,15 +14,39 @@
 #include "stream/event_time.h"
 #include "stream/reader.h"
 #include "stream/watermark.h"
+#include "stream/writer.h"
+
+/* A timestamp without a zone may be in UTC, or on the server's own clock. */
+static TimestampTz
+present_time(Relation rel, AttrNumber column, TimestampTz now)
+{
+	struct pg_tm fields;
+	fsec_t fraction;
+	int offset;
+
+	if (getBaseType(TupleDescAttr(RelationGetDescr(rel), column - 1)->atttypid) == TIMESTAMPOID &&
+		timestamp2tm(now, &offset, &fields, &fraction, NULL, log_timezone) == 0 && offset < 0)
+		return now - offset * USECS_PER_SEC;
+	return now;
+}
+
+/* One sender whose clock is fast must not close the windows of all the others. */
+static TimestampTz
+credible_time(Relation rel, AttrNumber column, TimestampTz time, TimestampTz now)
+{
+	return time <= now ? time : Min(time, present_time(rel, column, now));
+}
 
 void
-watermark_note_batch(StreamState *state, const StreamOptions *options, OpenBatch *open)
+watermark_note_batch(StreamState *state, const StreamOptions *options, OpenBatch *open,
+					 TimestampTz now)
 {
 	const ColumnHeading *heading =
 		options->event_time ? batch_heading(open, options->event_time) : NULL;
 
 	if (heading != NULL && !(heading->flags & COLUMN_ALL_NULL))
-		state->newest_event = Max(state->newest_event, heading->max);
+		state->newest_event = Max(state->newest_event,
+								  credible_time(open->rel, options->event_time, heading->max, now));
 }
 
 void
@@ -47,7 +72,7 @@ watermark_foresee(const Directory *directory, Snapshot snapshot)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(reader->batch_context);
 
-		watermark_note_batch(&state, &options, &reader->open);
+		watermark_note_batch(&state, &options, &reader->open, GetCurrentStatementStartTimestamp());
 		MemoryContextSwitchTo(previous);
 	}
 	reader_end(reader);
@@ -82,7 +107,7 @@ check_rows(Relation rel, Snapshot snapshot, AttrNumber column, int64 max_future)
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	reader_end(reader);
-	return newest;
+	return credible_time(rel, column, newest, GetCurrentTimestamp());
 }
 
 void
@@ -117,4 +142,43 @@ watermark_adopt_column(Relation rel, AttrNumber column, int64 max_future)
 	}
 	UnregisterSnapshot(snapshot);
 	directory_close(&directory);
+}
+
+/* An advance that no tick has taken would undo it, and so would the newest event. */
+bool
+watermark_rewind(Relation rel, TimestampTz watermark)
+{
+	int64 lateness = Max(stream_options(rel).values[OPTION_LATENESS], 0);
+	Directory directory;
+	Snapshot snapshot;
+	StreamState state;
+	TimestampTz reached;
+	DirectoryScan scan;
+	Record record;
+
+	directory_open(&directory, rel, RowExclusiveLock);
+	(void) stream_lock(rel, STREAM_LOCK_TICK, 0, ExclusiveLock, true);
+	CommandCounterIncrement();
+	snapshot = snapshot_of_now(&directory);
+	state = state_read(&directory, snapshot);
+	reached = state.watermark;
+	directory_scan_begin(&scan, &directory, snapshot, RECORD_ADVANCE, state.inbox_start);
+	while (directory_scan_next(&scan, &record))
+	{
+		if (*(TimestampTz *) record.data > watermark)
+			directory_delete(&directory, &record);
+		reached = Max(reached, *(TimestampTz *) record.data);
+	}
+	if (reached > watermark)
+	{
+		state.watermark = watermark;
+		if (state.newest_event != DT_NOBEGIN && state.newest_event - lateness > watermark)
+			state.newest_event = watermark == DT_NOBEGIN ? watermark : watermark + lateness;
+		state_write(&directory, &state);
+		writer_note_change(RelationGetRelid(rel));
+		CommandCounterIncrement();
+	}
+	UnregisterSnapshot(snapshot);
+	directory_close(&directory);
+	return reached > watermark;
 }

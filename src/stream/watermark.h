@@ -8,7 +8,9 @@
 #include "stream/format/batch.h"
 #include "stream/format/state.h"
 
-extern void watermark_note_batch(StreamState *state, const StreamOptions *options, OpenBatch *open);
+/* An event time in the future counts as "now". */
+extern void watermark_note_batch(StreamState *state, const StreamOptions *options, OpenBatch *open,
+								 TimestampTz now);
 extern void watermark_follow(StreamState *state, const StreamOptions *options, TimestampTz time);
 
 /* The state, with the newest event and the watermark that a tick would now give it */
@@ -16,5 +18,8 @@ extern StreamState watermark_foresee(const Directory *directory, Snapshot snapsh
 
 /* Before the event time or its limit is changed: checks the rows, and finds the newest event. */
 extern void watermark_adopt_column(Relation rel, AttrNumber column, int64 max_future);
+
+/* Moves the watermark back.  Returns false if it was no later.  Ticks wait until we commit. */
+extern bool watermark_rewind(Relation rel, TimestampTz watermark);
 
 #endif

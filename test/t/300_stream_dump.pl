@@ -29,6 +29,7 @@ $node->sql(
 	  INSERT INTO plain ("Event Time", note)
 		SELECT timestamptz '2020-01-01' + n * interval '1 s', E'tab\t' || n FROM generate_series(1, 9000) n;
 	  INSERT INTO plain ("Event Time") VALUES (now() + '1 year');
+	  SELECT weir.advance('plain', now() + '1 year');
 	  INSERT INTO expired SELECT generate_series(0, 19999);
 	  INSERT INTO erased SELECT generate_series(0, 99);
 	  INSERT INTO drained SELECT generate_series(0, 99);

@@ -1,5 +1,6 @@
-# Random continuous queries over random events equal their plain SELECT over the applied rows,
-# whatever the ticks, pauses and restarts.  WEIR_SEED is the first seed and WEIR_ROUNDS the number
+# Random continuous queries over random events equal their plain SELECT over all rows, or
+# with weir.on_late = skip over those that were not late, whatever the ticks, pauses and restarts.
+# WEIR_SEED is the first seed and WEIR_ROUNDS the number
 # of seeds.  Those that are even split every query that can be over three workers, and every third
 # migrates each query to a random plan at every tick.
 use strict;
@@ -113,7 +114,7 @@ SKIP:
 	cmp_ok($count{sharing}, '>', 0, 'some ended sharing a part');
 	cmp_ok($count{probes}, '>', 0, 'some tables were joined through synopses');
 	is_deeply(
-		[ grep { !$compared{$_} } constructs(), qw(result_table result_stream is_stream is_final keeps_open skips_errors) ],
+		[ grep { !$compared{$_} } constructs(), qw(result_table result_stream is_stream is_final skips_late updates_late skips_errors) ],
 		[], 'every construct was compared');
 }
 

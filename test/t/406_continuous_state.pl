@@ -1,4 +1,4 @@
-# The state of a windowed query does not grow with the events that it has seen.
+# Where late rows are skipped, the state of a windowed query does not grow with the events that it has seen.
 use strict;
 use warnings FATAL => 'all';
 
@@ -37,7 +37,7 @@ my %queries = (
 
 $node->sql("CREATE TABLE $_ (k int, v int, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '5 s')")
   for qw(a b);
-$node->sql(join ';', map { "CREATE TABLE $_ WITH (weir.continuous) AS $queries{$_}" } sort keys %queries);
+$node->sql(join ';', map { "CREATE TABLE $_ WITH (weir.continuous, weir.on_late = skip) AS $queries{$_}" } sort keys %queries);
 
 # Each minute is like the last, but for its keys.  Returns each query's rows of state, and its bytes.
 sub state_after

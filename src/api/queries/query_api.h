@@ -8,6 +8,7 @@
 #include "nodes/parsenodes.h"
 
 #include "catalog/query.h"
+#include "shmem/queries.h"
 
 /* query_create.c.  "fields" are the query's options, as its label will have them. */
 extern void query_create(Oid result, Query *definition, List *fields, bool is_new);
@@ -45,6 +46,17 @@ typedef struct QueryChange
 
 extern QueryChange *query_change(const ContinuousQuery *query, const char *cause);
 extern void queries_recompute(List *changes);
+
+/* Why that would be refused, or would give final rows again; else NULL.  It locks the queries. */
+extern const char *queries_recompute_obstacle(List *changes);
+
+/*
+ * For a locked query that reads only streams: makes its state again from them, as of that horizon,
+ * and leaves its result alone.  The first says why that would be wrong, or returns NULL.
+ */
+extern const char *query_state_obstacle(const ContinuousQuery *query);
+extern void query_rebuild_state(const ContinuousQuery *query, TimestampTz horizon);
+extern const struct QueryPlan *query_plan_as_owner(const ContinuousQuery *query);
 
 /* Leaves the query as a restore of its schema alone would: waiting, and with no position */
 extern void query_await_restore(Oid result);
@@ -89,6 +101,15 @@ extern char *query_restore_status(const ContinuousQuery *query);
 
 /* Returns the query as it is once nothing else can change it, or write to its result or its log. */
 extern const ContinuousQuery *query_lock_companions(Oid anchor);
+
+/* query_delays.c.  For "patience_ms", see api/streams/glance.h. */
+extern bool query_has_failed(const ContinuousQuery *query, const QueryStatus *status);
+
+/* The age of the oldest row that its result lacks, through other queries too, or -1 if unknown */
+extern double query_lag_seconds(const ContinuousQuery *query, int *patience_ms);
+
+/* The result of a paused query that it reads, or an idle stream that holds back its watermark */
+extern Oid query_waits_for(const ContinuousQuery *query, int *patience_ms);
 
 /* query_restart.c.  These compute afresh a query that has not started. */
 extern bool query_restart_if_unchanged(Oid anchor);

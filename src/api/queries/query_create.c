@@ -26,6 +26,7 @@
 #include "continuous/planning/named_rows.h"
 #include "continuous/planning/planner.h"
 #include "continuous/running/step.h"
+#include "continuous/time/progress.h"
 #include "plan/algebra/algebra.h"
 #include "shmem/queries.h"
 #include "storage/attachment.h"
@@ -34,6 +35,9 @@
 
 /* What the query has read of its own streams can go at once. */
 #define BRIEF_RETENTION "WITH (weir.retention = '1 s')"
+
+/* A producer that only sends late or bad rows must not fill the disk. */
+#define REJECTS_BOUNDS "WITH (weir.retention = '7 days', weir.max_size = '256 MB')"
 
 typedef struct Companion
 {
@@ -163,6 +167,7 @@ make_queue(Oid result, Oid table)
 								   lcons_oid(INT4OID, types), BRIEF_RETENTION),
 					   RowExclusiveLock);
 	queue_fill(queue, source);
+	watermark_pass_on(queue, DT_NOBEGIN, query_watermark(query_of_result(table)));
 	relid = RelationGetRelid(queue);
 	table_close(source, NoLock);
 	table_close(queue, NoLock);
@@ -216,12 +221,12 @@ note_open_windows(const QueryPlan *plan, const QueryOptions *options)
 		Relation rel = table_open(input->relid, NoLock);
 		StreamOptions stream = input->is_table ? (StreamOptions){0} : stream_options(rel);
 
-		if (!input->is_table && stream.event_time == 0 && plan->has_windows)
+		if (!input->is_table && !input->is_timed && stream.event_time == 0 && plan->has_windows)
 			ereport(NOTICE,
 					errmsg("stream \"%s\" has no event time, so its windows never close",
 						   RelationGetRelationName(rel)),
 					errhint("Set weir.event_time and weir.lateness before making the query."));
-		else if (!input->is_table && input->is_timed &&
+		else if (input->has_event_time && input->is_timed &&
 				 stream.values[OPTION_LATENESS] == OPTION_UNSET)
 			ereport(
 				NOTICE,
@@ -298,6 +303,46 @@ untimed_inputs(const QueryPlan *plan)
 	return numbers;
 }
 
+/* For QueryOptions.followed.  The query must keep its plan if the one that writes the stream ends.
+ */
+static List *
+clocks_of_result_streams(const QueryPlan *plan)
+{
+	List *strings = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->inputs)
+	{
+		const InputPlan *input = lfirst(cell);
+		Relation rel;
+
+		if (input->is_table || !input->is_timed)
+			continue;
+		rel = table_open(input->relid, NoLock);
+		strings = list_concat(strings, followed_clocks(rel, foreach_current_index(cell)));
+		table_close(rel, NoLock);
+	}
+	return strings;
+}
+
+static List *
+with_result_clocks(List *fields, const QueryPlan *plan, int format)
+{
+	List *clocks = NIL;
+	List *scales = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->clocks)
+	{
+		const ResultClock *clock = lfirst(cell);
+
+		clocks = lappend(lappend(clocks, number_text(clock->column)), number_text(clock->lag));
+		if (format > QUERY_FORMAT_0_1)
+			scales = list_concat(scales, clock->description);
+	}
+	return fields_with(fields_with(fields, "clocks", (Node *) clocks), "scales", (Node *) scales);
+}
+
 static void
 add_anchor_column(StringInfo columns, const char *name, Oid relid)
 {
@@ -314,6 +359,9 @@ with_flag(List *fields, const char *name, bool is_on)
 void
 query_create(Oid result, Query *definition, List *fields, bool is_new)
 {
+	/* A replacement has the newest format, but not that format's default. */
+	if (!is_new && !query_options_parse(fields).updates_late)
+		fields = fields_with(fields, "on_late", (Node *) makeString("skip"));
 	fields = fields_with(fields, "format", number_text(QUERY_FORMAT));
 	fields = fields_with(fields, "settings", (Node *) definition_capture_settings());
 	query_start(result, make_view(result, definition), InvalidOid, fields, is_new);
@@ -324,7 +372,6 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 {
 	List *starts = NIL;
 	List *backfill = NIL;
-	List *clocks = NIL;
 	Query *definition;
 	QueryOptions options;
 	QueryPlan *plan;
@@ -335,6 +382,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	fields = fields_with(fields, "waiting", NULL);
 	fields = fields_with(fields, "id", (Node *) makeString(random_name()));
 	fields = fields_with(fields, "untimed", NULL);
+	fields = fields_with(fields, "followed", NULL);
 	fields = with_flag(fields, "serializes", superuser_arg(relation_owner(result)));
 	options = query_options_parse(fields);
 	definition = definition_analyze(view, GetUserId());
@@ -346,6 +394,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	 * those.
 	 */
 	fields = fields_with(fields, "untimed", (Node *) untimed_inputs(plan));
+	fields = fields_with(fields, "followed", (Node *) clocks_of_result_streams(plan));
 	fields = with_flag(fields, "serializes", plan->serializes_states);
 	options = query_options_parse(fields);
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
@@ -365,7 +414,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 			make_stream(
 				result, "weir_rejects",
 				lappend(list_make5("stream", "offset", "reason", "error", "row"), "rejected_at"),
-				reject_column_types(), ""));
+				reject_column_types(), REJECTS_BOUNDS));
 	foreach(cell, plan->inputs)
 	{
 		const InputPlan *input = lfirst(cell);
@@ -381,12 +430,9 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 		starts = lappend(starts, number_text(span.first));
 		backfill = lappend(backfill, number_text(span.end));
 	}
-	foreach(cell, plan->clocks)
-		clocks = lappend(lappend(clocks, number_text(((ResultClock *) lfirst(cell))->column)),
-						 number_text(((ResultClock *) lfirst(cell))->lag));
 	fields = fields_with(fields, "starts", (Node *) starts);
 	fields = fields_with(fields, "backfill", (Node *) backfill);
-	fields = fields_with(fields, "clocks", (Node *) clocks);
+	fields = with_result_clocks(fields, plan, options.format);
 
 	anchor = make_companion(result, name_companion(result, "weir"), "MATERIALIZED VIEW",
 							psprintf("USING heap AS SELECT %s", columns.data));

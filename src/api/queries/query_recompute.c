@@ -110,8 +110,8 @@ expired_input(const ContinuousQuery *query, const List *changes)
 	return InvalidOid;
 }
 
-static bool
-depends_on_processing_time(const ContinuousQuery *query)
+const QueryPlan *
+query_plan_as_owner(const ContinuousQuery *query)
 {
 	Caller caller = act_as_query_owner(query);
 	const QueryPlan *plan =
@@ -119,25 +119,37 @@ depends_on_processing_time(const ContinuousQuery *query)
 						relation_is_stream(query->result));
 
 	return_to_caller(caller);
-	return plan->depends_on_processing_time;
+	return plan;
+}
+
+/* Says why its inputs would not give the same again, or returns NULL. */
+static const char *
+input_obstacle(const ContinuousQuery *query, const List *changes)
+{
+	Oid expired;
+
+	if (OidIsValid(expired = expired_input(query, changes)))
+		return psprintf("It counts rows that \"%s\" no longer has.", get_rel_name(expired));
+	if (has_read_rows(query) && query_plan_as_owner(query)->depends_on_processing_time)
+		return "It has values from the time when each row was processed, such as a joined table's.";
+	return NULL;
+}
+
+const char *
+query_state_obstacle(const ContinuousQuery *query)
+{
+	return input_obstacle(query, NIL);
 }
 
 /* Says why the result cannot be computed again, or returns NULL. */
 static const char *
 obstacle(const ContinuousQuery *query, const List *changes)
 {
-	Oid result = query->result;
-	Oid expired;
-
 	if (query_is_uncommitted(query))
 		return NULL;
-	if (relation_is_stream(result) && stream_hold_span(result).end > 0)
+	if (relation_is_stream(query->result) && stream_hold_span(query->result).end > 0)
 		return "It is a stream, which cannot take back what it has been given.";
-	if (OidIsValid(expired = expired_input(query, changes)))
-		return psprintf("It counts rows that \"%s\" no longer has.", get_rel_name(expired));
-	if (has_read_rows(query) && depends_on_processing_time(query))
-		return "It has values from the time when each row was processed, such as a joined table's.";
-	return NULL;
+	return input_obstacle(query, changes);
 }
 
 static void
@@ -166,6 +178,31 @@ refuse_if_result_would_lose(QueryChange *change, const List *changes)
 				"Make a new object under another name. Or call weir.replace first, in the same transaction, to start the query afresh."));
 }
 
+const char *
+queries_recompute_obstacle(List *changes)
+{
+	const char *reason = NULL;
+	ListCell *cell;
+
+	changes = lock_with_followers(list_copy(changes));
+	PushActiveSnapshot(GetLatestSnapshot());
+	foreach(cell, changes)
+	{
+		const ContinuousQuery *query = query_of_result(((QueryChange *) lfirst(cell))->result);
+
+		reason = query->options.emits_final && !query_is_uncommitted(query) ?
+					 "It has given rows as final." :
+					 obstacle(query, changes);
+		if (reason != NULL && foreach_current_index(cell) > 0)
+			reason = psprintf("\"%s\" follows it, and cannot be. %s", get_rel_name(query->result),
+							  reason);
+		if (reason != NULL)
+			break;
+	}
+	PopActiveSnapshot();
+	return reason;
+}
+
 static void
 drop_relation(Oid relid)
 {
@@ -182,6 +219,8 @@ recompute(const ContinuousQuery *query)
 	Caller caller = act_as_query_owner(query);
 	ListCell *cell;
 
+	if (!relation_is_stream(result))
+		fields = fields_with(fields, "emitted", NULL);
 	drop_relation(query->anchor);
 	drop_relation(query->state_log);
 	foreach(cell, list_difference_oid(query->read, query->inputs))
@@ -190,6 +229,20 @@ recompute(const ContinuousQuery *query)
 	if (!relation_is_stream(result))
 		query_empty_companion(query, result);
 	query_start(result, query->definition, query->rejects, fields, false);
+	return_to_caller(caller);
+}
+
+void
+query_rebuild_state(const ContinuousQuery *query, TimestampTz horizon)
+{
+	List *emitted = lcons(number_text(horizon), query_positions(query));
+	List *fields = fields_with(query_fields(query), "plan", NULL);
+	Caller caller = act_as_query_owner(query);
+
+	drop_relation(query->anchor);
+	drop_relation(query->state_log);
+	query_start(query->result, query->definition, query->rejects,
+				fields_with(fields, "emitted", (Node *) emitted), false);
 	return_to_caller(caller);
 }
 

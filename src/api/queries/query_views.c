@@ -52,6 +52,27 @@ put_lag(ViewRow *row, const ContinuousQuery *query, int *patience_ms)
 	put(row, Int64GetDatum(rows), is_known);
 }
 
+/* Offsets go on counting whatever has expired, and outlast restarts and restores. */
+static void
+put_rejected_rows(ViewRow *row, const ContinuousQuery *query, int *patience_ms)
+{
+	StreamReader *reader = glance_begin(query->rejects, patience_ms);
+
+	put(row, Int64GetDatum(reader ? reader->state.base + reader_end_offset(reader) : 0),
+		reader != NULL);
+	glance_end(reader);
+}
+
+static void
+put_delays(ViewRow *row, const ContinuousQuery *query, int *patience_ms)
+{
+	double seconds = query_lag_seconds(query, patience_ms);
+	Oid awaited = query_waits_for(query, patience_ms);
+
+	put_number(row, seconds, seconds >= 0);
+	put(row, ObjectIdGetDatum(awaited), OidIsValid(awaited));
+}
+
 /* The runner had the owner's privileges when it met the error. */
 static const char *
 query_error(const ContinuousQuery *query, const char *message)
@@ -68,8 +89,7 @@ static void
 describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patience_ms)
 {
 	QueryStatus status = query_status_get(query->anchor);
-	bool has_failed =
-		status.failure.state == BUILD_INVALID && status.failed_epoch == query_epoch(query);
+	bool has_failed = query_has_failed(query, &status);
 	Interval *latency = palloc0(sizeof(Interval));
 	ViewRow row = {0};
 
@@ -101,6 +121,8 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patie
 						   NULL);
 	else
 		put_text(&row, has_failed ? query_error(query, status.failure.reason) : NULL);
+	put_rejected_rows(&row, query, patience_ms);
+	put_delays(&row, query, patience_ms);
 	add_result_row(fcinfo, row.values, row.nulls);
 }
 

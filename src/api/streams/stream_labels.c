@@ -48,7 +48,7 @@ refuse_if_event_time_is_used(Relation rel)
 
 		foreach(cell, query->inputs)
 		{
-			if (lfirst_oid(cell) == RelationGetRelid(rel) && !query->options.updates_late &&
+			if (lfirst_oid(cell) == RelationGetRelid(rel) && query_uses_clocks(&query->options) &&
 				!list_member_int(query->options.untimed, foreach_current_index(cell)))
 				ereport(ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
 						errmsg("cannot change the event time of stream \"%s\"",
@@ -69,6 +69,11 @@ check_change(Relation rel, AttrNumber event_time, const StreamLabel *label)
 
 	for (int option = 0; option < STREAM_OPTIONS; option++)
 		(void) stream_option_parse(option, label->options[option]);
+
+	/* Until now a result has had its query's watermark, which is ahead of its windows' starts. */
+	if (!IsBinaryUpgrade && old.event_time == 0 && event_time != 0 &&
+		query_of_result(RelationGetRelid(rel)) != NULL)
+		(void) watermark_rewind(rel, DT_NOBEGIN);
 	if (!IsBinaryUpgrade && (event_time != old.event_time ||
 							 (event_time != 0 && max_future < old.values[OPTION_MAX_FUTURE])))
 		watermark_adopt_column(rel, event_time, max_future);

@@ -17,13 +17,14 @@ shown_inputs(const Physical *plan)
 }
 
 static void
-describe_node(StringInfo text, const Physical *plan, int depth)
+describe_node(StringInfo text, const Physical *plan, int depth, const char *settling)
 {
 	static const char *const names[] = {
 		[PHYSICAL_SELECT] = "Select",	[PHYSICAL_PROJECT] = "Project",
 		[PHYSICAL_AGGREGATE] = "Slice", [PHYSICAL_UNION] = "Union",
 		[PHYSICAL_SPLIT] = "Split",		[PHYSICAL_STOCK] = "Lookup"};
 	const FlowPlan *node = plan->kind >= FIRST_FLOW_KIND ? as_flow(plan) : NULL;
+	const char *kept = plan->kind == PHYSICAL_TEMPORAL_FILTER ? "kept until time passes" : settling;
 	ListCell *cell;
 
 	check_stack_depth();
@@ -31,21 +32,20 @@ describe_node(StringInfo text, const Physical *plan, int depth)
 	{
 		appendStringInfo(text, "%*sLookup %s: by a synopsis while it is attached\n", 2 * depth, "",
 						 get_rel_name(as_statement_join(plan)->relid));
-		describe_node(text, linitial(shown_inputs(plan)), depth + 1);
+		describe_node(text, linitial(shown_inputs(plan)), depth + 1, settling);
 		return;
 	}
 	appendStringInfo(text, "%*s%s%s", 2 * depth, "", plan->kind == PHYSICAL_SOURCE ? "Read " : "",
 					 node ? node->name : names[plan->kind]);
 	for (int i = 0; node != NULL && keeps_rows(plan) && i < list_length(plan->inputs); i++)
-		appendStringInfo(text, "%s%s", i == 0 ? ": " : ", ",
-						 node->shapes[i].clock ? "kept until time passes" : "kept");
+		appendStringInfo(text, "%s%s", i == 0 ? ": " : ", ", node->shapes[i].clock ? kept : "kept");
 	if (node != NULL && node->inner != NULL && plan->kind == PHYSICAL_GROUP)
 		appendStringInfoString(text, ", computed again from a group's rows");
 	if (plan->kind == PHYSICAL_FRAME && as_frame(plan)->is_unbounded)
 		appendStringInfoString(text, ", computed again from a partition's rows");
 	appendStringInfoChar(text, '\n');
 	foreach(cell, plan->inputs)
-		describe_node(text, lfirst(cell), depth + 1);
+		describe_node(text, lfirst(cell), depth + 1, settling);
 }
 
 char *
@@ -54,7 +54,7 @@ query_plan_describe(const QueryPlan *plan)
 	StringInfoData text;
 
 	initStringInfo(&text);
-	describe_node(&text, plan->program->root, 0);
+	describe_node(&text, plan->program->root, 0, plan->settling);
 	return text.data;
 }
 

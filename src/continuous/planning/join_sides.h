@@ -14,6 +14,7 @@ typedef struct JoinSides
 	SymmetricJoinPlan plan;
 	Expr *ordered_by[2];
 	List *clocks[2];		/* that hold of each side's columns in the output */
+	List *time_bounds;		/* of its condition */
 	const Clock *key_clock; /* the first of the right side's key columns that is a clock, or NULL */
 } JoinSides;
 

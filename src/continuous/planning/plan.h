@@ -15,12 +15,28 @@
 typedef struct InputPlan
 {
 	Oid relid;
-	bool is_table; /* another query's result, read through a queue of its changes */
-	bool is_timed; /* its watermark holds back the query's */
-
-	/* A row is late if one of these has closed a window of its.  NULL stands for its own time. */
-	List *guards; /* of WindowSpec */
+	bool is_table;		 /* another query's result, read through a queue of its changes */
+	bool is_timed;		 /* its watermark holds back the query's */
+	bool has_event_time; /* that its guards go by, and not the clocks of a result */
+	bool is_punctual;	 /* going by its clocks would leave out none of its rows */
+	bool keeps_rows;	 /* the horizon waits until its rows have expired: see time/horizon.c */
+	List *guards;		 /* a row is late if any of them says so */
 } InputPlan;
+
+/* A row is late if the time that this gives it, plus the lag, is not after the horizon. */
+typedef struct Guard
+{
+	InputPlan *input;
+	AttrNumber column; /* of the stream or the queue */
+	Expr *value;	   /* in which a CaseTestExpr stands for that column */
+	bool is_range;
+	const TimeScale *scale;
+	const WindowSpec
+		*spec;	  /* if set, the time is the end of the first window that holds the value */
+	HopPlan *hop; /* or of the last, since this leaves the row out of those that are closed */
+	int64 lag;
+	bool is_strictest; /* it rejects every row that another guard of the column would */
+} Guard;
 
 typedef struct QueryPlan
 {
@@ -29,16 +45,24 @@ typedef struct QueryPlan
 	int sign;
 	bool only_adds;
 	bool has_windows;
+	bool slides_by_watermark;		 /* the bound of a sliding window reads one */
 	bool serializes_states;			 /* of an extension's aggregate: see QueryOptions */
 	bool depends_on_processing_time; /* it reads tables or the clock as each row comes */
 	List *clocks;					 /* of ResultClock */
+	const char *settling;			 /* for weir.explain: how long rows with a clock are kept */
 	bool can_split;
 	bool splits_state; /* assistants keep rows, so every step needs them */
 	List *heavy;	   /* partitions, each followed by its percentage of the rows */
 	int64 step_rows;   /* that a step takes of a backlog, for each worker */
 } QueryPlan;
 
-/* plan_clock.c.  Are the same rows late for both? */
+/* time/source_clocks.c.  For QueryOptions.followed; NIL if the stream's event time is used. */
+extern List *followed_clocks(Relation rel, int input);
+
+/* time/guards.c.  Does a store keep rows of the inputs, and not only results, until they settle? */
+extern bool plan_settles_input_rows(const Physical *node);
+
+/* Are the same rows late for both? */
 extern bool inputs_reject_alike(const InputPlan *a, const InputPlan *b);
 
 /* query_executable.c.  The operators of one of its shares, with their stores empty */

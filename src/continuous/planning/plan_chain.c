@@ -394,6 +394,12 @@ joined_stage(const Chain *chain, Physical *plan)
 		const Term *term = &chain->terms[i];
 		Clock *clock = term->clock ? retention(chain, i) : NULL;
 
+		for (int other = 0; other < chain->nterms; other++)
+		{
+			if (other != i && chain->bounds[i][other] != UNBOUNDED)
+				stage->time_bounds = with_time_bound(stage->time_bounds, chain->terms[other].expr,
+													 term->expr, chain->bounds[i][other]);
+		}
 		if (clock == NULL)
 			continue;
 		clock->expr = strip_relabel(term->expr);

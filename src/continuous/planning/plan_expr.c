@@ -278,6 +278,15 @@ default_clause(Oid type)
 								  OidIsValid(entry->eq_opr) && OidIsValid(entry->hash_proc));
 }
 
+/* Under weir.on_late = 'skip' alone, grouping by the event time itself makes no row late. */
+static bool
+instants_are_windows(void)
+{
+	const QueryOptions *options = planner_state->options;
+
+	return options->format > QUERY_FORMAT_0_1 && (options->updates_late || options->emits_final);
+}
+
 /* The first key that is a clock becomes the shape's.  All such are added to "clocks", as columns.
  */
 void
@@ -295,7 +304,7 @@ shape_add_key(Stage *stage, Shape *shape, Expr *key, const SortGroupClause *clau
 	}
 	if (!key_spec_for_group(spec, (Node *) key, clause))
 		refuse("grouping or partitioning by a type that cannot be hashed");
-	clock = clock_for(stage, key);
+	clock = clock_on_any_scale(stage, key);
 	column = stage_column(stage, key);
 	shape->keys = lappend(shape->keys, column);
 	shape->specs = lappend(shape->specs, spec);
@@ -304,8 +313,7 @@ shape_add_key(Stage *stage, Shape *shape, Expr *key, const SortGroupClause *clau
 	if ((Expr *) column != key && !IsA(key, Const))
 		stage_substitute(stage, key, (Expr *) column);
 
-	/* Grouping by the event time itself is no window, and must make no row late. */
-	if (clock == NULL || clock->is_raw)
+	if (clock == NULL || (clock->is_raw && !instants_are_windows()))
 		return;
 	*clocks = lappend(*clocks, clock_make(clock, (Expr *) column, clock->lag));
 	if (shape->clock == NULL)

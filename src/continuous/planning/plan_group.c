@@ -24,7 +24,9 @@ common_divisor(int64 a, int64 b)
 static bool
 can_slice(const Stage *stage, List *keys, List *calls)
 {
-	int start = stage->plan->kind == PHYSICAL_HOP ? as_flow(stage->plan)->number : 0;
+	int start = stage->plan->kind == PHYSICAL_HOP && window_is_fixed(&as_hop(stage->plan)->spec) ?
+					as_flow(stage->plan)->number :
+					0;
 	ListCell *cell;
 
 	if (start == 0 || !stage->only_adds || keys == NIL ||

@@ -92,19 +92,27 @@ plan_hop(Stage *stage, const Logical *generator, const Bitmapset *needed)
 	Var *start;
 	Var *column;
 	HopPlan *hop;
+	Clock *clock;
 
-	if (spec == NULL || !window_is_fixed(spec))
+	if (spec == NULL ||
+		(!window_is_fixed(spec) && planner_state->options->format == QUERY_FORMAT_0_1))
 		return plan_tumble(stage, generator, needed);
-	start = column_make(TIMESTAMPTZOID, -1, InvalidOid, NULL);
+	start =
+		column_make(window_is_fixed(spec) ? TIMESTAMPTZOID : TSTZRANGEOID, -1, InvalidOid, NULL);
 	column = stage_column(stage, time);
 	hop = stage_add(stage, sizeof(HopPlan), "Hop", PHYSICAL_HOP);
 	hop->time = column;
 	hop->spec = *spec;
 	hop->flow.number = start->varattno;
-	add_clock(stage, clock_of_window(clock_for(stage, time), (Expr *) start, spec, true));
+	clock = clock_of_window(clock_on_any_scale(stage, time), (Expr *) start, &hop->spec,
+							window_is_fixed(spec));
+	if (clock != NULL)
+		clock_note_hop(clock, hop);
+	add_clock(stage, clock);
 	stage->defined = bms_add_member(stage->defined, linitial_int(generator->columns));
 	stage_substitute(stage, (Expr *) column_at(linitial_int(generator->columns))->var,
-					 window_from((Expr *) start, spec->size));
+					 window_is_fixed(spec) ? window_from((Expr *) start, spec->size) :
+											 (Expr *) start);
 	return true;
 }
 
@@ -237,7 +245,7 @@ add_memo(Stage *stage, Physical *join, Physical *stock, List *passed)
 	{
 		Var *column = lfirst(cell);
 		const SortGroupClause *clause = default_clause(column->vartype);
-		const Clock *clock = clock_for(stage, (Expr *) column);
+		const Clock *clock = clock_on_any_scale(stage, (Expr *) column);
 		KeySpec spec;
 
 		if (column->varattno == planner_state->result->sign ||
@@ -252,7 +260,7 @@ add_memo(Stage *stage, Physical *join, Physical *stock, List *passed)
 	memo->inner = join;
 	memo->reads = as_stock(stock)->input_exprs;
 	stock->inputs = list_make1(make_replay(0));
-	stage->clocks = shape.clock ? list_make1(clock_for(stage, (Expr *) shape.clock)) : NIL;
+	stage->clocks = shape.clock ? list_make1(clock_on_any_scale(stage, (Expr *) shape.clock)) : NIL;
 	stage->is_consolidated = true;
 }
 

@@ -51,13 +51,11 @@ side_of(Bitmapset *const *columns, const Expr *expr)
 												 -1;
 }
 
-/* A row of "side" can match only rows whose time "other" is at most its own "time" plus "offset".
- */
+/* Lets the side's rows settle by "time".  "ours" is that time's clock, or NULL. */
 static void
-bound_by(JoinSides *joining, int side, Expr *time, Expr *other, int64 offset)
+settle_by(JoinSides *joining, int side, Expr *time, const Clock *ours, const Clock *theirs,
+		  int64 offset)
 {
-	const Clock *theirs = clock_for(joining->sides[!side], other);
-	const Clock *ours = clock_for(joining->sides[side], time);
 	Shape *shape = &joining->plan.flow.shapes[side];
 	Clock *kept;
 
@@ -69,6 +67,33 @@ bound_by(JoinSides *joining, int side, Expr *time, Expr *other, int64 offset)
 	kept = clock_make(ours, strip_relabel(time), Max(ours->lag, shape->lag));
 	kept->guards = list_concat_copy(ours->guards, theirs->guards);
 	joining->clocks[side] = lappend(joining->clocks[side], kept);
+}
+
+/* A row of "side" can match only rows whose time "other" is at most its own "time" plus "offset".
+ */
+static void
+bound_by(JoinSides *joining, int side, Expr *time, Expr *other, int64 offset)
+{
+	const Clock *theirs = clock_unless_null(joining->sides[!side], other);
+	const Clock *ours = clock_unless_null(joining->sides[side], time);
+
+	joining->time_bounds = with_time_bound(joining->time_bounds, other, time, offset);
+	settle_by(joining, side, time, ours, theirs, offset);
+}
+
+/* Equal values stand for the same time, whatever their scale. */
+static void
+bound_by_key(JoinSides *joining, int side, Expr *key, Expr *other)
+{
+	const Clock *theirs = clock_on_any_scale(joining->sides[!side], other);
+	const Clock *ours = clock_on_any_scale(joining->sides[side], key);
+
+	if (theirs == NULL || clock_scale(theirs) == NULL)
+		bound_by(joining, side, key, other, 0);
+	else if (exprType((Node *) key) == exprType((Node *) other))
+		settle_by(joining, side, key,
+				  ours && same_scales(clock_scale(ours), clock_scale(theirs)) ? ours : NULL, theirs,
+				  0);
 }
 
 bool
@@ -114,7 +139,7 @@ add_keys(JoinSides *joining, Expr *const *keys, const KeySpec *specs)
 		shape->keys = lappend(shape->keys, stage_column(joining->sides[side], keys[side]));
 		shape->specs =
 			lappend(shape->specs, memcpy(palloc(sizeof(KeySpec)), &specs[side], sizeof(KeySpec)));
-		bound_by(joining, side, keys[side], keys[!side], 0);
+		bound_by_key(joining, side, keys[side], keys[!side]);
 	}
 	if (clock != NULL && joining->key_clock == NULL)
 		joining->key_clock =
@@ -297,8 +322,9 @@ finish_join(JoinSides *joining, JoinType type)
 	plan->flow.physical.inputs = list_make2(left->plan, right->plan);
 	left->plan = &plan->flow.physical;
 	left->only_adds &= right->only_adds && !is_asof && (type == JOIN_INNER || type == JOIN_SEMI);
-	left->clocks =
-		list_concat(joining->clocks[LEFT], type == JOIN_INNER ? joining->clocks[RIGHT] : NIL);
+	left->clocks = add_join_clocks(
+		list_concat(joining->clocks[LEFT], type == JOIN_INNER ? joining->clocks[RIGHT] : NIL),
+		joining->sides, type, is_asof ? NIL : joining->time_bounds);
 	if (type == JOIN_INNER || type == JOIN_LEFT)
 		left->defined = bms_union(left->defined, right->defined);
 

@@ -15,7 +15,7 @@
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 
-#include "catalog/variability.h"
+#include "catalog/dependencies.h"
 #include "continuous/planning/stage.h"
 
 /* A day by itself, and three more where an earlier setback crosses the end of a month */
@@ -197,6 +197,8 @@ stage_add_temporal_filter(Stage *stage, Expr *qual)
 	time = (Expr *) stage_column(stage, time);
 	filter = stage_add(stage, sizeof(TemporalFilterPlan), expires ? "Expire" : "Delay",
 					   PHYSICAL_TEMPORAL_FILTER);
+	planner_state->result->slides_by_watermark |=
+		(expr_variability(bound) & VARIES_WITH_WATERMARK) != 0;
 	filter->bound = bound;
 	filter->expires = expires;
 	filter->follows_clock = reads_clock(bound, false);

@@ -73,18 +73,6 @@ input_number(Oid relid)
 	return list_length(*inputs) - 1;
 }
 
-static void
-add_source_clock(Stage *stage, InputPlan *input, int column, int64 lag)
-{
-	Clock *clock = palloc(sizeof(Clock));
-	Guard *guard = palloc(sizeof(Guard));
-
-	*guard = (Guard){input, NULL};
-	*clock = (Clock){(Expr *) column_at(column)->var, lag, list_make1(guard), !input->is_table};
-	if (!planner_state->options->updates_late)
-		stage->clocks = lappend(stage->clocks, clock);
-}
-
 static Stage *
 plan_source(const Logical *table)
 {
@@ -93,7 +81,6 @@ plan_source(const Logical *table)
 		stage_add(stage, sizeof(SourcePlan), get_rel_name(table->relid), PHYSICAL_SOURCE);
 	Relation rel = relation_open(table->relid, AccessShareLock);
 	InputPlan *input;
-	ListCell *cell;
 
 	if (table->inherit && find_inheritance_children(table->relid, NoLock) != NIL)
 		refuse("a stream that other tables inherit from");
@@ -107,19 +94,7 @@ plan_source(const Logical *table)
 		if (TupleDescAttr(RelationGetDescr(rel), i)->attisdropped)
 			source->dropped = bms_add_member(source->dropped, i + 1);
 	}
-	if (!input->is_table && stream_options(rel).event_time != 0 &&
-		!list_member_int(planner_state->options->untimed, source->input))
-		add_source_clock(stage, input, table->first_column + stream_options(rel).event_time, 1);
-	foreach(cell, input->is_table ? query_of_result(table->relid)->options.clocks : NIL)
-	{
-		const ResultClock *clock = lfirst(cell);
-
-		/* The other query's owner can write anything in its label. */
-		if (clock->column <= RelationGetNumberOfAttributes(rel) &&
-			(TupleDescAttr(RelationGetDescr(rel), clock->column - 1)->attbyval ||
-			 TupleDescAttr(RelationGetDescr(rel), clock->column - 1)->atttypid == TSTZRANGEOID))
-			add_source_clock(stage, input, table->first_column + clock->column, clock->lag);
-	}
+	stage_add_source_clocks(stage, input, rel);
 	relation_close(rel, NoLock);
 
 	/* Several of the other query's steps may be read in one. */
@@ -184,11 +159,11 @@ plan_projection(const Logical *project, const Bitmapset *needed)
 	stage->plan = physical_project(stage->plan, project->columns, exprs);
 	foreach(cell, exprs)
 	{
-		const Clock *clock = clock_for(stage, lfirst(cell));
+		const Clock *clock = clock_on_any_scale(stage, lfirst(cell));
 		Var *column = column_at(list_nth_int(project->columns, foreach_current_index(cell)))->var;
 
 		if (clock != NULL)
-			stage->clocks = lappend(stage->clocks, clock_make(clock, (Expr *) column, clock->lag));
+			stage->clocks = lappend(stage->clocks, clock_rename(clock, (Expr *) column));
 	}
 	return stage;
 }
@@ -209,21 +184,40 @@ add_union_clock(Stage *stage, Var *column, const Clock *first, const Clock *seco
 
 	clock->guards = list_concat_copy(first->guards, second->guards);
 	clock->is_raw = first->is_raw && second->is_raw;
+	clock->is_exact = first->is_exact && second->is_exact;
+	if (!same_scales(&first->scale, &second->scale) && clock_scale(first) == NULL)
+		clock->scale = (TimeScale){0};
+	if (first->grid != second->grid || first->origin != second->origin)
+		clock->grid = 0;
 	stage->clocks = lappend(stage->clocks, clock);
+}
+
+static const Clock *
+first_plain_clock(const Stage *stage)
+{
+	const Clock *clock = NULL;
+
+	for (int i = 0; clock == NULL && i < list_length(stage->clocks); i++)
+		clock = clock_for(stage, ((Clock *) list_nth(stage->clocks, i))->expr);
+	return clock;
 }
 
 /* The branches of a full join have their clocks in different columns, so they get one to share. */
 static void
 share_clocks(Stage *stage, Stage *const *branches)
 {
-	Var *column = column_make(TIMESTAMPTZOID, -1, InvalidOid, NULL);
+	const Clock *clocks[2] = {first_plain_clock(branches[0]), first_plain_clock(branches[1])};
+	Var *column;
 
+	if (clocks[0] == NULL || clocks[1] == NULL)
+		return;
+	column = column_make(TIMESTAMPTZOID, -1, InvalidOid, NULL);
 	stage->plan->columns = lappend_int(stage->plan->columns, column->varattno);
 	for (int i = 0; i < 2; i++)
 		lfirst(list_nth_cell(as_union(stage->plan)->input_exprs, i)) =
-			lappend(list_nth(as_union(stage->plan)->input_exprs, i),
-					as_time(linitial(branches[i]->clocks)));
-	add_union_clock(stage, column, linitial(branches[0]->clocks), linitial(branches[1]->clocks));
+			lappend(list_nth(as_union(stage->plan)->input_exprs, i), as_time(clocks[i]));
+	add_union_clock(stage, column, &(Clock){.lag = clocks[0]->lag, .guards = clocks[0]->guards},
+					clocks[1]);
 }
 
 static Stage *
@@ -251,14 +245,14 @@ plan_union(const Logical *both)
 	foreach(cell, both->columns)
 	{
 		const Clock *first =
-			clock_for(branches[0], list_nth(outputs[0], foreach_current_index(cell)));
+			clock_on_any_scale(branches[0], list_nth(outputs[0], foreach_current_index(cell)));
 		const Clock *second =
-			clock_for(branches[1], list_nth(outputs[1], foreach_current_index(cell)));
-		if (first != NULL && second != NULL)
+			clock_on_any_scale(branches[1], list_nth(outputs[1], foreach_current_index(cell)));
+
+		if (first != NULL && second != NULL && same_scales(clock_scale(first), clock_scale(second)))
 			add_union_clock(stage, column_at(lfirst_int(cell))->var, first, second);
 	}
-	if (stage->clocks == NIL && !stage->only_adds && branches[0]->clocks != NIL &&
-		branches[1]->clocks != NIL)
+	if (stage->clocks == NIL && !stage->only_adds)
 		share_clocks(stage, branches);
 	return stage;
 }
@@ -347,13 +341,14 @@ hold_until_final(Stage *stage, List *outputs)
 	TemporalFilterPlan *filter;
 
 	for (int i = 0; clock == NULL && i < list_length(outputs); i++)
-		clock = clock_for(stage, list_nth(outputs, i));
-	if (clock == NULL && stage->clocks == NIL)
+		clock = clock_on_any_scale(stage, list_nth(outputs, i));
+	for (int i = 0; clock == NULL && i < list_length(stage->clocks); i++)
+		clock = clock_on_any_scale(stage, ((Clock *) list_nth(stage->clocks, i))->expr);
+	if (clock == NULL)
 		refuse(
 			planner_state->options->updates_late ?
 				"both weir.emit = 'final' and weir.on_late = 'update'" :
 				"weir.emit = 'final', when no window of a stream's weir.event_time ever makes its rows final");
-	clock = clock ? clock : linitial(stage->clocks);
 	shape_set_clock(stage, &shape, clock->expr, clock, clock->lag);
 	filter = stage_add(stage, sizeof(TemporalFilterPlan), "Final", PHYSICAL_TEMPORAL_FILTER);
 	filter->flow.shapes[0] = shape;
@@ -376,12 +371,12 @@ plan_root(void)
 		hold_until_final(stage, outputs);
 	foreach(cell, outputs)
 	{
-		const Clock *clock = clock_for(stage, lfirst(cell));
+		const Clock *clock = clock_on_any_scale(stage, lfirst(cell));
 
 		program->outputs = lappend(program->outputs, stage_column(stage, lfirst(cell)));
 		if (clock != NULL && clock_is_relied_on(clock))
 			result->clocks =
-				lappend(result->clocks, result_clock(foreach_current_index(cell) + 1, clock->lag));
+				lappend(result->clocks, clock_of_result(clock, foreach_current_index(cell) + 1));
 	}
 	stage_consolidate(stage);
 	result->only_adds = stage->only_adds;
@@ -391,6 +386,21 @@ plan_root(void)
 		(void) program_add_column(program, COLUMN_VECTOR,
 								  (Node *) ((LogicalColumn *) lfirst(cell))->var);
 	return program;
+}
+
+static void
+plan_horizon(QueryPlan *plan, const QueryOptions *options)
+{
+	bool keeps_rows = options->updates_late && plan_settles_input_rows(plan->program->root);
+	ListCell *cell;
+
+	foreach(cell, plan->inputs)
+		((InputPlan *) lfirst(cell))->keeps_rows =
+			keeps_rows && ((InputPlan *) lfirst(cell))->is_timed;
+	plan->settling = !options->updates_late || options->retention != OPTION_UNSET ?
+						 "kept until time passes" :
+					 keeps_rows ? "kept until the input expires" :
+								  "kept";
 }
 
 QueryPlan *
@@ -411,6 +421,7 @@ plan_continuous(Query *query, const QueryOptions *options, Choices *choices, boo
 											   STEP_BLOCKS);
 		planner.result->sign = column_make(INT4OID, -1, InvalidOid, "sign")->varattno;
 		planner.result->program = plan_root();
+		plan_horizon(planner.result, options);
 		plan_split(planner.result, result_is_stream);
 	}
 	PG_FINALLY();

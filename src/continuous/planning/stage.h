@@ -1,34 +1,12 @@
 /*
  * stage.h
  *	  What the files of the planner of continuous queries share.
- *
- * A clock is what lets state go.  It is an expression, a time or a window's
- * range, with a promise: after a step, every later change of the stage has
- * "time + lag > watermark".  The promise holds because late rows are rejected,
- * so whoever relies on a clock must say so, with shape_set_clock().
  */
 #ifndef WEIR_STAGE_H
 #define WEIR_STAGE_H
 
-#include "continuous/planning/plan.h"
+#include "continuous/time/clock.h"
 #include "plan/algebra/algebra.h"
-
-/* The most by which clock changes can stretch a number of local days */
-#define ZONE_SLACK_US (2 * USECS_PER_HOUR)
-
-typedef struct Guard
-{
-	InputPlan *input;
-	const WindowSpec *spec; /* or NULL */
-} Guard;
-
-typedef struct Clock
-{
-	Expr *expr;
-	int64 lag;
-	List *guards;
-	bool is_raw; /* an event time as it arrives, so a window over it can have a guard of its own */
-} Clock;
 
 /* A plan so far, and what is known of its rows */
 typedef struct Stage
@@ -38,6 +16,7 @@ typedef struct Stage
 	bool only_adds;
 	bool is_consolidated; /* no row comes and goes within a step */
 	List *clocks;
+	List *time_bounds; /* see time/join_clocks.c */
 
 	/* Expressions that have been computed, and what stands for each */
 	List *patterns;
@@ -108,28 +87,6 @@ extern Expr *window_around(Expr *first, Expr *last, int64 gap);
 
 /* The start of a fixed window, and its size; else NULL */
 extern Expr *window_start_of(Expr *expr, int64 *size);
-
-/* plan_clock.c */
-extern Clock *clock_for(const Stage *stage, Expr *expr);
-extern Clock *clock_make(const Clock *from, Expr *expr, int64 lag);
-extern Clock *clock_of_window(const Clock *time, Expr *expr, const WindowSpec *spec, bool is_start);
-extern bool same_windows(const WindowSpec *a, const WindowSpec *b);
-extern bool clock_is_relied_on(const Clock *clock);
-extern void shape_set_clock(Stage *stage, Shape *shape, Expr *expr, const Clock *clock, int64 lag);
-
-/* Strips constant intervals, and adds the least and the most that they can come to */
-extern Expr *strip_offset(Expr *expr, int64 *least, int64 *most);
-extern bool interval_bounds(const Node *interval, int64 *least, int64 *most);
-
-/* "earlier < later", or "<=", of two times of one type */
-typedef struct TimeOrder
-{
-	Expr *earlier;
-	Expr *later;
-	bool is_strict;
-} TimeOrder;
-
-extern bool as_time_order(Expr *qual, TimeOrder *order);
 
 /* plan_join.c */
 extern Stage *plan_join(Logical *join, const Bitmapset *needed);

@@ -94,8 +94,9 @@ extern void input_survey(Input *input, MemoryContext context);
 /* After the survey */
 extern TimestampTz inputs_watermark(Input *inputs, int count);
 
-/* Rejects the rows of windows that "watermark" has closed, or with "by_ticks" their own tick's */
-extern void input_reject_late(Input *input, TimestampTz watermark, bool by_ticks, Relation rejects);
+/* Rejects the rows that are late by the horizon, or with "by_ticks" by their own tick's watermark
+ */
+extern void input_reject_late(Input *input, TimestampTz horizon, bool by_ticks, Relation rejects);
 
 /* Rejects one row.  The step's list of rejected offsets must have room for it. */
 extern void input_reject_failed(Input *input, int64 offset, const char *error, Relation rejects);

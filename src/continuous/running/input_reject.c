@@ -7,10 +7,12 @@
 #include "access/xact.h"
 #include "catalog/pg_type.h"
 #include "utils/builtins.h"
+#include "utils/lsyscache.h"
 #include "utils/resowner.h"
 #include "utils/timestamp.h"
 
 #include "continuous/running/input.h"
+#include "continuous/time/late_rows.h"
 #include "stream/writer.h"
 
 /* The JSON of a larger row may be more than one value can hold. */
@@ -72,7 +74,7 @@ reject_row(Input *input, StreamReader *reader, int64 offset, const char *error, 
 	json = row_as_json(ExecFetchSlotHeapTupleDatum(row));
 	memset(reject->tts_isnull, true, RelationGetNumberOfAttributes(rejects));
 	memset(reject->tts_isnull, false, REJECT_COLUMNS);
-	reject->tts_values[REJECT_STREAM] = CStringGetTextDatum(RelationGetRelationName(step->rel));
+	reject->tts_values[REJECT_STREAM] = CStringGetTextDatum(get_rel_name(input->plan->relid));
 	reject->tts_values[REJECT_OFFSET] = Int64GetDatum(reader->state.base + offset);
 	reject->tts_values[REJECT_REASON] = CStringGetTextDatum(error ? "error" : "late");
 	reject->tts_values[REJECT_ERROR] = CStringGetTextDatum(error ? error : "");
@@ -86,36 +88,19 @@ reject_row(Input *input, StreamReader *reader, int64 offset, const char *error, 
 	step->rejected[step->nrejected++] = offset;
 }
 
-static bool
-is_late(const InputPlan *plan, TimestampTz time, TimestampTz watermark)
-{
-	ListCell *cell;
-
-	foreach(cell, time < watermark ? plan->guards : NIL)
-	{
-		int64 first;
-		int64 last;
-
-		if (lfirst(cell) == NULL)
-			return true;
-		windows_holding(lfirst(cell), time, &first, &last);
-		if (first <= last && window_end(lfirst(cell), first) <= watermark)
-			return true;
-	}
-	return false;
-}
-
 static void
-reject_late_in_batch(Input *input, StreamReader *reader, AttrNumber event_time,
-					 TimestampTz watermark, bool by_ticks, Relation rejects)
+reject_late_in_batch(Input *input, StreamReader *reader, const LateTest *test, TimestampTz horizon,
+					 bool by_ticks, Relation rejects)
 {
 	OpenBatch *open = &reader->open;
-	const ColumnHeading *heading = batch_heading(open, event_time);
+	const Guard *guard = linitial(input->plan->guards);
+	const ColumnHeading *heading =
+		input->plan->has_event_time ? batch_heading(open, guard->column) : NULL;
 	int64 unmarked = Max(reader->state.restored_rows, input->backfill_end - reader->state.base);
 
 	by_ticks &= reader->end > unmarked;
 	if (heading != NULL &&
-		heading->min >= Max(watermark, by_ticks ? open->batch->watermark : DT_NOBEGIN) &&
+		heading->min >= Max(horizon, by_ticks ? open->batch->watermark : DT_NOBEGIN) &&
 		!(by_ticks && open->batch->has_notes))
 		return;
 	batch_open_columns(open, NULL);
@@ -127,32 +112,34 @@ reject_late_in_batch(Input *input, StreamReader *reader, AttrNumber event_time,
 			by_ticks && offset >= unmarked ? batch_row_watermark(open, row) : DT_NOBEGIN;
 
 		CHECK_FOR_INTERRUPTS();
-		if (!batch_row_is_erased(open, row) &&
-			is_late(input->plan, (TimestampTz) block_value(&open->columns[event_time - 1], row),
-					Max(watermark, own)))
+		if (!batch_row_is_erased(open, row) && row_is_late(test, open, row, Max(horizon, own)))
 			reject_row(input, reader, offset, NULL, rejects);
 	}
 }
 
 void
-input_reject_late(Input *input, TimestampTz watermark, bool by_ticks, Relation rejects)
+input_reject_late(Input *input, TimestampTz horizon, bool by_ticks, Relation rejects)
 {
 	FlowInput *step = input->step;
-	AttrNumber event_time = stream_options(step->rel).event_time;
 	StreamReader *reader;
+	LateTest test;
 
-	if (input->plan->is_table || input->plan->guards == NIL || step->from == step->to ||
-		event_time == 0)
+	by_ticks &= input->plan->has_event_time;
+	if (input->plan->guards == NIL || step->from == step->to ||
+		(horizon == DT_NOBEGIN && !by_ticks))
 		return;
-	step->rejected = palloc(sizeof(int64) * (step->to - step->from));
+	test = late_test_begin(input->plan);
+	step->rejected =
+		MemoryContextAllocHuge(CurrentMemoryContext, sizeof(int64) * (step->to - step->from));
 	reader = reader_begin_for_query(step->rel, step->snapshot);
 	for (reader_seek(reader, step->from); reader->end < step->to && reader_next_batch(reader);)
 	{
 		MemoryContext previous = MemoryContextSwitchTo(reader->batch_context);
 
-		reject_late_in_batch(input, reader, event_time, watermark, by_ticks, rejects);
+		reject_late_in_batch(input, reader, &test, horizon, by_ticks, rejects);
 		MemoryContextSwitchTo(previous);
 	}
+	late_test_end(&test);
 	reader_end(reader);
 }
 

@@ -109,9 +109,13 @@ query_plan_identity(const ContinuousQuery *query)
 static List *
 step_conditions(const ContinuousQuery *query)
 {
+	const QueryOptions *options = &query->options;
+
 	return list_make3(lappend_oid(list_copy(query->read), query->owner),
 					  copyObjectImpl(query->options.settings),
-					  makeString(psprintf(INT64_FORMAT, query->options.latency)));
+					  makeString(psprintf(INT64_FORMAT " %d " INT64_FORMAT, options->latency,
+										  options->updates_late,
+										  options->updates_late ? options->retention : 0)));
 }
 
 static void

@@ -20,6 +20,7 @@
 #include "continuous/moments/chains.h"
 #include "continuous/moments/frontier.h"
 #include "continuous/running/queue.h"
+#include "continuous/time/progress.h"
 #include "stream/stream_am.h"
 #include "stream/writer.h"
 
@@ -150,12 +151,12 @@ queues_append(const List *queues, TupleTableSlot *row, int sign, CommandId comma
 }
 
 void
-queues_advance(const List *queues, TimestampTz watermark)
+queues_pass_watermark_on(const List *queues, TimestampTz old, TimestampTz new)
 {
 	ListCell *cell;
 
 	foreach(cell, queues)
-		stream_advance(((Queue *) lfirst(cell))->rel, watermark);
+		watermark_pass_on(((Queue *) lfirst(cell))->rel, old, new);
 }
 
 void

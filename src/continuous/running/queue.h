@@ -26,7 +26,7 @@ extern void queue_fill(Relation queue, Relation table);
 /* Those of all the queries that follow the table.  Their slots are added to "slots". */
 extern List *queues_open(Relation table, List **slots);
 extern void queues_append(const List *queues, TupleTableSlot *row, int sign, CommandId command);
-extern void queues_advance(const List *queues, TimestampTz watermark);
+extern void queues_pass_watermark_on(const List *queues, TimestampTz old, TimestampTz new);
 extern void queues_close(const List *queues);
 
 /* After a step, tells the result stream or the table's queues which moments it has taken */

@@ -42,6 +42,11 @@ typedef struct Running
 	double writing_us;
 	double operators_us;
 
+	/* See time/horizon.c */
+	TimestampTz next_search;
+	TimestampTz next_late_log;
+	int64 unlogged_late_rows;
+
 	TimestampTz whole_until; /* it is not split before this */
 	uint32 shuffle;			 /* see Choices */
 

@@ -20,6 +20,7 @@
 #include "continuous/running/after_triggers.h"
 #include "continuous/running/outlet.h"
 #include "continuous/running/sink.h"
+#include "continuous/time/progress.h"
 #include "engine/placement.h"
 #include "engine/driver.h"
 #include "stream/stream_am.h"
@@ -334,20 +335,13 @@ expire_windows(Writing *writing, const ResultClock *clock, TimestampTz before)
 
 /* Whoever reads the result by event time learns how far it has come. */
 static void
-pass_watermark_on(const Writing *writing, TimestampTz watermark)
+pass_watermark_on(const Writing *writing, const ContinuousQuery *query, TimestampTz old,
+				  TimestampTz new)
 {
-	AttrNumber event_time = is_stream(writing->rel) ? stream_options(writing->rel).event_time : 0;
-	ListCell *cell;
-
-	queues_advance(writing->queues, watermark);
-	foreach(cell, writing->sink->plan->clocks)
-	{
-		const ResultClock *clock = lfirst(cell);
-		TimestampTz reached = time_plus(watermark, 1 - clock->lag);
-
-		if (clock->column == event_time && (IS_VALID_TIMESTAMP(reached) || reached == DT_NOEND))
-			stream_advance(writing->rel, reached);
-	}
+	queues_pass_watermark_on(writing->queues, old, new);
+	if (is_stream(writing->rel) &&
+		(query->options.scales != NIL || stream_options(writing->rel).event_time != 0))
+		result_pass_watermark_on(writing->rel, writing->sink->plan->clocks, old, new);
 }
 
 int64
@@ -376,7 +370,8 @@ sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz
 	changes = sink_takes_blocks(result) ? sink_write_blocks(executable, query, result) :
 										  write_changes(&writing);
 	if (watermark != old_watermark)
-		pass_watermark_on(&writing, watermark);
+		pass_watermark_on(&writing, query, old_watermark, watermark);
+	sink->expired_at = Min(sink->expired_at, watermark);
 	if (clock != NULL && retention != OPTION_UNSET &&
 		watermark > time_plus(sink->expired_at, retention / EXPIRIES_PER_RETENTION))
 	{

@@ -20,6 +20,7 @@
 #include "continuous/moments/chains.h"
 #include "continuous/planning/definition.h"
 #include "continuous/running/sharing.h"
+#include "continuous/time/horizon.h"
 #include "engine/placement.h"
 #include "shmem/crew.h"
 #include "continuous/running/step.h"
@@ -98,7 +99,6 @@ choose_rows(Running *running, const ContinuousQuery *query)
 static void
 move_watermark(Running *running, const ContinuousQuery *query)
 {
-	Flow *flow = running->executable->flow;
 	TimestampTz reached = inputs_watermark(running->inputs, list_length(query->read));
 
 	if (running->is_replaying)
@@ -108,7 +108,7 @@ move_watermark(Running *running, const ContinuousQuery *query)
 		reached = running->ends_replay ? emitted : Min(reached, emitted);
 		running->has_surveyed = false;
 	}
-	flow->horizon = flow->watermark = Max(flow->watermark, reached);
+	horizon_move(running, query, reached);
 }
 
 static Relation
@@ -209,8 +209,10 @@ reject_rows(Running *running, const ContinuousQuery *query)
 		if (running->leader != NULL &&
 			running->leader->inputs[input - running->inputs].step->nrejected == 0)
 			continue;
-		input_reject_late(input, running->log.horizon, ntimed == 1, rejects);
+		input_reject_late(input, running->log.horizon, ntimed == 1 && !query->options.updates_late,
+						  rejects);
 	}
+	log_late_rows(running, query);
 	bad_rows_reject(running, query, rejects, run_operators);
 	table_close(rejects, NoLock);
 }

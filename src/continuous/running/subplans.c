@@ -84,6 +84,19 @@ sign_clauses(Signer *signer, const List *clauses)
 	}
 }
 
+/* A process loads each zone once, so its address stands for it. */
+static void
+sign_scale(Signer *signer, const TimeScale *scale)
+{
+	sign_number(signer, scale != NULL);
+	if (scale == NULL)
+		return;
+	sign_number(signer, scale->unit);
+	sign_number(signer, scale->months);
+	sign_number(signer, scale->length);
+	sign_number(signer, (int64) (uintptr_t) scale->zone);
+}
+
 static void
 sign_shape(Signer *signer, const Shape *shape)
 {
@@ -92,6 +105,7 @@ sign_shape(Signer *signer, const Shape *shape)
 	sign_expr(signer, list_make3(shape->keys, shape->order, shape->clock));
 	sign_clauses(signer, shape->clauses);
 	sign_number(signer, shape->lag);
+	sign_scale(signer, shape->scale);
 	foreach(cell, shape->specs)
 	{
 		const KeySpec *spec = lfirst(cell);
@@ -156,7 +170,8 @@ sign_kind(Signer *signer, const Physical *node)
 			sign_number(signer, as_hop(node)->spec.size);
 			sign_number(signer, as_hop(node)->spec.slide);
 			sign_number(signer, as_hop(node)->spec.origin);
-			return true;
+			sign_number(signer, 2 * as_hop(node)->lag + as_hop(node)->skips_closed);
+			return window_is_fixed(&as_hop(node)->spec);
 		case PHYSICAL_GROUP:
 			sign_group(signer, as_group(node));
 			return true;

@@ -32,11 +32,25 @@ hop_rewind(Op *self, int64 wanted)
 static void
 enter_row(HopOp *hop, int row)
 {
+	const HopPlan *plan = as_hop(hop->op.plan);
 	TimestampTz time = (TimestampTz) vector_value(hop->times, row);
+	TimestampTz closed = time_plus(hop->op.executable->flow->past_horizon, -plan->lag);
 
 	hop->row = row;
-	if (!vector_is_null(hop->times, row) && !TIMESTAMP_NOT_FINITE(time))
-		windows_holding(&as_hop(hop->op.plan)->spec, time, &hop->next, &hop->last);
+	if (vector_is_null(hop->times, row) || TIMESTAMP_NOT_FINITE(time))
+		return;
+	windows_holding(&plan->spec, time, &hop->next, &hop->last);
+	while (plan->skips_closed && time < closed && hop->next <= hop->last &&
+		   window_end(&plan->spec, hop->next) <= closed)
+		hop->next++;
+}
+
+static inline Datum
+window_value(const WindowSpec *spec, int64 number)
+{
+	if (window_is_fixed(spec))
+		return (Datum) (spec->origin + number * spec->slide);
+	return window_range(window_start(spec, number), window_end(spec, number));
 }
 
 static int
@@ -52,7 +66,7 @@ hop_next(Op *self)
 	{
 		if (hop->next <= hop->last)
 		{
-			starts->values[count] = (Datum) (spec->origin + hop->next++ * spec->slide);
+			starts->values[count] = window_value(spec, hop->next++);
 			rows[count++] = (RowIndex) hop->row;
 		}
 		else if (hop->row + 1 < hop->count)

@@ -9,6 +9,7 @@
 #   large         it may have many more rows than a stream, and is not joined again
 #   settles       when a row can no longer change: 'at once', 'with w', 'in time' or 'never'
 #   late          if it is known which rows are late: a condition on ts and the watermark, "mark"
+#   hop           the call of weir.hop, if it does nothing but group a stream by that
 #   streams       the streams that it reads, as keys
 #   constructs    the operators in it, as keys
 package Continuous::Query;
@@ -132,13 +133,13 @@ sub slide
 		  . weighted(4 => $newer, 1 => $older, 1 => "$newer AND $older"));
 }
 
-# A SELECT that groups by some columns of t and by the window given, if any
+# A SELECT that groups by some columns of t, or expressions, and by the window given, if any
 sub grouped
 {
 	my ($from, $window, @keys) = @_;
 	my $adds_up = $window && chance(0.3);
 	my %is_key = map { $_ => 1 } @keys;
-	my @groups = ((map { "t.$_" } @keys), $window // ());
+	my @groups = ((map { /\W/ ? $_ : "t.$_" } @keys), $window // ());
 
 	return 'SELECT ' . targets({}, w => $window, map { $_ => aggregate($_, $adds_up) } grep { !$is_key{$_} } @columns)
 	  . " FROM $from" . (@groups ? ' GROUP BY ' . join ', ', @groups : '')
@@ -197,16 +198,47 @@ sub hop
 {
 	my ($input) = @_;
 	my $call = hop_call();
+	my $relation = windowed($input, grouped(from($input) . ", $call hop", 'hop', random_keys()),
+		"(SELECT max(upper(w)) FROM $call w) <= mark");
 
-	return windowed($input, grouped(from($input) . ", $call hop", 'hop', random_keys()),
-		"EXISTS (SELECT FROM $call w WHERE upper(w) <= mark)");
+	return { %$relation, hop => $relation->{late} && $call };
+}
+
+# Groups by a window that is written without weir's functions
+sub period
+{
+	my ($input) = @_;
+	my $epoch = pick('extract(epoch FROM t.ts)', q{date_part('epoch', t.ts)});
+	my $size = pick(2, 7, 10, 30);
+	my ($key, $end) = @{ pick(
+		[ q{date_trunc('minute', t.ts)}, q{$ + interval '1 min'} ],
+		[ q{date_trunc('minute', t.ts AT TIME ZONE 'Asia/Kathmandu')}, undef ],
+		[ "date_bin('$size s', t.ts, '2001-01-01 00:00:03')", "\$ + interval '$size s'" ],
+		[ "floor($epoch / $size)", "to_timestamp((\$ + 1) * $size)" ],
+		[ "to_timestamp(floor($epoch / $size) * $size)", "\$ + interval '$size s'" ],
+		[ "floor($epoch)::bigint / $size * $size", "to_timestamp(\$ + $size)" ]) };
+	my $relation = windowed($input, grouped(from($input), undef, $key, random_keys()),
+		$end && ($end =~ s/\$/$key/r) . ' <= mark');
+
+	return { %$relation, has_w => 0, settles => is_events($input) && $end ? 'in time' : 'never' };
+}
+
+# Groups windows by larger ones
+sub rollup
+{
+	my ($input) = @_;
+	my $call = q{weir.tumble(lower(t.w), '} . pick(7, 30, 60) . q{ s')};
+
+	return derive([$input], grouped(from($input), $call, random_keys()), large => 0,
+		settles => $input->{settles} eq 'with w' && !$input->{constructs}{session} ? 'in time' : 'never');
 }
 
 sub session
 {
 	my ($input) = @_;
 	my @keys = @{ weighted(4 => ['k'], 1 => [], 1 => [qw(k g)]) };
-	my $call = q{weir.session(t.ts, '} . pick(2, 5, 12) . q{ s') OVER (} . partition(@keys) . ' ORDER BY t.ts)';
+	my $gap = pick(2, 5, 12);
+	my $call = "weir.session(t.ts, '$gap s') OVER (" . partition(@keys) . ' ORDER BY t.ts)';
 	my $rows = 'SELECT ' . targets($input, w => $call) . ' FROM ' . from($input);
 
 	return windowed($input, chance(0.8) ? grouped("($rows) t", 't.w', @keys) : $rows, 't.ts < mark');
@@ -437,6 +469,7 @@ sub common_table
 my %operators = (
 	filter => [ 2, 1 ], project => [ 2, 1 ], expand => [ 1, 1 ], look_up => [ 2, 1 ], slide => [ 2, 1 ],
 	group => [ 5, 1 ], tumble => [ 3, 1 ], hop => [ 3, 1 ], session => [ 2, 1 ], distinct => [ 1, 1 ],
+	period => [ 3, 1 ], rollup => [ 10, 1 ],
 	over => [ 4, 1 ], top => [ 2, 1 ], distinct_on => [ 1, 1 ], limit => [ 1, 1 ], common_table => [ 1, 1 ],
 	union_all => [ 1, 2 ], set_operation => [ 1.5, 2 ], unbounded_join => [ 2, 2 ], bounded_join => [ 2, 2 ],
 	window_join => [ 1.5, 2 ], as_of_join => [ 1.5, 2 ], subquery => [ 1.5, 2 ], chain_join => [ 3, 3 ]);
@@ -451,7 +484,8 @@ sub fits
 	return 0 if $operator eq 'chain_join' && $setting->{is_large};
 	return !any { $_->{large} } @inputs if $operator =~ /join|subquery|over/;
 	return !any { $inputs[0]{constructs}{$_} } qw(over top session distinct_on limit as_of_join) if $operator eq 'common_table';
-	return is_events(@inputs) || chance(0.3) if $operator =~ /tumble|hop|session/;
+	return is_events(@inputs) || chance(0.3) if $operator =~ /tumble|hop|session|period/;
+	return $inputs[0]{has_w} if $operator eq 'rollup';
 	return 1;
 }
 

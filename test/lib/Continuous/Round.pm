@@ -3,12 +3,16 @@
 #
 # Heap table "history" has every event, with its offset ("place"), the step that wrote it, and the
 # least and the greatest watermark that its tick can have started from.  The watermarks are worked
-# out here, not read from the server.
+# out here, not read from the server.  A stream's column "unread" marks the rows that are behind the
+# greatest.
+#
+# In a round that goes in lockstep, every query has had all that was written before more is.  So it
+# is known which of a row's windows were closed when it came.
 package Continuous::Round;
 
 use strict;
 use warnings FATAL => 'all';
-use List::Util qw(max min shuffle);
+use List::Util qw(any max min shuffle);
 
 use Continuous::Query;
 use Differential::Random;
@@ -16,6 +20,8 @@ use Differential::Random;
 my $queries_per_round = 12;
 my $start = '2020-01-01 00:00:00';
 my $no_watermark = -1e6;
+
+my $unread = "CASE WHEN ts < ${\ time_at('greatest_mark')} THEN 'late' END";
 
 my $preamble = <<'SQL';
 SET client_min_messages = error; SET timezone = UTC; DROP SCHEMA public CASCADE; CREATE SCHEMA public;
@@ -35,6 +41,7 @@ sub new
 		time_type => weighted(5 => 'timestamptz', 1 => 'timestamp'),
 		scale => weighted(12 => 1, 1 => 8),
 		disorder => pick(3, 15, 40, 90),
+		in_lockstep => $seed % 4 == 1,
 		clock => 0,
 		steps => [],
 		queries => []
@@ -117,6 +124,8 @@ sub insert
 {
 	my ($self, $name, $mean) = @_;
 	my $stream = $self->{streams}{$name};
+
+	$self->sync if $self->{in_lockstep};
 	my $marks = join ', ', scalar @{ $self->{steps} }, @$stream{qw(sealed_mark mark)};
 	my @rows;
 
@@ -133,7 +142,7 @@ sub insert
 	$self->add(
 		'WITH added AS (INSERT INTO history VALUES '
 		  . join(', ', map { "('$name', ${\ $stream->{rows}++}, $marks, $_)" } shuffle @rows)
-		  . " RETURNING k, g, v, x, ts) INSERT INTO $name TABLE added");
+		  . " RETURNING k, g, v, x, ts, $unread) INSERT INTO $name TABLE added");
 	return;
 }
 
@@ -167,6 +176,7 @@ sub pause
 {
 	my ($self) = @_;
 
+	return if $self->{in_lockstep};
 	for my $query (some(3, grep { !$_->{paused} } $self->queries))
 	{
 		$query->{paused} = 1;
@@ -193,6 +203,27 @@ sub source
 	return { %$stream, name => undef, sql => "SELECT k, g, v, x, ts FROM $name WHERE 60 / v <> 10" };
 }
 
+# A row that is behind the watermark still counts in its open hopping windows, and no reject
+# tells which those were.  So the judge is told, or else the definition leaves such rows out.
+sub settle_open_windows
+{
+	my ($self, $query) = @_;
+	my $call = $query->{hop};
+
+	if ($call && $self->{in_lockstep})
+	{
+		my $is_open = "t.step < $query->{born} OR upper(hop) > " . time_at('t.greatest_mark');
+
+		$query->{plain} = $query->{sql} =~ s/\Q$call hop\E/LATERAL (SELECT hop FROM $call hop WHERE $is_open) open/r;
+	}
+	elsif ($query->{sql} =~ /weir\.hop/)
+	{
+		$query->{sql} =~ s/\b([ab]) (?=[tuyz]\b)/(SELECT k, g, v, x, ts FROM $1 WHERE unread IS NULL) /g;
+		$query->{sql} =~ s/WHERE (?=60 \/ v)/WHERE unread IS NULL AND /g;
+	}
+	return;
+}
+
 sub create_query
 {
 	my ($self) = @_;
@@ -203,9 +234,11 @@ sub create_query
 
 	%$query = (%$definition, %$query, definition => $definition, is_stream => chance(0.35), born => scalar @{ $self->{steps} });
 	$query->{is_final} = $query->{settles} ne 'never' && chance(0.45);
-	$query->{keeps_open} = !$query->{is_final} && chance(0.15);
+	# What a query skips of another's changes cannot be told from that one's result.
+	$query->{skips_late} = $query->{is_final}
+	  || chance(0.35) && !any { $query->{reads}{ $_->{name} } && !$_->{skips_late} } $self->queries;
 	$query->{latency} = pick(1, 10, 100);
-	%$query = (%$query, %$twin{qw(reads is_final keeps_open latency)}, skips_errors => 0) if $twin;
+	%$query = (%$query, %$twin{qw(reads is_final skips_late latency)}, skips_errors => 0) if $twin;
 	$query->{has_all_columns} = $query->{is_final} || chance(0.8);
 	$query->{columns} = join ', ', $query->{has_all_columns} ? columns_of($query) : some(between(1, 3), columns_of($query));
 	if (!$query->{has_all_columns})
@@ -213,10 +246,12 @@ sub create_query
 		$query->{sql} = "SELECT $query->{columns} FROM ($query->{sql}) t";
 		delete $query->{late};
 	}
-	$query->{constructs}{$_} = 1 for grep { $query->{$_} } qw(is_stream is_final keeps_open skips_errors);
+	$self->settle_open_windows($query) if $query->{skips_late};
+	$query->{constructs} = { %{ $query->{constructs} }, $query->{skips_late} ? () : (updates_late => 1),
+		map { $_ => 1 } grep { $query->{$_} } qw(is_stream is_final skips_late skips_errors) };
 
 	my $options = join ', ', 'weir.continuous', "weir.latency = '$query->{latency} ms'",
-	  $query->{is_final} ? 'weir.emit = final' : (), $query->{keeps_open} ? 'weir.on_late = update' : (),
+	  $query->{is_final} ? 'weir.emit = final' : $query->{skips_late} ? 'weir.on_late = skip' : (),
 	  $query->{skips_errors} ? 'weir.on_error = skip' : ();
 
 	push @{ $self->{queries} }, $query;
@@ -239,11 +274,12 @@ sub wrong_rows
 	my ($self, $query, $at_the_end) = @_;
 	my $mark = min map { $self->{streams}{$_}{mark} } keys %{ $query->{streams} };
 	my $applied = join ', ',
-	  map { "$_ AS MATERIALIZED (SELECT k, g, v, x, ts FROM history WHERE stream = '$_' AND place NOT IN (" . rejected($query, "'$_'") . '))' }
+	  map { "$_ AS MATERIALIZED (SELECT *, $unread AS unread FROM history WHERE stream = '$_' AND place NOT IN ("
+		  . rejected($query, "'$_'", $query->{skips_late} ? () : 'error') . '))' }
 	  qw(a b);
 	my $sign = $query->{is_stream} && !$query->{is_final} ? 'weir_diff' : 1;
 	my $settles = $query->{is_final} && !$at_the_end ? $query->{settles} : 'at once';
-	my $plain = $query->{sql} =~ s{60 / v}{60 / nullif(v, 0)}gr;
+	my $plain = ($query->{plain} // $query->{sql}) =~ s{60 / v}{60 / nullif(v, 0)}gr;
 
 	return "WITH $applied\nSELECT sum(n), $query->{columns} FROM (SELECT $sign AS n, $query->{columns} FROM $query->{name}"
 	  . " UNION ALL SELECT -1, * FROM ($plain) t" . ($settles eq 'with w' ? ' WHERE upper(w) <= ' . time_at($mark) : '')
@@ -255,8 +291,8 @@ sub wrong_rejects
 {
 	my ($query) = @_;
 	my $late_at = sub { ($query->{late} // 't.ts < mark') =~ s/\bmark\b/time_at($_[0])/ger };
-	my $may_be_late = $query->{keeps_open} ? 'false' : "step > $query->{born} AND " . $late_at->('greatest_mark');
-	my $is_late = $query->{late} && !$query->{keeps_open} ? "step > $query->{live_from} AND " . $late_at->('least_mark') : 'false';
+	my $may_be_late = !$query->{skips_late} ? 'false' : "step > $query->{born} AND " . $late_at->('greatest_mark');
+	my $is_late = $query->{late} && $query->{skips_late} ? "step > $query->{live_from} AND " . $late_at->('least_mark') : 'false';
 
 	return qq{SELECT r.reason, r.stream, r."offset", r.row, t.*
   FROM (SELECT *, count(*) OVER (PARTITION BY stream, "offset") FROM weir.rejects WHERE query = '$query->{name}'::regclass) r

@@ -1,0 +1,16 @@
+/*
+ * horizon.h
+ *	  Moves a query's watermark and its horizon, and tells of the rows that come behind them.
+ */
+#ifndef WEIR_HORIZON_H
+#define WEIR_HORIZON_H
+
+#include "continuous/running/running.h"
+
+/* For the step that has begun.  No unread row, except a late one, is before "reached". */
+extern void horizon_move(Running *running, const ContinuousQuery *query, TimestampTz reached);
+
+/* Once the step's late rows have been rejected, and before any others are */
+extern void log_late_rows(Running *running, const ContinuousQuery *query);
+
+#endif

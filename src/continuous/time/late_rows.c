@@ -1,0 +1,78 @@
+/*
+ * late_rows.c
+ *	  Tells which rows come too late.
+ *
+ * A guard computes the very value by which a store will settle the row, so the two cannot disagree.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "utils/timestamp.h"
+
+#include "continuous/time/late_rows.h"
+
+LateTest
+late_test_begin(const InputPlan *plan)
+{
+	LateTest test = {plan, NIL, CreateStandaloneExprContext()};
+	ListCell *cell;
+
+	foreach(cell, plan->guards)
+	{
+		Expr *value = ((const Guard *) lfirst(cell))->value;
+
+		test.values =
+			lappend(test.values, IsA(value, CaseTestExpr) ? NULL : ExecInitExpr(value, NULL));
+	}
+	return test;
+}
+
+void
+late_test_end(LateTest *test)
+{
+	FreeExprContext(test->context, true);
+}
+
+/* When the last thing that the value could count in is closed.  DT_NOEND if there is none. */
+static TimestampTz
+closing_time(const Guard *guard, Datum value)
+{
+	TimestampTz time = clock_time(value, guard->is_range, guard->scale);
+	int64 first;
+	int64 last;
+
+	if (guard->spec == NULL)
+		return time_plus(time, guard->lag);
+	if (TIMESTAMP_NOT_FINITE(time))
+		return DT_NOEND;
+	windows_holding(guard->spec, time, &first, &last);
+	return first > last ? DT_NOEND :
+						  time_plus(window_end(guard->spec, guard->hop ? last : first), guard->lag);
+}
+
+bool
+row_is_late(const LateTest *test, const OpenBatch *open, int row, TimestampTz horizon)
+{
+	ExprContext *context = test->context;
+	MemoryContext previous = MemoryContextSwitchTo(context->ecxt_per_tuple_memory);
+	bool is_late = false;
+
+	for (int i = 0; !is_late && i < list_length(test->values); i++)
+	{
+		const Guard *guard = list_nth(test->plan->guards, i);
+		const BlockColumn *column = &open->columns[guard->column - 1];
+		bool is_null = block_is_null(column, row);
+		Datum value = is_null ? 0 : block_value(column, row);
+
+		if (is_null || (test->plan->has_event_time && DatumGetTimestampTz(value) >= horizon))
+			continue;
+		context->caseValue_datum = value;
+		context->caseValue_isNull = false;
+		if (list_nth(test->values, i) != NULL)
+			value = ExecEvalExpr(list_nth(test->values, i), context, &is_null);
+		is_late = !is_null && closing_time(guard, value) <= horizon;
+	}
+	MemoryContextSwitchTo(previous);
+	ResetExprContext(context);
+	return is_late;
+}
