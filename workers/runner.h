@@ -34,6 +34,7 @@ typedef struct RunQuery
 	TimestampTz last_start;
 	TimestampTz apart_until; /* it has failed, and shares no transaction before this */
 	TimestampTz aside_until; /* a side runner keeps it for so long */
+	int timeouts;			 /* that its next step may take, if it cannot be shortened; or 0 */
 	int give_ways;			 /* in a row */
 	TimestampTz blocked_since;
 	TimestampTz screens_until; /* it has had bad rows, and looks out for more */

@@ -25,6 +25,10 @@
 /* A step that runs out of time, or gives way, is followed by one that is so many times shorter. */
 #define SHORTENING 64
 
+/* One that cannot be shorter gets so many times as long, up to a limit. */
+#define LENGTHENING 4
+#define MOST_TIMEOUTS 64
+
 /* Bad rows seldom come alone.  A step that has screened them out need not fail and load again. */
 static void
 choose_search(RunQuery *query, TimestampTz now)
@@ -42,7 +46,7 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	bool is_timed = OidIsValid(query->payer) && weir_worker_timeout_ms > 0;
 
 	choose_search(query, now);
-	query->give_ways = 0;
+	query->give_ways = query->timeouts = 0;
 	query->is_wanted = running->is_behind || !running->has_surveyed;
 	if (running->has_surveyed)
 		query->chasing = serial;
@@ -117,6 +121,7 @@ pause_query(RunQuery *query, const ErrorData *error)
 	Running *running = &query->running;
 
 	running->search = SEARCH_NONE;
+	query->timeouts = 0;
 	mark_paused(query, error->message);
 	ereport(LOG, errcode(error->sqlerrcode),
 			errmsg("weir paused the continuous query whose anchor has OID %u: %s", running->anchor,
@@ -142,6 +147,21 @@ shorten_steps(Running *running)
 	return true;
 }
 
+/* A transaction cannot be divided, so a large one gets more time.  No row gets more than one has.
+ */
+static bool
+make_step_fit(RunQuery *query)
+{
+	Running *running = &query->running;
+	int timeouts = Max(query->timeouts, 1);
+
+	if (running->rows_in <= 1 || !running->cut.is_least)
+		return shorten_steps(running);
+	running->max_rows = running->rows_in;
+	query->timeouts = (int) Min(timeouts * LENGTHENING, Min(running->rows_in, MOST_TIMEOUTS));
+	return query->timeouts > timeouts;
+}
+
 void
 note_error(RunQuery *query, const ErrorData *error)
 {
@@ -151,8 +171,8 @@ note_error(RunQuery *query, const ErrorData *error)
 	query->is_wanted = true;
 	if (running->used_crew)
 		keep_whole(running, error);
-	if ((running->is_blocked = (is_overrun(error) && shorten_steps(running)) ||
-							   running->used_crew || worker_error_passes(error)))
+	if ((running->is_blocked = (is_overrun(error) && make_step_fit(query)) || running->used_crew ||
+							   worker_error_passes(error)))
 		return;
 	if (query->skips_errors && row_may_cause(error) && running->rows_in > 0 &&
 		running->search != SEARCH_TRIALS)

@@ -88,7 +88,7 @@ run_step(const Company *company, Step *step)
 		running->shuffle = weir_shuffle_plans ? (uint32) segment_next_serial() : 0;
 	}
 	lock_followers(query);
-	turn_start(query->payer, pause_for_overrun, query);
+	turn_start_long(query->payer, Max(query->timeouts, 1), pause_for_overrun, query);
 	step_watched(company->queries, query, known, &step->watched);
 	turn_stop(NULL);
 	follow_catalog(query, known);

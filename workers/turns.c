@@ -34,6 +34,12 @@ give_up_at_exit(int code, Datum arg)
 void
 turn_start(Oid payer, void (*give_up)(void *arg), void *arg)
 {
+	turn_start_long(payer, 1, give_up, arg);
+}
+
+void
+turn_start_long(Oid payer, int times, void (*give_up)(void *arg), void *arg)
+{
 	turn_stop(NULL);
 	if (!OidIsValid(payer) || weir_worker_timeout_ms == 0)
 		return;
@@ -43,8 +49,9 @@ turn_start(Oid payer, void (*give_up)(void *arg), void *arg)
 	piece.started = GetCurrentTimestamp();
 	piece.give_up = give_up;
 	piece.arg = arg;
-	time_limit_start(&piece.limit,
-					 TimestampTzPlusMilliseconds(piece.started, weir_worker_timeout_ms), NULL);
+	time_limit_start(
+		&piece.limit,
+		TimestampTzPlusMilliseconds(piece.started, (int64) weir_worker_timeout_ms * times), NULL);
 }
 
 const char *

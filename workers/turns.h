@@ -18,6 +18,9 @@
  */
 extern void turn_start(Oid payer, void (*give_up)(void *arg), void *arg);
 
+/* The same, for work that may take so many times as long */
+extern void turn_start_long(Oid payer, int times, void (*give_up)(void *arg), void *arg);
+
 /* If the time was up, the error (which may be NULL) is made to say so. */
 extern void turn_stop(ErrorData *error);
 

@@ -76,7 +76,11 @@ misbehave('PERFORM pg_sleep(0.005)');
 as_greedy('DROP TABLE mine; CREATE TABLE mine WITH (weir.continuous) AS SELECT misbehave(n) AS n FROM event');
 $node->sql('INSERT INTO event SELECT generate_series(1, 150)');
 $node->sync;
-is(state_of('mine'), 'running|', 'a query that is only slow goes on, in shorter steps');
+is(state_of('mine'), 'running|', 'a query that is only slow gets the time that one transaction needs');
+as_greedy(q{SELECT weir.pause('mine')});
+$node->sql('INSERT INTO event SELECT generate_series(1, 30); SELECT weir.sync()') for 1 .. 5;
+as_greedy(q{SELECT weir.resume('mine'); SELECT weir.sync()});
+is($node->sql('SELECT count(DISTINCT xmin::text) > 2 FROM mine WHERE n = 30'), 't', 'and takes many in shorter steps');
 is($node->digest('mine'), $node->digest('event'), 'with each row once');
 as_greedy('DROP TABLE mine');
 

@@ -120,18 +120,18 @@ least_frontier(const Walk *walk, Snapshot snapshot)
 }
 
 static void
-cut_here(const Walk *walk, Cut *cut)
+cut_here(const Walk *walk, Cut *cut, bool is_least)
 {
 	for (const Walker *walker = walk->walkers; walker < walk->walkers + walk->count; walker++)
 		walker->input->to = walker->reached;
-	*cut = (Cut){.is_moment = true, .span = walk->span};
+	*cut = (Cut){.is_moment = true, .span = walk->span, .is_least = is_least};
 }
 
 Cut
 cut_choose(CutInput *inputs, int count, Snapshot snapshot, int64 step_rows, bool is_aligned)
 {
 	int64 now = is_aligned ? moment_now() : 0;
-	int64 rows_at_gap = 0;
+	int64 least_rows = 0; /* at the first gap after any rows */
 	int best_rank = -1;
 	int64 frontier;
 	Walker *next;
@@ -143,7 +143,7 @@ cut_choose(CutInput *inputs, int count, Snapshot snapshot, int64 step_rows, bool
 	next = next_walker(&walk);
 	cut = (Cut){.is_moment = !walk.is_first};
 	if (walk.is_first && next == NULL && frontier >= FIRST_MOMENT)
-		cut_here(&walk, &cut);
+		cut_here(&walk, &cut, true);
 	while (next != NULL)
 	{
 		int rank;
@@ -151,7 +151,7 @@ cut_choose(CutInput *inputs, int count, Snapshot snapshot, int64 step_rows, bool
 		take_mark(&walk, next);
 		if ((cut.must_wait = walk.span.last > frontier))
 			break;
-		if (walk.rows > step_rows && rows_at_gap > 0)
+		if (walk.rows > step_rows && least_rows > 0)
 		{
 			cut.has_later = true;
 			break;
@@ -159,11 +159,11 @@ cut_choose(CutInput *inputs, int count, Snapshot snapshot, int64 step_rows, bool
 		next = next_walker(&walk);
 		if (next != NULL && next->scan.mark.span.first <= walk.span.last)
 			continue;
-		rows_at_gap = walk.rows;
+		least_rows = least_rows > 0 ? least_rows : walk.rows;
 		rank =
 			is_aligned ? gap_rank(walk.span.last, next ? next->scan.mark.span.first : now + 1) : 0;
 		if (rank >= best_rank)
-			cut_here(&walk, &cut);
+			cut_here(&walk, &cut, walk.rows == least_rows);
 		else
 			cut.has_later = true;
 		best_rank = Max(best_rank, rank);

@@ -26,6 +26,7 @@ typedef struct Cut
 	/* False only before a query's first step, while its inputs have no moment in common */
 	bool is_moment;
 	MomentSpan span; /* of the marks that it takes */
+	bool is_least;	 /* no earlier cut has any rows */
 	bool has_later;	 /* a further step may be possible at once */
 	bool must_wait;	 /* marks are left that some input's frontier has not reached */
 } Cut;
