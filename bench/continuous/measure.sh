@@ -83,6 +83,7 @@ measure_continuous() {
 		nexmark) measure_nexmark ;;
 		steps) measure_steps "${parts[@]}" ;;
 		state) python3 "$top/bench/continuous/state.py" "${KEYS:-1000000}" "${parts[@]}" ;;
+		snapshot) python3 "$top/bench/continuous/snapshot.py" "${MINUTES:-10}" "${parts[@]}" ;;
 	esac || status=$?
 	stop_cluster continuous
 	rm -rf "$sandbox/run/continuous"
