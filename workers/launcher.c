@@ -162,6 +162,7 @@ start_worker(DatabaseEntry *database, WorkerRole role)
 	slot->dbid = database->dbid;
 	slot->serial = segment_next_serial();
 	slot->dismissed = false;
+	slot->sealing = SEALING_NOT_YET;
 	slot->nclaims = 0;
 	pg_atomic_write_u32(&slot->slowness, 0);
 	pg_atomic_write_u64(&slot->requests, 0);
@@ -187,14 +188,36 @@ start_worker(DatabaseEntry *database, WorkerRole role)
 	return false;
 }
 
-/* Returns true if it started one. */
+static bool
+is_awaited(const Duty *duty)
+{
+	return duty->awaited > duty->completed;
+}
+
+/* When slots are short, a database with continuous queries gets one worker for both duties. */
+static bool
+start_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
+{
+	if (role == ROLE_SEALER && shortage_is_on(now))
+	{
+		if (database->least_latency != 0 && database->backoffs[ROLE_RUNNER].failures == 0 &&
+			worker_on_duty(database->dbid, ROLE_RUNNER) == NULL)
+			(void) start_worker(database, ROLE_RUNNER);
+		if (shortage_lend_runner(database->dbid))
+			return true;
+	}
+	return start_worker(database, role);
+}
+
+/* Returns true if it provided one. */
 static bool
 provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 {
 	Duty *duty = database_duty(database, role);
 	const Backoff *backoff = &database->backoffs[role];
 
-	if (workers_count(database->dbid, role) > 0 || (role != ROLE_LOADER && RecoveryInProgress()))
+	if (worker_on_duty(database->dbid, role) != NULL ||
+		(role != ROLE_LOADER && RecoveryInProgress()))
 		return false;
 	if (duty->due != 0 && now >= duty->due)
 	{
@@ -204,7 +227,7 @@ provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 	postponed |= duty->due != 0;
 	if (pg_atomic_read_u64(&duty->wanted) == 0)
 		return false;
-	if (now >= backoff->retry_at && start_worker(database, role))
+	if (now >= backoff->retry_at && start_for_duty(database, role, now))
 		return true;
 
 	/* A tuner displaces only a server, which backends can do without.  Else it tries later. */
@@ -217,13 +240,10 @@ provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 		return false;
 	}
 	postponed = true;
-	if (role != ROLE_TUNER && (now >= backoff->retry_at || backoff->failures > 0))
-		(void) (dismiss_one(ROLE_TUNER, InvalidOid, 0) || dismiss_one(ROLE_LOADER, InvalidOid, 0) ||
-				dismiss_one(ROLE_SERVER, InvalidOid, 0) ||
-				dismiss_one(ROLE_ASSISTANT, InvalidOid, 0) ||
-				dismiss_one(ROLE_SEALER, InvalidOid, 0) ||
-				dismiss_one(ROLE_RUNNER, InvalidOid, 0) ||
-				dismiss_one(ROLE_SIDE_RUNNER, InvalidOid, 0));
+	if (role != ROLE_TUNER && (now >= backoff->retry_at || backoff->failures > 0) &&
+		!dismiss_one(ROLE_TUNER, InvalidOid, 0) && !dismiss_one(ROLE_LOADER, InvalidOid, 0) &&
+		!dismiss_one(ROLE_SERVER, InvalidOid, 0) && !dismiss_one(ROLE_ASSISTANT, InvalidOid, 0))
+		shortage_displace(now, is_awaited(duty));
 	return false;
 }
 
@@ -270,8 +290,11 @@ relieve(WorkerSlot *slot, TimestampTz now)
 {
 	DatabaseEntry *database = database_find(slot->dbid);
 
-	if (database == NULL || database->suspensions > 0 ||
-		!(pg_atomic_read_u32(&slot->slowness) & STEP_HOLDS_UP_QUERIES))
+	if (database == NULL || database->suspensions > 0)
+		return;
+	shortage_recall_slow_runner(slot, database);
+	if (!(pg_atomic_read_u32(&slot->slowness) & STEP_HOLDS_UP_QUERIES) ||
+		slot->sealing == SEALING_NOW)
 		return;
 	postponed = true;
 	if (workers_count(InvalidOid, ROLE_SIDE_RUNNER) >=
@@ -283,23 +306,18 @@ relieve(WorkerSlot *slot, TimestampTz now)
 	(void) duty_add_work(database, ROLE_RUNNER, ALL_WORK);
 }
 
-/* Returns a database whose worker has failed, in case it was dropped. */
+/*
+ * For the duties that a session waits for, or for the others.  Returns a database whose worker has
+ * failed, in case it was dropped.
+ */
 static Oid
-launch_workers(void)
+provide_for_duties(TimestampTz now, bool awaited)
 {
 	/* Duties take turns at being first, so that none starves when slots are few. */
-	static int next_turn = 0;
-	int first_turn = next_turn;
-	TimestampTz now = GetCurrentTimestamp();
+	static int next_turns[2];
+	int first_turn = next_turns[awaited];
 	Oid suspect = InvalidOid;
 
-	reap_workers();
-	if (unvisited != NIL && workers_count(InvalidOid, ROLE_NONE) > 0 &&
-		database_enter(llast_oid(unvisited)) != NULL)
-	{
-		unvisited = list_delete_last(unvisited);
-		SetLatch(MyLatch);
-	}
 	for (int turn = first_turn; turn < first_turn + DUTIES * MAX_DATABASES; turn++)
 	{
 		DatabaseEntry *database = &registry->databases[turn / DUTIES % MAX_DATABASES];
@@ -309,9 +327,29 @@ launch_workers(void)
 			continue;
 		if (database->backoffs[role].failures > 0 && now >= database->backoffs[role].retry_at)
 			suspect = database->dbid;
-		if (provide_for_duty(database, role, now))
-			next_turn = (turn + 1) % (DUTIES * MAX_DATABASES);
+		if ((!awaited || is_awaited(database_duty(database, role))) &&
+			provide_for_duty(database, role, now))
+			next_turns[awaited] = (turn + 1) % (DUTIES * MAX_DATABASES);
 	}
+	return suspect;
+}
+
+/* Returns what provide_for_duties() does. */
+static Oid
+launch_workers(void)
+{
+	TimestampTz now = GetCurrentTimestamp();
+	Oid suspect;
+
+	reap_workers();
+	if (unvisited != NIL && workers_count(InvalidOid, ROLE_NONE) > 0 &&
+		database_enter(llast_oid(unvisited)) != NULL)
+	{
+		unvisited = list_delete_last(unvisited);
+		SetLatch(MyLatch);
+	}
+	(void) provide_for_duties(now, true);
+	suspect = provide_for_duties(now, false);
 	for (int i = 0; i < weir_max_workers; i++)
 	{
 		if (registry->workers[i].role == ROLE_RUNNER)
@@ -324,10 +362,9 @@ launch_workers(void)
 		provide_servers(&registry->databases[i], now);
 		provide_assistants(&registry->databases[i]);
 	}
-	if (unvisited != NIL && workers_count(InvalidOid, ROLE_NONE) == 0)
-		(void) (dismiss_one(ROLE_LOADER, InvalidOid, 0) ||
-				dismiss_one(ROLE_ASSISTANT, InvalidOid, 0) ||
-				dismiss_one(ROLE_SEALER, InvalidOid, 0) || dismiss_one(ROLE_RUNNER, InvalidOid, 0));
+	if (unvisited != NIL && workers_count(InvalidOid, ROLE_NONE) == 0 &&
+		!dismiss_one(ROLE_LOADER, InvalidOid, 0) && !dismiss_one(ROLE_ASSISTANT, InvalidOid, 0))
+		shortage_displace(now, true);
 	return suspect;
 }
 

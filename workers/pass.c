@@ -168,7 +168,7 @@ read_catalogs(bool in_recovery)
 
 	/* This is how sealers and runners come after a restart, a promotion or a change of options. */
 	if (continuous_queries() != NIL || stream_relations() != NIL)
-		database_request_tick(MyDatabaseId, ALL_WORK);
+		database_request_tick(MyDatabaseId, CATALOG_WORK);
 	if (continuous_queries() != NIL || runner_is_there())
 		database_request(MyDatabaseId, ROLE_RUNNER, CATALOG_WORK);
 }

@@ -124,7 +124,8 @@ weir_runner_main(Datum arg)
 
 		ResetLatch(MyLatch);
 		worker_handle_interrupts();
-		due = run_pass();
+		due = slot->sealing == SEALING_NOW ? sealer_pass_if_due() : 0;
+		due = earlier_due(due, run_pass());
 		MemoryContextReset(context);
 		if (slot->dismissed || !await_work(due))
 			break;

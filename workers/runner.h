@@ -52,12 +52,6 @@ typedef struct RunQuery
 } RunQuery;
 
 static inline bool
-is_due(TimestampTz due, TimestampTz now)
-{
-	return due != 0 && now >= due;
-}
-
-static inline bool
 query_is_stopped(const RunQuery *query)
 {
 	return query->is_held || (query->status.failure.state == BUILD_INVALID &&

@@ -93,47 +93,93 @@ typedef struct TickRun
 
 static List *streams; /* of SealedStream, in TopMemoryContext */
 
+static SealedStream *
+find_stream(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, streams)
+	{
+		if (((SealedStream *) lfirst(cell))->relid == relid)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static void
+add_stream(Oid relid)
+{
+	MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+	SealedStream *stream = palloc0(sizeof(SealedStream));
+
+	/* We do not know what an earlier sealer left to do. */
+	stream->relid = relid;
+	stream->memory.due = 1;
+	stream->memory.dead_pages = 1;
+	streams = lappend(streams, stream);
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+forget_stream(SealedStream *stream)
+{
+	stream_set_fault(stream->relid, NULL);
+	recent_forget(MyDatabaseId, stream->relid);
+	samples_forget(MyDatabaseId, stream->relid);
+	streams = list_delete_ptr(streams, stream);
+	pfree(stream);
+}
+
+/* A change to a stream, or to a query that reads it, may let its rows expire. */
+static void
+follow_relation(Oid relid, bool *has_dropped)
+{
+	SealedStream *stream = find_stream(relid);
+	const ContinuousQuery *query = query_of_anchor(relid);
+	bool is_one = relation_is_stream(relid);
+	ListCell *cell;
+
+	if (stream == NULL && is_one)
+		add_stream(relid);
+	else if (is_one)
+		stream->memory.due = 1;
+	else if (stream != NULL)
+	{
+		forget_stream(stream);
+		*has_dropped = true;
+	}
+	foreach(cell, query ? lappend_oid(list_copy(query->read), query->state_log) : NIL)
+	{
+		if ((stream = find_stream(lfirst_oid(cell))) != NULL)
+			stream->memory.due = 1;
+	}
+}
+
+/* A dropped query no longer says what it read, but its own streams go with it. */
 static void
 list_streams(void *arg)
 {
 	static uint64 listed_generation = 0;
-	uint64 generation = catalog_generation;
+	uint64 generation = relation_generation;
+	bool has_dropped = false;
 	List *relids;
 	ListCell *cell;
 
 	if (generation == listed_generation)
 		return;
-	relids = stream_relations();
-	foreach(cell, streams)
+	if (!relations_changed_since(listed_generation, &relids))
 	{
-		SealedStream *stream = lfirst(cell);
-
-		if (list_member_oid(relids, stream->relid))
-			relids = list_delete_oid(relids, stream->relid);
-		else
-		{
-			stream_set_fault(stream->relid, NULL);
-			recent_forget(MyDatabaseId, stream->relid);
-			samples_forget(MyDatabaseId, stream->relid);
-			streams = foreach_delete_current(streams, cell);
-			pfree(stream);
-		}
+		relids = stream_relations();
+		foreach(cell, streams)
+			relids = list_append_unique_oid(relids, ((SealedStream *) lfirst(cell))->relid);
 	}
-	MemoryContextSwitchTo(TopMemoryContext);
 	foreach(cell, relids)
-	{
-		SealedStream *stream = palloc0(sizeof(SealedStream));
-
-		/* We do not know what an earlier sealer left to do. */
-		stream->relid = lfirst_oid(cell);
-		stream->memory.due = 1;
-		stream->memory.dead_pages = 1;
-		streams = lappend(streams, stream);
-	}
+		follow_relation(lfirst_oid(cell), &has_dropped);
 	foreach(cell, streams)
 	{
 		SealedStream *stream = lfirst(cell);
 
+		stream->memory.due = has_dropped ? 1 : stream->memory.due;
 		stream->is_compared = has_chain_role(stream->relid, CHAIN_COMPARED) &&
 							  !has_chain_role(stream->relid, CHAIN_DERIVED);
 	}
@@ -284,12 +330,6 @@ note_outcome(SealedStream *stream, ErrorData *error)
 			TimestampTzPlusMilliseconds(now, failed ? FAILED_RETRY_MS : BLOCKED_RETRY_MS);
 }
 
-static bool
-is_due(TimestampTz due, TimestampTz now)
-{
-	return due != 0 && now >= due;
-}
-
 /* After an error it tries again without the stream to blame.  A savepoint would cost an id each. */
 static void
 tick_together(List *members)
@@ -322,12 +362,12 @@ tick_together(List *members)
 }
 
 static Member *
-make_member(SealedStream *stream, bool is_due)
+make_member(SealedStream *stream, bool due)
 {
 	Member *member = palloc0(sizeof(Member));
 
 	member->stream = stream;
-	member->is_due = is_due;
+	member->is_due = due;
 	return member;
 }
 
@@ -507,9 +547,8 @@ next_start(DatabaseEntry *database, TimestampTz last_start, bool is_busy, Timest
 	return is_wanted ? allowed : due != 0 ? Max(due, allowed) : 0;
 }
 
-/* Returns when to look again: now if it ran a pass, and 0 if none is called for. */
-static TimestampTz
-run_pass_if_due(void)
+TimestampTz
+sealer_pass_if_due(void)
 {
 	static TimestampTz last_start = 0;
 	static bool is_busy = false;
@@ -529,7 +568,7 @@ run_pass_if_due(void)
 	last_start = now;
 	pass = duty_take(ROLE_SEALER);
 	complete = run_ticks(pass.wanted, now, &is_busy);
-	run_observations(now, pass.is_awaited && pass.wanted == ALL_WORK);
+	run_observations(now, pass.is_awaited && (pass.wanted & ALL_WORK) == ALL_WORK);
 	duty_report(ROLE_SEALER, complete ? pass.serial : 0, complete ? 0 : pass.serial, next_due());
 	run_clean_ups(now);
 	pgstat_report_stat(false);
@@ -552,7 +591,7 @@ weir_sealer_main(Datum arg)
 
 		ResetLatch(MyLatch);
 		worker_handle_interrupts();
-		wake_at = run_pass_if_due();
+		wake_at = sealer_pass_if_due();
 		MemoryContextReset(context);
 		if (slot->dismissed || !worker_sleep_until(wake_at, IDLE_EXIT_MS))
 			break;

@@ -105,6 +105,8 @@ leave_slot(int code, Datum arg)
 	{
 		if (role_has_duty(slot->role))
 			pg_atomic_write_u64(&database_duty(database, slot->role)->wanted, ALL_WORK);
+		if (slot->sealing == SEALING_NOW)
+			(void) duty_add_work(database, ROLE_SEALER, ALL_WORK);
 		if (last_error.state == BUILD_INVALID && !slot->dismissed)
 			backoff_note_failure(database, slot->role, last_error.reason);
 	}

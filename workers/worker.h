@@ -48,6 +48,21 @@ extern void worker_restart_transaction(void);
 extern long adviser_schedule(void);
 extern void adviser_run_if_asked(void);
 
+/* shortage.c, for the launcher.  Have sealers and runners been short of slots of late? */
+extern bool shortage_is_on(TimestampTz now);
+
+/* Asks a sealer or a runner to leave, unless it is too soon for that and no session waits */
+extern void shortage_displace(TimestampTz now, bool is_awaited);
+
+/* Has the database's runner do the sealer's work.  Returns false if there is none that can. */
+extern bool shortage_lend_runner(Oid dbid);
+
+/* Takes that work away from a runner that is in a slow step */
+extern void shortage_recall_slow_runner(WorkerSlot *slot, DatabaseEntry *database);
+
+/* sealer.c.  Returns when to call it again: now if it ran a pass, and 0 if none is called for. */
+extern TimestampTz sealer_pass_if_due(void);
+
 /* duty.c */
 typedef struct Assignment
 {
@@ -75,6 +90,12 @@ static inline TimestampTz
 earlier_due(TimestampTz a, TimestampTz b)
 {
 	return a == 0 || b == 0 ? Max(a, b) : Min(a, b);
+}
+
+static inline bool
+is_due(TimestampTz due, TimestampTz now)
+{
+	return due != 0 && now >= due;
 }
 
 #endif

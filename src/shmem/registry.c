@@ -125,20 +125,28 @@ worker_terminate(WorkerSlot *worker)
 		(void) kill(worker->pid, SIGTERM);
 }
 
+WorkerSlot *
+worker_on_duty(Oid dbid, WorkerRole role)
+{
+	for (WorkerSlot *slot = registry->workers; slot < registry->workers + weir_max_workers; slot++)
+	{
+		if (slot->dbid == dbid &&
+			(slot->role == role ||
+			 (role == ROLE_SEALER && slot->role == ROLE_RUNNER && slot->sealing == SEALING_NOW)))
+			return slot;
+	}
+	return NULL;
+}
+
 void
 worker_wake(Oid dbid, WorkerRole role)
 {
-	for (int i = 0; i < weir_max_workers; i++)
-	{
-		const WorkerSlot *worker = &registry->workers[i];
+	const WorkerSlot *worker = worker_on_duty(dbid, role);
 
-		if (worker->role == role && worker->dbid == dbid && worker->latch != NULL)
-		{
-			SetLatch(worker->latch);
-			return;
-		}
-	}
-	launcher_wake();
+	if (worker != NULL && worker->latch != NULL)
+		SetLatch(worker->latch);
+	else
+		launcher_wake();
 }
 
 bool

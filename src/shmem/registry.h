@@ -38,6 +38,14 @@ typedef enum WorkerRole
 #define STEP_IS_SLOW 0x1
 #define STEP_HOLDS_UP_QUERIES 0x2
 
+/* Whether a runner does the sealer's work.  What it knows of streams is stale once it stops. */
+typedef enum Sealing
+{
+	SEALING_NOT_YET,
+	SEALING_NOW,
+	SEALING_NO_MORE
+} Sealing;
+
 typedef struct WorkerSlot
 {
 	WorkerRole role;
@@ -49,6 +57,7 @@ typedef struct WorkerSlot
 	bool dismissed; /* asked to exit, so that the slot can serve another */
 
 	/* Of a runner */
+	Sealing sealing; /* it stops only during a step */
 	pg_atomic_uint32 slowness;
 	int nclaims;
 	Oid claims[MAX_QUERIES]; /* anchors */
@@ -150,6 +159,7 @@ extern void registry_shmem_init(void);
 extern DatabaseEntry *database_find(Oid dbid);
 extern DatabaseEntry *database_enter(Oid dbid);
 extern int workers_count(Oid dbid, WorkerRole role);
+extern WorkerSlot *worker_on_duty(Oid dbid, WorkerRole role); /* or NULL */
 extern void backoff_note_failure(DatabaseEntry *database, WorkerRole role, const char *error);
 
 /* A worker acts for all roles, so its error can quote any row of the database. */
