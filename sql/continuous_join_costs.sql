@@ -33,6 +33,11 @@ newest:SELECT id FROM @ WHERE v <= (SELECT v FROM @ ORDER BY id DESC LIMIT 1)
 frequent:SELECT id FROM @ a WHERE (SELECT count(*) FROM @ b WHERE b.v = a.v) > 2
 rare:SELECT id FROM @ a WHERE (SELECT count(*) FROM @ b WHERE b.v = a.id) < 2
 divided:SELECT id FROM @ WHERE v > (SELECT 1000 / count(*) FROM @)
+guarded:SELECT id FROM @ a WHERE EXISTS (SELECT FROM @ b WHERE b.v = a.v + 1 AND a.k > 100 / b.v)
+in_from:SELECT id FROM @, (SELECT avg(v) FROM @) m WHERE v > avg
+in_from_by_key:SELECT id FROM @ JOIN (SELECT k, max(v) FROM @ GROUP BY k HAVING count(*) > 1) m USING (k) WHERE v < max
+in_from_many:SELECT id FROM @ a JOIN (SELECT k, max(v) FROM @ GROUP BY k, big) m USING (k) WHERE v < max
+in_from_shown:SELECT id, max FROM @, (SELECT max(v) FROM @) m WHERE v > max - 5
 shown_too:SELECT id, m FROM (SELECT *, (SELECT max(v) FROM @) AS m FROM @) x WHERE v >= m - 3
 \.
 SELECT string_agg(format('%s_%s: %s', name, source, replace(definition, '@', source)), E'\n') AS definitions
@@ -76,6 +81,7 @@ not_alone: SELECT v FROM hot a WHERE EXISTS (SELECT FROM hot b WHERE b.k = a.k A
 top: SELECT v FROM hot WHERE v = (SELECT max(v) FROM hot)
 upper_half: SELECT v FROM hot a WHERE v > (SELECT avg(v) FROM hot b WHERE b.k = a.k)
 busy: SELECT v FROM hot a WHERE (SELECT count(*) FROM hot b WHERE b.k = a.k) > 5
+below_mean: SELECT v FROM hot, (SELECT avg(v) FROM hot) m WHERE v < avg
 joined_busy: SELECT v FROM hot JOIN (SELECT k FROM hot GROUP BY k HAVING count(*) > 5) b USING (k)
 $$);
 INSERT INTO hot SELECT 1, generate_series(1, 2000);
@@ -99,3 +105,19 @@ SELECT count(*) > 0 FROM weir.monitor('priced', '1 min');
 INSERT INTO quote SELECT at(2 * g), g FROM generate_series(1, 250) g;
 SELECT differences();
 SELECT rows_in, rows_out FROM weir.monitor('priced', '1 min') WHERE operator LIKE '%Join%';
+
+-- What reduces a right side forgets closed windows too, and rows still become final.
+CREATE TABLE visit (k int, v int, ts timestamptz) USING weir_stream WITH (weir.event_time = ts);
+CREATE TABLE repeats WITH (weir.continuous, weir.on_late = skip) AS
+  SELECT k, v FROM visit a WHERE EXISTS (SELECT FROM visit b WHERE b.v > a.v AND weir.tumble(b.ts, '10 s') = weir.tumble(a.ts, '10 s'));
+CREATE TABLE same_day WITH (weir.continuous, weir.on_late = skip) AS
+  SELECT k, v FROM visit a WHERE EXISTS (SELECT FROM visit b WHERE b.k = a.v AND b.ts::date = a.ts::date);
+CREATE TABLE newcomers USING weir_stream WITH (weir.continuous, weir.emit = final) AS
+  SELECT k, v FROM visit a WHERE NOT EXISTS (SELECT FROM visit b WHERE b.k = a.k AND b.ts < a.ts);
+INSERT INTO visit VALUES (1, 1, at(5)), (1, 2, at(8)), (2, 3, at(15)), (2, 4, at(30));
+SELECT weir.advance('visit', at(10));
+SELECT result('newcomers');
+INSERT INTO visit VALUES (2, 5, at(12)), (1, 6, at(11));
+SELECT weir.advance('visit', at(1000000));
+SELECT result('repeats'), result('same_day'), result('newcomers');
+SELECT state_rows('repeats'), state_rows('same_day'), state_rows('newcomers');

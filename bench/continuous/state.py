@@ -37,8 +37,9 @@ def begin(sql: str, method: str, max_memory: int | None) -> int:
     limit = f", weir.max_memory = '{max_memory // 1024} kB'" if max_memory else ""
     psql(f"""
         DROP TABLE IF EXISTS r, s;
+        SET client_min_messages = error; -- a worker may have exited by itself
         SELECT pg_terminate_backend(pid, 60000) FROM weir.workers
-         WHERE role ~ '{WORKERS}' AND pid IN (SELECT pid FROM pg_stat_activity);
+         WHERE role ~ '{WORKERS}' AND pid > 0;
         CREATE TABLE s (k bigint, ts timestamptz) USING weir_stream WITH (weir.event_time = 'ts');
         CREATE TABLE r USING {method} WITH (weir.continuous{limit}) AS {sql};
         {SYNC} CHECKPOINT;""")

@@ -28,7 +28,7 @@ typedef struct Joiner
 	const Bitmapset *needed;
 } Joiner;
 
-static bool
+bool
 reads_stream(const Logical *rel)
 {
 	ListCell *cell;

@@ -1,6 +1,7 @@
 /*
  * plan_scalar_test.c
- *	  Plans a condition on a scalar subquery as a semi or anti join.
+ *	  Plans a condition on a scalar subquery, or on an aggregate in FROM that is only
+ *	  compared with, as a semi or anti join.
  *
  * Otherwise every row is joined to the subquery's value, and tested after that.
  * Each new value would then take all rows back and give them again, only for most
@@ -93,10 +94,6 @@ is_harmless_operator(const OpExpr *call)
 	return strtod(OidOutputFunctionCall(output, divisor->constvalue), NULL) != 0;
 }
 
-/*
- * What reads the subquery's columns will be computed even for keys that have no left row, and for
- * no rows at all.  So it must not fail there, as a division by a count would, short of an overflow.
- */
 static bool
 may_fail(Node *node, void *columns)
 {
@@ -162,6 +159,14 @@ with_value(Expr *qual, int column, Expr *value)
 	return (Expr *) substitute_columns(qual, list_make1_int(column), list_make1(value));
 }
 
+bool
+expr_may_fail(const void *expr, const Bitmapset *columns)
+{
+	return may_fail((Node *) expr, unconstify(Bitmapset *, columns));
+}
+
+/* Its part of the test will be computed even for keys that have no left row, and for no rows at
+ * all. */
 ScalarTest *
 as_scalar_test(Expr *qual)
 {
@@ -179,7 +184,7 @@ as_scalar_test(Expr *qual)
 		return NULL;
 	output = (Node *) subquery->output;
 	test = with_value(qual, column, subquery->output);
-	if (!is_timeless(test) || may_fail((Node *) test, logical_defined(source)))
+	if (!is_timeless(test) || expr_may_fail(test, logical_defined(source)))
 		return NULL;
 	result = palloc(sizeof(ScalarTest));
 	*result = (ScalarTest){source, JOIN_SEMI, NIL};
@@ -202,4 +207,107 @@ as_scalar_test(Expr *qual)
 				   choose_join(result, test, over_no_rows(source, test)) ?
 			   result :
 			   NULL;
+}
+
+static bool
+is_equated(List *quals, const Bitmapset *defined, Expr *key, const SortGroupClause *clause)
+{
+	ListCell *cell;
+
+	foreach(cell, quals)
+	{
+		Comparison comparison;
+		KeySpec spec;
+
+		budget_step();
+		if (as_comparison(lfirst(cell), defined, &comparison) && !comparison.is_list &&
+			equal(strip_relabel(comparison.stored), strip_relabel(key)) &&
+			comparison.collation == exprCollation((Node *) key) &&
+			comparison_key(&comparison, &spec) && spec.eqop == clause->eqop)
+			return true;
+	}
+	return false;
+}
+
+/* Do the quals give an outer row one partner at most, and test more than its keys? */
+static bool
+tests_one_row(const Logical *source, List *quals)
+{
+	Bitmapset *defined = logical_defined(source);
+	List *keys = has_one_row_at_most(source) ? NIL : source->keys;
+	int nlinks = 0;
+	ListCell *cell;
+
+	if (!has_one_row_at_most(source) && (source->kind != LOGICAL_AGGREGATE || source->keeps_order))
+		return false;
+	foreach(cell, keys)
+	{
+		if (!is_equated(quals, defined, lfirst(cell),
+						list_nth(source->clauses, foreach_current_index(cell))))
+			return false;
+	}
+	foreach(cell, quals)
+		nlinks += !bms_is_subset(expr_columns(lfirst(cell)), defined);
+	return nlinks > list_length(keys);
+}
+
+/* Is all else that the quals read in one other inner item, which can then be the left side? */
+static bool
+has_one_left_side(const Logical *join, const JoinItem *item, List *quals)
+{
+	Bitmapset *read = bms_difference(expr_columns(quals), logical_defined(item->source));
+	ListCell *cell;
+
+	foreach(cell, join->items)
+	{
+		const JoinItem *other = lfirst(cell);
+
+		if (other != item && other->type == JOIN_INNER && reads_stream(other->source) &&
+			bms_is_subset(read, logical_defined(other->source)))
+			return true;
+	}
+	return false;
+}
+
+static bool
+is_only_tested(const Logical *join, const JoinItem *item, List *quals, const Bitmapset *needed)
+{
+	Bitmapset *defined = logical_defined(item->source);
+	ListCell *cell;
+
+	foreach(cell, join->items)
+	{
+		const JoinItem *other = lfirst(cell);
+
+		if (expr_reads(other->quals, defined) || bms_overlap(logical_free(other->source), defined))
+			return false;
+	}
+	return !bms_overlap(needed, defined) && bms_is_empty(logical_free(item->source)) &&
+		   expr_subqueries(quals) == NIL && is_timeless(quals) &&
+		   tests_one_row(item->source, quals) && has_one_left_side(join, item, quals);
+}
+
+Logical *
+with_semi_joins(Logical *join, const Bitmapset *needed)
+{
+	if (planner_state->options->format == QUERY_FORMAT_0_1)
+		return join;
+	for (int i = list_length(join->items) - 1; i >= 0; i--)
+	{
+		JoinItem *item = list_nth(join->items, i);
+		List *others;
+		List *own;
+
+		if (item->type != JOIN_INNER ||
+			(item->source->kind != LOGICAL_AGGREGATE && item->source->kind != LOGICAL_LIMIT))
+			continue;
+		others = quals_not_reading(join->quals, logical_defined(item->source));
+		own = list_difference_ptr(join->quals, others);
+		if (!is_only_tested(join, item, own, needed))
+			continue;
+		join = logical_filter(join, NIL);
+		join->quals = others;
+		lfirst(list_nth_cell(join->items, i)) = join_item_make(JOIN_SEMI, item->source, own);
+	}
+	return join;
 }

@@ -66,6 +66,12 @@ as_inequality(const JoinSides *joining, Expr *qual, Inequality *result)
 		(!OidIsValid(comparison.collation) &&
 		 type_is_collatable(exprType((Node *) comparison.value))))
 		return false;
+
+	/* The operands will be computed for rows whose key has no partner too. */
+	if (expr_may_fail(comparison.value, joining->columns[RIGHT]) ||
+		(joining->plan.flow.shapes[LEFT].keys != NIL &&
+		 expr_may_fail(comparison.stored, joining->columns[LEFT])))
+		return false;
 	is_negated = first_meaning(comparison.opno) == NULL;
 	meaning = first_meaning(is_negated ? get_negator(comparison.opno) : comparison.opno);
 	if (meaning == NULL || is_negated != (meaning->strategy == BTEqualStrategyNumber))

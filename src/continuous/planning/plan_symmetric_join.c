@@ -130,7 +130,7 @@ as_join_key(Expr *qual, Bitmapset *const *columns, Expr **keys, KeySpec *specs)
 static void
 add_keys(JoinSides *joining, Expr *const *keys, const KeySpec *specs)
 {
-	const Clock *clock = clock_for(joining->sides[RIGHT], keys[RIGHT]);
+	const Clock *clock = clock_on_any_scale(joining->sides[RIGHT], keys[RIGHT]);
 
 	for (int side = LEFT; side <= RIGHT; side++)
 	{
@@ -141,7 +141,8 @@ add_keys(JoinSides *joining, Expr *const *keys, const KeySpec *specs)
 			lappend(shape->specs, memcpy(palloc(sizeof(KeySpec)), &specs[side], sizeof(KeySpec)));
 		bound_by_key(joining, side, keys[side], keys[!side]);
 	}
-	if (clock != NULL && joining->key_clock == NULL)
+	if (clock != NULL && joining->key_clock == NULL &&
+		joining->plan.flow.shapes[LEFT].clock != NULL)
 		joining->key_clock =
 			clock_make(clock, llast(joining->plan.flow.shapes[RIGHT].keys), clock->lag);
 }

@@ -326,6 +326,8 @@ plan_rel(Logical *rel, const Bitmapset *needed)
 	ListCell *cell;
 
 	check_stack_depth();
+	if (rel->kind == LOGICAL_JOIN)
+		rel = with_semi_joins(rel, needed);
 	stage = plan_node(rel, bms_union(needed, expr_columns(logical_exprs(rel))));
 	foreach(cell, rel->columns)
 		stage->defined = bms_add_member(stage->defined, lfirst_int(cell));

@@ -94,6 +94,7 @@ extern void stage_join_subquery(Stage *stage, Var *column, const Bitmapset *need
 
 /* Looks through a join of one item and no quals */
 extern Logical *sole_source(Logical *rel);
+extern bool reads_stream(const Logical *rel);
 extern bool has_one_row_at_most(const Logical *rel);
 
 /* The source reads no column of the stage. */
@@ -110,6 +111,12 @@ typedef struct ScalarTest
 
 /* plan_scalar_test.c.  NULL if the qual is no such thing. */
 extern ScalarTest *as_scalar_test(Expr *qual);
+
+/* The join, with semi joins for the aggregates in it that are only compared with */
+extern Logical *with_semi_joins(Logical *join, const Bitmapset *needed);
+
+/* Can what reads those columns raise an error, as a division by one can, short of an overflow? */
+extern bool expr_may_fail(const void *expr, const Bitmapset *columns);
 
 /* plan_symmetric_join.c.  Both leave the result in "left". */
 extern void plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals,

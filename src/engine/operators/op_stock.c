@@ -8,6 +8,7 @@
 #include "executor/executor.h"
 #include "rewrite/rewriteHandler.h"
 #include "storage/lmgr.h"
+#include "utils/guc.h"
 #include "utils/queryenvironment.h"
 #include "utils/snapmgr.h"
 #include "utils/tuplestore.h"
@@ -51,8 +52,9 @@ stock_rewind(Op *self, int64 wanted)
 	((StockOp *) self)->started = false;
 }
 
+/* In place of work_mem, which may be more than a continuous query has */
 static int
-input_kilobytes(const Executable *executable)
+work_kilobytes(const Executable *executable)
 {
 	return executable->flow ?
 			   (int) Min(executable_work_memory(executable) / 1024, (Size) work_mem) :
@@ -76,7 +78,7 @@ store_input(const StockInput *input, MemoryContext scratch)
 	 * A sort below has taken its memory by now.  Giving up later would leak the tuplestore's files.
 	 */
 	input->plan->executable->may_give_up = false;
-	store = tuplestore_begin_heap(false, false, input_kilobytes(input->plan->executable));
+	store = tuplestore_begin_heap(false, false, work_kilobytes(input->plan->executable));
 	previous = MemoryContextSwitchTo(scratch);
 	for (; count > 0; count = op_next(input->plan))
 	{
@@ -188,15 +190,22 @@ renew_plan(StockOp *stock)
 static void
 execute_query(StockOp *stock)
 {
+	int kilobytes = work_kilobytes(stock->op.executable);
+	int level = kilobytes < work_mem ? NewGUCNestLevel() : 0;
 	QueryDesc *query;
 
 	if (stock->op.executable->flow != NULL)
 		renew_plan(stock);
+	if (level > 0)
+		(void) set_config_option("work_mem", psprintf("%d", kilobytes), PGC_USERSET, PGC_S_SESSION,
+								 GUC_ACTION_SAVE, true, 0, false);
 	query = CreateQueryDesc(stock->planned, inner_query_text(), GetActiveSnapshot(), NULL,
 							None_Receiver, stock->parameters, stock->environment, 0);
 	inner_query_start(query, EXEC_FLAG_SKIP_TRIGGERS, NULL);
 	collect_result(stock, query);
 	inner_query_end(query);
+	if (level > 0)
+		AtEOXact_GUC(true, level);
 }
 
 /* The query runs to its end at once, so that nothing of it is left open between our calls. */
