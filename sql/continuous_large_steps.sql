@@ -31,9 +31,7 @@ DROP TABLE copied, parity, total, event;
 CREATE TABLE tap (k int, note text, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '1 hour');
 BEGIN;
 CREATE TABLE hops WITH (weir.continuous, weir.max_memory = '4 MB') AS
-  SELECT k % 3 AS k, w, count(*), max(note) FROM tap, weir.hop(ts, '2 hours', '1 hour') w GROUP BY 1, 2;
-CREATE TABLE fine_hops WITH (weir.continuous, weir.max_memory = '64 MB') AS
-  SELECT k % 5000 AS k, w, count(*), max(note) FROM tap, weir.hop(ts, '2 hours', '1 hour') w GROUP BY 1, 2;
+  SELECT k % 3 AS k, w, count(*), max(note) FROM tap, weir.hop(ts, '1 hour 1 s', '1 hour') w GROUP BY 1, 2;
 CREATE TABLE visits WITH (weir.continuous, weir.max_memory = '64 MB') AS
   SELECT k, w, count(*), max(note)
     FROM (SELECT k % 5000 AS k, note, weir.session(ts, '1 hour') OVER (PARTITION BY k % 5000 ORDER BY ts) AS w FROM tap) s
@@ -47,14 +45,16 @@ CREATE TABLE second_sharer USING weir_stream WITH (weir.continuous, weir.max_mem
 CREATE TABLE third_sharer USING weir_stream WITH (weir.continuous, weir.max_memory = '4 MB') AS
   SELECT k, note FROM tap WHERE k % 10 > 0;
 COMMIT;
-INSERT INTO maintained VALUES ('hops'), ('fine_hops'), ('visits'), ('spread');
+INSERT INTO maintained VALUES ('hops'), ('visits'), ('spread');
 INSERT INTO tap VALUES (1, 'one', at(0));
 SELECT differences();
 SELECT eventually($$(SELECT count(*) FROM weir.plans WHERE name LIKE '%sharer' AND shares_with IS NOT NULL) s$$, '(2)');
+SELECT count(*) > 0 FROM weir.monitor('hops', '1 min');
 INSERT INTO tap SELECT g, repeat(md5(g::text), 8), at(g % 3000) FROM generate_series(1, 20000) g;
 SELECT differences();
+SELECT rows_out > 3000 AS was_flushed FROM weir.monitor('hops', '1 min') WHERE operator = 'Slice';
 SELECT count(*), count(DISTINCT (k, note)) FROM (TABLE first_sharer UNION ALL TABLE second_sharer UNION ALL TABLE third_sharer) s;
-DROP TABLE hops, fine_hops, visits, spread, first_sharer, second_sharer, third_sharer, tap;
+DROP TABLE hops, visits, spread, first_sharer, second_sharer, third_sharer, tap;
 
 -- AFTER triggers fire once for each change, and see the whole step.
 CREATE TABLE event (k int) USING weir_stream;
