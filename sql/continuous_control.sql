@@ -80,9 +80,7 @@ CREATE TABLE keys WITH (weir.continuous, weir.max_memory = '1 MB') AS SELECT cou
 INSERT INTO wide VALUES ('first');
 SELECT result('keys');
 INSERT INTO wide SELECT md5(n::text) FROM generate_series(1, 50000) n;
-SELECT status('keys');
-ALTER TABLE keys SET (weir.max_memory = '100 MB');
-SELECT weir.resume('keys');
+SELECT status('keys'), memory_bytes < 2000000 FROM weir.queries WHERE name = 'keys'::regclass;
 SELECT status('keys'), result('keys');
 
 -- Replacing keeps the result's indexes, grants and consumers.  A stream goes on from where it was.

@@ -123,7 +123,7 @@ SELECT outcome, plan ~ 'filters', speedup > 2 FROM weir.optimize('windows') WHER
 SELECT plan_of('windows') ~ 'filters', rows_in = :rows_in, rows_out = :rows_out, result('windows') = result('windows_weir_query')
   FROM weir.queries WHERE name = 'windows'::regclass;
 CREATE TABLE growing WITH (weir.continuous, weir.max_memory = '4 MB') AS SELECT note, count(*) FROM s GROUP BY 1;
-SELECT keeps_up, cut_short FROM weir.simulate('growing', 100);
+SELECT state_rows > 0, memory_bytes < 8000000 FROM weir.simulate('growing', 100, '1 s');
 
 -- A function that writes is refused, and one that fails on a made-up value gets real ones.
 CREATE TABLE trace (n int);

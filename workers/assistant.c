@@ -77,7 +77,6 @@ run_share(Running *running, const ContinuousQuery *query, const CrewRequest *req
 	Executable *executable = running->executable;
 
 	begin_inputs(running, query, request);
-	executable->memory_limit = query_memory_limit(&query->options, query->owner);
 	executable->flow->horizon = request->horizon;
 	executable->flow->past_horizon = request->past_horizon;
 	crew_limit_held(executable_work_memory(executable));
@@ -104,7 +103,6 @@ serve(void *arg)
 	const CrewRequest *request = arg;
 	Running *running = find_held(request->anchor);
 	const ContinuousQuery *query = query_of_anchor(request->anchor);
-	Relation state;
 	int level;
 	ListCell *cell;
 
@@ -119,12 +117,11 @@ serve(void *arg)
 	running->shuffle = request->shuffle;
 	if (running->context == NULL)
 		query_load(running, query, share, request->nshares);
-	if (request->kind == REQUEST_STEP)
-		run_share(running, query, request);
-	state = query_open_state(running, query);
-	state_log_append(&running->log, running->executable, state, request->kind == REQUEST_STATE);
+	query_open_state(running, query, AccessShareLock);
+	run_share(running, query, request);
+	state_save(&running->log);
+	state_close(&running->log);
 	executable_end(running->executable);
-	table_close(state, NoLock);
 	AtEOXact_GUC(false, level);
 }
 
@@ -139,11 +136,8 @@ answer(const CrewRequest *request, WorkerSlot *slot)
 		forget(running);
 	else
 	{
-		ShareSize size = {flow_stored_rows(running->executable->flow),
-						  (int64) MemoryContextMemAllocated(running->context, true)};
-
 		pg_atomic_fetch_add_u64(&slot->requests, 1);
-		crew_reply(REPLY_END, 0, &size, sizeof(size));
+		crew_reply(REPLY_END, (int64) MemoryContextMemAllocated(running->context, true), "", 0);
 	}
 	if (error != NULL)
 		crew_reply(REPLY_FAILED, 0, error->message, strlen(error->message) + 1);

@@ -64,14 +64,11 @@ executable_check_memory(Executable *executable, MemoryContext context)
 {
 	Size used = MemoryContextMemAllocated(context, true);
 
+	/* A continuous query never stops for memory, since nothing else could do its work. */
+	if (executable->flow != NULL)
+		return;
 	executable->gave_up =
 		executable->may_give_up && used > Max(get_hash_memory_limit(), MIN_WORKING_BYTES);
-	if (executable->flow != NULL && used > executable->memory_limit)
-		ereport(
-			ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-			errmsg(
-				"the query needs more memory than its weir.max_memory or weir.max_state_per_role allows"),
-			errhint("Raise the option with ALTER TABLE, or the setting, and call weir.resume."));
 	if (executable->gave_up || used > executable->memory_limit)
 		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
 				errmsg("the statement needs more working memory than weir.memory allows"),

@@ -35,9 +35,10 @@ typedef struct FlowInput
 
 typedef struct Flow
 {
-	int sign;				/* the column */
-	List *stores;			/* those that are logged */
-	List *derived;			/* and those that are not */
+	int sign; /* the column */
+	StoreSpace space;
+	List *stores;			/* those that a dump carries, in the order of their columns there */
+	List *derived;			/* those that are made again from them */
 	List *deriving;			/* their operators */
 	bool has_moving_bounds; /* temporal filters that need steps without input */
 	FlowInput *inputs;
@@ -72,8 +73,15 @@ typedef struct Flow
 /* Refuses a query whose stores have more columns than its log can hold */
 extern void flow_check_state_columns(const Flow *flow);
 
-/* Fills the derived stores, once the others are loaded */
+/* Fills the derived stores, once the others are loaded from a log */
 extern void flow_derive_stores(const Flow *flow);
+
+/* Once all its operators are made */
+extern void flow_attach_stores(Executable *executable);
+
+/* Divides the executable's memory limit among the caches of this process */
+extern void flow_limit_memory(Executable *executable);
+extern int64 flow_stored_rows(const Flow *flow, bool is_split);
 
 /* In an assistant: runs what is below each gather, and replies with its rows */
 extern void gathers_send(const Flow *flow);

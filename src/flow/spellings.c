@@ -81,15 +81,15 @@ spellings_choose(Spellings *spellings, int64 nrows)
 	KeyRows *key_rows;
 	Row *successor;
 
-	if (others->nrows == 0)
+	if (store_is_empty(others))
 		return false;
 	for (int k = 0; k < others->nkeys; k++)
 		vector_put(others->key_vectors[k], 0, spellings->shown[others->key_columns[k]].value,
 				   spellings->shown[others->key_columns[k]].isnull);
 	store_enter(others, others->key_vectors, 1, &key_rows);
-	if (key_rows->root == NULL || key_rows->root->weight == 0 || key_rows->root->weight < nrows)
+	if (store_weigh(key_rows) < Max(nrows, 1))
 		return false;
-	successor = (Row *) tree_select(key_rows->root, 0);
+	successor = store_select(key_rows, 0);
 	for (int i = 0; i < others->ncolumns; i++)
 	{
 		if (spellings->is_spelled[i])

@@ -5,7 +5,6 @@
 #include "postgres.h"
 
 #include "access/htup_details.h"
-#include "utils/lsyscache.h"
 
 #include "flow/reread.h"
 #include "flow/stateful.h"
@@ -47,11 +46,8 @@ flow_add_store(Flow *flow, const Op *source, const Bitmapset *columns, const Sha
 	Store *store = store_create(source, bms_del_member(bms_copy(columns), flow->sign), shape);
 
 	store->plan = source->executable->making;
-	store->types = palloc(sizeof(Oid) * store->ncolumns);
 	for (int i = 0; i < store->ncolumns; i++)
 	{
-		store->types[i] =
-			getBaseType(program_column(source->executable->program, store->ids[i])->type);
 		if (reread_may_merge_type(store->types[i]))
 			store->merging_columns = lappend_int(store->merging_columns, i);
 	}
@@ -63,12 +59,120 @@ flow_add_store(Flow *flow, const Op *source, const Bitmapset *columns, const Sha
 	return store;
 }
 
+void
+flow_attach_stores(Executable *executable)
+{
+	Flow *flow = executable->flow;
+	ListCell *cell;
+
+	flow->space.share = &executable->share;
+	foreach(cell, list_concat_copy(flow->stores, flow->derived))
+	{
+		Store *store = lfirst(cell);
+
+		store_attach(store, &flow->space);
+		executable->making = store->plan;
+		executable_note_memory(executable, store->runs->context);
+	}
+	executable->making = NULL;
+}
+
+/* The operators without stores have a quarter, and rows in the stores' caches about half. */
+void
+flow_limit_memory(Executable *executable)
+{
+	StoreSpace *space = &executable->flow->space;
+
+	space->memory_limit = executable->memory_limit / executable->share.count;
+	space->runs.resident_limit = space->memory_limit / 4;
+}
+
+/* A worker's cache has only its own share's rows. */
+int64
+flow_stored_rows(const Flow *flow, bool is_split)
+{
+	int64 rows = 0;
+	ListCell *cell;
+
+	foreach(cell, list_concat_copy(flow->stores, flow->derived))
+		rows += is_split ? runs_net_rows(((Store *) lfirst(cell))->runs) :
+						   store_count_rows(lfirst(cell));
+	return rows;
+}
+
+static const List *
+own_stores(StatefulOp *self)
+{
+	MemoryContext previous;
+	ListCell *cell;
+
+	if (self->own_stores != NIL)
+		return self->own_stores;
+	previous = MemoryContextSwitchTo(self->op.executable->context);
+	foreach(cell, self->flow->space.stores)
+	{
+		if (((Store *) lfirst(cell))->plan == self->op.plan)
+			self->own_stores = lappend(self->own_stores, lfirst(cell));
+	}
+	MemoryContextSwitchTo(previous);
+	return self->own_stores;
+}
+
+void
+stateful_make_room(StatefulOp *self)
+{
+	ListCell *cell;
+
+	foreach(cell, own_stores(self))
+	{
+		if (store_is_full(lfirst(cell), 0))
+			store_spill(lfirst(cell));
+	}
+}
+
+int
+stateful_next_batch(StatefulOp *self, int side)
+{
+	context_empty(self->transient);
+	stateful_make_room(self);
+	return op_next(self->inputs[side]);
+}
+
+int
+stateful_next_in_round(StatefulOp *self, int side)
+{
+	Size beside = self->beside ? MemoryContextMemAllocated(self->beside, true) : 0;
+	ListCell *cell;
+
+	context_empty(self->transient);
+	foreach(cell, self->has_input ? own_stores(self) : NIL)
+		self->is_interrupted |= store_is_full(lfirst(cell), beside);
+	self->has_input = true;
+	context_empty(self->op.scratch);
+	return self->is_interrupted ? 0 : op_next(self->inputs[side]);
+}
+
+bool
+stateful_next_round(StatefulOp *self)
+{
+	ListCell *cell;
+
+	if (!self->is_interrupted)
+		return false;
+	foreach(cell, own_stores(self))
+		store_spill(lfirst(cell));
+	self->is_interrupted = self->has_input = false;
+	self->phase = 0;
+	return true;
+}
+
 static void
 stateful_rewind(Op *op, int64 wanted)
 {
 	StatefulOp *self = (StatefulOp *) op;
 
 	self->phase = 0;
+	self->has_input = false;
 	for (int i = 0; i < list_length(op->plan->inputs); i++)
 		op_rewind(self->inputs[i], ALL_ROWS);
 }
@@ -81,7 +185,6 @@ stateful_emit(StatefulOp *self, const Row *first, const Row *second, int64 times
 	if (self->nqueued == self->capacity)
 	{
 		self->capacity *= 2;
-		executable_check_memory(self->op.executable, self->op.executable->context);
 		self->queue = repalloc_huge(self->queue, sizeof(Emission) * self->capacity);
 	}
 	self->queue[self->nqueued++] = (Emission){{first, second}, times, number};
@@ -130,16 +233,71 @@ stateful_drain(StatefulOp *self)
 	return count;
 }
 
+/* With the queue empty.  Returns false at the step's end. */
+static bool
+do_some_work(StatefulOp *self)
+{
+	if (self->walks != NIL && stateful_go_on_walking(self))
+		return true;
+	if (self->advance == NULL)
+	{
+		context_empty(self->transient);
+		return false;
+	}
+	return self->advance(self) || self->nqueued > 0 || self->walks != NIL ||
+		   stateful_next_round(self);
+}
+
+static int
+next_of_rounds(StatefulOp *self)
+{
+	while (self->nqueued == 0 && do_some_work(self))
+	{
+		self->is_consolidating |= self->is_interrupted && self->consolidator != NULL;
+		context_empty(self->op.scratch);
+	}
+	if (self->nqueued == 0 && self->capacity > KEPT_CAPACITY)
+		self->queue = repalloc(self->queue, sizeof(Emission) * (self->capacity = FIRST_CAPACITY));
+	return stateful_drain(self);
+}
+
+/* An operator that has a consolidator emits nothing before it knows that a round is its last. */
 static int
 stateful_next(Op *op)
 {
 	StatefulOp *self = (StatefulOp *) op;
+	int count;
 
-	while (self->nqueued == 0 && self->advance != NULL && self->advance(self))
-		context_empty(op->scratch);
-	if (self->nqueued == 0 && self->capacity > KEPT_CAPACITY)
-		self->queue = repalloc(self->queue, sizeof(Emission) * (self->capacity = FIRST_CAPACITY));
-	return stateful_drain(self);
+	if (!self->is_consolidating)
+	{
+		count = next_of_rounds(self);
+		if (likely(!self->is_consolidating))
+			return count;
+		for (; count > 0; count = next_of_rounds(self))
+		{
+			CHECK_FOR_INTERRUPTS();
+			consolidator_add(self->consolidator, count);
+		}
+	}
+	count = consolidator_next(self->consolidator);
+	self->is_consolidating = count > 0;
+	return count;
+}
+
+void
+stateful_consolidate_rounds(StatefulOp *self)
+{
+	Op *op = &self->op;
+	Vector **columns = palloc(sizeof(Vector *) * op->ncolumns);
+	int count = 0;
+
+	for (int i = 0; i < op->ncolumns; i++)
+	{
+		if (op->ids[i] != self->flow->sign)
+			columns[count++] = op->vectors[i];
+	}
+	self->consolidator =
+		consolidator_create(op->executable, columns, count, op_vector(op, self->flow->sign));
 }
 
 Node *
@@ -172,6 +330,7 @@ stateful_make(Size size, Executable *executable, const Physical *plan, const Bit
 	self->op.next = stateful_next;
 	self->flow = executable->flow;
 	self->plan = as_flow(plan);
+	self->transient = executable_add_context(executable);
 	self->queue = palloc(sizeof(Emission) * (self->capacity = FIRST_CAPACITY));
 	foreach(cell, plan->inputs)
 	{
@@ -275,22 +434,26 @@ stateful_change_side(const StatefulOp *self, int side, KeyRows *key_rows, int ro
 									  stateful_change(store, key_rows, row, sign);
 	if (changed != NULL)
 		return changed;
-	previous = MemoryContextSwitchTo(self->flow->step_context);
+	previous = MemoryContextSwitchTo(self->transient);
 	changed = row_make(store, row);
 	MemoryContextSwitchTo(previous);
 	return changed;
 }
 
-void
+bool
 stateful_release(StatefulOp *self, TimestampTz time, int sign)
 {
-	Row *row;
-
-	while ((row = store_take_settled(self->stores[0], time)) != NULL)
+	stateful_make_room(self);
+	for (int taken = 0; taken < BATCH_ROWS; taken++)
 	{
+		Row *row = store_take_settled(self->stores[0], time);
+
+		if (row == NULL)
+			return false;
 		stateful_emit(self, row, NULL, sign * row->count, 0);
-		store_set_count(self->stores[0], row, 0);
+		store_drop(self->stores[0], row);
 	}
+	return true;
 }
 
 void
@@ -311,8 +474,8 @@ Stretch *
 changed_stretches(const StatefulOp *self)
 {
 	const Store *store = self->stores[0];
-	Stretch *stretches = MemoryContextAllocZero(self->flow->step_context,
-												sizeof(Stretch) * list_length(store->touched));
+	Stretch *stretches =
+		MemoryContextAllocZero(self->transient, sizeof(Stretch) * list_length(store->touched));
 	ListCell *cell;
 
 	foreach(cell, store->changed)
@@ -335,7 +498,7 @@ stateful_absorb(StatefulOp *self)
 	Store *store = self->stores[0];
 	const Vector *signs = op_vector(self->op.input, self->flow->sign);
 	KeyRows *key_rows_of[BATCH_ROWS];
-	int count = op_next(self->op.input);
+	int count = stateful_next_in_round(self, 0);
 
 	if (count == 0)
 		return false;

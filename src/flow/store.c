@@ -1,13 +1,13 @@
 /*
  * store.c
- *	  Keeps a store's rows in order, and by when they settle.
+ *	  Makes stores, and finds and changes their rows.
  */
 #include "postgres.h"
 
-#include "utils/datum.h"
+#include "utils/lsyscache.h"
 
 #include "compat/assertion.h"
-#include "flow/store.h"
+#include "flow/store_cache.h"
 #include "flow/window.h"
 
 Bitmapset *
@@ -32,31 +32,57 @@ store_column(const Store *store, int id)
 	return -1;
 }
 
-static int
-settles_sooner(const pairingheap_node *a, const pairingheap_node *b, void *arg)
+Store *
+store_of_vectors(int ncolumns, Vector **vectors, Oid *types)
 {
-	TimestampTz left = pairingheap_const_container(Row, queue_node, a)->settles;
-	TimestampTz right = pairingheap_const_container(Row, queue_node, b)->settles;
+	Store *store = palloc0(sizeof(Store));
 
-	return (left < right) - (left > right);
+	store->ncolumns = ncolumns;
+	store->vectors = vectors;
+	store->types = types;
+	store->format = (RowFormat){ncolumns, types, palloc(sizeof(ValueType) * ncolumns),
+								.nidentity = ncolumns, palloc(sizeof(int) * ncolumns)};
+	for (int i = 0; i < ncolumns; i++)
+	{
+		store->format.types[i] = vectors[i]->type;
+		store->format.identity[i] = i;
+	}
+	store->sought = palloc0(format_array_bytes(&store->format));
+	store->clock = -1;
+	store->round = 1;
+	store->is_complete = true;
+	store->context =
+		AllocSetContextCreate(CurrentMemoryContext, "weir store", ALLOCSET_START_SMALL_SIZES);
+	return store;
+}
+
+static Store *
+store_of_columns(const Op *source, const Bitmapset *columns)
+{
+	int *ids = palloc(sizeof(int) * source->ncolumns);
+	Vector **vectors = palloc(sizeof(Vector *) * source->ncolumns);
+	Oid *types = palloc(sizeof(Oid) * source->ncolumns);
+	int count = 0;
+	Store *store;
+
+	for (int i = 0; i < source->ncolumns; i++)
+	{
+		if (!bms_is_member(source->ids[i], columns))
+			continue;
+		ids[count] = source->ids[i];
+		types[count] = getBaseType(program_column(source->executable->program, ids[count])->type);
+		vectors[count++] = source->vectors[i];
+	}
+	store = store_of_vectors(count, vectors, types);
+	store->ids = ids;
+	return store;
 }
 
 Store *
 store_create(const Op *source, const Bitmapset *columns, const Shape *shape)
 {
-	Store *store = palloc0(sizeof(Store));
+	Store *store = store_of_columns(source, bms_union(columns, shape_columns(shape)));
 	ListCell *cell;
-
-	columns = bms_union(columns, shape_columns(shape));
-	store->ids = palloc(sizeof(int) * source->ncolumns);
-	store->vectors = palloc(sizeof(Vector *) * source->ncolumns);
-	for (int i = 0; i < source->ncolumns; i++)
-	{
-		if (!bms_is_member(source->ids[i], columns))
-			continue;
-		store->ids[store->ncolumns] = source->ids[i];
-		store->vectors[store->ncolumns++] = source->vectors[i];
-	}
 
 	store->key_columns = palloc(sizeof(int) * list_length(shape->keys));
 	store->key_vectors = palloc(sizeof(Vector *) * list_length(shape->keys));
@@ -70,23 +96,40 @@ store_create(const Op *source, const Bitmapset *columns, const Shape *shape)
 	{
 		const SortGroupClause *clause = list_nth(shape->clauses, foreach_current_index(cell));
 
-		sorter_add_key(&store->sorter, store_column(store, lfirst_node(Var, cell)->varattno),
+		sorter_add_key(&store->format.sorter, store_column(store, lfirst_node(Var, cell)->varattno),
 					   clause->sortop, lfirst_node(Var, cell)->varcollid, clause->nulls_first);
 	}
 	key_codec_init(&store->split, shape->split_specs, true);
-	store->split_vectors = palloc(sizeof(Vector *) * list_length(shape->split));
+	store->split_columns = palloc(sizeof(int) * list_length(shape->split));
 	foreach(cell, shape->split)
-		store->split_vectors[foreach_current_index(cell)] =
-			op_vector(source, lfirst_node(Var, cell)->varattno);
+		store->split_columns[foreach_current_index(cell)] =
+			store_column(store, lfirst_node(Var, cell)->varattno);
 	store->clock = shape->clock ? store_column(store, shape->clock->varattno) : -1;
 	store->lag = shape->lag;
 	store->scale = shape->scale;
-	store->queue.ph_compare = settles_sooner;
-	store->step = 1;
-	store->context =
-		AllocSetContextCreate(CurrentMemoryContext, "weir store", ALLOCSET_DEFAULT_SIZES);
-	store_start_keys(store);
 	return store;
+}
+
+void
+store_attach(Store *store, StoreSpace *space)
+{
+	if (store->one_per_key)
+	{
+		store->format.nidentity = store->nkeys;
+		store->format.identity = store->key_columns;
+		store->format.sorter.nkeys = 0;
+	}
+	store->own_keys = palloc(sizeof(Vector *) * store->nkeys);
+	for (int k = 0; k < store->nkeys; k++)
+		store->own_keys[k] = vector_create_scalar(store->format.types[store->key_columns[k]]);
+	store->split_vectors = palloc(sizeof(Vector *) * store->split.ncolumns);
+	for (int k = 0; store->nkeys == 0 && k < store->split.ncolumns; k++)
+		store->split_vectors[k] =
+			vector_create_scalar(store->format.types[store->split_columns[k]]);
+	store->space = space;
+	store->runs = runs_create(&space->runs, store->format, list_length(space->stores));
+	space->stores = lappend(space->stores, store);
+	store_prepare_settling(store);
 }
 
 static List *
@@ -102,96 +145,63 @@ append_to(const Store *store, List *list, void *item)
 bool
 store_touch(Store *store, KeyRows *key_rows)
 {
-	if (key_rows->step == store->step)
+	if (key_rows->round == store->round)
 		return false;
-	key_rows->step = store->step;
+	key_rows->round = store->round;
 	key_rows->slot = list_length(store->touched);
 	store->touched = append_to(store, store->touched, key_rows);
 	return true;
 }
 
-static Datum
-flat_value(const Vector *vector, int row)
+/* They are valid until the next call, and point at what the vectors point at. */
+static const Datum *
+input_values(const Store *store, int row)
 {
-	Datum value = vector_value(vector, row);
+	bool *nulls = format_nulls(&store->format, store->sought);
 
-	return vector->type.length == -1 ? PointerGetDatum(varlena_flat(value)) : value;
-}
-
-static Row *
-make_row(const Store *store, int row, MemoryContext context)
-{
-	Size header =
-		MAXALIGN(offsetof(Row, values) + store->ncolumns * (sizeof(Datum) + sizeof(bool)));
-	Size size = header;
-	Row *made;
-	char *data;
-
-	for (int i = 0; i < store->ncolumns; i++)
-	{
-		Vector *vector = store->vectors[i];
-
-		if (vector->type.by_value || vector_is_null(vector, row))
-			continue;
-		vector->values[row] = flat_value(vector, row);
-		size += MAXALIGN(datumGetSize(vector->values[row], false, vector->type.length));
-	}
-	made = memset(MemoryContextAlloc(context, size), 0, offsetof(Row, values));
-	data = (char *) made + header;
 	for (int i = 0; i < store->ncolumns; i++)
 	{
 		const Vector *vector = store->vectors[i];
-		bool is_null = row_nulls(store, made)[i] = vector_is_null(vector, row);
 
-		made->values[i] = is_null ? 0 : vector->values[row];
-		if (vector->type.by_value || is_null)
-			continue;
-		size = datumGetSize(made->values[i], false, vector->type.length);
-		made->values[i] = PointerGetDatum(memcpy(data, DatumGetPointer(made->values[i]), size));
-		data += MAXALIGN(size);
+		nulls[i] = vector_is_null(vector, row);
+		store->sought[i] = nulls[i] ? 0 : vector_value(vector, row);
+		if (!nulls[i] && vector->type.length == -1)
+			store->sought[i] = PointerGetDatum(varlena_flat(store->sought[i]));
 	}
-	return made;
+	return store->sought;
+}
+
+Row *
+row_of_values(const Store *store, const Datum *values, MemoryContext context)
+{
+	return memset(format_copy(&store->format, values, offsetof(Row, values), context), 0,
+				  offsetof(Row, values));
 }
 
 Row *
 row_make(const Store *store, int row)
 {
-	return make_row(store, row, CurrentMemoryContext);
+	return row_of_values(store, input_values(store, row), CurrentMemoryContext);
 }
 
 int
 store_compare_order(const Store *store, const Row *a, const Row *b)
 {
-	for (SortKey *key = store->sorter.keys; key < store->sorter.keys + store->sorter.nkeys; key++)
-	{
-		int i = key->column;
-		int result = ApplySortComparator(a->values[i], row_nulls(store, a)[i], b->values[i],
-										 row_nulls(store, b)[i], &key->support);
-
-		if (result != 0)
-			return result;
-	}
-	return 0;
+	return format_compare_order(&store->format, a->values, b->values);
 }
 
 int
 store_compare(const Store *store, const Row *a, const Row *b)
 {
-	int result = store_compare_order(store, a, b);
-
-	for (int i = 0; result == 0 && i < store->ncolumns; i++)
-	{
-		result = row_nulls(store, a)[i] - row_nulls(store, b)[i];
-		if (result == 0 && a->values[i] != b->values[i])
-			result = compare_images(a->values[i], b->values[i], store->vectors[i]->type);
-	}
-	return result;
+	return format_compare(&store->format, a->values, b->values);
 }
 
 bool
 store_input_follows(const Store *store, int row, const Row *other)
 {
-	for (SortKey *key = store->sorter.keys; key < store->sorter.keys + store->sorter.nkeys; key++)
+	const Sorter *sorter = &store->format.sorter;
+
+	for (SortKey *key = sorter->keys; key < sorter->keys + sorter->nkeys; key++)
 	{
 		const Vector *vector = store->vectors[key->column];
 		int order = ApplySortComparator(vector->values[row], vector_is_null(vector, row),
@@ -205,109 +215,129 @@ store_input_follows(const Store *store, int row, const Row *other)
 }
 
 TimestampTz
+store_value_settles(const Store *store, Datum time, bool is_null)
+{
+	if (is_null)
+		return DT_NOBEGIN;
+	return time_plus(clock_time(time, !store->format.types[store->clock].by_value, store->scale),
+					 store->lag);
+}
+
+TimestampTz
 store_input_settles(const Store *store, int row)
 {
 	const Vector *times = store->vectors[store->clock];
 
-	return vector_is_null(times, row) ?
-			   DT_NOBEGIN :
-			   time_plus(clock_time(times->values[row], !times->type.by_value, store->scale),
-						 store->lag);
+	return store_value_settles(store, times->values[row], vector_is_null(times, row));
 }
 
-static Row **
-last_queued(Store *store, const Row *row)
+void
+store_link(KeyRows *key_rows, Row *neighbour, Side side, Row *row)
 {
-	return &store->queued[hash_word(row->settles) % RECENTLY_QUEUED];
-}
+	Store *store = key_rows->store;
+	TreeNode *parent = neighbour ? &neighbour->node : key_rows->root;
 
-/*
- * The rows of one window settle at the same time.  Each is linked as the only child of the one
- * before it, so that the heap need not be rearranged when they are taken out.
- */
-static void
-enqueue(Store *store, Row *row)
-{
-	Row **last = last_queued(store, row);
-
-	if (*last != NULL && (*last)->settles == row->settles &&
-		(*last)->queue_node.first_child == NULL)
+	if (neighbour == NULL || parent->child[side] != NULL)
 	{
-		row->queue_node = (pairingheap_node){.prev_or_parent = &(*last)->queue_node};
-		(*last)->queue_node.first_child = &row->queue_node;
+		parent = tree_end(neighbour ? parent->child[side] : parent, !side);
+		side = !side;
 	}
-	else
-		pairingheap_add(&store->queue, &row->queue_node);
-	row->is_queued = true;
-	*last = row;
-}
-
-static void
-dequeue(Store *store, Row *row)
-{
-	weir_assert(row->is_queued);
-	pairingheap_remove(&store->queue, &row->queue_node);
-	row->is_queued = false;
-	if (*last_queued(store, row) == row)
-		*last_queued(store, row) = NULL;
-}
-
-static void
-link_row(Store *store, KeyRows *key_rows, TreeNode *parent, Side side, Row *row)
-{
 	store->occupied += key_rows->root == NULL;
 	store->nrows++;
 	row->key_rows = key_rows;
 	tree_link(&key_rows->root, parent, side, &row->node);
-	if (store->clock >= 0)
-		enqueue(store, row);
+	if (store->is_weighed)
+		tree_add_weight(&row->node, row->count);
+	if (store->clock < 0)
+		return;
+	row->settles =
+		store_value_settles(store, row->values[store->clock], row_nulls(store, row)[store->clock]);
+	if (store->schedule == NULL)
+		store_enqueue(store, row);
 }
 
-static void
-unlink_row(Store *store, Row *row)
+void
+store_unlink(Store *store, Row *row, bool leaves_gap)
 {
-	weir_assert(!row->is_dropped);
+	KeyRows *key_rows = row->key_rows;
+
+	weir_assert(!row->is_unlinked);
+	leaves_gap |= row->gap[BEFORE] || row->gap[AFTER];
+	for (int side = BEFORE; leaves_gap && side <= AFTER; side++)
+	{
+		Row *neighbour = (Row *) tree_step(&row->node, side);
+
+		if (neighbour != NULL)
+			neighbour->gap[!side] = true;
+	}
 	if (store->is_weighed)
 		tree_add_weight(&row->node, -row->count);
-	tree_unlink(&row->key_rows->root, &row->node);
-	store->occupied -= row->key_rows->root == NULL;
+	tree_unlink(&key_rows->root, &row->node);
+	key_rows->is_whole &= !leaves_gap;
+	key_rows->is_open = key_rows->root != NULL || !leaves_gap;
+	store->occupied -= key_rows->root == NULL;
 	store->nrows--;
 	if (row->is_queued)
-		dequeue(store, row);
-	row->is_dropped = true;
+		store_dequeue(store, row);
+	row->is_unlinked = true;
+}
+
+static bool
+is_gap_between(Row *const *ends)
+{
+	return ends[BEFORE] ? ends[BEFORE]->gap[AFTER] : ends[AFTER] && ends[AFTER]->gap[BEFORE];
+}
+
+void
+store_locate(const KeyRows *key_rows, RowTest test, const void *place, Row **ends)
+{
+	for (;;)
+	{
+		ends[BEFORE] = ends[AFTER] = NULL;
+		for (TreeNode *node = key_rows ? key_rows->root : NULL; node != NULL;)
+		{
+			bool is_before = test(place, ((Row *) node)->values);
+
+			ends[!is_before] = (Row *) node;
+			node = node->child[is_before];
+		}
+		if (likely(!is_gap_between(ends)))
+			return;
+		store_load_around(ends, test, place);
+	}
 }
 
 /* Finds the row that equals one of the vectors', or else adds it with no count if "may_add" */
 static Row *
 find_row(Store *store, KeyRows *key_rows, int row, bool may_add)
 {
-	TreeNode *parent = NULL;
-	Side side = BEFORE;
-	Row *sought;
+	Row *ends[2] = {NULL, NULL};
+	RowPlace place;
+	Row *added;
 
 	if (store->one_per_key && key_rows->root != NULL)
 		return (Row *) key_rows->root;
-	sought = make_row(store, row, store->context);
-	for (TreeNode *node = key_rows->root; node != NULL; node = node->child[side])
+	place = (RowPlace){&store->format, input_values(store, row)};
+	for (TreeNode *node = key_rows->root; node != NULL;)
 	{
-		int order = store_compare(store, sought, (Row *) node);
+		int order = format_compare(&store->format, place.values, ((Row *) node)->values);
 
 		if (order == 0)
-		{
-			pfree(sought);
 			return (Row *) node;
-		}
-		parent = node;
-		side = order > 0;
+		ends[order < 0] = (Row *) node;
+		node = node->child[order > 0];
+	}
+	if (unlikely(is_gap_between(ends)))
+	{
+		store_locate(key_rows, row_precedes, &place, ends);
+		if (ends[AFTER] && format_compare(&store->format, place.values, ends[AFTER]->values) == 0)
+			return ends[AFTER];
 	}
 	if (!may_add)
-	{
-		pfree(sought);
 		return NULL;
-	}
-	sought->settles = store->clock >= 0 ? store_input_settles(store, row) : 0;
-	link_row(store, key_rows, parent, side, sought);
-	return sought;
+	added = row_of_values(store, place.values, store->context);
+	store_link(key_rows, ends[BEFORE], AFTER, added);
+	return added;
 }
 
 static void
@@ -321,7 +351,7 @@ note_change(Store *store, Row *row)
 void
 store_set_count(Store *store, Row *row, int64 count)
 {
-	weir_assert(count >= 0 && !row->is_dropped);
+	weir_assert(count >= 0 && !row->is_unlinked);
 	weir_assert(row->is_changed || row->before == row->count);
 	if (store->is_weighed)
 		tree_add_weight(&row->node, count - row->count);
@@ -332,7 +362,7 @@ store_set_count(Store *store, Row *row, int64 count)
 void
 store_set_extra(Store *store, Row *row, int64 extra)
 {
-	weir_assert(!row->is_dropped);
+	weir_assert(!row->is_unlinked);
 	row->extra = extra;
 	note_change(store, row);
 }
@@ -352,213 +382,146 @@ Row *
 store_replace(Store *store, KeyRows *key_rows, int row)
 {
 	Row *old = (Row *) key_rows->root;
+	Row *new;
 
-	/* Loading the new row from the log replaces the old one, so that needs no entry. */
 	if (old != NULL)
+		store_unlink(store, old, false);
+	new = store_change(store, key_rows, row, 1);
+	if (old == NULL)
+		return new;
+
+	/* The new row's entry overrides the old one's, unless its key is written differently. */
+	if (store_compare(store, old, new) == 0)
 	{
-		unlink_row(store, old);
-		note_change(store, old);
+		new->is_saved = old->is_saved;
+		new->is_scheduled = old->is_scheduled && old->settles == new->settles;
+		old->is_saved = false;
 	}
-	return store_change(store, key_rows, row, 1);
+	note_change(store, old);
+	return new;
+}
+
+typedef struct TimePlace
+{
+	const RowFormat *format;
+	TimestampTz time;
+	bool past_equal;
+} TimePlace;
+
+static bool
+row_precedes_time(const void *place, const Datum *values)
+{
+	const TimePlace *sought = place;
+	SortKey *key = &sought->format->sorter.keys[0];
+	int order =
+		ApplySortComparator(values[key->column], format_nulls(sought->format, values)[key->column],
+							(Datum) sought->time, false, &key->support);
+
+	return order < 0 || (order == 0 && sought->past_equal);
 }
 
 Row *
 store_seek(const Store *store, const KeyRows *key_rows, TimestampTz time, bool past_equal)
 {
-	SortKey *key = &store->sorter.keys[0];
-	Row *found = NULL;
+	Row *ends[2];
 
-	for (TreeNode *node = key_rows ? key_rows->root : NULL; node != NULL;)
-	{
-		Row *row = (Row *) node;
-		int order =
-			ApplySortComparator(row->values[key->column], row_nulls(store, row)[key->column],
-								(Datum) time, false, &key->support);
-		bool is_before = order < 0 || (order == 0 && past_equal);
-
-		found = is_before ? found : row;
-		node = node->child[is_before];
-	}
-	return found;
+	store_locate(key_rows, row_precedes_time, &(TimePlace){&store->format, time, past_equal}, ends);
+	return ends[AFTER];
 }
 
 Row *
 store_seek_before_input(const Store *store, const KeyRows *key_rows)
 {
-	Row *found = NULL;
+	const Sorter *sorter = &store->format.sorter;
+	Row *ends[2];
 
-	for (TreeNode *node = key_rows->root; node != NULL;)
+	/* The other vectors need not hold anything. */
+	for (const SortKey *key = sorter->keys; key < sorter->keys + sorter->nkeys; key++)
 	{
-		bool is_before = store_input_follows(store, 0, (Row *) node);
-
-		found = is_before ? (Row *) node : found;
-		node = node->child[is_before];
+		store->sought[key->column] = vector_value(store->vectors[key->column], 0);
+		format_nulls(&store->format, store->sought)[key->column] =
+			vector_is_null(store->vectors[key->column], 0);
 	}
-	return found;
-}
-
-TimestampTz
-store_next_settling(Store *store)
-{
-	return pairingheap_is_empty(&store->queue) ?
-			   DT_NOEND :
-			   pairingheap_container(Row, queue_node, pairingheap_first(&store->queue))->settles;
+	store_locate(key_rows, row_precedes_peers, &(RowPlace){&store->format, store->sought}, ends);
+	return ends[BEFORE];
 }
 
 Row *
-store_take_settled(Store *store, TimestampTz horizon)
+store_resume(const KeyRows *key_rows, const Datum *values)
 {
-	Row *row;
+	Row *ends[2];
 
-	CHECK_FOR_INTERRUPTS();
-	if (pairingheap_is_empty(&store->queue) || store_next_settling(store) > horizon)
-		return NULL;
-	row = pairingheap_container(Row, queue_node, pairingheap_first(&store->queue));
-	dequeue(store, row);
-	return row;
+	store_locate(key_rows, row_precedes, &(RowPlace){&key_rows->store->format, values}, ends);
+	return ends[AFTER];
 }
 
+/* The runs still have the row, so it must stay where a gap beside it could bring that back. */
 void
 store_drop(Store *store, Row *row)
 {
-	unlink_row(store, row);
-	if (!row->is_changed)
-		pfree(row);
+	store_set_count(store, row, 0);
+	row->is_scheduled = false;
+	if (!row->gap[BEFORE] && !row->gap[AFTER])
+		store_unlink(store, row, false);
 }
 
 void
 store_drop_beyond(Store *store, const Row *row, Side side)
 {
-	Row *next;
-
-	while ((next = row_step(row, side)) != NULL)
-		store_drop(store, next);
-}
-
-static void
-settle(Store *store, TimestampTz horizon)
-{
-	ListCell *cell;
-	Row *row;
-
-	foreach(cell, store->changed)
-	{
-		row = lfirst(cell);
-		if (row->count == 0 && !row->is_dropped)
-			unlink_row(store, row);
-	}
-	while (!store->keeps_settled && (row = store_take_settled(store, horizon)) != NULL)
-		(store->on_settle ? store->on_settle : store_drop)(store, row);
-}
-
-/* A settled row needs no entry, since a restored store drops it again. */
-static bool
-needs_entry(const Row *row)
-{
-	return row->count == 0 ? row->before > 0 : !row->is_dropped;
-}
-
-void
-store_log_step(Store *store, TimestampTz horizon, RowVisitor log, void *arg)
-{
-	ListCell *cell;
-
-	settle(store, horizon);
-	foreach(cell, store->changed)
+	for (Row *next = row_step(row, side), *dropped; (dropped = next) != NULL;)
 	{
 		CHECK_FOR_INTERRUPTS();
-		if (needs_entry(lfirst(cell)))
-			log(store, lfirst(cell), arg);
+		next = row_step(dropped, side);
+		store_drop(store, dropped);
 	}
 }
 
-void
-store_finish_step(Store *store, TimestampTz horizon, RowVisitor log, void *arg)
+/* Walks from the first row to the one at that position, if there is one.  Counts what it passes. */
+static Row *
+walk_to(KeyRows *key_rows, int64 position, int64 *passed)
 {
-	ListCell *cell;
+	Row *row = key_rows_end(key_rows, BEFORE);
 
-	settle(store, horizon);
-	foreach(cell, store->changed)
+	key_rows->is_whole = true;
+	for (*passed = 0; row != NULL && *passed + row->count <= position;)
 	{
-		Row *row = lfirst(cell);
+		Row *left = row;
 
 		CHECK_FOR_INTERRUPTS();
-		weir_assert(row->is_changed && (row->count > 0 || row->is_dropped));
-		if (log != NULL && needs_entry(row))
-			log(store, row, arg);
-		row->before = row->count;
-		row->is_changed = false;
-		if (row->is_dropped)
-			pfree(row);
+		*passed += left->count;
+		if ((row = row_step(left, AFTER)) != NULL)
+			store_evict(left, row);
 	}
-	weir_assert(store->occupied <= store->nrows && (store->occupied > 0) == (store->nrows > 0));
-	list_free(store->changed);
-	list_free(store->touched);
-	store->changed = store->touched = NIL;
-	store->step++;
-	store_forget_vacant_keys(store);
+	key_rows->is_whole &= row == NULL;
+	return row;
 }
 
-void
-store_visit(const Store *store, RowVisitor visit, void *arg)
+/* The tree's sums leave out the gaps, so a key that does not fit in memory is read through. */
+int64
+store_weigh(KeyRows *key_rows)
 {
-	for (Code code = 1; code < store->capacity; code++)
-	{
-		for (Row *row = key_rows_end(store->key_rows_of[code], BEFORE); row != NULL;
-			 row = row_step(row, AFTER))
-		{
-			CHECK_FOR_INTERRUPTS();
-			visit(store, row, arg);
-		}
-	}
+	int64 copies;
+
+	if (key_rows->is_whole)
+		return key_rows->root ? key_rows->root->weight : 0;
+	(void) walk_to(key_rows, PG_INT64_MAX, &copies);
+	return copies;
+}
+
+Row *
+store_select(KeyRows *key_rows, int64 position)
+{
+	int64 passed;
+
+	return key_rows->is_whole ? (Row *) tree_select(key_rows->root, position) :
+								walk_to(key_rows, position, &passed);
 }
 
 void
-store_show_row(const Store *store, int place, const Row *row)
+store_show_values(const Store *store, int place, const Datum *values)
 {
 	for (int i = 0; i < store->ncolumns; i++)
-		vector_put(store->vectors[i], place, row->values[i], row_nulls(store, row)[i]);
-}
-
-typedef struct Comparing
-{
-	Store *store;
-	bool is_equal;
-} Comparing;
-
-static void
-seek_twin(const Store *other, const Row *row, void *arg)
-{
-	Comparing *comparing = arg;
-	KeyRows *key_rows;
-	const Row *twin;
-
-	if (!comparing->is_equal)
-		return;
-	store_show_row(comparing->store, 0, row);
-	store_enter(comparing->store, comparing->store->key_vectors, 1, &key_rows);
-	twin = find_row(comparing->store, key_rows, 0, false);
-	comparing->is_equal = twin != NULL && twin->count == row->count && twin->extra == row->extra &&
-						  store_compare(other, twin, row) == 0;
-}
-
-bool
-stores_are_equal(Store *a, const Store *b)
-{
-	Comparing comparing = {a, a->nrows == b->nrows};
-
-	weir_assert(a->changed == NIL && b->changed == NIL);
-	if (comparing.is_equal)
-		store_visit(b, seek_twin, &comparing);
-	return comparing.is_equal;
-}
-
-void
-store_discard(Store *store)
-{
-	MemoryContextReset(store->context);
-	store->key_rows_of = NULL;
-	store->nrows = store->capacity = 0;
+		vector_put(store->vectors[i], place, values[i], format_nulls(&store->format, values)[i]);
 }
 
 void
@@ -567,15 +530,11 @@ store_restore(Store *store, int64 count, int64 extra)
 	KeyRows *key_rows;
 	Row *row;
 
-	weir_assert(store->changed == NIL);
 	store_enter(store, store->key_vectors, 1, &key_rows);
-	if ((row = find_row(store, key_rows, 0, false)) != NULL)
-		store_drop(store, row);
-	if (count <= 0)
+	row = store->one_per_key && count > 0 ? store_replace(store, key_rows, 0) :
+											find_row(store, key_rows, 0, count > 0);
+	if (row == NULL)
 		return;
-	row = find_row(store, key_rows, 0, true);
-	if (store->is_weighed)
-		tree_add_weight(&row->node, count);
-	row->count = row->before = count;
+	store_set_count(store, row, Max(count, 0));
 	row->extra = extra;
 }

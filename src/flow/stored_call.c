@@ -101,23 +101,41 @@ stored_call_save(const StoredCall *call, const Store *store, int first, int coun
 }
 
 static Datum
-input_at(const Store *store, const KeyRows *inputs, double position)
+sorted_value(const Store *store, const Row *row)
 {
-	return ((const Row *) tree_select(inputs->root, (int64) position))
-		->values[store->sorter.keys[0].column];
+	return row->values[store->format.sorter.keys[0].column];
+}
+
+static Datum
+input_at(const Store *store, KeyRows *inputs, double position)
+{
+	return sorted_value(store, store_select(inputs, (int64) position));
+}
+
+/* The least and the greatest are found without counting the rest. */
+static NullableDatum
+pick_end(const Store *store, const KeyRows *inputs, Side side)
+{
+	const Row *end = row_present(key_rows_end(inputs, side), !side);
+
+	return (NullableDatum){end ? sorted_value(store, end) : 0, end == NULL};
 }
 
 NullableDatum
-stored_call_pick(const StoredCall *call, const KeyRows *inputs)
+stored_call_pick(const StoredCall *call, KeyRows *inputs)
 {
-	double count = inputs != NULL && inputs->root != NULL ? (double) inputs->root->weight : 0;
-	double position = call->plan->interpolates ? call->plan->fraction * (count - 1) :
-												 Max(ceil(call->plan->fraction * count) - 1, 0);
+	double fraction = call->plan->fraction;
+	double count;
+	double position;
 	Datum low;
 	double high;
 
-	if (inputs == NULL || count == 0)
+	if (inputs == NULL || fraction == 0 || fraction == 1)
+		return pick_end(call->sorted, inputs, fraction == 0 ? BEFORE : AFTER);
+	if ((count = (double) store_weigh(inputs)) == 0)
 		return (NullableDatum){0, true};
+	position =
+		call->plan->interpolates ? fraction * (count - 1) : Max(ceil(fraction * count) - 1, 0);
 	low = input_at(call->sorted, inputs, floor(position));
 	if (position == floor(position))
 		return (NullableDatum){low, false};

@@ -29,6 +29,6 @@ extern void stored_call_load(const StoredCall *call, Code group, const Store *st
 extern void stored_call_save(const StoredCall *call, const Store *store, int first, int count);
 
 /* The result of a sorting call over one group's inputs, which may be NULL */
-extern NullableDatum stored_call_pick(const StoredCall *call, const KeyRows *inputs);
+extern NullableDatum stored_call_pick(const StoredCall *call, KeyRows *inputs);
 
 #endif

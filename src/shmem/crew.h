@@ -16,9 +16,9 @@ typedef enum ReplyKind
 {
 	REPLY_ROWS,	  /* a batch for an operator of the runner's */
 	REPLY_RESULT, /* a block for the result */
-	REPLY_STATE,  /* a block for the state log */
-	REPLY_END,
-	REPLY_FAILED /* in place of any other; holds the message */
+	REPLY_STATE,  /* an extent for the state */
+	REPLY_END,	  /* its tag is the bytes that the share has in memory */
+	REPLY_FAILED  /* in place of any other; holds the message */
 } ReplyKind;
 
 /* "data" is aligned, and lasts until the next message is read from that member. */

@@ -61,6 +61,8 @@ restart_walk(StreamReader *reader, int64 offset)
 	directory_scan_end(&reader->scan);
 	reader->scan.directory = NULL;
 	reader->next_buffered = 0;
+	if (reader->stores != NULL)
+		log_rows_rewind(reader->stores);
 	reader->visited = reader->claimed = 0;
 	reader->open.batch = NULL;
 	reader->start = reader->end = offset;
@@ -139,6 +141,24 @@ next_pending(StreamReader *reader)
 	return batch;
 }
 
+static bool
+open_next_of_stores(StreamReader *reader)
+{
+	if (!reader->has_sought_stores)
+	{
+		MemoryContext previous = MemoryContextSwitchTo(reader->context);
+
+		reader->stores = log_rows_begin(&reader->directory, reader->snapshot);
+		reader->has_sought_stores = true;
+		MemoryContextSwitchTo(previous);
+	}
+	if (reader->stores == NULL || !log_rows_next(reader->stores, &reader->open))
+		return false;
+	reader->record = (Record){.kind = RECORD_EXTENT};
+	reader->end += reader->open.batch->rows;
+	return true;
+}
+
 bool
 reader_next_batch(StreamReader *reader)
 {
@@ -151,6 +171,8 @@ reader_next_batch(StreamReader *reader)
 	reader->open.batch = NULL;
 	if (batch != NULL)
 		batch_open(&reader->open, reader->directory.stream, batch, reader->strategy);
+	else if (open_next_of_stores(reader))
+		batch = reader->open.batch;
 	if (reader->desc != NULL)
 		reader->open.desc = reader->desc;
 	MemoryContextSwitchTo(previous);

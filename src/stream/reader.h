@@ -1,7 +1,7 @@
 /*
  * reader.h
  *	  Reads a stream under one snapshot: its segments, then its inbox, then
- *	  this transaction's buffers.
+ *	  this transaction's buffers, and last the stores of a query whose state it is.
  *
  * Rows that no tick has taken count on from the last offset, so under a given
  * snapshot every row has a number.  That is also its ctid.
@@ -11,7 +11,7 @@
 
 #include "access/sdir.h"
 
-#include "stream/format/batch.h"
+#include "stream/format/log_rows.h"
 #include "stream/format/state.h"
 
 #define ROWS_PER_TID_BLOCK 1024
@@ -41,6 +41,8 @@ struct StreamReader
 	/* The walk */
 	DirectoryScan scan;
 	int next_buffered;
+	bool has_sought_stores;
+	LogRows *stores; /* or NULL */
 	uint64 visited;
 	uint64 claimed; /* the number of the next batch to read, plus one */
 

@@ -206,9 +206,6 @@ stage_add_temporal_filter(Stage *stage, Expr *qual)
 	filter->flow.shapes[0].clock = (Var *) time;
 	filter->flow.shapes[0].lag = expires != order.is_strict;
 	filter->setback = expires || may_take_back_due_rows() ? setback_of(bound) : 0;
-	if (filter->setback > 0)
-		shape_add_order(stage, &filter->flow.shapes[0], time,
-						default_clause(exprType((Node *) time)));
 	stage->only_adds &= !expires && filter->setback == 0;
 	stage->is_consolidated = stage->only_adds;
 	stage->clocks = NIL;

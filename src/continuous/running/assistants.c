@@ -4,15 +4,13 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/timestamp.h"
 
 #include "catalog/settings.h"
 #include "continuous/running/request.h"
 #include "continuous/running/step.h"
 #include "shmem/crew.h"
-
-/* Splitting loads the state again, which costs less for a row than a step does. */
-#define STATE_ROWS_PER_UNREAD_ROW 2
 
 bool
 assistants_would_pay(const Running *running)
@@ -21,13 +19,12 @@ assistants_would_pay(const Running *running)
 
 	if (!running->plan->can_split || running->crew != 0 || running->search == SEARCH_TRIALS ||
 		running->followers != NIL || weir_max_workers_per_query == 1 ||
-		GetCurrentTimestamp() < running->whole_until)
+		GetCurrentTimestamp() < running->whole_until ||
+		TransactionIdIsCurrentTransactionId(running->log.rebuilt_in))
 		return false;
 	for (int i = 0; i < list_length(running->plan->inputs); i++)
 		backlog += input_backlog(&running->inputs[i]);
-	return weir_min_split_rows == 0 ||
-		   (backlog >= weir_min_split_rows &&
-			backlog * STATE_ROWS_PER_UNREAD_ROW >= running->stored_rows);
+	return backlog >= weir_min_split_rows;
 }
 
 bool
@@ -90,28 +87,16 @@ assistants_begin_step(Running *running, bool takes_blocks)
 }
 
 void
-assistants_ask_for_state(Running *running)
-{
-	if (running->used_crew)
-		send_request(running, REQUEST_STATE, false);
-}
-
-void
 assistants_end_request(Running *running)
 {
-	running->stored_rows = flow_stored_rows(running->executable->flow);
-	running->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
+	running->assistants_bytes = 0;
 	for (int member = 0; member < running->executable->share.count - 1; member++)
 	{
-		ReplyMessage part;
+		ReplyMessage end;
 
-		(void) crew_receive(member, REPLY_END, &part);
-		running->stored_rows += ((const ShareSize *) part.data)->stored_rows;
-		running->memory_bytes += ((const ShareSize *) part.data)->memory_bytes;
+		(void) crew_receive(member, REPLY_END, &end);
+		running->assistants_bytes += end.tag;
 	}
-	if (running->used_crew && (Size) running->memory_bytes > running->executable->memory_limit)
-		ereport(ERROR, errcode(ERRCODE_CONFIGURATION_LIMIT_EXCEEDED),
-				errmsg("the query's shares together need more than its weir.max_memory"));
 }
 
 void

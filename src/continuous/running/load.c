@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 #include "catalog/invalidation.h"
 #include "catalog/label.h"
@@ -17,6 +18,7 @@
 #include "continuous/planning/definition.h"
 #include "continuous/planning/planner.h"
 #include "continuous/running/sharing.h"
+#include "continuous/running/state_log.h"
 #include "shmem/lookups.h"
 #include "stream/stream_am.h"
 
@@ -92,10 +94,32 @@ check_inputs(const QueryPlan *plan, const ContinuousQuery *query)
 				errhint("Start it afresh with weir.replace."));
 }
 
-Relation
-query_open_state(const Running *running, const ContinuousQuery *query)
+static Relation
+open_state_stream(const Running *running, const ContinuousQuery *query)
 {
 	return query_open_companion(query, query->state_log, running->state_types, true);
+}
+
+void
+query_open_state(Running *running, const ContinuousQuery *query, LOCKMODE mode)
+{
+	table_close(open_state_stream(running, query), NoLock);
+	running->executable->memory_limit = query_memory_limit(&query->options, query->owner);
+	state_open(&running->log, mode);
+}
+
+void
+query_close_state(Running *running)
+{
+	if (!state_is_open(&running->log))
+		return;
+	state_merge(&running->log, running->rows_in == 0);
+	state_close(&running->log);
+	running->stored_rows = flow_stored_rows(running->executable->flow, running->crew != 0);
+	running->memory_bytes =
+		running->assistants_bytes + (int64) MemoryContextMemAllocated(running->context, true);
+	if (running->log.is_merging)
+		running->due = GetCurrentTimestamp();
 }
 
 uint64
@@ -181,18 +205,19 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 	running->executable->monitor.lines = query_plan_lines(running->plan);
 	lookups_forget(MyDatabaseId, query->anchor, running->executable->flow->nlookups);
 	running->emitted_watermark = nth_number(query->options.emitted, 0);
-	running->sink = (Sink){running->plan, running->executable, NULL, DT_NOBEGIN};
+	running->executable->memory_limit = query_memory_limit(&query->options, query->owner);
+	running->sink = sink_make(running->plan, running->executable, query, &running->log.result_file);
 	load_inputs(running, query);
 	MemoryContextSwitchTo(previous);
 
-	state = query_open_state(running, query);
-	state_log_load(&running->log, running->executable, state, query->options.consumer);
+	state = open_state_stream(running, query);
+	state_load(&running->log, running->executable, state, query->options.consumer);
 	table_close(state, NoLock);
-	running->stored_rows = flow_stored_rows(running->executable->flow);
+	running->stored_rows = flow_stored_rows(running->executable->flow, false);
 	running->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
 }
 
-/* Most changes to the catalogs are of no concern, and loading reads all the state. */
+/* Most changes to the catalogs are of no concern, and loading empties the caches. */
 static void
 load_if_changed(Running *running, const ContinuousQuery *query, int share, int nshares)
 {

@@ -7,25 +7,20 @@
 #include "access/xact.h"
 
 #include "continuous/running/outlet.h"
+#include "shmem/crew.h"
 #include "stream/writer.h"
 
-typedef struct BlockCopy
-{
-	BlockImage *image;
-	Size value_bytes;
-} BlockCopy;
-
 Outlet
-outlet_begin(Relation rel, const Executable *executable, ReplyKind kind)
+outlet_begin(Relation rel, const Executable *executable)
 {
-	return (Outlet){rel, executable, kind, builder_create(RelationGetDescr(rel)), 0, NULL};
+	return (Outlet){rel, executable, builder_create(RelationGetDescr(rel)), 0};
 }
 
 static void
 pass_image(Outlet *outlet, const BlockImage *image, Size value_bytes)
 {
 	if (outlet->executable->share.number > 0)
-		crew_reply(outlet->kind, (int64) value_bytes, image, image_bytes(image) + PACKED_SLACK);
+		crew_reply(REPLY_RESULT, (int64) value_bytes, image, image_bytes(image) + PACKED_SLACK);
 	else
 		stream_write_image(outlet->rel, GetCurrentCommandId(true), image, value_bytes);
 	outlet->rows += image->nrows;
@@ -41,25 +36,7 @@ outlet_flush(Outlet *outlet)
 		return;
 	image = builder_encode(outlet->builder, &value_bytes);
 	pass_image(outlet, image, value_bytes);
-	if (outlet->copies != NULL)
-	{
-		Size size = image_bytes(image) + PACKED_SLACK;
-		BlockCopy *copy = palloc(sizeof(BlockCopy));
-
-		*copy = (BlockCopy){memcpy(palloc(size), image, size), value_bytes};
-		*outlet->copies = lappend(*outlet->copies, copy);
-	}
 	pfree(image);
-}
-
-void
-outlet_repeat(Outlet *outlet, const List *copies)
-{
-	ListCell *cell;
-
-	foreach(cell, copies)
-		pass_image(outlet, ((BlockCopy *) lfirst(cell))->image,
-				   ((BlockCopy *) lfirst(cell))->value_bytes);
 }
 
 int64
@@ -73,7 +50,7 @@ outlet_end(Outlet *outlet)
 	for (int member = 0; executable->share.number == 0 && member < executable->share.count - 1;
 		 member++)
 	{
-		while (crew_receive(member, outlet->kind, &part))
+		while (crew_receive(member, REPLY_RESULT, &part))
 			pass_image(outlet, (const BlockImage *) part.data, (Size) part.tag);
 	}
 	return outlet->rows;

@@ -52,5 +52,6 @@ query_executable(const QueryPlan *plan, int share, int nshares)
 	flow->step_context = executable_add_context(executable);
 	flow->watermark = flow->horizon = flow->past_horizon = DT_NOBEGIN;
 	executable_compile(executable);
+	flow_attach_stores(executable);
 	return executable;
 }

@@ -10,7 +10,6 @@
 typedef enum RequestKind
 {
 	REQUEST_STEP,  /* loading the share first, if it is not held */
-	REQUEST_STATE, /* all of the share's, after a step */
 	REQUEST_FORGET /* has no reply */
 } RequestKind;
 
@@ -35,12 +34,5 @@ typedef struct StepInput
 	int64 nrejected;
 	int64 rejected[FLEXIBLE_ARRAY_MEMBER];
 } StepInput;
-
-/* The end of a reply */
-typedef struct ShareSize
-{
-	int64 stored_rows;
-	int64 memory_bytes;
-} ShareSize;
 
 #endif

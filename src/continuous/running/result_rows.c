@@ -6,13 +6,14 @@
 
 #include "access/tableam.h"
 #include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
 #include "utils/snapmgr.h"
 
 #include "continuous/running/result_rows.h"
 #include "flow/reread.h"
 #include "flow/window.h"
 #include "storage/table_version.h"
+
+#define HASH_SHIFT 28
 
 enum
 {
@@ -24,8 +25,7 @@ enum
 
 struct ResultRows
 {
-	MemoryContext context;
-	Oid file; /* a rewrite of the table moves its rows */
+	int64 *file;
 	Vector *const *columns;
 	int ncolumns;
 	const ResultClock *clock;
@@ -39,18 +39,20 @@ struct ResultRows
 static Store *
 make_store(bool has_clock)
 {
-	static int ids[COLUMNS] = {1, 2, 3};
 	KeySpec hash = {KEY_WORD, INT8OID, InvalidOid, InvalidOid};
-	Vector *vectors[COLUMNS];
-	Shape shape = {
-		.keys = list_make1(makeVar(1, ids[COLUMN_HASH], INT8OID, -1, InvalidOid, 0)),
-		.specs = list_make1(&hash),
-		.clock = has_clock ? makeVar(1, ids[COLUMN_SETTLES], INT8OID, -1, InvalidOid, 0) : NULL};
+	Vector **vectors = palloc(sizeof(Vector *) * COLUMNS);
+	Oid *types = palloc(sizeof(Oid) * COLUMNS);
+	Store *store;
 
 	for (int i = 0; i < COLUMNS; i++)
-		vectors[i] = vector_create(value_type(INT8OID));
-	return store_create(&(Op){.ncolumns = COLUMNS, .ids = ids, .vectors = vectors},
-						bms_add_range(NULL, 1, COLUMNS), &shape);
+		vectors[i] = vector_create(value_type(types[i] = INT8OID));
+	store = store_of_vectors(COLUMNS, vectors, types);
+	store->nkeys = 1;
+	store->key_columns = palloc0(sizeof(int));
+	store->key_vectors = vectors;
+	key_codec_init(&store->codec, list_make1(&hash), true);
+	store->clock = has_clock ? COLUMN_SETTLES : -1;
+	return store;
 }
 
 static TimestampTz
@@ -78,7 +80,13 @@ result_rows_hash(ResultRows *rows, int count)
 	else
 		memset(hashes->values, 0, sizeof(Datum) * count);
 	hashes->nulls = no_nulls;
+
+	/* The table has the last word on whether a row is the one, so a short hash will do. */
+	for (int row = 0; row < count; row++)
+		hashes->values[row] = hash_word(hashes->values[row]) >> HASH_SHIFT;
 	rows->count = count;
+	if (store_is_full(rows->store, 0))
+		store_spill(rows->store);
 	store_enter(rows->store, &hashes, count, rows->key_rows_of);
 }
 
@@ -114,18 +122,19 @@ is_identical(const ResultRows *rows, int row, TupleTableSlot *slot)
 static bool
 take_identical(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
 {
-	for (Row *known = key_rows_end(rows->key_rows_of[row], BEFORE); known != NULL;
-		 known = row_step(known, AFTER))
+	for (Row *next = key_rows_end(rows->key_rows_of[row], BEFORE), *known; (known = next) != NULL;)
 	{
 		ItemPointerData tid = tid_from_word(known->values[COLUMN_TID]);
+		bool is_found = known->count > 0 &&
+						table_tuple_fetch_row_version(rel, &tid, GetActiveSnapshot(), slot) &&
+						is_identical(rows, row, slot);
 
 		CHECK_FOR_INTERRUPTS();
-		if (table_tuple_fetch_row_version(rel, &tid, GetActiveSnapshot(), slot) &&
-			is_identical(rows, row, slot))
-		{
+		next = row_step(known, AFTER);
+		if (is_found || known->count == 0)
 			store_drop(rows->store, known);
+		if (is_found)
 			return true;
-		}
 	}
 	return false;
 }
@@ -158,12 +167,6 @@ result_rows_take(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
 		errhint("Start the query afresh with weir.replace."));
 }
 
-void
-result_rows_finish_step(ResultRows *rows, TimestampTz horizon)
-{
-	store_finish_step(rows->store, horizon, NULL, NULL);
-}
-
 static void
 read_table(ResultRows *rows, Relation rel, TimestampTz horizon)
 {
@@ -190,37 +193,34 @@ read_table(ResultRows *rows, Relation rel, TimestampTz horizon)
 	}
 	ExecDropSingleTupleTableSlot(slot);
 	table_endscan(scan);
-	result_rows_finish_step(rows, horizon);
+	MemoryContextDelete(each);
 }
 
 ResultRows *
-result_rows_load(Relation rel, Vector *const *columns, int ncolumns, const ResultClock *clock,
-				 TimestampTz horizon)
+result_rows_create(Executable *executable, const ResultClock *clock, int64 *file)
 {
-	MemoryContext context =
-		AllocSetContextCreate(CurrentMemoryContext, "weir result rows", ALLOCSET_DEFAULT_SIZES);
-	MemoryContext previous = MemoryContextSwitchTo(context);
 	ResultRows *rows = palloc(sizeof(ResultRows));
 
-	*rows = (ResultRows){context, relation_file_number(rel),		 columns, ncolumns,
-						 clock,	  .store = make_store(clock != NULL)};
-	rows->types = palloc(sizeof(Oid) * ncolumns);
-	for (int i = 0; i < ncolumns; i++)
-		rows->types[i] = TupleDescAttr(RelationGetDescr(rel), i)->atttypid;
-	key_codec_init_for_images(&rows->codec, columns, ncolumns);
-	read_table(rows, rel, horizon);
-	MemoryContextSwitchTo(previous);
+	*rows = (ResultRows){file, executable->outputs, executable->noutputs - 1, clock,
+						 .store = make_store(clock != NULL)};
+	rows->types = palloc(sizeof(Oid) * rows->ncolumns);
+	for (int i = 0; i < rows->ncolumns; i++)
+		rows->types[i] = list_nth_node(Var, executable->program->outputs, i)->vartype;
+	key_codec_init_for_images(&rows->codec, rows->columns, rows->ncolumns);
+	store_attach(rows->store, &executable->flow->space);
 	return rows;
 }
 
-bool
-result_rows_fit(const ResultRows *rows, Relation rel)
-{
-	return rows->file == relation_file_number(rel);
-}
-
+/* The epoch counts, so that weir.resume helps if something else has moved the table's rows. */
 void
-result_rows_free(ResultRows *rows)
+result_rows_begin(ResultRows *rows, Relation rel, uint64 epoch, TimestampTz horizon)
 {
-	MemoryContextDelete(rows->context);
+	int64 file = (int64) (hash_word(epoch) << 32 | relation_file_number(rel));
+
+	if (*rows->file == file)
+		return;
+	runs_clear(rows->store->runs);
+	store_forget(rows->store);
+	read_table(rows, rel, horizon);
+	*rows->file = file;
 }

@@ -3,7 +3,8 @@
  *	  Finds the rows of a result table that may yet be taken back.
  *
  * It keeps their TIDs by a hash of their values, so the table needs no index.
- * Nothing of it is logged: it is made by reading the table.
+ * They are saved with the query's other stores.  No dump carries them, and a rewrite
+ * of the table moves its rows, so they are then found again by reading it.
  */
 #ifndef WEIR_RESULT_ROWS_H
 #define WEIR_RESULT_ROWS_H
@@ -13,11 +14,13 @@
 
 typedef struct ResultRows ResultRows;
 
-/* "columns" are the query's outputs, and are overwritten.  "clock" may be NULL. */
-extern ResultRows *result_rows_load(Relation rel, Vector *const *columns, int ncolumns,
-									const ResultClock *clock, TimestampTz horizon);
-extern bool result_rows_fit(const ResultRows *rows, Relation rel);
-extern void result_rows_free(ResultRows *rows);
+/* Of the executable's outputs.  "clock" may be NULL.  *file is saved with the stores. */
+extern ResultRows *result_rows_create(Executable *executable, const ResultClock *clock,
+									  int64 *file);
+
+/* Before each step.  Reads the table, overwriting the outputs, unless it is as it was in this
+ * epoch. */
+extern void result_rows_begin(ResultRows *rows, Relation rel, uint64 epoch, TimestampTz horizon);
 
 /* Call for each batch of the columns, before the two below */
 extern void result_rows_hash(ResultRows *rows, int count);
@@ -25,8 +28,6 @@ extern void result_rows_add(ResultRows *rows, int row, const ItemPointerData *ti
 
 /* Fetches a row of the table that is identical, and forgets it */
 extern void result_rows_take(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot);
-
-extern void result_rows_finish_step(ResultRows *rows, TimestampTz horizon);
 
 /* When a row of the result is final */
 extern TimestampTz result_row_settles(const ResultClock *clock, const TupleTableSlot *slot);

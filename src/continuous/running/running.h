@@ -7,7 +7,7 @@
 
 #include "continuous/running/input.h"
 #include "continuous/running/sink.h"
-#include "continuous/running/state_log.h"
+#include "continuous/running/query_state.h"
 #include "continuous/running/subplans.h"
 
 /* How hard a step looks for bad rows before it runs.  See continuous/errors/bad_rows.h. */
@@ -38,7 +38,7 @@ typedef struct Running
 	int64 bad_rows;
 	TimestampTz due; /* when the clock calls for another, or 0 */
 	bool used_crew;
-	int64 written; /* rows of the result and of the log, unless assistants wrote some of them */
+	int64 written; /* rows of the result and of the state, unless assistants wrote some of them */
 	double writing_us;
 	double operators_us;
 
@@ -61,7 +61,7 @@ typedef struct Running
 	QueryPlan *plan;
 	Executable *executable;
 	Input *inputs;
-	StateLog log;
+	QueryState log;
 	Sink sink;
 	bool is_replaying; /* in this step, to rebuild the state without output */
 	bool ends_replay;
@@ -70,6 +70,7 @@ typedef struct Running
 	uint64 crew;	   /* the serial of the one that has the other shares, or 0 */
 	int64 stored_rows; /* in all shares */
 	int64 memory_bytes;
+	int64 assistants_bytes; /* of those */
 
 	/* See sharing.h */
 	List *conditions; /* all else that decides what its steps take and compute */
@@ -91,16 +92,16 @@ extern uint64 query_plan_identity(const ContinuousQuery *query);
 extern void query_follow_catalogs(Running *running, const ContinuousQuery *query);
 extern Relation query_open_companion(const ContinuousQuery *query, Oid relid, const List *types,
 									 bool must_be_stream);
-extern Relation query_open_state(const Running *running, const ContinuousQuery *query);
+extern void query_open_state(Running *running, const ContinuousQuery *query, LOCKMODE mode);
 
-/*
- * assistants.c, in the runner.  Each step or call for the state ends with assistants_end_request().
- */
+/* Merges, and closes the state if a step has opened it */
+extern void query_close_state(Running *running);
+
+/* assistants.c, in the runner.  Each step ends with assistants_end_request(). */
 extern bool assistants_would_pay(const Running *running);
 extern bool assistants_are_intact(const Running *running);
 extern int shares_count(const Running *running);
 extern void assistants_begin_step(Running *running, bool takes_blocks);
-extern void assistants_ask_for_state(Running *running);
 extern void assistants_end_request(Running *running);
 extern void assistants_forget(Running *running);
 

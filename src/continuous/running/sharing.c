@@ -87,30 +87,12 @@ tap_leader(Running *leader, const Subplan *subplan)
 }
 
 static void
-borrow_stores(Flow *flow, const Subplan *own, const Subplan *subplan)
+borrow_store(Store *own, Store *original)
 {
-	ListCell *cell;
-
-	foreach(cell, flow->stores)
-	{
-		for (int i = 0; i < list_length(own->stores); i++)
-			lfirst(cell) = lfirst(cell) == list_nth(own->stores, i) ? list_nth(subplan->stores, i) :
-																	  lfirst(cell);
-	}
-	foreach(cell, own->derived)
-		flow->derived = list_delete_ptr(flow->derived, lfirst(cell));
-	foreach(cell, list_concat_copy(own->stores, own->derived))
-		store_discard(lfirst(cell));
-}
-
-static bool
-have_same_stores(const Flow *a, const Flow *b)
-{
-	bool same = list_length(a->stores) == list_length(b->stores);
-
-	for (int i = 0; same && i < list_length(a->stores); i++)
-		same = list_nth(a->stores, i) == list_nth(b->stores, i);
-	return same;
+	own->original = original;
+	store_forget(own);
+	if (own->schedule != NULL && own->schedule != own)
+		borrow_store(own->schedule, original->schedule);
 }
 
 void
@@ -128,9 +110,8 @@ sharing_follow(Running *follower, const Subplan *own, Running *leader, const Sub
 	own->op->tap = tap;
 	own->op->rewind = replay_rewind;
 	own->op->next = replay_next;
-	borrow_stores(follower->executable->flow, own, subplan);
-	if (have_same_stores(follower->executable->flow, leader->executable->flow))
-		follower->log.original = &leader->log;
+	for (int i = 0; i < list_length(own->stores); i++)
+		borrow_store(list_nth(own->stores, i), list_nth(subplan->stores, i));
 }
 
 void
@@ -150,35 +131,14 @@ sharing_leave(Running *running)
 void
 sharing_begin_step(Running *leader)
 {
-	ListCell *tap;
-	ListCell *cell;
-
 	shared_depth = 0;
-	foreach(tap, leader->taps)
-	{
-		foreach(cell, ((Tap *) lfirst(tap))->subplan->stores)
-			((Store *) lfirst(cell))->is_shared = true;
-	}
-	foreach(cell, leader->followers)
-		leader->log.keeps_blocks |= ((Running *) lfirst(cell))->log.original != NULL;
 }
 
 void
 sharing_end_step(Running *leader)
 {
-	const Flow *flow = leader->executable->flow;
 	ListCell *cell;
 
 	foreach(cell, leader->taps)
 		spool_clear(((Tap *) lfirst(cell))->batches);
-	foreach(cell, flow->stores)
-	{
-		Store *store = lfirst(cell);
-
-		if (store->is_shared)
-			store_finish_step(store, flow->horizon, NULL, NULL);
-		store->is_shared = false;
-	}
-	leader->log.keeps_blocks = false;
-	leader->log.blocks = NIL;
 }

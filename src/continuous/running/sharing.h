@@ -3,10 +3,10 @@
  *	  Queries that have a subplan in common step together, and one runs it for
  *	  all.
  *
- * A follower frees its own stores of that subplan, and is given the leader's rows.
- * It still logs those stores, and keeps its own positions.  So sharing is only in
- * memory: a query that is unloaded goes on from its own log.  Two queries begin to
- * share only at the same positions, with equal stores.
+ * A follower empties its caches of that subplan's stores, and is given the leader's
+ * rows.  It copies the leader's new runs to its own state, and keeps its own
+ * positions.  So sharing is only in memory: a query that is unloaded goes on by
+ * itself.  Two queries begin to share only at the same positions, with equal stores.
  */
 #ifndef WEIR_SHARING_H
 #define WEIR_SHARING_H

@@ -4,6 +4,9 @@
  */
 #include "postgres.h"
 
+#include "storage/lmgr.h"
+#include "utils/syscache.h"
+
 #include "continuous/planning/stage.h"
 #include "continuous/running/sharing.h"
 
@@ -92,16 +95,42 @@ are_level(const Running *a, const Running *b)
 }
 
 static bool
-have_equal_stores(const Subplan *a, const Subplan *b)
+try_to_open(QueryState *state)
 {
-	bool same = true;
+	if (!ConditionalLockRelationOid(state->relid, AccessShareLock) ||
+		!SearchSysCacheExists1(RELOID, ObjectIdGetDatum(state->relid)))
+		return false;
+	state_open(state, AccessShareLock);
+	return true;
+}
 
-	for (int i = 0; same && i < list_length(a->stores); i++)
-		same = stores_are_equal(list_nth(a->stores, i), list_nth(b->stores, i));
+/* Copies of the leader's runs mean the same to the follower only if its schedules agree too. */
+static bool
+have_equal_stores(const Offer *a, const Offer *b)
+{
+	bool same;
+
+	if (a->subplan->stores == NIL)
+		return true;
+	same = try_to_open(&a->running->log) && try_to_open(&b->running->log);
+	for (int i = 0; same && i < list_length(a->subplan->stores); i++)
+	{
+		const Store *left = list_nth(a->subplan->stores, i);
+		const Store *right = list_nth(b->subplan->stores, i);
+
+		same = runs_are_equal(left->runs, right->runs) &&
+			   (left->schedule == NULL ||
+				(left->schedule->ncolumns == right->schedule->ncolumns &&
+				 runs_are_equal(left->schedule->runs, right->schedule->runs)));
+	}
+	if (state_is_open(&a->running->log))
+		state_close(&a->running->log);
+	if (state_is_open(&b->running->log))
+		state_close(&b->running->log);
 	return same;
 }
 
-/* Assistants hold some of a split query's state, so it is unloaded, to be loaded again unsplit. */
+/* A query that shares cannot be split, so a split one is unloaded, to be loaded again whole. */
 static bool
 try_to_follow(const Offer *own, const Offer *leader)
 {
@@ -112,7 +141,7 @@ try_to_follow(const Offer *own, const Offer *leader)
 		query_unload(own->running->crew != 0 ? own->running : leader->running);
 		return false;
 	}
-	if (!have_equal_stores(own->subplan, leader->subplan))
+	if (!have_equal_stores(own, leader))
 		return false;
 
 	/* Its own followers come over once they are loaded again. */

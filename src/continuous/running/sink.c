@@ -265,7 +265,7 @@ sink_takes_blocks(Relation result)
 int64
 sink_write_blocks(Executable *executable, const ContinuousQuery *query, Relation result)
 {
-	Outlet outlet = outlet_begin(result, executable, REPLY_RESULT);
+	Outlet outlet = outlet_begin(result, executable);
 	EventTimeRule rule = event_time_rule(result);
 	int ncolumns = executable->noutputs - query->options.emits_final;
 	const Vector *times =
@@ -344,6 +344,18 @@ pass_watermark_on(const Writing *writing, const ContinuousQuery *query, Timestam
 		result_pass_watermark_on(writing->rel, writing->sink->plan->clocks, old, new);
 }
 
+Sink
+sink_make(const QueryPlan *plan, Executable *executable, const ContinuousQuery *query,
+		  int64 *result_file)
+{
+	Sink sink = {plan, executable, NULL, DT_NOBEGIN};
+
+	if (!plan->only_adds && !relation_is_stream(query->result))
+		sink.rows = result_rows_create(executable, plan->clocks ? linitial(plan->clocks) : NULL,
+									   result_file);
+	return sink;
+}
+
 int64
 sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz old_watermark)
 {
@@ -355,17 +367,8 @@ sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz
 	int64 expired = 0;
 	Writing writing;
 
-	if (!sink->plan->only_adds && !is_stream(result) &&
-		(sink->rows == NULL || !result_rows_fit(sink->rows, result)))
-	{
-		MemoryContext previous = MemoryContextSwitchTo(executable->context);
-
-		if (sink->rows != NULL)
-			result_rows_free(sink->rows);
-		sink->rows = result_rows_load(result, executable->outputs, executable->noutputs - 1, clock,
-									  executable->flow->past_horizon);
-		MemoryContextSwitchTo(previous);
-	}
+	if (sink->rows != NULL)
+		result_rows_begin(sink->rows, result, query_epoch(query), executable->flow->past_horizon);
 	begin_writing(&writing, sink, query, result);
 	changes = sink_takes_blocks(result) ? sink_write_blocks(executable, query, result) :
 										  write_changes(&writing);
@@ -379,8 +382,6 @@ sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz
 		sink->expired_at = watermark;
 	}
 	end_writing(&writing);
-	if (sink->rows != NULL)
-		result_rows_finish_step(sink->rows, executable->flow->horizon);
 	if (changes + expired > 0)
 		Async_Notify(RelationGetRelationName(result),
 					 get_namespace_name(RelationGetNamespace(result)));

@@ -22,6 +22,10 @@ typedef struct Sink
 	TimestampTz expired_at; /* the watermark when windows last expired */
 } Sink;
 
+/* Before the state is loaded, since it may add a store.  See result_rows_create() for the file. */
+extern Sink sink_make(const QueryPlan *plan, Executable *executable, const ContinuousQuery *query,
+					  int64 *result_file);
+
 /* The types of the result's first columns */
 extern List *sink_column_types(const QueryPlan *plan, bool with_diff);
 

@@ -154,8 +154,6 @@ run_operators(Running *running, const ContinuousQuery *query)
 							 sink_column_types(running->plan, relation_is_stream(result_id) &&
 																  !query->options.emits_final),
 							 false);
-	Relation state = query_open_state(running, query);
-	int64 logged = running->log.length;
 	instr_time start;
 
 	executable->flow->past_horizon = running->log.horizon;
@@ -163,7 +161,7 @@ run_operators(Running *running, const ContinuousQuery *query)
 
 	/* Tables must be seen no earlier than the streams were. */
 	PushCopiedSnapshot(GetTransactionSnapshot());
-	executable->memory_limit = query_memory_limit(&query->options, query->owner);
+	query_open_state(running, query, RowExclusiveLock);
 	executable->flow->operators_us = 0;
 	INSTR_TIME_SET_CURRENT(start);
 	if (!running->is_replaying)
@@ -173,24 +171,21 @@ run_operators(Running *running, const ContinuousQuery *query)
 		for (executable_begin(executable, 0); executable_next(executable) > 0;)
 			CHECK_FOR_INTERRUPTS();
 	}
-	executable_check_memory(executable, executable->context);
-	state_log_append(&running->log, executable, state, false);
+	state_save(&running->log);
 	if (!running->used_crew && !running->is_replaying)
 	{
-		running->written = running->rows_out + running->log.length - logged;
+		running->written = running->rows_out + running->log.entries;
 		running->operators_us = executable->flow->operators_us;
 		running->writing_us = microseconds_since(start) - running->operators_us;
 	}
 	executable_end(executable);
 	assistants_end_request(running);
-	if (state_log_start_over(&running->log, state, query->options.consumer, running->stored_rows))
-	{
-		assistants_ask_for_state(running);
-		state_log_append(&running->log, executable, state, true);
-		assistants_end_request(running);
-	}
+	running->due = executable->flow->due;
+
+	/* Followers copy its new runs, so those must not be merged yet. */
+	if (running->followers == NIL)
+		query_close_state(running);
 	PopActiveSnapshot();
-	table_close(state, NoLock);
 	table_close(result, NoLock);
 }
 
@@ -266,13 +261,12 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 	if (running->cut.is_moment &&
 		(running->rows_in > 0 || flow->watermark != running->log.watermark ||
 		 flow->horizon != running->log.horizon || flow->has_moving_bounds ||
-		 !running->log.has_begun))
+		 !running->log.has_begun || running->log.is_merging))
 	{
 		reject_rows(running, query);
 		run_operators(running, query);
 	}
 	running_now = NULL;
-	running->due = flow->due;
 	result_stamp(query, running->cut.span, running->rows_out > 0);
 	if (running->cut.must_wait)
 	{
@@ -389,6 +383,7 @@ query_step(Running *running, const ContinuousQuery *query)
 		run_if_needed(running, query);
 		step_followers(running);
 		sharing_end_step(running);
+		query_close_state(running);
 	}
 	query_end_inputs(running, query, !running->wants_own_transaction);
 	AtEOXact_GUC(false, level);

@@ -286,8 +286,7 @@ executable_subplans(const Executable *executable)
 		subplan = palloc0(sizeof(Subplan));
 		subplan->op = op;
 		subplan->size = list_length(signer.nodes);
-		subplan->stores = sign_stores(&signer, flow->stores);
-		subplan->derived = sign_stores(&signer, flow->derived);
+		subplan->stores = sign_stores(&signer, list_concat_copy(flow->stores, flow->derived));
 
 		/*
 		 * Operators above the last store are cheap.  Including them would only keep apart queries

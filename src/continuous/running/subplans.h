@@ -19,7 +19,6 @@ typedef struct Subplan
 	uint64 hash;
 	int size; /* in operators */
 	List *stores;
-	List *derived;
 } Subplan;
 
 extern List *executable_subplans(const Executable *executable);

@@ -17,11 +17,10 @@ partner_of(const StatefulOp *self, const Row *left, const KeyRows *rights)
 					   AFTER);
 }
 
-static void
-emit_pair(StatefulOp *self, const Row *left, const Row *right, int64 times)
+static bool
+gives_pair(const StatefulOp *self, const Row *right)
 {
-	if (right != NULL || as_symmetric_join(self->op.plan)->join_type == JOIN_LEFT)
-		stateful_emit(self, left, right, times, 0);
+	return right != NULL || as_symmetric_join(self->op.plan)->join_type == JOIN_LEFT;
 }
 
 /* For the left rows that are nearer to this right row than to any other of either version */
@@ -32,16 +31,15 @@ replace_partner(StatefulOp *self, const KeyRows *lefts, const Row *right, const 
 	const Store *store = self->stores[LEFT];
 	bool is_strict = as_symmetric_join(self->op.plan)->is_strict;
 	const Row *previous = row_step(right, BEFORE);
-	const Row *end = store_seek(store, lefts, row_time(self->stores[RIGHT], right), !is_strict);
-	const Row *left =
-		previous ? store_seek(store, lefts, row_time(self->stores[RIGHT], previous), !is_strict) :
-				   key_rows_end(lefts, BEFORE);
+	Row *end = store_seek(store, lefts, row_time(self->stores[RIGHT], right), !is_strict);
+	Row *first = previous ?
+					 store_seek(store, lefts, row_time(self->stores[RIGHT], previous), !is_strict) :
+					 key_rows_end(lefts, BEFORE);
 
-	for (; left != NULL && left != end; left = row_step(left, AFTER))
-	{
-		emit_pair(self, left, old, -left->count);
-		emit_pair(self, left, new, left->count);
-	}
+	if (gives_pair(self, old))
+		stateful_emit_walk(self, (Walk){first, end, old, .sign = -1});
+	if (gives_pair(self, new))
+		stateful_emit_walk(self, (Walk){first, end, new, .sign = 1});
 }
 
 /* Goes back through a run of right rows that have changed, from its last */
@@ -53,7 +51,7 @@ move_partners(StatefulOp *self, const Row *last)
 	const Row *new = old;
 	KeyRows *lefts;
 
-	store_show_row(store, 0, last);
+	store_show_values(store, 0, last->values);
 	store_find(self->stores[LEFT], store->key_vectors, 1, &lefts);
 	for (const Row *right = last; lefts != NULL && right != NULL && right->is_changed;
 		 right = row_step(right, BEFORE))
@@ -90,7 +88,7 @@ join_batch(StatefulOp *self, int side, int count)
 {
 	Store *store = self->stores[side];
 	const Vector *signs = op_vector(self->inputs[side], self->flow->sign);
-	const Vector *times = store->vectors[store->sorter.keys[0].column];
+	const Vector *times = store->vectors[store->format.sorter.keys[0].column];
 	KeyRows *own[BATCH_ROWS];
 	KeyRows *others[BATCH_ROWS];
 
@@ -104,10 +102,11 @@ join_batch(StatefulOp *self, int side, int count)
 			!any_is_null(store->key_vectors, store->nkeys, row) && !vector_is_null(times, row);
 		const Row *changed =
 			stateful_change_side(self, side, can_match ? own[row] : NULL, row, sign);
+		const Row *right =
+			side == LEFT && can_match ? partner_of(self, changed, others[row]) : NULL;
 
-		if (side == LEFT)
-			emit_pair(self, changed, can_match ? partner_of(self, changed, others[row]) : NULL,
-					  sign);
+		if (side == LEFT && gives_pair(self, right))
+			stateful_emit(self, changed, right, sign, 0);
 	}
 }
 
@@ -117,9 +116,10 @@ asof_advance(StatefulOp *self)
 	int side = self->phase == 0 ? RIGHT : LEFT;
 	int count;
 
-	if (self->phase == 2)
+	if (self->phase == 2 || self->is_interrupted)
 		return false;
-	if ((count = op_next(self->inputs[side])) > 0)
+	count = side == RIGHT ? stateful_next_in_round(self, side) : stateful_next_batch(self, side);
+	if (count > 0)
 		join_batch(self, side, count);
 	else if (self->phase++ == 0)
 		end_right(self);

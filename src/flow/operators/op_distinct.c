@@ -15,7 +15,7 @@ typedef struct DistinctOp
 	Vector **sources; /* of the store's vectors, which get only the rows that have one */
 	const Vector *value;
 	Vector *is_distinct;
-	bool only_adds; /* so a value need not be counted, nor logged again */
+	bool only_adds; /* so a value need not be counted, nor saved again */
 } DistinctOp;
 
 static int
@@ -29,6 +29,8 @@ distinct_next(Op *self)
 	int count = op_next(self->input);
 	Selection present = vector_rows_present(distinct->value, first_rows(count), rows);
 
+	if (store_is_full(store, 0))
+		store_spill(store);
 	memset(distinct->is_distinct->values, 0, sizeof(Datum) * count);
 	distinct->is_distinct->nulls = no_nulls;
 	if (present.count == 0)

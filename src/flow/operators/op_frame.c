@@ -23,7 +23,7 @@ typedef struct FrameOp
 static bool
 are_within(const Store *store, const Row *a, const Row *b, int64 span)
 {
-	int column = store->sorter.keys[0].column;
+	int column = store->format.sorter.keys[0].column;
 	TimestampTz earlier = Min(row_time(store, a), row_time(store, b));
 
 	if (row_nulls(store, a)[column] || row_nulls(store, b)[column])
@@ -61,6 +61,7 @@ find_stretches(FrameOp *frame)
 		Row **end = &frame->stretches[i / 2].ends[i % 2];
 
 		*end = reach_from(as_frame(frame->base.op.plan), store, *end, i % 2);
+		(*end)->is_pinned = true;
 	}
 }
 
@@ -68,27 +69,22 @@ static void
 start_run(FrameOp *frame, bool as_it_was)
 {
 	for (int i = 0; i < list_length(frame->base.stores[0]->touched); i++)
-	{
-		const Row *past = row_step(frame->stretches[i].ends[AFTER], AFTER);
-
-		CHECK_FOR_INTERRUPTS();
-		for (const Row *row = frame->stretches[i].ends[BEFORE]; row != past;
-			 row = row_step(row, AFTER))
-			stateful_emit(frame->replay, row, NULL, as_it_was ? -row->before : row->count, 0);
-	}
+		stateful_emit_walk(frame->replay,
+						   (Walk){frame->stretches[i].ends[BEFORE],
+								  row_step(frame->stretches[i].ends[AFTER], AFTER),
+								  .sign = as_it_was ? -1 : 1, .as_it_was = as_it_was});
 	op_rewind(frame->inner, ALL_ROWS);
 }
 
 static int
-frame_next(Op *self)
+next_in_round(FrameOp *frame)
 {
-	FrameOp *frame = (FrameOp *) self;
 	int count = 0;
 
 	if (frame->base.phase == 0)
 	{
 		while (stateful_absorb(&frame->base))
-			context_empty(self->scratch);
+			context_empty(frame->base.op.scratch);
 		if (frame->base.stores[0]->touched == NIL)
 			return 0;
 		find_stretches(frame);
@@ -99,22 +95,31 @@ frame_next(Op *self)
 	return count;
 }
 
+static int
+frame_next(Op *self)
+{
+	FrameOp *frame = (FrameOp *) self;
+	int count;
+
+	do
+		count = next_in_round(frame);
+	while (count == 0 && stateful_next_round(&frame->base));
+	return count;
+}
+
 /* Drops the rows that no stretch can reach once this one has settled */
 static void
 trim_partition(Store *store, Row *settled)
 {
 	const FramePlan *plan = store->owner;
-	const Row *next = row_step(settled, AFTER);
-	const Row *kept = next;
-	Row *first;
+	const Row *next = row_present(row_step(settled, AFTER), AFTER);
 
 	if (plan->gap > 0 && next != NULL && are_within(store, settled, next, plan->gap - 1))
 		return;
-	if (plan->rows > 0)
-		kept = reach_from(plan, store, settled, BEFORE);
-	for (const KeyRows *key_rows = settled->key_rows;
-		 (first = key_rows_end(key_rows, BEFORE)) != kept;)
-		store_drop(store, first);
+	store_drop_beyond(store, plan->rows > 0 ? reach_from(plan, store, settled, BEFORE) : settled,
+					  BEFORE);
+	if (plan->rows == 0)
+		store_drop(store, settled);
 }
 
 Op *
@@ -125,7 +130,8 @@ frame_create(Executable *executable, const Physical *plan, const Bitmapset *need
 
 	frame->base.op.next = frame_next;
 	store->owner = plan;
-	store->on_settle = as_frame(plan)->trims ? trim_partition : NULL;
+	if (as_frame(plan)->trims && (as_frame(plan)->rows > 0 || as_frame(plan)->gap > 0))
+		store->on_settle = trim_partition;
 	frame->inner = stateful_make_inner(&frame->base, store, needed, &frame->replay);
 	frame->base.op.ncolumns = frame->inner->ncolumns;
 	frame->base.op.ids = frame->inner->ids;

@@ -3,7 +3,7 @@
  *	  Keeps grouped aggregates current.
  *
  * A group's row holds its results and its states, and counts its inputs in
- * "inputs".  Aggregators live for one step: they take the states of the groups
+ * "inputs".  Aggregators live for one round: they take the states of the groups
  * that it touches, in that order, and give them back at its end.
  */
 #include "postgres.h"
@@ -25,8 +25,8 @@ typedef struct GroupOp
 	StatefulOp *replay;
 	int nsides; /* stores beside the groups': the calls' sorted ones, then "rows" */
 
-	/* For the groups touched in this step */
-	MemoryContext step;
+	/* For the groups touched in this round */
+	MemoryContext round;
 	RowBuffer firsts;
 	int64 *sizes;
 	KeyRows **sides;
@@ -36,14 +36,14 @@ typedef struct GroupOp
 } GroupOp;
 
 static void
-begin_step(GroupOp *group)
+begin_round(GroupOp *group)
 {
-	context_empty(group->step);
-	rows_init(&group->firsts, group->step, group->passed, group->npassed);
+	context_empty(group->round);
+	rows_init(&group->firsts, group->round, group->passed, group->npassed);
 	group->capacity = BATCH_ROWS;
-	group->sizes = MemoryContextAlloc(group->step, sizeof(int64) * group->capacity);
+	group->sizes = MemoryContextAlloc(group->round, sizeof(int64) * group->capacity);
 	group->sides =
-		MemoryContextAlloc(group->step, sizeof(KeyRows *) * group->capacity * group->nsides);
+		MemoryContextAlloc(group->round, sizeof(KeyRows *) * group->capacity * group->nsides);
 	for (int i = 0; i < group->ncalls; i++)
 	{
 		if (group->calls[i].aggregator != NULL)
@@ -90,7 +90,7 @@ keep_rows(GroupOp *group, Store *store, int side, const Vector *value, const Cod
 	}
 }
 
-/* What the group shows in a passed column, as far as the step has come */
+/* What the group shows in a passed column, as far as the round has come */
 static NullableDatum
 passed_value(const GroupOp *group, const KeyRows *key_rows, int column)
 {
@@ -137,7 +137,7 @@ add_batch(GroupOp *group, int count)
 	store_enter(store, group->keys, count, key_rows_of);
 	for (int row = 0; row < count; row++)
 	{
-		if (key_rows_of[row]->step != store->step && store_touch(store, key_rows_of[row]))
+		if (key_rows_of[row]->round != store->round && store_touch(store, key_rows_of[row]))
 		{
 			take_up_group(group, key_rows_of[row]);
 			firsts[nfirsts++] = (RowIndex) row;
@@ -161,8 +161,8 @@ add_batch(GroupOp *group, int count)
 			aggregator_change(call->aggregator, groups, signs, count);
 		else if (call->sorted != NULL)
 			keep_rows(group, call->sorted, side++,
-					  call->sorted->vectors[call->sorted->sorter.keys[0].column], groups, signs,
-					  count);
+					  call->sorted->vectors[call->sorted->format.sorter.keys[0].column], groups,
+					  signs, count);
 	}
 	if (group->rows != NULL)
 		keep_rows(group, group->rows, side, NULL, groups, signs, count);
@@ -181,13 +181,13 @@ repeat_calls(GroupOp *group)
 	{
 		const KeyRows *rows = group->sides[(Size) (slot + 1) * group->nsides - 1];
 
-		for (const Row *row = key_rows_end(rows, BEFORE); row != NULL; row = row_step(row, AFTER))
-			stateful_emit(group->replay, row, NULL, row->count, slot);
+		stateful_emit_walk(group->replay,
+						   (Walk){key_rows_end(rows, BEFORE), .sign = 1, .number = slot});
 	}
 
 	/* A group that has no rows left points at another's results, which are never shown. */
-	group->repeated_row = MemoryContextAllocZero(group->step, sizeof(uint32) * ntouched);
-	rows_init(&group->repeated, group->step, inner->vectors, inner->ncolumns);
+	group->repeated_row = MemoryContextAllocZero(group->round, sizeof(uint32) * ntouched);
+	rows_init(&group->repeated, group->round, inner->vectors, inner->ncolumns);
 	for (op_rewind(inner, ALL_ROWS); (count = op_next(inner)) > 0;)
 	{
 		for (int row = 0; row < count; row++)
@@ -269,7 +269,8 @@ static void
 update_final_group(GroupOp *group, KeyRows *key_rows, int row)
 {
 	Store *store = group->base.stores[0];
-	bool is_due = store_input_settles(store, row) <= group->base.flow->horizon;
+	bool is_due =
+		!group->base.is_interrupted && store_input_settles(store, row) <= group->base.flow->horizon;
 
 	if (is_alive(group, (int) key_rows->slot) && !is_due)
 	{
@@ -323,18 +324,18 @@ update_group(GroupOp *group, KeyRows *key_rows, int row)
 }
 
 static void
-end_step(GroupOp *group)
+end_round(GroupOp *group)
 {
 	Store *store = group->base.stores[0];
 
 	/* Without keys there is one group, even of no rows. */
-	if (store->nkeys == 0 && store->nrows == 0 && store->touched == NIL)
+	if (store->nkeys == 0 && store->touched == NIL)
 	{
 		KeyRows *key_rows;
 
 		store_enter(store, NULL, 1, &key_rows);
-		(void) store_touch(store, key_rows);
-		take_up_group(group, key_rows);
+		if (key_rows->root == NULL && store_touch(store, key_rows))
+			take_up_group(group, key_rows);
 	}
 	if (group->rows != NULL && store->touched != NIL)
 		repeat_calls(group);
@@ -348,8 +349,6 @@ end_step(GroupOp *group)
 		for (int row = 0; row < count; row++)
 			update_group(group, list_nth(store->touched, first + row), row);
 	}
-	if (store->keeps_settled)
-		stateful_release(&group->base, group->base.flow->horizon, 1);
 }
 
 static bool
@@ -358,12 +357,14 @@ group_advance(StatefulOp *self)
 	GroupOp *group = (GroupOp *) self;
 	int count;
 
-	if (self->phase++ > 0)
-		return false;
-	begin_step(group);
-	while ((count = op_next_input(&self->op)) > 0)
+	if (self->phase > 0)
+		return self->stores[0]->keeps_settled && !self->is_interrupted &&
+			   stateful_release(self, self->flow->horizon, 1);
+	self->phase++;
+	begin_round(group);
+	while ((count = stateful_next_in_round(self, 0)) > 0)
 		add_batch(group, evaluate_calls(group, count));
-	end_step(group);
+	end_round(group);
 	return true;
 }
 
@@ -382,7 +383,7 @@ group_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	ListCell *cell;
 
 	group->base.advance = group_advance;
-	group->step = executable_add_context(executable);
+	group->base.beside = group->round = executable_add_context(executable);
 	group->passed = op_mirror_columns(layout, input, columns);
 	group->npassed = layout->ncolumns;
 	group->keys = evaluator_results(evaluators_compile(executable, input, shape->keys),
@@ -391,7 +392,7 @@ group_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	foreach(cell, details->calls)
 	{
 		group->calls[group->ncalls] =
-			stored_call_make(lfirst(cell), input, group->step, layout, &columns);
+			stored_call_make(lfirst(cell), input, group->round, layout, &columns);
 		group->nsides += group->calls[group->ncalls++].sorted != NULL;
 	}
 	if (details->flow.inner != NULL)
@@ -411,5 +412,7 @@ group_create(Executable *executable, const Physical *plan, const Bitmapset *need
 	foreach(cell, details->calls)
 		shown = bms_add_member(shown, ((GroupCall *) lfirst(cell))->result);
 	stateful_show(&group->base, shown);
+	if (!details->is_final)
+		stateful_consolidate_rounds(&group->base);
 	return &group->base.op;
 }

@@ -35,11 +35,11 @@ look_up_again(MemoOp *memo)
 
 	foreach(cell, memo->inputs->touched)
 	{
-		const Row *row = key_rows_end(lfirst(cell), BEFORE);
+		Row *first = key_rows_end(lfirst(cell), BEFORE);
 
 		CHECK_FOR_INTERRUPTS();
-		for (forget_outputs(memo, row); row != NULL; row = row_step(row, AFTER))
-			stateful_emit(memo->replay, row, NULL, row->count, 0);
+		forget_outputs(memo, first);
+		stateful_emit_walk(memo->replay, (Walk){first, .sign = 1});
 	}
 	for (op_rewind(memo->inner, ALL_ROWS); (count = op_next(memo->inner)) > 0;)
 	{
@@ -82,6 +82,7 @@ memo_create(Executable *executable, const Physical *plan, const Bitmapset *neede
 	memo->base.stores[0] = NULL;
 	memo->base.stores[1] = memo->outputs;
 	stateful_show(&memo->base, needed);
+	stateful_consolidate_rounds(&memo->base);
 	memo->base.stores[0] = memo->inputs;
 	return &memo->base.op;
 }

@@ -21,7 +21,14 @@ typedef struct RunningOp
 	StatefulOp *replay; /* shows the aggregators one row */
 	MemoryContext states;
 
+	MemoryContext results; /* of the rows that are queued */
+
 	/* Of the partition being computed */
+	Row *first;		 /* that is computed again */
+	Row *checkpoint; /* a copy of the one before that, or NULL */
+	int sign;		 /* -1 while it is computed as it was, 1 as it is, and 0 when it is done */
+	Row *next;
+	Row *given; /* the first row that is queued */
 	int64 rows;
 	int64 groups;
 
@@ -93,7 +100,7 @@ emit_result(RunningOp *running, const Row *row, int64 rank, int sign)
 {
 	const Store *results = running->base.stores[1];
 	int64 numbers[RANKINGS] = {++running->rows, rank, running->groups};
-	MemoryContext previous = MemoryContextSwitchTo(running->base.flow->step_context);
+	MemoryContext previous = MemoryContextSwitchTo(running->results);
 	ListCell *cell;
 
 	CHECK_FOR_INTERRUPTS();
@@ -153,16 +160,33 @@ end_of_peers(const Store *store, Row *row, Side side)
 	return row;
 }
 
-static void
-run_version(RunningOp *running, Row *first, const Row *checkpoint, KeyRows *checkpoints, int sign)
+static KeyRows *
+partition_checkpoints(const RunningOp *running)
 {
-	resume_from(running, checkpoint);
-	for (Row *end; first != NULL; first = end)
-	{
-		const Row *present;
+	return store_enter_like(running->checkpoints, running->base.stores[0], running->first);
+}
 
-		end = row_step(end_of_peers(running->base.stores[0], first, AFTER), AFTER);
-		if ((present = run_peers(running, first, end, sign)) != NULL && sign > 0)
+static void
+start_version(RunningOp *running, int sign)
+{
+	running->sign = sign;
+	running->next = running->first;
+	resume_from(running, running->checkpoint);
+}
+
+/* Goes on until a batch is queued, or the version is done */
+static void
+run_version(RunningOp *running)
+{
+	KeyRows *checkpoints = partition_checkpoints(running);
+	Row *start = running->next;
+
+	for (int walked = 0; running->next != NULL && walked < BATCH_ROWS; walked++)
+	{
+		Row *end = row_step(end_of_peers(running->base.stores[0], running->next, AFTER), AFTER);
+		const Row *present = run_peers(running, running->next, end, running->sign);
+
+		if (present != NULL && running->sign > 0)
 		{
 			show_place(running, present);
 			put_count(running->checkpoints, running->plan->rows_before, running->rows);
@@ -170,26 +194,58 @@ run_version(RunningOp *running, Row *first, const Row *checkpoint, KeyRows *chec
 			(void) store_change(running->checkpoints, checkpoints, 0, 1);
 		}
 		context_empty(running->base.op.scratch);
+		running->next = end;
+	}
+	if (running->next != NULL)
+		running->given = start;
+	else if (running->sign < 0)
+		start_version(running, 1);
+	else
+		running->sign = 0;
+}
+
+static void
+remove_checkpoints(const RunningOp *running, Row *stale)
+{
+	Store *store = running->checkpoints;
+
+	for (int removed = 1; stale != NULL; removed++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		store_set_count(store, stale, 0);
+		stale = row_step(stale, AFTER);
+		if (stale != NULL && removed % BATCH_ROWS == 0 && store_is_full(store, 0))
+			stale = store_spill_at(stale);
 	}
 }
 
 static void
-run_partition(RunningOp *running, Row *changed)
+start_partition(RunningOp *running, Row *changed)
 {
 	Store *store = running->checkpoints;
-	Row *first = end_of_peers(running->base.stores[0], changed, BEFORE);
-	KeyRows *checkpoints = store_enter_like(store, running->base.stores[0], first);
+	KeyRows *checkpoints;
 	const Row *checkpoint;
 
-	show_place(running, first);
+	running->first = end_of_peers(running->base.stores[0], changed, BEFORE);
+	running->first->is_pinned = true;
+	checkpoints = partition_checkpoints(running);
+	show_place(running, running->first);
 	checkpoint = store_seek_before_input(store, checkpoints);
-	for (Row *stale = checkpoint ? row_step(checkpoint, AFTER) : key_rows_end(checkpoints, BEFORE);
-		 stale != NULL; stale = row_step(stale, AFTER))
-		store_set_count(store, stale, 0);
-	run_version(running, first, checkpoint, checkpoints, -1);
-	run_version(running, first, checkpoint, checkpoints, 1);
+	running->checkpoint =
+		checkpoint ? row_of_values(store, checkpoint->values, running->base.transient) : NULL;
+	remove_checkpoints(running, checkpoint ? row_step(checkpoint, AFTER) :
+											 key_rows_end(checkpoints, BEFORE));
+	start_version(running, -1);
 }
 
+static bool
+has_more_to_run(const RunningOp *running)
+{
+	return running->sign != 0 ||
+		   running->next_stretch < list_length(running->base.stores[0]->touched);
+}
+
+/* No queued row is a checkpoint, so those can be spilled in the middle of a round. */
 static bool
 running_advance(StatefulOp *self)
 {
@@ -203,13 +259,19 @@ running_advance(StatefulOp *self)
 		running->next_stretch = 0;
 		self->phase++;
 	}
-	if (running->next_stretch == list_length(self->stores[0]->touched))
-		return false;
-	while (running->next_stretch < list_length(self->stores[0]->touched) &&
-		   self->nqueued < BATCH_ROWS)
-		run_partition(running, running->stretches[running->next_stretch++].ends[BEFORE]);
-	executable_check_memory(self->op.executable, self->op.executable->context);
-	return true;
+	context_empty(running->results);
+	if (running->given != NULL)
+		store_evict(running->given, running->next);
+	running->given = NULL;
+	if (store_is_full(running->checkpoints, 0))
+		store_spill(running->checkpoints);
+	while (has_more_to_run(running) && running->given == NULL && self->nqueued < BATCH_ROWS)
+	{
+		if (running->sign == 0)
+			start_partition(running, running->stretches[running->next_stretch++].ends[BEFORE]);
+		run_version(running);
+	}
+	return has_more_to_run(running);
 }
 
 static void
@@ -243,6 +305,7 @@ running_create(Executable *executable, const Physical *plan, const Bitmapset *ne
 
 	running->base.advance = running_advance;
 	running->states = executable_add_context(executable);
+	running->results = executable_add_context(executable);
 	running->replay = stateful_make_viewer(&running->base,
 										   vectors_used(executable->program, as_flow(plan)->reads));
 	(void) op_mirror_columns(layout, running->base.op.input, columns);

@@ -102,15 +102,14 @@ session_advance(StatefulOp *self)
 	SessionOp *session = (SessionOp *) self;
 
 	if (self->phase > 0)
-		return false;
+		return session->plan->is_final && !self->is_interrupted &&
+			   stateful_release(self, self->flow->horizon, 1);
 	if (stateful_absorb(self))
 		return true;
 	self->phase++;
 	take_runs(session);
 	store_combined(session);
-	if (session->plan->is_final)
-		stateful_release(self, self->flow->horizon, 1);
-	else
+	if (!session->plan->is_final)
 		stateful_emit_changes(self, LEFT);
 	return true;
 }
@@ -141,5 +140,7 @@ session_create(Executable *executable, const Physical *plan, const Bitmapset *ne
 	}
 	store->keeps_settled = details->is_final;
 	stateful_show(&session->base, needed);
+	if (!details->is_final)
+		stateful_consolidate_rounds(&session->base);
 	return &session->base.op;
 }

@@ -57,7 +57,7 @@ setop_advance(StatefulOp *self)
 
 	if (self->phase > 0)
 		return false;
-	if ((count = op_next(self->op.input)) == 0)
+	if ((count = stateful_next_in_round(self, 0)) == 0)
 	{
 		/* This comes last, since it overwrites the input's vectors. */
 		foreach(cell, store->touched)

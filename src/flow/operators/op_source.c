@@ -164,7 +164,6 @@ source_next(Op *self)
 	RowIndex rows[BATCH_ROWS] = {0};
 	int count = 0;
 
-	executable_check_memory(self->executable, self->executable->context);
 	if (self->executable->flow->is_simulated)
 		return read_simulated(source);
 	while (count == 0 && source->offset < source->end)

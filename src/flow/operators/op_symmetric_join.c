@@ -14,6 +14,9 @@
 
 #include "flow/stateful.h"
 
+/* A batch whose rows have many partners is joined a piece at a time. */
+#define MOST_QUEUED (8 * BATCH_ROWS)
+
 typedef struct Candidate
 {
 	Row *rows[2];
@@ -31,7 +34,16 @@ typedef struct SymmetricJoinOp
 	/* The batch being joined */
 	int side;
 	const Vector *signs;
+	int count;
+	Row *rows[BATCH_ROWS];
+	KeyRows *others[BATCH_ROWS];
 	int64 partners[BATCH_ROWS];
+
+	/* How far that has come */
+	int row;
+	bool is_walking; /* through that row's partners */
+	Row *partner;
+	TimestampTz last_time; /* that they can have */
 	int ncandidates;
 	Candidate candidates[BATCH_ROWS];
 } SymmetricJoinOp;
@@ -92,63 +104,113 @@ test_candidates(SymmetricJoinOp *join)
 	join->ncandidates = 0;
 }
 
-static void
-gather_candidates(SymmetricJoinOp *join, Row *own, int row, const KeyRows *key_rows)
+static Row *
+first_partner(SymmetricJoinOp *join)
 {
-	const Store *other = join->base.stores[!join->side];
 	const Band *band = as_symmetric_join(join->base.op.plan)->bands[join->side];
+	const KeyRows *key_rows = join->others[join->row];
 	TimestampTz ends[2] = {DT_NOBEGIN, DT_NOEND};
 
 	for (int end = BEFORE; end <= AFTER; end++)
 	{
 		const Vector *time = join->band_times[join->side][end];
 
-		if (time != NULL && vector_is_null(time, row))
-			return;
+		if (time != NULL && vector_is_null(time, join->row))
+			return NULL;
 		if (time != NULL)
-			ends[end] = time_plus((TimestampTz) time->values[row], band[end].offset);
+			ends[end] = time_plus((TimestampTz) time->values[join->row], band[end].offset);
 	}
-	for (Row *partner = band[BEFORE].time ? store_seek(other, key_rows, ends[BEFORE], false) :
-											key_rows_end(key_rows, BEFORE);
-		 partner != NULL && (band[AFTER].time == NULL || row_time(other, partner) <= ends[AFTER]);
-		 partner = row_step(partner, AFTER))
-	{
-		Candidate *candidate = &join->candidates[join->ncandidates];
+	join->last_time = ends[AFTER];
+	return band[BEFORE].time ?
+			   store_seek(join->base.stores[!join->side], key_rows, ends[BEFORE], false) :
+			   key_rows_end(key_rows, BEFORE);
+}
 
-		candidate->rows[join->side] = own;
-		candidate->rows[!join->side] = partner;
-		candidate->row = row;
-		if (partner->count > 0 && ++join->ncandidates == BATCH_ROWS)
-			test_candidates(join);
+/* Returns false if it stopped because the candidates are a batch. */
+static bool
+gather_candidates(SymmetricJoinOp *join)
+{
+	const Store *other = join->base.stores[!join->side];
+	bool is_bounded = join->band_times[join->side][AFTER] != NULL;
+
+	for (; join->row < join->count; join->row++, join->is_walking = false)
+	{
+		Row *partner = join->is_walking ? join->partner : first_partner(join);
+
+		for (; partner != NULL && (!is_bounded || row_time(other, partner) <= join->last_time);
+			 partner = row_step(partner, AFTER))
+		{
+			Candidate *candidate = &join->candidates[join->ncandidates];
+
+			if (join->ncandidates == BATCH_ROWS)
+			{
+				join->partner = partner;
+				join->is_walking = true;
+				return false;
+			}
+			candidate->rows[join->side] = join->rows[join->row];
+			candidate->rows[!join->side] = partner;
+			candidate->row = join->row;
+			join->ncandidates += partner->count > 0;
+		}
+	}
+	return true;
+}
+
+static void
+find_other_keys(SymmetricJoinOp *join)
+{
+	store_find(join->base.stores[!join->side], join->base.stores[join->side]->key_vectors,
+			   join->count, join->others);
+}
+
+static void
+start_batch(SymmetricJoinOp *join, int count)
+{
+	join->count = count;
+	join->row = 0;
+	memset(join->partners, 0, sizeof(int64) * count);
+	find_other_keys(join);
+}
+
+/* Nothing is queued when it is called, so only the batch's own rows must stay where they are. */
+static void
+join_piece(SymmetricJoinOp *join)
+{
+	Store *other = join->base.stores[!join->side];
+	bool is_done;
+
+	if (join->is_walking && store_is_full(other, 0))
+	{
+		join->partner = store_spill_at(join->partner);
+		find_other_keys(join);
+	}
+	do
+	{
+		is_done = gather_candidates(join);
+		test_candidates(join);
+	} while (!is_done && join->base.nqueued < MOST_QUEUED && !store_is_full(other, 0));
+	for (int row = 0;
+		 is_done && join->side == LEFT && join->type != JOIN_INNER && row < join->count; row++)
+	{
+		join->rows[row]->matches = join->partners[row];
+		emit_alone(join, join->rows[row], join->partners[row] > 0, sign_at(join->signs, row));
 	}
 }
 
 static void
-join_batch(SymmetricJoinOp *join, int count)
+store_batch(SymmetricJoinOp *join, int count)
 {
 	Store *store = join->base.stores[join->side];
 	KeyRows *own[BATCH_ROWS];
-	KeyRows *others[BATCH_ROWS];
-	Row *rows[BATCH_ROWS];
 
 	join->signs = op_vector(join->base.inputs[join->side], join->base.flow->sign);
 	store_enter(store, store->key_vectors, count, own);
-	store_find(join->base.stores[!join->side], store->key_vectors, count, others);
 	for (int row = 0; row < count; row++)
-	{
-		rows[row] = stateful_change_side(
+		join->rows[row] = stateful_change_side(
 			&join->base, join->side,
 			any_is_null(store->key_vectors, store->nkeys, row) ? NULL : own[row], row,
 			sign_at(join->signs, row));
-		join->partners[row] = 0;
-		gather_candidates(join, rows[row], row, others[row]);
-	}
-	test_candidates(join);
-	for (int row = 0; join->side == LEFT && join->type != JOIN_INNER && row < count; row++)
-	{
-		rows[row]->matches = join->partners[row];
-		emit_alone(join, rows[row], join->partners[row] > 0, sign_at(join->signs, row));
-	}
 }
 
 static bool
@@ -159,39 +221,47 @@ symmetric_join_advance(StatefulOp *self)
 
 	if (self->phase == 2)
 		return false;
-	join->side = self->phase == 0 ? RIGHT : LEFT;
-	if ((count = op_next(self->inputs[join->side])) > 0)
-		join_batch(join, count);
-	else
-		self->phase++;
+	if (join->row == join->count)
+	{
+		join->side = self->phase == 0 ? RIGHT : LEFT;
+		if ((count = stateful_next_batch(self, join->side)) == 0)
+			return ++self->phase < 2;
+		store_batch(join, count);
+		start_batch(join, count);
+	}
+	join_piece(join);
 	return true;
 }
 
-/* A join's stored left rows, a batch at a time, on their way to the store above */
-typedef struct Derivation
+/* Joins the next batch of the stored left rows.  Returns false if there are none. */
+static bool
+start_stored_batch(SymmetricJoinOp *join, Cursor *cursor, Vector *counts)
 {
-	SymmetricJoinOp *join;
-	Store *target;
-	Vector *counts;
-	Row *rows[BATCH_ROWS];
-	int nrows;
-} Derivation;
+	const Store *store = join->base.stores[LEFT];
+	int count = 0;
+
+	context_empty(join->base.transient);
+	while (count < BATCH_ROWS && cursor_next(cursor))
+	{
+		if (!entry_is_live(store->runs, &cursor->entry))
+			continue;
+		join->rows[count] = row_of_values(store, cursor->entry.values, join->base.transient);
+		store_show_values(store, count, join->rows[count]->values);
+		counts->values[count++] = Int32GetDatum((int32) cursor->entry.count);
+	}
+	if (store_is_full(join->base.stores[RIGHT], 0))
+		store_spill(join->base.stores[RIGHT]);
+	if (count > 0)
+		start_batch(join, count);
+	return count > 0;
+}
 
 static void
-derive_batch(Derivation *derivation)
+store_joined(SymmetricJoinOp *join, Store *target)
 {
-	SymmetricJoinOp *join = derivation->join;
-	Store *target = derivation->target;
 	KeyRows *key_rows_of[BATCH_ROWS];
-	int count = derivation->nrows;
+	int count;
 
-	store_find(join->base.stores[RIGHT], join->base.stores[LEFT]->key_vectors, count, key_rows_of);
-	for (int row = 0; row < count; row++)
-	{
-		join->partners[row] = 0;
-		gather_candidates(join, derivation->rows[row], row, key_rows_of[row]);
-	}
-	test_candidates(join);
 	while ((count = stateful_drain(&join->base)) > 0)
 	{
 		CHECK_FOR_INTERRUPTS();
@@ -201,53 +271,42 @@ derive_batch(Derivation *derivation)
 			if (!any_is_null(target->key_vectors, target->nkeys, row))
 				(void) store_change(target, key_rows_of[row], row, 1);
 		}
+		if (store_is_full(target, 0))
+			store_spill(target);
 		context_empty(join->base.op.scratch);
 	}
-	derivation->nrows = 0;
 }
 
-static void
-derive_from_row(const Store *store, const Row *row, void *arg)
-{
-	Derivation *derivation = arg;
-
-	store_show_row(store, derivation->nrows, row);
-	derivation->counts->values[derivation->nrows] = Int32GetDatum((int32) row->count);
-	derivation->rows[derivation->nrows++] = unconstify(Row *, row);
-	if (derivation->nrows == BATCH_ROWS)
-		derive_batch(derivation);
-}
-
-/* The lower joins of a chain come first in the list. */
+/*
+ * The lower joins of a chain come first in the list.  The derived stores get their horizon only
+ * afterwards: a row that has settled for one join may be needed to derive the store of the next.
+ */
 void
 flow_derive_stores(const Flow *flow)
 {
-	Derivation derivation = {.counts = vector_create(value_type(INT4OID))};
+	Vector *counts = vector_create(value_type(INT4OID));
 	MemoryContext previous = CurrentMemoryContext;
 	ListCell *cell;
 
 	foreach(cell, flow->deriving)
 	{
 		const StatefulOp *above = lfirst(cell);
-		SymmetricJoinOp *join = derivation.join = (SymmetricJoinOp *) above->inputs[LEFT];
+		SymmetricJoinOp *join = (SymmetricJoinOp *) above->inputs[LEFT];
+		Runs *left = join->base.stores[LEFT]->runs;
+		Cursor cursor;
 
-		derivation.target = above->stores[LEFT];
 		join->side = LEFT;
-		join->signs = derivation.counts;
+		join->signs = counts;
 		MemoryContextSwitchTo(join->base.op.scratch);
-		store_visit(join->base.stores[LEFT], derive_from_row, &derivation);
-		if (derivation.nrows > 0)
-			derive_batch(&derivation);
-		store_finish_step(derivation.target, DT_NOBEGIN, NULL, NULL);
+		store_spill(join->base.stores[LEFT]);
+		cursor_scan(&cursor, left, 0, list_length(left->runs), NULL);
+		while (join->row < join->count || start_stored_batch(join, &cursor, counts))
+		{
+			join_piece(join);
+			store_joined(join, above->stores[LEFT]);
+		}
 		MemoryContextSwitchTo(previous);
 	}
-
-	/*
-	 * Settled rows are dropped last: a row that has settled for one join may still be needed to
-	 * derive the store of the next.
-	 */
-	foreach(cell, flow->deriving)
-		store_finish_step(((StatefulOp *) lfirst(cell))->stores[LEFT], flow->horizon, NULL, NULL);
 }
 
 /* Puts the stores from "first" on in the order of the chain's inputs, which is the log's. */

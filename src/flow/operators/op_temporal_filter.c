@@ -5,22 +5,34 @@
  *
  * A row is due once the bound has reached its time.  Usually it then leaves the
  * store.  If the bound can move back, the row stays for that much longer, with
- * "is_due" set.  The store is then in order of time, so due rows come first.
+ * "is_due" set.  The store is in order of time, so due rows come first.
  */
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "utils/typcache.h"
 
 #include "flow/stateful.h"
 
 /* A bound need not move evenly with the clock, so it is looked at this often. */
 #define LONGEST_WAIT_US USECS_PER_SEC
 
+enum
+{
+	PHASE_BEGIN,
+	PHASE_NO_LONGER_DUE, /* these two only if the bound can move back */
+	PHASE_NEWLY_DUE,
+	PHASE_INPUT,
+	PHASE_RELEASE,
+	PHASE_END
+};
+
 typedef struct TemporalFilterOp
 {
 	StatefulOp base;
 	Evaluator *bound;
 	TimestampTz now; /* rows that settle by this are due */
+	Row *crossed;	 /* the next row that the bound may have crossed since the last step */
 } TemporalFilterOp;
 
 static TimestampTz
@@ -90,28 +102,35 @@ first_not_due(const TemporalFilterOp *filter)
 	return store_seek(store, all_rows(filter), time_plus(filter->now, -store->lag), true);
 }
 
-static void
-set_rows_due(TemporalFilterOp *filter, Row *first, Side side, bool is_due)
+/* Emits a batch of the rows that the bound has crossed.  Returns false if there are no more. */
+static bool
+set_rows_due(TemporalFilterOp *filter, Side side, bool is_due)
 {
+	Store *store = filter->base.stores[0];
 	int sign = is_due == as_temporal_filter(filter->base.op.plan)->expires ? -1 : 1;
+	Row *row = filter->crossed;
 
-	for (Row *row = first; row != NULL && row->is_due != is_due; row = row_step(row, side))
+	if (row != NULL && store_is_full(store, 0))
+		row = store_spill_at(row);
+	for (int count = 0; row != NULL && row->is_due != is_due; row = row_step(row, side))
 	{
-		CHECK_FOR_INTERRUPTS();
-		store_set_extra(filter->base.stores[0], row, is_due);
+		if (count++ == BATCH_ROWS)
+		{
+			filter->crossed = row;
+			return true;
+		}
+		store_set_extra(store, row, is_due);
 		stateful_emit(&filter->base, row, NULL, sign * row->count, 0);
 	}
+	return false;
 }
 
-/* Emits the rows that the bound has crossed, in either direction, since the last step */
-static void
-follow_bound(TemporalFilterOp *filter)
+static Row *
+last_due(const TemporalFilterOp *filter)
 {
-	Row *ahead = first_not_due(filter);
+	const Row *ahead = first_not_due(filter);
 
-	set_rows_due(filter, ahead, AFTER, false);
-	set_rows_due(filter, ahead ? row_step(ahead, BEFORE) : key_rows_end(all_rows(filter), AFTER),
-				 BEFORE, true);
+	return ahead ? row_step(ahead, BEFORE) : key_rows_end(all_rows(filter), AFTER);
 }
 
 static void
@@ -146,21 +165,13 @@ pass_batch_with_setback(TemporalFilterOp *filter, int count)
 
 /* Returns when the next row will be due, or DT_NOEND if no row is left. */
 static TimestampTz
-release_rows(TemporalFilterOp *filter)
+next_due(TemporalFilterOp *filter)
 {
-	const TemporalFilterPlan *plan = as_temporal_filter(filter->base.op.plan);
-	Store *store = filter->base.stores[0];
-	Row *row;
+	TimestampTz first = store_next_settling(filter->base.stores[0]);
+	const Row *row;
 
-	if (plan->setback == 0)
-	{
-		stateful_release(&filter->base, filter->now, plan->expires ? -1 : 1);
-		return store_next_settling(store);
-	}
-	while ((row = store_take_settled(store, least_bound(filter))) != NULL)
-		store_set_count(store, row, 0);
-	if (store_next_settling(store) == DT_NOEND)
-		return DT_NOEND;
+	if (as_temporal_filter(filter->base.op.plan)->setback == 0 || first == DT_NOEND)
+		return first;
 	return (row = first_not_due(filter)) != NULL ? Min(row->settles, DT_NOEND - 1) : DT_NOEND - 1;
 }
 
@@ -168,38 +179,68 @@ static void
 end_step(TemporalFilterOp *filter)
 {
 	Flow *flow = filter->base.flow;
-	TimestampTz next = release_rows(filter);
+	TimestampTz next;
 
-	if (!as_temporal_filter(filter->base.op.plan)->follows_clock || next == DT_NOEND)
+	if (!as_temporal_filter(filter->base.op.plan)->follows_clock ||
+		(next = next_due(filter)) == DT_NOEND)
 		return;
 	next = GetCurrentTransactionStartTimestamp() +
 		   (next < time_plus(filter->now, LONGEST_WAIT_US) ? next - filter->now : LONGEST_WAIT_US);
 	flow->due = flow->due ? Min(flow->due, next) : next;
 }
 
+/* Does some of the current phase.  Returns false when that is over. */
+static bool
+run_phase(TemporalFilterOp *filter)
+{
+	const TemporalFilterPlan *plan = as_temporal_filter(filter->base.op.plan);
+	int count;
+
+	switch (filter->base.phase)
+	{
+		case PHASE_BEGIN:
+			filter->now = current_bound(filter);
+			filter->crossed = plan->setback > 0 ? first_not_due(filter) : NULL;
+			return false;
+		case PHASE_NO_LONGER_DUE:
+			if (set_rows_due(filter, AFTER, false))
+				return true;
+			filter->crossed = plan->setback > 0 ? last_due(filter) : NULL;
+			return false;
+		case PHASE_NEWLY_DUE:
+			return set_rows_due(filter, BEFORE, true);
+		case PHASE_INPUT:
+			if ((count = stateful_next_batch(&filter->base, 0)) > 0)
+				(plan->setback > 0 ? pass_batch_with_setback : pass_batch)(filter, count);
+			return count > 0;
+		default:
+			if (plan->setback > 0 ?
+					stateful_release(&filter->base, least_bound(filter), 0) :
+					stateful_release(&filter->base, filter->now, plan->expires ? -1 : 1))
+				return true;
+			end_step(filter);
+			return false;
+	}
+}
+
 static bool
 temporal_filter_advance(StatefulOp *self)
 {
-	TemporalFilterOp *filter = (TemporalFilterOp *) self;
-	bool has_setback = as_temporal_filter(self->op.plan)->setback > 0;
-	int count;
-
-	if (self->phase == 2)
+	if (self->phase == PHASE_END)
 		return false;
-	if (self->phase == 0)
-	{
-		filter->now = current_bound(filter);
-		if (has_setback)
-			follow_bound(filter);
-	}
-	self->phase = (count = op_next(self->op.input)) > 0 ? 1 : 2;
-	if (count == 0)
-		end_step(filter);
-	else if (has_setback)
-		pass_batch_with_setback(filter, count);
-	else
-		pass_batch(filter, count);
+	if (!run_phase((TemporalFilterOp *) self))
+		self->phase++;
 	return true;
+}
+
+/* A null time settles first. */
+static void
+order_by_time(Store *store)
+{
+	store->format.sorter.nkeys = 0;
+	sorter_add_key(&store->format.sorter, store->clock,
+				   lookup_type_cache(store->types[store->clock], TYPECACHE_LT_OPR)->lt_opr,
+				   InvalidOid, true);
 }
 
 Op *
@@ -210,6 +251,7 @@ temporal_filter_create(Executable *executable, const Physical *plan, const Bitma
 
 	filter->base.advance = temporal_filter_advance;
 	filter->base.stores[0]->keeps_settled = true;
+	order_by_time(filter->base.stores[0]);
 	filter->bound = evaluator_compile(executable, NULL, as_temporal_filter(plan)->bound);
 	executable->flow->has_moving_bounds |= filter->bound != NULL;
 	stateful_show(&filter->base, needed);

@@ -17,7 +17,7 @@ threshold_of(const KeyRows *rights)
 }
 
 /* The first left row that does not match, or NULL if all do */
-static const Row *
+static Row *
 first_unmatched(const StatefulOp *self, const KeyRows *lefts, const Row *threshold)
 {
 	if (threshold == NULL)
@@ -36,7 +36,7 @@ matches(const StatefulOp *self, const Row *left, const Row *threshold)
 		return false;
 	order = ApplySortComparator((Datum) row_time(store, left), false,
 								(Datum) row_time(self->stores[RIGHT], threshold), false,
-								&store->sorter.keys[0].support);
+								&store->format.sorter.keys[0].support);
 	return order < 0 || (order == 0 && !as_symmetric_join(self->op.plan)->is_strict);
 }
 
@@ -51,14 +51,10 @@ move_threshold(StatefulOp *self, const KeyRows *lefts, const Row *old, const Row
 {
 	bool widens =
 		old == NULL || (new != NULL &&store_compare_order(self->stores[RIGHT], new, old) < 0);
-	const Row *end = first_unmatched(self, lefts, widens ? new : old);
 
-	for (const Row *left = first_unmatched(self, lefts, widens ? old : new); left != end;
-		 left = row_step(left, AFTER))
-	{
-		CHECK_FOR_INTERRUPTS();
-		stateful_emit(self, left, NULL, widens == is_semi(self) ? left->count : -left->count, 0);
-	}
+	stateful_emit_walk(self, (Walk){first_unmatched(self, lefts, widens ? old : new),
+									first_unmatched(self, lefts, widens ? new : old),
+									.sign = widens == is_semi(self) ? 1 : -1});
 }
 
 /* A null key or a null operand matches nothing, so such a row is not stored. */
@@ -66,7 +62,7 @@ static void
 find_keys(const StatefulOp *self, int side, int count, KeyRows **own, KeyRows **others)
 {
 	Store *store = self->stores[side];
-	const Vector *operands = store->vectors[store->sorter.keys[0].column];
+	const Vector *operands = store->vectors[store->format.sorter.keys[0].column];
 
 	store_enter(store, store->key_vectors, count, own);
 	store_find(self->stores[!side], store->key_vectors, count, others);
@@ -125,7 +121,7 @@ threshold_join_advance(StatefulOp *self)
 
 	if (self->phase == 2)
 		return false;
-	if ((count = op_next(self->inputs[side])) == 0)
+	if ((count = stateful_next_batch(self, side)) == 0)
 		self->phase++;
 	else if (side == RIGHT)
 		join_right_batch(self, count);

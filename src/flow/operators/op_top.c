@@ -131,7 +131,7 @@ absorb_contenders(TopOp *top)
 {
 	Store *store = top->base.stores[0];
 	KeyRows *key_rows_of[BATCH_ROWS];
-	int count = op_next(top->base.op.input);
+	int count = stateful_next_in_round(&top->base, 0);
 
 	if (count == 0)
 		return false;

@@ -200,16 +200,23 @@ batch_read_image(OpenBatch *open)
 	return open->image;
 }
 
+/* How many of the attributes it has */
 static int
-stored_attributes(const Batch *batch)
+stored_attributes(OpenBatch *open)
 {
-	return batch_prefix(batch)->ncolumns - (batch->has_notes != 0);
+	if (open->make != NULL)
+	{
+		open->batch = open->make(open);
+		open->image = batch_prefix(open->batch);
+		open->make = NULL;
+	}
+	return batch_prefix(open->batch)->ncolumns - (open->batch->has_notes != 0);
 }
 
 const ColumnHeading *
 batch_heading(OpenBatch *open, AttrNumber column)
 {
-	if (column > stored_attributes(open->batch))
+	if (column > stored_attributes(open))
 		return NULL;
 	if (image_headings_bytes(column) <= open->batch->prefix_bytes)
 		return &batch_prefix(open->batch)->columns[column - 1];
@@ -241,7 +248,7 @@ void
 batch_open_columns(OpenBatch *open, const bool *wanted)
 {
 	TupleDesc desc = open->desc;
-	int stored = stored_attributes(open->batch);
+	int stored = stored_attributes(open);
 
 	open->columns = palloc(sizeof(BlockColumn) * desc->natts);
 	for (int i = 0; i < desc->natts; i++)

@@ -57,6 +57,10 @@ typedef struct OpenBatch
 	bool *has_page;		  /* NULL if the image is whole */
 	BlockColumn *columns; /* by attribute; null where not opened */
 	BlockColumn notes;
+
+	/* If set, "batch" only counts its rows, and this makes the real one when that is needed. */
+	const Batch *(*make)(const struct OpenBatch *open);
+	const void *maker;
 } OpenBatch;
 
 extern BatchId batch_new_id(void);

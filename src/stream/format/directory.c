@@ -308,7 +308,8 @@ may_change(const Directory *directory, const Record *record)
 {
 	LOCKTAG tag = lock_tag(directory->stream, STREAM_LOCK_TICK, 0);
 
-	return record->kind == RECORD_POSITION || lock_is_held(&tag, ExclusiveLock) ||
+	return record->kind == RECORD_POSITION || record->kind == RECORD_EXTENT ||
+		   lock_is_held(&tag, ExclusiveLock) ||
 		   CheckRelationLockedByMe(directory->stream, ExclusiveLock, true);
 }
 

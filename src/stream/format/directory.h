@@ -8,7 +8,8 @@
  * through DROP, TRUNCATE, SET TABLESPACE and pg_upgrade, and neither pg_dump
  * nor a publication looks at it.
  *
- * Writers only add inbox, advance and stamp records.  Changing any other takes a lock.
+ * Writers only add inbox, advance and stamp records.  Changing any other takes a
+ * lock, except that a query's runner has the records of its stores to itself.
  */
 #ifndef WEIR_DIRECTORY_H
 #define WEIR_DIRECTORY_H
@@ -25,13 +26,14 @@
 
 typedef enum RecordKind
 {
-	RECORD_SEGMENT,	  /* a sealed block, by the offset of its last row */
-	RECORD_INBOX,	  /* a block that no tick has taken, by arrival */
-	RECORD_ADVANCE,	  /* a call of weir.advance that no tick has taken, by arrival */
-	RECORD_POSITION,  /* by a hash of the consumer's name */
-	RECORD_STATE,	  /* just one */
-	RECORD_STAMP = 6, /* the moments of a step's rows, which it follows in order of arrival */
-	RECORD_MARK		  /* the moments of a stretch of offsets, counted from 1 */
+	RECORD_SEGMENT,	 /* a sealed block, by the offset of its last row */
+	RECORD_INBOX,	 /* a block that no tick has taken, by arrival */
+	RECORD_ADVANCE,	 /* a call of weir.advance that no tick has taken, by arrival */
+	RECORD_POSITION, /* by a hash of the consumer's name */
+	RECORD_STATE,	 /* just one */
+	RECORD_EXTENT,	 /* of a query's stores, in order of writing: see extent.h */
+	RECORD_STAMP,	 /* the moments of a step's rows, which it follows in order of arrival */
+	RECORD_MARK		 /* the moments of a stretch of offsets, counted from 1 */
 } RecordKind;
 
 typedef struct Record

@@ -188,32 +188,61 @@ report_wrong_page(Relation rel, BlockNumber block)
 	report_damage(rel, psprintf("Page %u does not hold the block that it should.", block));
 }
 
-void
-page_read(Relation rel, BatchId id, const PageRun *runs, uint32 index, char *image, Size size,
-		  BufferAccessStrategy strategy)
+static BlockNumber
+block_of_page(const PageRun *runs, uint32 index)
 {
-	char *payload = image + (Size) index * PAGE_PAYLOAD;
-	uint32 within = index;
-	BlockNumber block;
+	for (; index >= runs->count; runs++)
+		index -= runs->count;
+	return runs->first + index;
+}
+
+/* Copies bytes of the image's page number "index", and returns its stamp */
+static PageStamp
+copy_payload(Relation rel, BatchId id, const PageRun *runs, uint32 index, Size start, Size size,
+			 char *target, BufferAccessStrategy strategy)
+{
+	BlockNumber block = block_of_page(runs, index);
 	PageStamp stamp;
 	Buffer buffer;
 
-	for (; within >= runs->count; runs++)
-		within -= runs->count;
-	block = runs->first + within;
 	if (RecoveryInProgress() && block >= RelationGetNumberOfBlocks(rel))
 		report_wrong_page(rel, block);
 
 	buffer = lock_page(rel, block, BUFFER_LOCK_SHARE, strategy);
 	stamp = *stamp_of(BufferGetPage(buffer));
-	memcpy(payload, PageGetContents(BufferGetPage(buffer)), payload_bytes(size, index));
+	memcpy(target, PageGetContents(BufferGetPage(buffer)) + start, size);
 	UnlockReleaseBuffer(buffer);
 
 	if (!batch_id_equals((BatchId){stamp.writer, stamp.serial}, id) || stamp.index != index)
 		report_wrong_page(rel, block);
+	return stamp;
+}
+
+void
+page_read(Relation rel, BatchId id, const PageRun *runs, uint32 index, char *image, Size size,
+		  BufferAccessStrategy strategy)
+{
+	char *payload = image + (Size) index * PAGE_PAYLOAD;
+	PageStamp stamp =
+		copy_payload(rel, id, runs, index, 0, payload_bytes(size, index), payload, strategy);
+
 	if (stamp.crc != page_crc(&stamp, payload, payload_bytes(size, index)))
-		report_damage(rel, psprintf("Page %u has a wrong checksum.", block));
+		report_damage(rel, psprintf("Page %u has a wrong checksum.", block_of_page(runs, index)));
 	check_format(rel, (int) stamp.format);
+}
+
+void
+pages_read_part(Relation rel, BatchId id, const PageRun *runs, Size start, Size size, char *target)
+{
+	for (Size done = 0, length; done < size; done += length)
+	{
+		Size within = (start + done) % PAGE_PAYLOAD;
+
+		CHECK_FOR_INTERRUPTS();
+		length = Min(size - done, PAGE_PAYLOAD - within);
+		(void) copy_payload(rel, id, runs, (start + done) / PAGE_PAYLOAD, within, length,
+							target + done, NULL);
+	}
 }
 
 bool

@@ -31,6 +31,10 @@ extern int pages_write(Relation rel, BatchId id, const char *image, Size size, P
 extern void page_read(Relation rel, BatchId id, const PageRun *runs, uint32 index, char *image,
 					  Size size, BufferAccessStrategy strategy);
 
+/* Copies some bytes of the image.  The caller must have a checksum of its own for them. */
+extern void pages_read_part(Relation rel, BatchId id, const PageRun *runs, Size start, Size size,
+							char *target);
+
 /* ANALYZE samples nothing from a relation without pages. */
 extern void pages_ensure_one(Relation rel);
 

@@ -19,6 +19,7 @@
 
 #include "storage/xids.h"
 #include "stream/format/batch.h"
+#include "stream/format/extent.h"
 #include "stream/format/state.h"
 #include "stream/format/sweep.h"
 
@@ -36,9 +37,9 @@ is_marked(const PageMarks *marks, BlockNumber block)
 }
 
 static void
-mark_batch(PageMarks *marks, const Batch *batch)
+mark_runs(PageMarks *marks, const PageRun *runs, int nruns)
 {
-	for (const PageRun *run = batch->runs; run < batch->runs + batch->nruns; run++)
+	for (const PageRun *run = runs; run < runs + nruns; run++)
 	{
 		for (BlockNumber block = run->first;
 			 block < run->first + run->count && block < marks->npages; block++)
@@ -63,7 +64,9 @@ mark_records(PageMarks *marks, const Directory *directory, Snapshot snapshot)
 		CHECK_FOR_INTERRUPTS();
 		directory_decode(directory, tuple, &record);
 		if (record.kind == RECORD_SEGMENT || record.kind == RECORD_INBOX)
-			mark_batch(marks, record.data);
+			mark_runs(marks, ((Batch *) record.data)->runs, ((Batch *) record.data)->nruns);
+		else if (record.kind == RECORD_EXTENT && record.number != STORES_HEAD_NUMBER)
+			mark_runs(marks, extent_tail(record.data), ((Extent *) record.data)->nruns);
 		pfree(record.data);
 	}
 	table_endscan(scan);

@@ -230,6 +230,7 @@ make_shares(Simulation *simulation)
 		executable->flow->is_simulated = true;
 		executable->flow->runner = simulation->shares[0];
 		executable->memory_limit = query_memory_limit(&simulation->options, GetUserId());
+		flow_limit_memory(executable);
 		MemoryContextSwitchTo(previous);
 	}
 	simulation->shares[0]->share.partition_rows = simulation->partition_rows;
@@ -289,12 +290,6 @@ generate_rows(Simulation *simulation)
 	return watermark == DT_NOEND ? DT_NOBEGIN : watermark;
 }
 
-static void
-count_entry(const Store *store, const Row *row, void *written)
-{
-	++*(int64 *) written;
-}
-
 /* Returns its cost.  The result's rows are added to *changes. */
 static double
 step_share(const Simulation *simulation, Executable *executable, TimestampTz watermark,
@@ -321,11 +316,8 @@ step_share(const Simulation *simulation, Executable *executable, TimestampTz wat
 		for (executable_begin(executable, 0); (count = executable_next(executable)) > 0;)
 			*changes += count;
 	}
-	executable_check_memory(executable, executable->context);
-	foreach(cell, flow->stores)
-		store_finish_step(lfirst(cell), watermark, count_entry, &entries);
-	foreach(cell, flow->derived)
-		store_finish_step(lfirst(cell), watermark, NULL, NULL);
+	foreach(cell, flow->space.stores)
+		entries += store_end_step(lfirst(cell), flow->horizon);
 	executable_end(executable);
 	return processor_us() - start + (double) entries * simulation->trial->subject->writing_us;
 }
@@ -348,7 +340,7 @@ step(Simulation *simulation)
 
 		slowest = Max(slowest, cost + (double) changes * trial->subject->writing_us);
 		memory += (int64) MemoryContextMemAllocated(executable->context, true);
-		state_rows += flow_stored_rows(executable->flow);
+		state_rows += flow_stored_rows(executable->flow, false);
 	}
 	for (int i = 0; i < list_length(simulation->plan->inputs); i++)
 	{
@@ -380,6 +372,8 @@ run_query_trial(Trial *trial)
 	make_inputs(simulation);
 	for (MemoryContextSwitchTo(scratch); trial_goes_on(trial); MemoryContextReset(scratch))
 		step(simulation);
+	for (int share = 0; share < simulation->nshares; share++)
+		space_end_step(&simulation->shares[share]->flow->space.runs);
 	heavy = heavy_partitions(simulation->partition_rows);
 	if (simulation->nshares > 1 && simulation->plan->splits_state &&
 		trial->candidate->neighbours[RULES_HEAVY] == NIL && !equal(heavy, simulation->plan->heavy))
