@@ -12,10 +12,10 @@ RETURN error_of(format('CREATE TABLE refused WITH (weir.continuous %s) AS %s', o
 
 SELECT refusal('SELECT 1');
 SELECT refusal('SELECT * FROM t');
-CREATE TABLE parted (k int) PARTITION BY LIST (k);
-CREATE TABLE part PARTITION OF parted DEFAULT USING weir_stream;
-SELECT refusal('SELECT count(*) FROM (TABLE parted) p');
-DROP TABLE parted;
+CREATE TABLE parent (k int);
+CREATE TABLE child () INHERITS (parent) USING weir_stream;
+SELECT refusal('SELECT count(*) FROM (TABLE parent) p');
+DROP TABLE child, parent;
 SELECT refusal('SELECT k FROM s WHERE random() < 0.5');
 SELECT refusal('SELECT k, clock_timestamp() FROM s');
 SELECT refusal('SELECT k FROM s WHERE k IN (SELECT k FROM t WHERE random() < 0.5)');

@@ -7,6 +7,7 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/partition.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_seclabel.h"
 #include "catalog/pg_type.h"
@@ -476,6 +477,21 @@ stream_consumers(Oid relid)
 	return consumers;
 }
 
+/* As in a SELECT, a partition may be read through a table above it. */
+static bool
+may_read_through_parent(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, get_rel_relispartition(relid) ? get_partition_ancestors(relid) : NIL)
+	{
+		if (pg_class_aclcheck(lfirst_oid(cell), GetUserId(), ACL_SELECT) == ACLCHECK_OK &&
+			check_enable_rls(lfirst_oid(cell), InvalidOid, true) != RLS_ENABLED)
+			return true;
+	}
+	return false;
+}
+
 void
 query_check_inputs(const ContinuousQuery *query)
 {
@@ -485,6 +501,9 @@ query_check_inputs(const ContinuousQuery *query)
 	{
 		Oid relid = lfirst_oid(cell);
 
+		query_check_reader(relid);
+		if (may_read_through_parent(relid))
+			continue;
 		if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
 			pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ALL) != ACLCHECK_OK)
 			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
@@ -495,7 +514,6 @@ query_check_inputs(const ContinuousQuery *query)
 					errmsg("a continuous query cannot apply the row security of \"%s\"",
 						   get_rel_name(relid)),
 					errhint("Give the query to a role that row security does not apply to."));
-		query_check_reader(relid);
 	}
 }
 

@@ -34,7 +34,17 @@ typedef struct SourcePlan
 	bool is_signed;		/* it is a queue of another query's changes */
 	bool is_divided;	/* each worker reads a stretch of the step's rows */
 	Bitmapset *dropped; /* the table's dropped attributes, for which a queue has no columns */
+
+	/* Of a partitioned stream, whose first partition is "input" */
+	Oid parent;
+	List *parts; /* of SourcePart */
 } SourcePlan;
+
+typedef struct SourcePart
+{
+	int input;
+	List *attributes; /* the partition's number for each of the parent's */
+} SourcePart;
 
 /* Repeats each row for the windows that hold its time.  "number" is a fixed one's start, or a
  * range. */
@@ -244,6 +254,7 @@ extern Op *temporal_filter_create(Executable *executable, const Physical *plan,
 extern Op *gather_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 
 /* The attribute of its stream that a source shows as that column, or 0 */
+extern bool source_reads(const Physical *source, int input);
 extern int source_attribute(const Physical *source, int id);
 
 #endif

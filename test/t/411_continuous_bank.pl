@@ -22,7 +22,9 @@ my @totals = pairs(
 
 $node->sql(
 	q{CREATE TABLE entry (account int, amount bigint) USING weir_stream;
-	  CREATE TABLE debit (LIKE entry) USING weir_stream;
+	  CREATE TABLE debit (LIKE entry) PARTITION BY RANGE (account);
+	  CREATE TABLE high_debit PARTITION OF debit FOR VALUES FROM (10) TO (20) USING weir_stream;
+	  CREATE TABLE low_debit PARTITION OF debit FOR VALUES FROM (0) TO (10) USING weir_stream;
 	  CREATE TABLE credit (LIKE entry) USING weir_stream;
 	  CREATE TABLE unrelated (n int) USING weir_stream;
 	  CREATE TABLE counted WITH (weir.continuous) AS SELECT count(*) FROM unrelated;
@@ -73,13 +75,19 @@ sub faults
 		$database);
 }
 
-sub states { return $node->sql("SELECT count(*) FROM $_[0] WHERE weir_diff = 1") }    ## no critic (RequireArgUnpacking)
+sub states
+{
+	my ($total) = @_;
+
+	return $node->sql("SELECT count(*) FROM $total WHERE weir_diff = 1");
+}
 
 sub await_states
 {
 	my ($count) = @_;
 
-	$node->wait_until("SELECT count(*) >= $count + ${\ states($_->[0])} FROM $_->[0] WHERE weir_diff = 1") for $totals[-1], $totals[-2];
+	$node->wait_until("SELECT count(*) >= $count + ${\ states($_->[0])} FROM $_->[0] WHERE weir_diff = 1")
+	  for @totals[ -2, -1 ];
 	return;
 }
 
@@ -106,6 +114,10 @@ pass('queries of different latencies find moments in common while writers go on'
 
 # The first fill of these is cut from the same history.
 create_totals('_late');
+$node->sql(
+	q{CREATE TABLE first_debit (LIKE debit) USING weir_stream;
+	  ALTER TABLE debit ATTACH PARTITION first_debit FOR VALUES FROM (-10) TO (0)});
+$node->sql('BEGIN; INSERT INTO debit VALUES (-1, 5); INSERT INTO credit VALUES (1, 5); COMMIT');
 
 my $session = $node->session;
 my $unrelated = 0;

@@ -8,6 +8,7 @@
 #include "nodes/parsenodes.h"
 
 #include "catalog/query.h"
+#include "continuous/planning/plan.h"
 #include "shmem/queries.h"
 
 /* query_create.c.  "fields" are the query's options, as its label will have them. */
@@ -15,6 +16,10 @@ extern void query_create(Oid result, Query *definition, List *fields, bool is_ne
 
 /* The same, for a view that is already there.  It makes "rejects" if that is InvalidOid. */
 extern void query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new);
+
+/* The last step of that.  It goes by the query's relations, and returns the anchor. */
+extern Oid query_make_anchor(const ContinuousQuery *query, const List *fields);
+extern List *query_untimed_inputs(const QueryPlan *plan);
 extern void refuse_retention(void) __attribute__((noreturn));
 
 /* query_links.c.  Checks an anchor's label, and ties the query's relations together. */
@@ -36,6 +41,13 @@ extern QueryGuard *query_guard_begin(const Node *command);
 extern void query_guard_end(QueryGuard *guard);
 extern void query_guard_note_creation(void);
 extern bool query_is_uncommitted(const ContinuousQuery *query);
+
+/* For a committed query that goes on under a new anchor */
+extern void query_guard_note_new_anchor(Oid old, Oid anchor);
+
+/* query_partitions.c */
+extern void partitions_before_command(const Node *command);
+extern void partitions_after_command(const Node *command);
 
 /* query_recompute.c */
 typedef struct QueryChange

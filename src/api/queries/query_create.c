@@ -7,6 +7,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "catalog/partition.h"
 #include "catalog/pg_type.h"
 #include "commands/defrem.h"
 #include "nodes/nodeFuncs.h"
@@ -284,8 +285,8 @@ prepare_result(Oid result, const QueryPlan *plan, const QueryOptions *options, b
  * so those may be set and changed later.  The other inputs are locked against such a change until
  * the query is made.
  */
-static List *
-untimed_inputs(const QueryPlan *plan)
+List *
+query_untimed_inputs(const QueryPlan *plan)
 {
 	List *numbers = NIL;
 	ListCell *cell;
@@ -351,6 +352,46 @@ add_anchor_column(StringInfo columns, const char *name, Oid relid)
 					 relid, name);
 }
 
+Oid
+query_make_anchor(const ContinuousQuery *query, const List *fields)
+{
+	StringInfoData columns;
+	Oid anchor;
+
+	initStringInfo(&columns);
+	add_anchor_column(&columns, "result", query->result);
+	add_anchor_column(&columns, "definition", query->definition);
+	add_anchor_column(&columns, "state", query->state_log);
+	add_anchor_column(&columns, "rejects", query->rejects);
+	for (int i = 0; i < list_length(query->inputs); i++)
+	{
+		add_anchor_column(&columns, psprintf("input_%d", i + 1), list_nth_oid(query->inputs, i));
+		add_anchor_column(&columns, psprintf("read_%d", i + 1), list_nth_oid(query->read, i));
+	}
+	anchor = make_companion(query->result, name_companion(query->result, "weir"),
+							"MATERIALIZED VIEW", psprintf("USING heap AS SELECT %s", columns.data));
+	query_link(anchor, label_format(fields));
+	label_set(anchor, 0, label_format(fields));
+	query_guard_note_creation();
+	return anchor;
+}
+
+/* A partition that was attached before we commit would not find the query. */
+static void
+keep_partitions(const QueryPlan *plan)
+{
+	ListCell *cell;
+	ListCell *above;
+
+	foreach(cell, plan->inputs)
+	{
+		const InputPlan *input = lfirst(cell);
+
+		foreach(above, OidIsValid(input->parent) ? get_partition_ancestors(input->relid) : NIL)
+			LockRelationOid(lfirst_oid(above), ShareUpdateExclusiveLock);
+	}
+}
+
 static List *
 with_flag(List *fields, const char *name, bool is_on)
 {
@@ -376,8 +417,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	Query *definition;
 	QueryOptions options;
 	QueryPlan *plan;
-	StringInfoData columns;
-	Oid anchor;
+	ContinuousQuery query = {.result = result, .definition = view, .rejects = rejects};
 	ListCell *cell;
 
 	fields = fields_with(fields, "waiting", NULL);
@@ -389,12 +429,13 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	definition = definition_analyze(view, GetUserId());
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
 	(void) definition_check_privileges(definition);
+	keep_partitions(plan);
 
 	/*
 	 * Even an event time that is not used affects the layout of the state, so plan again without
 	 * those.
 	 */
-	fields = fields_with(fields, "untimed", (Node *) untimed_inputs(plan));
+	fields = fields_with(fields, "untimed", (Node *) query_untimed_inputs(plan));
 	fields = fields_with(fields, "followed", (Node *) clocks_of_result_streams(plan));
 	fields = with_flag(fields, "serializes", plan->serializes_states);
 	options = query_options_parse(fields);
@@ -402,20 +443,13 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	prepare_result(result, plan, &options, is_new);
 	note_open_windows(plan, &options);
 
-	initStringInfo(&columns);
-	add_anchor_column(&columns, "result", result);
-	add_anchor_column(&columns, "definition", view);
-	add_anchor_column(&columns, "state",
-					  make_stream(result, "weir_state", list_make3("store", "count", "extra"),
-								  state_log_types(query_executable(plan, 0, 1)), BRIEF_RETENTION));
-	add_anchor_column(
-		&columns, "rejects",
-		OidIsValid(rejects) ?
-			rejects :
-			make_stream(
-				result, "weir_rejects",
-				lappend(list_make5("stream", "offset", "reason", "error", "row"), "rejected_at"),
-				reject_column_types(), REJECTS_BOUNDS));
+	query.state_log = make_stream(result, "weir_state", list_make3("store", "count", "extra"),
+								  state_log_types(query_executable(plan, 0, 1)), BRIEF_RETENTION);
+	if (!OidIsValid(rejects))
+		query.rejects = make_stream(
+			result, "weir_rejects",
+			lappend(list_make5("stream", "offset", "reason", "error", "row"), "rejected_at"),
+			reject_column_types(), REJECTS_BOUNDS);
 	foreach(cell, plan->inputs)
 	{
 		const InputPlan *input = lfirst(cell);
@@ -426,18 +460,13 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("a continuous query cannot read its own result"),
 					errhint("Write a second query that reads the first one's."));
-		add_anchor_column(&columns, psprintf("input_%d", list_length(backfill) + 1), input->relid);
-		add_anchor_column(&columns, psprintf("read_%d", list_length(backfill) + 1), read);
+		query.inputs = lappend_oid(query.inputs, input->relid);
+		query.read = lappend_oid(query.read, read);
 		starts = lappend(starts, number_text(span.first));
 		backfill = lappend(backfill, number_text(span.end));
 	}
 	fields = fields_with(fields, "starts", (Node *) starts);
 	fields = fields_with(fields, "backfill", (Node *) backfill);
 	fields = with_result_clocks(fields, plan, options.format);
-
-	anchor = make_companion(result, name_companion(result, "weir"), "MATERIALIZED VIEW",
-							psprintf("USING heap AS SELECT %s", columns.data));
-	query_link(anchor, label_format(fields));
-	label_set(anchor, 0, label_format(fields));
-	query_guard_note_creation();
+	(void) query_make_anchor(&query, fields);
 }

@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
 #include "api/queries/query_api.h"
@@ -134,7 +135,10 @@ compare_streams(Race *race, const ContinuousQuery *query)
 		else if ((reader = glance_begin(relid, race->patience_ms)) != NULL)
 		{
 			timing = (Timing){relid, reader->state.watermark, reader->state.last_arrival};
-			race->slowest = timing.watermark < race->slowest.watermark ? timing : race->slowest;
+
+			/* An idle partition does not hold back its stream's watermark. */
+			if (timing.watermark < race->slowest.watermark && !get_rel_relispartition(relid))
+				race->slowest = timing;
 			race->fastest = timing.watermark > race->fastest.watermark ? timing : race->fastest;
 			glance_end(reader);
 		}

@@ -40,6 +40,7 @@ static struct
 	List *first_anchors;   /* the queries that its first such command found */
 	bool has_hidden_names; /* it has dropped, renamed or moved what a function may call by name */
 	bool has_made_query;
+	List *renewed_anchors; /* that it made for queries which were there before */
 } transaction;
 
 static bool
@@ -276,6 +277,17 @@ query_guard_note_creation(void)
 	transaction.has_made_query = true;
 }
 
+void
+query_guard_note_new_anchor(Oid old, Oid anchor)
+{
+	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+
+	transaction.renewed_anchors = lappend_oid(transaction.renewed_anchors, anchor);
+	if (list_member_oid(transaction.first_anchors, old))
+		transaction.first_anchors = lappend_oid(transaction.first_anchors, anchor);
+	MemoryContextSwitchTo(previous);
+}
+
 bool
 query_is_uncommitted(const ContinuousQuery *query)
 {
@@ -283,6 +295,7 @@ query_is_uncommitted(const ContinuousQuery *query)
 										  CStringGetDatum(ViewSelectRuleName));
 
 	return HeapTupleIsValid(tuple) &&
+		   !list_member_oid(transaction.renewed_anchors, query->anchor) &&
 		   TransactionIdIsCurrentTransactionId(HeapTupleHeaderGetXmin(tuple->t_data));
 }
 

@@ -11,6 +11,7 @@
 
 #include "api/api.h"
 #include "api/streams/stream_api.h"
+#include "stream/partitions.h"
 #include "stream/watermark.h"
 #include "stream/writer.h"
 
@@ -18,10 +19,17 @@ WEIR_FUNCTION(weir_advance);
 Datum
 weir_advance(PG_FUNCTION_ARGS)
 {
-	Relation rel = open_stream_to_change(PG_GETARG_OID(0), RowExclusiveLock, "weir.advance()");
+	Oid relid = PG_GETARG_OID(0);
+	ListCell *cell;
 
-	stream_advance(rel, PG_GETARG_TIMESTAMPTZ(1));
-	relation_close(rel, NoLock);
+	foreach(cell,
+			relation_is_partitioned_stream(relid) ? leaf_partitions(relid) : list_make1_oid(relid))
+	{
+		Relation rel = open_stream_to_change(lfirst_oid(cell), RowExclusiveLock, "weir.advance()");
+
+		stream_advance(rel, PG_GETARG_TIMESTAMPTZ(1));
+		relation_close(rel, NoLock);
+	}
 	PG_RETURN_VOID();
 }
 
@@ -45,6 +53,39 @@ is_same_snapshot(const SnapshotData *a, const SnapshotData *b)
 		   a->subxcnt == b->subxcnt && a->curcid == b->curcid;
 }
 
+/* Closes the stream. */
+static TimestampTz
+watermark_of_stream(Relation rel)
+{
+	Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
+	Directory directory;
+	TimestampTz watermark;
+
+	directory_open(&directory, rel, AccessShareLock);
+	watermark = watermark_foresee(&directory, snapshot).watermark;
+	directory_close(&directory);
+	UnregisterSnapshot(snapshot);
+	relation_close(rel, NoLock);
+	return watermark;
+}
+
+static TimestampTz
+find_watermark(Oid relid)
+{
+	TimestampTz latest = DT_NOBEGIN;
+	ListCell *cell;
+
+	if (!relation_is_partitioned_stream(relid) || !may_read_stream(relid))
+		return watermark_of_stream(open_stream_to_read(relid));
+	foreach(cell, leaf_partitions(relid))
+	{
+		TimestampTz watermark = watermark_of_stream(open_stream(lfirst_oid(cell), AccessShareLock));
+
+		latest = Max(latest, watermark);
+	}
+	return latest;
+}
+
 WEIR_FUNCTION(weir_watermark);
 Datum
 weir_watermark(PG_FUNCTION_ARGS)
@@ -57,17 +98,6 @@ weir_watermark(PG_FUNCTION_ARGS)
 			MemoryContextAllocZero(fcinfo->flinfo->fn_mcxt, sizeof(KnownWatermark));
 	if (known->relid != relid || known->role != GetUserId() ||
 		!is_same_snapshot(&known->snapshot, GetActiveSnapshot()))
-	{
-		Relation rel = open_stream_to_read(relid);
-		Snapshot snapshot = RegisterSnapshot(GetActiveSnapshot());
-		Directory directory;
-
-		directory_open(&directory, rel, AccessShareLock);
-		*known = (KnownWatermark){relid, GetUserId(), *snapshot,
-								  watermark_foresee(&directory, snapshot).watermark};
-		directory_close(&directory);
-		UnregisterSnapshot(snapshot);
-		relation_close(rel, NoLock);
-	}
+		*known = (KnownWatermark){relid, GetUserId(), *GetActiveSnapshot(), find_watermark(relid)};
 	PG_RETURN_TIMESTAMPTZ(known->watermark);
 }

@@ -67,7 +67,7 @@ reads_input(const Physical *subplan, int input)
 	{
 		const Physical *node = lfirst(cell);
 
-		if (node->kind == PHYSICAL_SOURCE && as_source(node)->input == input)
+		if (node->kind == PHYSICAL_SOURCE && source_reads(node, input))
 			return true;
 	}
 	return false;

@@ -15,6 +15,7 @@
 typedef struct InputPlan
 {
 	Oid relid;
+	Oid parent;			 /* the partitioned stream that it is read as a part of, or InvalidOid */
 	bool is_table;		 /* another query's result, read through a queue of its changes */
 	bool is_timed;		 /* its watermark holds back the query's */
 	bool has_event_time; /* that its guards go by, and not the clocks of a result */

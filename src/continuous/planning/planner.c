@@ -18,6 +18,7 @@
 #include "plan/algebra/rewrite.h"
 #include "plan/algebra/translate.h"
 #include "plan/lowering/filter_order.h"
+#include "stream/partitions.h"
 #include "stream/stream_am.h"
 
 /*
@@ -48,10 +49,18 @@ stage_consolidate(Stage *stage)
 	stage->is_consolidated = true;
 }
 
+/* To weir 0.1.0 a partitioned stream was a table like any other. */
+static bool
+is_input_stream(Oid relid)
+{
+	return relation_is_stream(relid) || (planner_state->options->format > QUERY_FORMAT_0_1 &&
+										 relation_is_partitioned_stream(relid));
+}
+
 static bool
 is_input(Oid relid)
 {
-	return relation_is_stream(relid) || query_of_result(relid) != NULL;
+	return is_input_stream(relid) || query_of_result(relid) != NULL;
 }
 
 static int
@@ -68,7 +77,7 @@ input_number(Oid relid)
 	}
 	input = palloc0(sizeof(InputPlan));
 	input->relid = relid;
-	input->is_table = !relation_is_stream(relid);
+	input->is_table = !is_input_stream(relid);
 	*inputs = lappend(*inputs, input);
 	return list_length(*inputs) - 1;
 }
@@ -80,9 +89,12 @@ plan_source(const Logical *table)
 	SourcePlan *source =
 		stage_add(stage, sizeof(SourcePlan), get_rel_name(table->relid), PHYSICAL_SOURCE);
 	Relation rel = relation_open(table->relid, AccessShareLock);
+	bool is_partitioned = rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
 	InputPlan *input;
 
-	if (table->inherit && find_inheritance_children(table->relid, NoLock) != NIL)
+	if (is_partitioned && !table->inherit)
+		refuse("ONLY on a partitioned stream");
+	if (!is_partitioned && table->inherit && find_inheritance_children(table->relid, NoLock) != NIL)
 		refuse("a stream that other tables inherit from");
 	source->input = input_number(table->relid);
 	input = list_nth(planner_state->result->inputs, source->input);
@@ -425,6 +437,7 @@ plan_continuous(Query *query, const QueryOptions *options, Choices *choices, boo
 		planner.result->program = plan_root();
 		plan_horizon(planner.result, options);
 		plan_split(planner.result, result_is_stream);
+		plan_partitions(planner.result);
 	}
 	PG_FINALLY();
 	{

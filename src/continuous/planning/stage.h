@@ -159,6 +159,9 @@ extern Evaluator *compile_flow_call(Compiler *compiler, Expr *expr);
  */
 extern void plan_split(QueryPlan *plan, bool result_is_stream);
 
+/* plan_partitions.c.  It comes last. */
+extern void plan_partitions(QueryPlan *plan);
+
 /* Is it chosen that workers take stretches of the input, whatever its keys, and keep nothing? */
 extern bool state_stays_in_runner(void);
 

@@ -38,7 +38,7 @@ awaits_old_rows(const Input *input, StreamReader *reader)
 }
 
 static void
-survey(Input *input, StreamReader *reader)
+survey(Input *input, StreamReader *reader, TimestampTz watermark)
 {
 	AttrNumber event_time = input->plan->is_timed ? stream_options(input->step->rel).event_time : 0;
 	const StreamState *state = &reader->state;
@@ -55,14 +55,15 @@ survey(Input *input, StreamReader *reader)
 														 heading->min);
 	}
 	add_milestone(input, Max(state->next_offset, input->step->to),
-				  awaits_old_rows(input, reader) ? DT_NOBEGIN : state->watermark);
+				  awaits_old_rows(input, reader) ? DT_NOBEGIN : watermark);
 	for (int i = input->nmilestones - 2; i >= 0; i--)
 		input->milestones[i].earliest =
 			Min(input->milestones[i].earliest, input->milestones[i + 1].earliest);
 }
 
+/* A partition that has missed a tick may have earlier rows to come than its siblings know of. */
 void
-input_survey(Input *input, MemoryContext context)
+input_survey(Input *input, const Cut *cut, MemoryContext context)
 {
 	StreamReader *reader;
 
@@ -71,7 +72,7 @@ input_survey(Input *input, MemoryContext context)
 	if (input->nmilestones > 0 && input->step->to < backlog_end(input))
 		return;
 	reader = reader_begin_for_query(input->step->rel, input->step->snapshot);
-	survey(input, reader);
+	survey(input, reader, cut->must_wait ? reader->state.watermark : input->cut.state.watermark);
 	reader_end(reader);
 }
 
@@ -102,6 +103,21 @@ input_begin(Input *input, Relation rel, Snapshot snapshot, const char *consumer)
 	if (!input->is_behind)
 		input->goal_mark = cut->state.marks;
 	input->is_behind = false;
+}
+
+void
+inputs_share_watermarks(Input *inputs, int count)
+{
+	for (Input *input = inputs; input < inputs + count; input++)
+	{
+		for (const Input *other = inputs; OidIsValid(input->plan->parent) && other < inputs + count;
+			 other++)
+		{
+			if (other->plan->parent == input->plan->parent)
+				input->cut.state.watermark =
+					Max(input->cut.state.watermark, other->cut.state.watermark);
+		}
+	}
 }
 
 /* Rows of the step are the same in a later snapshot, unless some were erased or have expired. */

@@ -65,6 +65,9 @@ typedef struct Input
 /* Starts the step at the query's position.  All its inputs have one snapshot. */
 extern void input_begin(Input *input, Relation rel, Snapshot snapshot, const char *consumer);
 
+/* Then gives the partitions of a stream the latest of their watermarks */
+extern void inputs_share_watermarks(Input *inputs, int count);
+
 /* In an assistant, whose input has the runner's offsets and counts */
 extern void input_begin_like(Input *input, Relation rel);
 
@@ -89,7 +92,7 @@ extern int64 input_choose_replay(Input *input, int64 step_rows);
 extern int64 input_backlog(const Input *input);
 
 /* After the rows are chosen, looks at what is left if it is not known yet */
-extern void input_survey(Input *input, MemoryContext context);
+extern void input_survey(Input *input, const Cut *cut, MemoryContext context);
 
 /* After the survey */
 extern TimestampTz inputs_watermark(Input *inputs, int count);

@@ -134,11 +134,12 @@ begin_inputs(Running *running, const ContinuousQuery *query)
 		input_begin(&running->inputs[i], open_input(running, query, i), snapshot,
 					query->options.consumer);
 	UnregisterSnapshot(snapshot);
+	inputs_share_watermarks(running->inputs, count);
 	choose_rows(running, query);
 	running->is_behind = false;
 	for (Input *input = running->inputs; input < running->inputs + count; input++)
 	{
-		input_survey(input, running->context);
+		input_survey(input, &running->cut, running->context);
 		running->rows_in += input->step->to - input->step->from;
 		running->is_behind |= input->is_behind;
 	}

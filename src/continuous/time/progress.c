@@ -5,7 +5,9 @@
 #include "postgres.h"
 
 #include "access/relation.h"
+#include "catalog/partition.h"
 #include "miscadmin.h"
+#include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
 #include "continuous/running/state_log.h"
@@ -67,6 +69,33 @@ stream_watermark(Oid relid)
 	return watermark;
 }
 
+static Oid
+partition_root(Oid relid)
+{
+	return get_rel_relispartition(relid) ? llast_oid(get_partition_ancestors(relid)) : relid;
+}
+
+/* The partitions of a stream count as one, with the latest of their watermarks. */
+static TimestampTz
+input_watermark(const ContinuousQuery *query, Oid input, List **seen)
+{
+	Oid root = partition_root(input);
+	TimestampTz latest = DT_NOBEGIN;
+	ListCell *cell;
+
+	foreach(cell, query->inputs)
+	{
+		TimestampTz watermark;
+
+		if (partition_root(lfirst_oid(cell)) != root)
+			continue;
+		watermark = stream_watermark(lfirst_oid(cell));
+		latest = Max(latest, watermark);
+		*seen = lappend_oid(*seen, lfirst_oid(cell));
+	}
+	return latest;
+}
+
 /* A stream far upstream may have been moved back, which the queries have yet to follow. */
 static TimestampTz
 least_source_watermark(const ContinuousQuery *query, List **seen)
@@ -86,7 +115,7 @@ least_source_watermark(const ContinuousQuery *query, List **seen)
 			continue;
 		watermark = source != NULL && source->options.clocks != NIL ?
 						least_source_watermark(source, seen) :
-						stream_watermark(lfirst_oid(cell));
+						input_watermark(query, lfirst_oid(cell), seen);
 		least = Min(least, watermark);
 	}
 	return least;

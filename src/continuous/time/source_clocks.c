@@ -10,6 +10,7 @@
 
 #include "catalog/label.h"
 #include "continuous/planning/stage.h"
+#include "stream/partitions.h"
 
 /* A label has these for each clock, beside its column and its lag. */
 enum
@@ -186,8 +187,8 @@ stage_add_source_clocks(Stage *stage, InputPlan *input, Relation rel)
 	else if (list_member_int(options->untimed, as_source(stage->plan)->input) ||
 			 add_followed_clocks(stage, input, rel))
 		return;
-	else if (stream_options(rel).event_time != 0)
-		add_clock(stage, input, (Clock){.lag = 1, .is_raw = true}, stream_options(rel).event_time);
+	else if (relation_event_time(rel) != 0)
+		add_clock(stage, input, (Clock){.lag = 1, .is_raw = true}, relation_event_time(rel));
 	else if (options->format > QUERY_FORMAT_0_1 && (source = windowed_source(rel)) != NULL)
 		add_result_clocks(stage, input, rel, &source->options);
 }

@@ -1,6 +1,7 @@
 /*
  * op_source.c
  *	  Reads a step's rows from a stream's blocks, less the erased and rejected.
+ *	  A partitioned stream is read one partition after another.
  */
 #include "postgres.h"
 
@@ -16,6 +17,7 @@ typedef struct SourceOp
 	Op op;
 	const FlowInput *input;
 	int *attributes; /* for each column */
+	int next_part;
 
 	StreamReader *reader; /* NULL between steps */
 	int64 offset;
@@ -24,9 +26,9 @@ typedef struct SourceOp
 } SourceOp;
 
 static void
-source_rewind(Op *self, int64 wanted)
+begin_input(SourceOp *source)
 {
-	SourceOp *source = (SourceOp *) self;
+	const Op *self = &source->op;
 	const FlowInput *input = source->input;
 	bool is_divided = as_source(self->plan)->is_divided;
 	int share = is_divided ? self->executable->share.number : 0;
@@ -39,6 +41,49 @@ source_rewind(Op *self, int64 wanted)
 	while (source->passed_rejects < input->nrejected &&
 		   input->rejected[source->passed_rejects] < source->offset)
 		source->passed_rejects++;
+}
+
+/* Moves on to the next partition that has rows for this step, if the current one has no more. */
+static void
+pass_read_partitions(SourceOp *source)
+{
+	const Flow *flow = source->op.executable->flow;
+	const List *parts = as_source(source->op.plan)->parts;
+
+	while (source->offset == source->end && source->next_part < list_length(parts))
+	{
+		const SourcePart *part = list_nth(parts, source->next_part++);
+
+		if (source->reader != NULL)
+			reader_end(source->reader);
+		source->input = &flow->inputs[part->input];
+		begin_input(source);
+		for (int i = 0; source->offset < source->end && i < source->op.ncolumns; i++)
+		{
+			int attribute = source_attribute(source->op.plan, source->op.ids[i]);
+
+			if (source->attributes[i] > 0)
+				source->attributes[i] = list_nth_int(part->attributes, attribute - 1);
+		}
+	}
+}
+
+static void
+source_rewind(Op *self, int64 wanted)
+{
+	SourceOp *source = (SourceOp *) self;
+
+	begin_input(source);
+	source->next_part = 0;
+	if (as_source(self->plan)->parts != NIL)
+		source->end = source->offset;
+}
+
+static bool
+has_rows_left(SourceOp *source)
+{
+	pass_read_partitions(source);
+	return source->offset < source->end;
 }
 
 static void
@@ -166,7 +211,7 @@ source_next(Op *self)
 
 	if (self->executable->flow->is_simulated)
 		return read_simulated(source);
-	while (count == 0 && source->offset < source->end)
+	while (count == 0 && has_rows_left(source))
 	{
 		if (source->reader == NULL)
 			open_reader(source);
@@ -184,6 +229,19 @@ source_next(Op *self)
 	if (as_source(self->plan)->is_signed)
 		check_signs(source, count);
 	return count;
+}
+
+bool
+source_reads(const Physical *source, int input)
+{
+	ListCell *cell;
+
+	foreach(cell, as_source(source)->parts)
+	{
+		if (((SourcePart *) lfirst(cell))->input == input)
+			return true;
+	}
+	return as_source(source)->input == input;
 }
 
 /* A queue of changes has its sign first, and then the table's columns. */

@@ -58,8 +58,12 @@ subject_of_query(const ContinuousQuery *query)
 	subject->anchor = query->anchor;
 	subject->result = result;
 	subject->identity = hash_word((uint64) MyDatabaseId << 32 | query->anchor);
+
+	/* A simulation feeds each source from one sample, so it cannot take partitions. */
 	foreach(cell, query->read)
-		subject->samples = lappend(subject->samples, sample_of_relation(lfirst_oid(cell)));
+		subject->samples = lappend(subject->samples, get_rel_relispartition(lfirst_oid(cell)) ?
+														 NULL :
+														 sample_of_relation(lfirst_oid(cell)));
 	return subject;
 }
 

@@ -192,6 +192,11 @@ make_inputs(Simulation *simulation)
 
 	if (list_length(samples) != list_length(simulation->plan->inputs))
 		report_other_columns();
+	foreach(cell, simulation->plan->inputs)
+	{
+		if (OidIsValid(((InputPlan *) lfirst(cell))->parent))
+			report_other_columns();
+	}
 	simulation->start = DT_NOBEGIN;
 	foreach(cell, samples)
 		simulation->start = ((Sample *) lfirst(cell))->event_time < 0 ?
