@@ -95,7 +95,7 @@ for my $seed ($first_seed .. $first_seed + $rounds - 1)
 
 # The log has them all.
 diag $_->{text} for (sort { $a->{size} <=> $b->{size} } @failures)[ 0 .. min($failures_shown, scalar @failures) - 1 ];
-diag join ', ', map { ($count{$_} //= 0) . " $_" =~ tr/_/ /r } qw(queries refused comparisons with_rows rejects split sharing probes);
+diag join ', ', map { ($count{$_} //= 0) . " $_" =~ tr/_/ /r } qw(queries refused comparisons with_rows states rejects split sharing probes);
 for my $message (sort keys %refusals)
 {
 	my @refused = sort { length $a <=> length $b } @{ $refusals{$message} };
@@ -105,10 +105,11 @@ for my $message (sort keys %refusals)
 
 SKIP:
 {
-	skip 'too few seeds to judge the coverage', 7 if $rounds < 12;
+	skip 'too few seeds to judge the coverage', 8 if $rounds < 12;
 
 	cmp_ok($count{refused}, '<', 0.03 * $count{queries}, 'few queries are refused');
 	cmp_ok($count{with_rows}, '>', $count{comparisons} / 2, 'most results have rows');
+	cmp_ok($count{states}, '>', $count{queries}, 'many committed states were judged');
 	cmp_ok($count{rejects}, '>', 0, 'some rows are rejected');
 	cmp_ok($count{split}, '>', $count{queries} / 5, 'many queries ended split');
 	cmp_ok($count{sharing}, '>', 0, 'some ended sharing a part');

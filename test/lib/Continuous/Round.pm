@@ -15,6 +15,7 @@ use warnings FATAL => 'all';
 use List::Util qw(any max min shuffle);
 
 use Continuous::Query;
+use Continuous::States qw(states_table watch_states states_seen wrong_states);
 use Differential::Random;
 
 my $queries_per_round = 12;
@@ -42,6 +43,9 @@ sub new
 		scale => weighted(12 => 1, 1 => 8),
 		disorder => pick(3, 15, 40, 90),
 		in_lockstep => $seed % 4 == 1,
+
+		# A trigger keeps a result stream from being written by the block, so it is in some rounds only.
+		watches_streams => $seed % 2,
 		clock => 0,
 		steps => [],
 		queries => []
@@ -106,6 +110,7 @@ sub create_tables
 
 	$self->add($preamble
 		  . "CREATE TABLE history (stream text, place int, step int, least_mark int, greatest_mark int, $columns)");
+	$self->add(states_table());
 	$self->add('CREATE TABLE d (k int, g text, v int)' . pick('', ' USING weir') . ';'
 		  . pick('', ' CREATE INDEX ON d (k);') . ' INSERT INTO d VALUES '
 		  . join ', ', map { '(' . join(', ', $self->random_key, random_word(), between(0, 8)) . ')' } 1 .. 6);
@@ -255,9 +260,29 @@ sub create_query
 	  $query->{skips_errors} ? 'weir.on_error = skip' : ();
 
 	push @{ $self->{queries} }, $query;
+	$query->{is_watched} = $self->follows_events($query) && (!$query->{is_stream} || $self->{watches_streams});
 	return $self->add(
-		"CREATE TABLE $query->{name}" . ($query->{is_stream} ? ' USING weir_stream' : '') . " WITH ($options) AS\n  $query->{sql}",
+		join("\\;\n",
+			"CREATE TABLE $query->{name}" . ($query->{is_stream} ? ' USING weir_stream' : '') . " WITH ($options) AS\n  $query->{sql}",
+			$query->{is_watched} ? watch_states($query) : ()),
 		query => $query, creates => 1);
+}
+
+sub sources
+{
+	my ($self, $query) = @_;
+
+	return grep { $query->{reads}{ $_->{name} } } $self->queries;
+}
+
+# Do the events alone say what the result holds, without the watermark or the ends of others' steps?
+sub follows_events
+{
+	my ($self, $query) = @_;
+	my @sources = $self->sources($query);
+
+	return 0 if any { $_->{is_stream} } @sources;
+	return !any { $_->{is_final} || $_->{sql} =~ /weir\.watermark/ } $query, @sources;
 }
 
 sub rejected
@@ -268,18 +293,42 @@ sub rejected
 	  . ($reason ? " AND reason = '$reason'" : '');
 }
 
+# WITH queries for the events that meet a condition, less those that the query may leave out
+sub applied
+{
+	my ($query, $condition) = @_;
+
+	return join ', ', map {
+		"$_ AS MATERIALIZED (SELECT *, $unread AS unread FROM history WHERE stream = '$_' AND $condition AND place NOT IN ("
+		  . rejected($query, "'$_'", $query->{skips_late} ? () : 'error') . '))'
+	} qw(a b);
+}
+
+sub plain
+{
+	my ($query) = @_;
+
+	return ($query->{plain} // $query->{sql}) =~ s{60 / v}{60 / nullif(v, 0)}gr;
+}
+
+# The definition over the events up to step "moment", as are the results that it reads
+sub as_of_moment
+{
+	my ($self, $query) = @_;
+	my @results = map { "$_->{name} ($_->{columns}) AS (${\ $self->as_of_moment($_)})" } $self->sources($query);
+
+	return 'WITH ' . join(', ', @results, applied($query, 'step <= moment')) . "\nSELECT * FROM (${\ plain($query)}) t";
+}
+
 # The rows that a result has too many or too few of, with their number
 sub wrong_rows
 {
 	my ($self, $query, $at_the_end) = @_;
 	my $mark = min map { $self->{streams}{$_}{mark} } keys %{ $query->{streams} };
-	my $applied = join ', ',
-	  map { "$_ AS MATERIALIZED (SELECT *, $unread AS unread FROM history WHERE stream = '$_' AND place NOT IN ("
-		  . rejected($query, "'$_'", $query->{skips_late} ? () : 'error') . '))' }
-	  qw(a b);
+	my $applied = applied($query, 'true');
 	my $sign = $query->{is_stream} && !$query->{is_final} ? 'weir_diff' : 1;
 	my $settles = $query->{is_final} && !$at_the_end ? $query->{settles} : 'at once';
-	my $plain = ($query->{plain} // $query->{sql}) =~ s{60 / v}{60 / nullif(v, 0)}gr;
+	my $plain = plain($query);
 
 	return "WITH $applied\nSELECT sum(n), $query->{columns} FROM (SELECT $sign AS n, $query->{columns} FROM $query->{name}"
 	  . " UNION ALL SELECT -1, * FROM ($plain) t" . ($settles eq 'with w' ? ' WHERE upper(w) <= ' . time_at($mark) : '')
@@ -326,6 +375,11 @@ sub check
 		$self->add($self->wrong_rows($query, $at_the_end), query => $query, fault => 'rows in excess');
 		$self->add("SELECT FROM $name LIMIT 1", query => $query, counts => 'with_rows');
 		next if !$at_the_end;
+		if ($query->{is_watched})
+		{
+			$self->add(wrong_states($query, $self->as_of_moment($query)), query => $query, fault => 'states of no moment');
+			$self->add(states_seen($query), query => $query, counts => 'states');
+		}
 		$self->add(wrong_rejects($query), query => $query, fault => 'wrong rejects');
 		$self->add("SELECT FROM weir.rejects WHERE query = '$name'::regclass", query => $query, counts => 'rejects');
 		$self->add(early_retractions($query), query => $query, fault => 'a row is retracted before it is there')
