@@ -36,24 +36,24 @@ tick_begin_marks(Tick *tick)
 	Record record;
 
 	tick->before_rows = LAST_MOMENT;
-	directory_scan_begin(&scan, &tick->directory, tick->snapshot, RECORD_STAMP,
+	directory_scan_begin(&scan, &tick->directory, tick->snapshot, RECORD_RECEIPT,
 						 tick->state.inbox_start);
 	while (directory_scan_next(&scan, &record))
-		tick->stamps =
-			lappend(tick->stamps, memcpy(palloc(sizeof(record)), &record, sizeof(record)));
+		tick->receipts =
+			lappend(tick->receipts, memcpy(palloc(sizeof(record)), &record, sizeof(record)));
 }
 
 static void
-take_stamps_before(Tick *tick, int64 arrival, int64 end)
+take_receipts_before(Tick *tick, int64 arrival, int64 end)
 {
-	for (; tick->stamps_taken < list_length(tick->stamps); tick->stamps_taken++)
+	for (; tick->receipts_taken < list_length(tick->receipts); tick->receipts_taken++)
 	{
-		const Record *stamp = list_nth(tick->stamps, tick->stamps_taken);
+		const Record *receipt = list_nth(tick->receipts, tick->receipts_taken);
 
-		if (stamp->number >= arrival)
+		if (receipt->number >= arrival)
 			break;
-		add_mark(tick, *(MomentSpan *) stamp->data, end);
-		directory_delete(&tick->directory, stamp);
+		add_mark(tick, *(MomentSpan *) receipt->data, end);
+		directory_delete(&tick->directory, receipt);
 		tick->memory->dead_records++;
 		tick->arrivals++;
 	}
@@ -62,11 +62,11 @@ take_stamps_before(Tick *tick, int64 arrival, int64 end)
 void
 tick_mark_batch(Tick *tick, const Record *record, int64 offset)
 {
-	take_stamps_before(tick, record->number, offset);
+	take_receipts_before(tick, record->number, offset);
 	tick->before_rows = Min(tick->before_rows, moment_before_batch(record));
 }
 
-/* Of rows that no step has stamped */
+/* Of rows that came with no receipt */
 static MomentSpan
 span_of_rows(const Tick *tick, const StreamState *before)
 {
@@ -82,7 +82,7 @@ tick_end_marks(Tick *tick, const StreamState *before)
 {
 	StreamState *state = &tick->state;
 
-	take_stamps_before(tick, PG_INT64_MAX, state->next_offset);
+	take_receipts_before(tick, PG_INT64_MAX, state->next_offset);
 	if (state->marked_offset < state->next_offset)
 		add_mark(tick, span_of_rows(tick, before), state->next_offset);
 	if (state->marks != before->marks)

@@ -65,8 +65,8 @@ typedef struct Tick
 	int64 arrivals;	 /* records taken, of any kind */
 
 	/* For marking.c */
-	List *stamps; /* of Record */
-	int stamps_taken;
+	List *receipts; /* of Record */
+	int receipts_taken;
 	int64 before_rows; /* a moment with none of the rows that it has sealed */
 } Tick;
 

@@ -420,9 +420,9 @@ stream_advance(Relation rel, TimestampTz watermark)
 }
 
 void
-stream_stamp(Relation rel, MomentSpan span)
+stream_add_receipt(Relation rel, MomentSpan span)
 {
-	append_after_rows(rel, (Record){.kind = RECORD_STAMP, .size = sizeof(span), .data = &span});
+	append_after_rows(rel, (Record){.kind = RECORD_RECEIPT, .size = sizeof(span), .data = &span});
 }
 
 static int

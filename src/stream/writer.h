@@ -35,8 +35,8 @@ extern void stream_write_image(Relation rel, CommandId cid, const BlockImage *im
 /* Has a tick move the watermark, after the rows that came before */
 extern void stream_advance(Relation rel, TimestampTz watermark);
 
-/* Says to which moments the rows since the last stamp belong.  Only a query's steps do. */
-extern void stream_stamp(Relation rel, MomentSpan span);
+/* Says to which moments the rows since the last receipt belong.  Only a query's steps do. */
+extern void stream_add_receipt(Relation rel, MomentSpan span);
 
 /* Has the sealer look at the stream once this transaction commits */
 extern void writer_note_change(Oid relid);

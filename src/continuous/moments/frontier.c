@@ -42,26 +42,26 @@ moment_before_inbox(const Directory *directory, Snapshot snapshot, const StreamS
 	return Max(moment, state->last_moment);
 }
 
-/* A step's rows commit with its stamp.  Rows without one are from a dump or from weir 0.1.0. */
+/* A step's rows commit with its receipt.  Rows without one are from a dump or from weir 0.1.0. */
 static int64
-moment_before_stamps(const Directory *directory, Snapshot snapshot, const StreamState *state)
+moment_before_receipts(const Directory *directory, Snapshot snapshot, const StreamState *state)
 {
 	MomentSpan span = {0};
-	bool has_stamp = false;
+	bool has_receipt = false;
 	DirectoryScan scan;
 	Record record;
 
-	directory_scan_begin(&scan, directory, snapshot, RECORD_STAMP, state->inbox_start);
+	directory_scan_begin(&scan, directory, snapshot, RECORD_RECEIPT, state->inbox_start);
 	while (span.first == 0 && directory_scan_next(&scan, &record))
 	{
-		has_stamp = true;
+		has_receipt = true;
 		span = *(MomentSpan *) record.data;
 		pfree(record.data);
 	}
 	directory_scan_end(&scan);
 	if (span.first != 0)
 		return span.first - 1;
-	return has_stamp || moment_before_inbox(directory, snapshot, state) == LAST_MOMENT ?
+	return has_receipt || moment_before_inbox(directory, snapshot, state) == LAST_MOMENT ?
 			   LAST_MOMENT :
 			   0;
 }
@@ -85,8 +85,8 @@ stream_frontier(Frontiers *frontiers, const Directory *directory, const StreamSt
 
 	if (stream_awaits_restored_rows(directory, frontiers->snapshot, state))
 		return 0;
-	pending = (writer ? moment_before_stamps : moment_before_inbox)(directory, frontiers->snapshot,
-																	state);
+	pending = (writer ? moment_before_receipts : moment_before_inbox)(directory,
+																	  frontiers->snapshot, state);
 	unwritten = writer ? query_frontier(frontiers, writer) : LAST_MOMENT;
 	return Min(unmarked, Min(pending, unwritten));
 }

@@ -82,7 +82,7 @@ queue_fill(Relation queue, Relation table)
 
 	/* What the table held before its query's last step is unknown. */
 	if (moment != 0)
-		stream_stamp(queue, (MomentSpan){FIRST_MOMENT, moment});
+		stream_add_receipt(queue, (MomentSpan){FIRST_MOMENT, moment});
 	ExecDropSingleTupleTableSlot(filled.slot);
 	ExecDropSingleTupleTableSlot(row);
 	table_endscan(scan);
@@ -169,11 +169,11 @@ queues_close(const List *queues)
 }
 
 /*
- * Readers need a stamp even if no row came, to wake them.  And so do future readers if the step
+ * Readers need a receipt even if no row came, to wake them.  And so do future readers if the step
  * took several moments, since the result may have changed and changed back.
  */
 void
-result_stamp(const ContinuousQuery *query, MomentSpan span, bool has_changed)
+result_add_receipt(const ContinuousQuery *query, MomentSpan span, bool has_changed)
 {
 	bool is_followed = has_chain_role(query->result, CHAIN_FOLLOWED);
 	List *slots = NIL;
@@ -185,10 +185,10 @@ result_stamp(const ContinuousQuery *query, MomentSpan span, bool has_changed)
 		return;
 	rel = table_open(query->result, NoLock);
 	if (is_stream(rel))
-		stream_stamp(rel, span);
+		stream_add_receipt(rel, span);
 	queues = is_followed ? queues_open(rel, &slots) : NIL;
 	foreach(cell, queues)
-		stream_stamp(((Queue *) lfirst(cell))->rel, span);
+		stream_add_receipt(((Queue *) lfirst(cell))->rel, span);
 	ExecResetTupleTable(slots, true);
 	queues_close(queues);
 	table_close(rel, NoLock);

@@ -30,6 +30,6 @@ extern void queues_pass_watermark_on(const List *queues, TimestampTz old, Timest
 extern void queues_close(const List *queues);
 
 /* After a step, tells the result stream or the table's queues which moments it has taken */
-extern void result_stamp(const ContinuousQuery *query, MomentSpan span, bool has_changed);
+extern void result_add_receipt(const ContinuousQuery *query, MomentSpan span, bool has_changed);
 
 #endif

@@ -268,7 +268,7 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 		run_operators(running, query);
 	}
 	running_now = NULL;
-	result_stamp(query, running->cut.span, running->rows_out > 0);
+	result_add_receipt(query, running->cut.span, running->rows_out > 0);
 	if (running->cut.must_wait)
 	{
 		TimestampTz again = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), LOOK_AGAIN_MS);

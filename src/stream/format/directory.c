@@ -333,7 +333,7 @@ directory_insert(const Directory *directory, Record *record, CommandId cid)
 	HeapTuple tuple = encode_record(directory, record, values, nulls);
 
 	weir_assert(record->kind == RECORD_INBOX || record->kind == RECORD_ADVANCE ||
-				record->kind == RECORD_STAMP || may_change(directory, record));
+				record->kind == RECORD_RECEIPT || may_change(directory, record));
 
 	/* Logical decoding would try to assemble it into a value. */
 	heap_insert(directory->heap, tuple, cid, HEAP_INSERT_NO_LOGICAL, NULL);

@@ -8,7 +8,7 @@
  * through DROP, TRUNCATE, SET TABLESPACE and pg_upgrade, and neither pg_dump
  * nor a publication looks at it.
  *
- * Writers only add inbox, advance and stamp records.  Changing any other takes a
+ * Writers only add inbox, advance and receipt records.  Changing any other takes a
  * lock, except that a query's runner has the records of its stores to itself.
  */
 #ifndef WEIR_DIRECTORY_H
@@ -32,7 +32,7 @@ typedef enum RecordKind
 	RECORD_POSITION, /* by a hash of the consumer's name */
 	RECORD_STATE,	 /* just one */
 	RECORD_EXTENT,	 /* of a query's stores, in order of writing: see extent.h */
-	RECORD_STAMP,	 /* the moments of a step's rows, which it follows in order of arrival */
+	RECORD_RECEIPT,	 /* the moments of a step's rows, which it follows in order of arrival */
 	RECORD_MARK		 /* the moments of a stretch of offsets, counted from 1 */
 } RecordKind;
 

@@ -23,8 +23,8 @@
 #define LAST_MOMENT (PG_INT64_MAX - 1)
 
 /*
- * The data of RECORD_STAMP.  Both are 0 for rows that the clock or a watermark brought about, which
- * belong to the moment of the rows before them.
+ * The data of RECORD_RECEIPT.  Both are 0 for rows that the clock or a watermark brought about,
+ * which belong to the moment of the rows before them.
  */
 typedef struct MomentSpan
 {

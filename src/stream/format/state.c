@@ -97,6 +97,6 @@ state_raise_arrival(const Directory *directory)
 	}
 	arrival_raise(directory_last_number(directory, RECORD_INBOX));
 	arrival_raise(directory_last_number(directory, RECORD_ADVANCE));
-	arrival_raise(directory_last_number(directory, RECORD_STAMP));
+	arrival_raise(directory_last_number(directory, RECORD_RECEIPT));
 	UnregisterSnapshot(snapshot);
 }
