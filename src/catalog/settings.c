@@ -30,6 +30,7 @@ int weir_tuning_interval_ms = 60000;
 int weir_tuning_budget_ms = 10000;
 char *weir_tuning_server;
 bool weir_shuffle_plans = false;
+int weir_merge_entries = 0;
 int weir_max_models = 128;
 int weir_max_tables = 4096;
 int weir_max_statements = 1024;
@@ -77,6 +78,9 @@ define_tuning_settings(void)
 	DefineCustomBoolVariable(
 		"weir.debug_shuffle_plans", "Migrates to a random plan after every tick.", NULL,
 		&weir_shuffle_plans, false, PGC_SIGHUP, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"weir.debug_merge_entries", "Sets how far a merge of a query's state gets in a step.", NULL,
+		&weir_merge_entries, 0, 0, INT_MAX, PGC_SIGHUP, GUC_NOT_IN_SAMPLE, NULL, NULL, NULL);
 	DefineCustomIntVariable(
 		"weir.max_models",
 		"Sets the maximum number of streams and statements whose input is modelled.", NULL,

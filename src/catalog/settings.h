@@ -33,6 +33,7 @@ extern int weir_tuning_interval_ms;
 extern int weir_tuning_budget_ms;
 extern char *weir_tuning_server;
 extern bool weir_shuffle_plans;
+extern int weir_merge_entries;
 extern int weir_max_models;
 extern int weir_max_tables;
 extern int weir_max_statements;

@@ -7,7 +7,7 @@
 
 #include "flow/store.h"
 
-/* store.c */
+/* store_rows.c */
 extern TimestampTz store_value_settles(const Store *store, Datum time, bool is_null);
 
 /* Puts the row on that side of its neighbour, or without one at the key's other end */

@@ -19,7 +19,7 @@ my $rounds = $ENV{WEIR_ROUNDS} // 12;
 my $failures_shown = 3;
 
 my $node = start_cluster('differential', 'restart_after_crash = on', 'statement_timeout = 2min',
-	'weir.max_workers = 6', 'weir.max_workers_per_query = 3');
+	'weir.debug_merge_entries = 20', 'weir.max_workers = 6', 'weir.max_workers_per_query = 3');
 my (%count, %compared, %refusals, @failures);
 
 sub failure

@@ -12,8 +12,8 @@ use WeirTest;
 my $kills = $ENV{WEIR_KILLS} // 4;
 my $kills_per_workload = 8;
 my @victims = qw(runner postmaster sealer writer);
-my $node = WeirTest->launch('main', 'restart_after_crash = on', 'log_statement = none');
-my ($workload, $rows, $rejects);
+my $node = WeirTest->launch('main', 'restart_after_crash = on', 'log_statement = none', 'weir.debug_merge_entries = 20');
+my ($workload, $rows, $rejects, $merges);
 
 srand($ENV{WEIR_SEED} // 1);
 
@@ -61,6 +61,7 @@ for my $round (0 .. $kills - 1)
 	push @writers, $workload->start_migrator;
 	$workload->await_transactions($writers[-1], 2);
 	$workload->await_transactions($writers[0], between(5, 150));
+	$merges += $workload->unfinished_merges;
 	kill_and_recover($victim, @writers);
 	is($workload->faults, '', "kill $round, of the $victim: the results are right");
 	next if ($round + 1) % $kills_per_workload != 0 && $round < $kills - 1;
@@ -69,6 +70,7 @@ for my $round (0 .. $kills - 1)
 }
 
 cmp_ok($rejects, '>', 0, 'some rows were rejected');
-diag "$kills kills, $rows rows, $rejects rejects";
+cmp_ok($merges, '>', 0, 'merges were under way');
+diag "$kills kills, $rows rows, $rejects rejects, $merges merges under way";
 
 done_testing();

@@ -6,7 +6,7 @@ use Continuous::Workload;
 use Test::More;
 use WeirTest;
 
-my $primary = WeirTest->launch('primary', 'log_statement = none');
+my $primary = WeirTest->launch('primary', 'log_statement = none', 'weir.debug_merge_entries = 20');
 my $workload = Continuous::Workload->new($primary, 'postgres', q{weir.retention = '1 ms'});
 
 $workload->create_queries;
@@ -32,8 +32,10 @@ my @writers = map { $workload->start_writer($_) } 3, 20;
 $workload->sql(q{BEGIN; CALL write(5); PREPARE TRANSACTION 'inherited'});
 $primary->wait_for_catchup($standby);
 $workload->await_transactions($writers[0], 80);
+$workload->await_transactions($writers[0], 1) until $workload->unfinished_merges > 0;
 $primary->stop('immediate');
 $_->{run}->finish for @writers;
+cmp_ok($copy->unfinished_merges, '>', 0, 'the primary fails with merges under way');
 $standby->promote;
 
 is($copy->sql(q{SELECT state FROM weir.queries WHERE name = 'resting'::regclass}), 'paused', 'a paused query stays so');

@@ -6,7 +6,8 @@ use Continuous::Workload;
 use Test::More;
 use WeirTest;
 
-my $node = WeirTest->launch('main', 'log_statement = none', 'weir.max_workers = 16', 'max_worker_processes = 20');
+my $node = WeirTest->launch('main', 'log_statement = none', 'weir.debug_merge_entries = 20',
+	'weir.max_workers = 16', 'max_worker_processes = 20');
 my $dump = $node->basedir . '/dump';
 
 sub restore
@@ -111,6 +112,7 @@ $node->wait_until('SELECT count(*) = 0 FROM click');
 my $writer = $workload->start_writer(3);
 
 $workload->await_transactions($writer, 20);
+$workload->await_transactions($writer, 1) until $workload->unfinished_merges > 0;
 dump_archive('postgres');
 $workload->stop_writers($writer);
 is($workload->faults, '', 'the original is unharmed');

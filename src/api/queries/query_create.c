@@ -26,7 +26,7 @@
 #include "continuous/planning/definition.h"
 #include "continuous/planning/named_rows.h"
 #include "continuous/planning/planner.h"
-#include "continuous/running/state_log.h"
+#include "continuous/state/state_log.h"
 #include "continuous/running/step.h"
 #include "continuous/time/progress.h"
 #include "plan/algebra/algebra.h"

@@ -26,7 +26,7 @@
 #include "catalog/label.h"
 #include "continuous/planning/definition.h"
 #include "continuous/running/restore.h"
-#include "continuous/running/state_log.h"
+#include "continuous/state/state_log.h"
 #include "continuous/running/step.h"
 #include "stream/consumer.h"
 #include "stream/stream_am.h"

@@ -20,7 +20,7 @@
 #include "api/queries/query_api.h"
 #include "api/streams/stream_api.h"
 #include "continuous/planning/plan.h"
-#include "continuous/running/result_rows.h"
+#include "continuous/state/result_rows.h"
 #include "continuous/time/progress.h"
 #include "stream/stream_am.h"
 #include "stream/watermark.h"

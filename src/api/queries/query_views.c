@@ -64,6 +64,18 @@ put_rejected_rows(ViewRow *row, const ContinuousQuery *query, int *patience_ms)
 }
 
 static void
+put_disk_bytes(ViewRow *row, const ContinuousQuery *query, int *patience_ms)
+{
+	StreamReader *reader = glance_begin(query->state_log, patience_ms);
+	int64 pages = reader == NULL ? 0 :
+								   (int64) RelationGetNumberOfBlocks(reader->directory.stream) +
+									   RelationGetNumberOfBlocks(reader->directory.heap);
+
+	put(row, Int64GetDatum(pages * BLCKSZ), reader != NULL);
+	glance_end(reader);
+}
+
+static void
 put_delays(ViewRow *row, const ContinuousQuery *query, int *patience_ms)
 {
 	double seconds = query_lag_seconds(query, patience_ms);
@@ -123,6 +135,7 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patie
 		put_text(&row, has_failed ? query_error(query, status.failure.reason) : NULL);
 	put_rejected_rows(&row, query, patience_ms);
 	put_delays(&row, query, patience_ms);
+	put_disk_bytes(&row, query, patience_ms);
 	add_result_row(fcinfo, row.values, row.nulls);
 }
 

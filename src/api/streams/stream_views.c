@@ -88,7 +88,7 @@ describe_stream(FunctionCallInfo fcinfo, Oid relid, StreamReader *reader)
 
 	put(&row, ObjectIdGetDatum(relid), true);
 	put(&row, Int64GetDatum(stream_row_count(&state) + pending), is_known);
-	put(&row, Int64GetDatum(pending), is_known);
+	put(&row, Int64GetDatum(is_known && reader->stores == NULL ? pending : 0), is_known);
 	put(&row, Int64GetDatum(state.base + state.first_offset), is_known);
 	put(&row, Int64GetDatum(state.base + state.next_offset), is_known);
 	put(&row, Int64GetDatum(state.ticks), is_known);

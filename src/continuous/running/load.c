@@ -18,7 +18,7 @@
 #include "continuous/planning/definition.h"
 #include "continuous/planning/planner.h"
 #include "continuous/running/sharing.h"
-#include "continuous/running/state_log.h"
+#include "continuous/state/state_log.h"
 #include "shmem/lookups.h"
 #include "stream/stream_am.h"
 

@@ -7,7 +7,7 @@
 
 #include "continuous/running/input.h"
 #include "continuous/running/sink.h"
-#include "continuous/running/query_state.h"
+#include "continuous/state/query_state.h"
 #include "continuous/running/subplans.h"
 
 /* How hard a step looks for bad rows before it runs.  See continuous/errors/bad_rows.h. */

@@ -9,7 +9,7 @@
 #include "catalog/columns.h"
 #include "continuous/planning/plan.h"
 #include "continuous/running/queue.h"
-#include "continuous/running/result_rows.h"
+#include "continuous/state/result_rows.h"
 
 #define DIFF_COLUMN "weir_diff"
 

@@ -10,7 +10,7 @@
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 
-#include "continuous/running/state_log.h"
+#include "continuous/state/state_log.h"
 #include "continuous/time/clock.h"
 #include "continuous/time/progress.h"
 #include "stream/stream_am.h"

@@ -15,7 +15,7 @@
 #include "continuous/planning/definition.h"
 #include "continuous/planning/plan.h"
 #include "continuous/planning/spread.h"
-#include "continuous/running/state_log.h"
+#include "continuous/state/state_log.h"
 #include "engine/driver.h"
 #include "continuous/planning/planner.h"
 #include "tuning/models/generator.h"

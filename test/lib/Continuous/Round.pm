@@ -257,7 +257,10 @@ sub create_query
 
 	my $options = join ', ', 'weir.continuous', "weir.latency = '$query->{latency} ms'",
 	  $query->{is_final} ? 'weir.emit = final' : $query->{skips_late} ? 'weir.on_late = skip' : (),
-	  $query->{skips_errors} ? 'weir.on_error = skip' : ();
+	  $query->{skips_errors} ? 'weir.on_error = skip' : (),
+
+	  # With so little, every row is read from disk and every batch is a round of its own.
+	  $self->queries % 4 < 3 ? q{weir.max_memory = '1 kB'} : ();
 
 	push @{ $self->{queries} }, $query;
 	$query->{is_watched} = $self->follows_events($query) && (!$query->{is_stream} || $self->{watches_streams});

@@ -2,7 +2,8 @@
 # judge of their results.
 #
 # Streams "click" and "sale" have heap twins in schema "twin", written in the same transaction.
-# Events come up to 3 s out of order, so some are late, and no two have the same time.
+# Events come up to 3 s out of order, so some are late, and no two have the same time.  The
+# queries have little memory, so their state is read from disk.
 package Continuous::Workload;
 
 use strict;
@@ -112,9 +113,22 @@ sub create_queries
 			my ($name, $query) = @$_;
 
 			"CREATE TABLE $name" . ($name =~ /_log$/ ? ' USING weir_stream' : '')
-			  . " WITH (weir.continuous, weir.latency = '5 ms'" . ($query->{final} ? ', weir.emit = final' : '')
+			  . " WITH (weir.continuous, weir.latency = '5 ms', weir.max_memory = '64 kB'" . ($query->{final} ? ', weir.emit = final' : '')
 			  . ($query->{options} // '') . ") AS $query->{sql}"
 		} $self->queries);
+}
+
+# Counts the runs that a merge has begun and not finished, from the records that docs/format.md describes.
+sub unfinished_merges
+{
+	my ($self) = @_;
+	my $directories = $self->sql(q{SELECT reltoastrelid::regclass FROM pg_class WHERE relname ~ '_weir_state$'});
+	my $runs = join ' UNION ALL ', map {
+		"SELECT FROM $_ WHERE chunk_id::bigint >> 29 = 5 AND chunk_seq > 0
+		  GROUP BY substr(chunk_data, 33, 8) HAVING max(get_byte(chunk_data, 87)) = 0"
+	} split /\n/, $directories;
+
+	return $self->sql("SELECT count(*) FROM ($runs) runs");
 }
 
 # Commits transactions of up to $size rows a stream until it is stopped, and counts them aloud.

@@ -8,7 +8,7 @@
 #include "catalog/pg_type.h"
 #include "utils/snapmgr.h"
 
-#include "continuous/running/result_rows.h"
+#include "continuous/state/result_rows.h"
 #include "flow/reread.h"
 #include "flow/window.h"
 #include "storage/table_version.h"

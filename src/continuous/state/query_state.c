@@ -9,8 +9,9 @@
 #include "utils/builtins.h"
 #include "utils/snapmgr.h"
 
-#include "continuous/running/query_state.h"
-#include "continuous/running/state_log.h"
+#include "catalog/settings.h"
+#include "continuous/state/query_state.h"
+#include "continuous/state/state_log.h"
 #include "shmem/crew.h"
 #include "stream/consumer.h"
 #include "stream/format/sweep.h"
@@ -262,10 +263,10 @@ state_merge(QueryState *state, bool is_idle)
 	foreach(cell, all_stores(state))
 	{
 		Runs *runs = ((Store *) lfirst(cell))->runs;
-		int64 effort = MERGED_PER_WRITTEN * runs_entries(runs, runs->first_new);
+		int64 effort = Max(MERGED_PER_WRITTEN * runs_entries(runs, runs->first_new),
+						   is_idle ? MERGED_WHEN_IDLE : LEAST_MERGED);
 
-		state->is_merging |=
-			runs_merge(runs, Max(effort, is_idle ? MERGED_WHEN_IDLE : LEAST_MERGED));
+		state->is_merging |= runs_merge(runs, weir_merge_entries > 0 ? weir_merge_entries : effort);
 	}
 }
 

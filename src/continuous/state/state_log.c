@@ -8,7 +8,7 @@
 #include "utils/snapmgr.h"
 
 #include "catalog/columns.h"
-#include "continuous/running/state_log.h"
+#include "continuous/state/state_log.h"
 
 List *
 state_log_types(const Executable *executable)
