@@ -26,7 +26,7 @@ duty_take(WorkerRole role)
 
 		taken.wanted = pg_atomic_exchange_u64(
 			my_slot->role == ROLE_SIDE_RUNNER ? &my_slot->wanted : &duty->wanted, 0);
-		taken.is_awaited = duty->awaited > duty->completed;
+		taken.is_awaited = duty_is_awaited(duty);
 	}
 	taken.serial = segment_next_serial();
 	LWLockRelease(segment_lock(LOCK_WORKERS));

@@ -188,12 +188,6 @@ start_worker(DatabaseEntry *database, WorkerRole role)
 	return false;
 }
 
-static bool
-is_awaited(const Duty *duty)
-{
-	return duty->awaited > duty->completed;
-}
-
 /* When slots are short, a database with continuous queries gets one worker for both duties. */
 static bool
 start_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
@@ -243,7 +237,7 @@ provide_for_duty(DatabaseEntry *database, WorkerRole role, TimestampTz now)
 	if (role != ROLE_TUNER && (now >= backoff->retry_at || backoff->failures > 0) &&
 		!dismiss_one(ROLE_TUNER, InvalidOid, 0) && !dismiss_one(ROLE_LOADER, InvalidOid, 0) &&
 		!dismiss_one(ROLE_SERVER, InvalidOid, 0) && !dismiss_one(ROLE_ASSISTANT, InvalidOid, 0))
-		shortage_displace(now, is_awaited(duty));
+		shortage_displace(now, duty_is_awaited(duty));
 	return false;
 }
 
@@ -327,7 +321,7 @@ provide_for_duties(TimestampTz now, bool awaited)
 			continue;
 		if (database->backoffs[role].failures > 0 && now >= database->backoffs[role].retry_at)
 			suspect = database->dbid;
-		if ((!awaited || is_awaited(database_duty(database, role))) &&
+		if ((!awaited || duty_is_awaited(database_duty(database, role))) &&
 			provide_for_duty(database, role, now))
 			next_turns[awaited] = (turn + 1) % (DUTIES * MAX_DATABASES);
 	}

@@ -79,6 +79,19 @@ run_pass(void)
 	return end_pass(&pass, due);
 }
 
+static bool
+has_backlog(void)
+{
+	ListCell *cell;
+
+	foreach(cell, queries)
+	{
+		if (query_is_ours_to_step(lfirst(cell)) && ((RunQuery *) lfirst(cell))->running.is_behind)
+			return true;
+	}
+	return false;
+}
+
 /* Until when a side runner has a reason to stay, which may be past */
 static TimestampTz
 aside_until(void)
@@ -124,6 +137,8 @@ weir_runner_main(Datum arg)
 
 		ResetLatch(MyLatch);
 		worker_handle_interrupts();
+		if (slot->sealing == SEALING_NOW && !has_backlog())
+			shortage_rest();
 		due = slot->sealing == SEALING_NOW ? sealer_pass_if_due() : 0;
 		due = earlier_due(due, run_pass());
 		MemoryContextReset(context);

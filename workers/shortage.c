@@ -8,7 +8,7 @@
  * which halves the demand, and workers are displaced only at a fixed pace.  The
  * cost of a shortage is then delay, and not processor time.
  *
- * The launcher calls all of this with LOCK_WORKERS held.
+ * The launcher calls all but shortage_rest(), with LOCK_WORKERS held.
  */
 #include "postgres.h"
 
@@ -18,13 +18,16 @@
 #include "catalog/settings.h"
 #include "workers/worker.h"
 
-#define TURN_US INT64CONST(400000)
+#define TURN_US INT64CONST(500000)
 
 /* So many turns may come at once, so that a brief shortage delays no one. */
 #define TURN_BURST 5
 
 /* A shortage is taken to last this long after a worker was displaced. */
 #define SHORTAGE_MS (10 * 1000)
+
+/* While databases queue for their turns, those that have one gather rows for so long. */
+#define REST_MS 1000
 
 static TimestampTz next_turn;
 static TimestampTz shortage_until;
@@ -127,9 +130,43 @@ shortage_displace(TimestampTz now, bool is_awaited)
 	if (!is_awaited && loss_of(slot) != LOSS_OF_SPARE_SEALER)
 	{
 		if (now < next_turn)
+		{
+			registry->queued_at = now;
 			return;
+		}
 		next_turn = Max(next_turn, now - TURN_BURST * TURN_US) + TURN_US;
 	}
 	slot->dismissed = true;
 	SetLatch(slot->latch);
+}
+
+static bool
+may_rest(TimestampTz now)
+{
+	DatabaseEntry *database;
+	bool may;
+
+	LWLockAcquire(segment_lock(LOCK_WORKERS), LW_SHARED);
+	database = database_find(MyDatabaseId);
+	may = database != NULL && !my_slot->dismissed && now >= database->eager_until &&
+		  !TimestampDifferenceExceeds(registry->queued_at, now, REST_MS) &&
+		  !duty_is_awaited(database_duty(database, ROLE_SEALER)) &&
+		  !duty_is_awaited(database_duty(database, ROLE_RUNNER));
+	LWLockRelease(segment_lock(LOCK_WORKERS));
+	return may;
+}
+
+void
+shortage_rest(void)
+{
+	static TimestampTz until = 0;
+	TimestampTz now;
+
+	while ((now = GetCurrentTimestamp()) < until && may_rest(now))
+	{
+		(void) worker_sleep_until(until, REST_MS);
+		ResetLatch(MyLatch);
+		worker_handle_interrupts();
+	}
+	until = TimestampTzPlusMilliseconds(now, REST_MS);
 }

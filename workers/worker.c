@@ -108,7 +108,9 @@ leave_slot(int code, Datum arg)
 		if (slot->sealing == SEALING_NOW)
 			(void) duty_add_work(database, ROLE_SEALER, ALL_WORK);
 		if (last_error.state == BUILD_INVALID && !slot->dismissed)
-			backoff_note_failure(database, slot->role, last_error.reason);
+			backoff_note_failure(database,
+								 slot->role == ROLE_SIDE_RUNNER ? ROLE_RUNNER : slot->role,
+								 last_error.reason);
 	}
 	if (slot->role == ROLE_SIDE_RUNNER)
 		duty_hand_back();

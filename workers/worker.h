@@ -60,6 +60,9 @@ extern bool shortage_lend_runner(Oid dbid);
 /* Takes that work away from a runner that is in a slow step */
 extern void shortage_recall_slow_runner(WorkerSlot *slot, DatabaseEntry *database);
 
+/* In a runner that does the ticks too, before a pass: waits a little if others queue for a turn */
+extern void shortage_rest(void);
+
 /* sealer.c.  Returns when to call it again: now if it ran a pass, and 0 if none is called for. */
 extern TimestampTz sealer_pass_if_due(void);
 

@@ -144,6 +144,7 @@ typedef struct Registry
 	int launcher_pid;
 	Latch *launcher_latch;
 	TimestampTz launcher_started;
+	TimestampTz queued_at;		/* when a database last had to wait for its turn */
 	bool was_standby;			/* set before any loader starts, and read without the lock */
 	ConditionVariable progress; /* a pass ended, or a worker came or went */
 	DatabaseEntry databases[MAX_DATABASES];
@@ -226,6 +227,12 @@ static inline Duty *
 database_duty(DatabaseEntry *database, WorkerRole role)
 {
 	return &database->duties[role - ROLE_LOADER];
+}
+
+static inline bool
+duty_is_awaited(const Duty *duty)
+{
+	return duty->awaited > duty->completed;
 }
 
 static inline uint64

@@ -80,6 +80,6 @@ add_databases(qw(e f g));
 my ($starts, $seconds) = feed(50);
 
 cmp_ok($starts, '>', 0, 'seven databases take turns');
-cmp_ok($starts, '<=', 15 + 2.5 * $seconds, 'at a bounded pace');
+cmp_ok($starts, '<=', 15 + 2 * $seconds, 'at a bounded pace');
 
 done_testing();
