@@ -115,6 +115,7 @@ serve(void *arg)
 	foreach(cell, lappend_oid(list_copy(query->read), query->state_log))
 		LockRelationOid(lfirst_oid(cell), AccessShareLock);
 	running->shuffle = request->shuffle;
+	running->memory_allowed = request->memory_allowed;
 	if (running->context == NULL)
 		query_load(running, query, share, request->nshares);
 	query_open_state(running, query, AccessShareLock);

@@ -29,8 +29,7 @@ typedef struct RunQuery
 
 	bool is_elsewhere; /* another runner has it */
 	bool is_wanted;
-	bool is_heavy;	/* its last step with rows was too long to share a transaction */
-	bool has_grown; /* in memory, by its last step */
+	bool is_heavy; /* its last step with rows was too long to share a transaction */
 	TimestampTz last_start;
 	TimestampTz apart_until; /* it has failed, and shares no transaction before this */
 	TimestampTz aside_until; /* a side runner keeps it for so long */
@@ -108,8 +107,9 @@ extern bool shorten_steps(Running *running);
 /* For turn_start() */
 extern void pause_for_overrun(void *query);
 
-/* Pauses the query if its growth has taken its owner past weir.max_state_per_role */
-extern void keep_within_quota(RunQuery *query, const List *queries);
+/* runner_memory.c.  Before a step, and after its transaction. */
+extern void allot_memory(RunQuery *query, const List *queries);
+extern void keep_within_quota(Oid payer, const List *queries);
 
 /* runner_groups.c.  Before a pass's steps: lets the queries share what they can. */
 extern void form_groups(const List *queries);

@@ -74,7 +74,6 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	status->rows_in += running->rows_in;
 	status->rows_out += running->rows_out;
 	status->state_rows = running->stored_rows;
-	query->has_grown = running->memory_bytes > status->memory_bytes;
 	status->memory_bytes = running->memory_bytes;
 	status->workers = shares_count(running);
 	status->leader = running->leader ? running->leader->anchor : InvalidOid;
@@ -179,31 +178,4 @@ note_error(RunQuery *query, const ErrorData *error)
 		running->search++;
 	else
 		pause_query(query, error);
-}
-
-void
-keep_within_quota(RunQuery *query, const List *queries)
-{
-	int64 bytes = 0;
-	ListCell *cell;
-
-	foreach(cell, query->has_grown && OidIsValid(query->payer) ? queries : NIL)
-	{
-		const RunQuery *other = lfirst(cell);
-
-		if (other->payer == query->payer)
-			bytes += other->is_elsewhere ? query_status_get(other->running.anchor).memory_bytes :
-										   other->status.memory_bytes;
-	}
-	query->has_grown = false;
-	if (bytes <= (int64) weir_max_state_per_role_kb * 1024)
-		return;
-	query_unload(&query->running);
-	pause_query(
-		query,
-		&(ErrorData){
-			.sqlerrcode = ERRCODE_CONFIGURATION_LIMIT_EXCEEDED,
-			.message =
-				"the owner's queries together need more memory than weir.max_state_per_role allows",
-			.hint = "Drop a query or raise the setting, and call weir.resume."});
 }

@@ -65,6 +65,7 @@ run_step(const Company *company, Step *step)
 	Running *running = &query->running;
 	Oid owner = query->owner;
 	const ContinuousQuery *known;
+	ListCell *cell;
 
 	running->rows_in = 0;
 	running->used_crew = running->wants_own_transaction = false;
@@ -88,6 +89,8 @@ run_step(const Company *company, Step *step)
 		running->shuffle = weir_shuffle_plans ? (uint32) segment_next_serial() : 0;
 	}
 	lock_followers(query);
+	foreach(cell, lappend(list_copy(running->followers), query))
+		allot_memory(lfirst(cell), company->queries);
 	turn_start_long(query->payer, Max(query->timeouts, 1), pause_for_overrun, query);
 	step_watched(company->queries, query, known, &step->watched);
 	turn_stop(NULL);
@@ -161,7 +164,7 @@ run_steps(void *arg)
 }
 
 static void
-publish(const Company *company, const Step *step)
+publish(const Step *step)
 {
 	ListCell *cell;
 
@@ -170,7 +173,6 @@ publish(const Company *company, const Step *step)
 		RunQuery *query = lfirst(cell);
 
 		query_status_set(query->running.anchor, query->payer, &query->status);
-		keep_within_quota(query, company->queries);
 	}
 }
 
@@ -210,7 +212,7 @@ after_commit(const Company *company, const Step *step, int64 commit_us)
 	}
 	if (step->watched.laggard != NULL)
 		part_from_group(step->watched.laggard);
-	publish(company, step);
+	publish(step);
 }
 
 /* The step was rolled back, and nothing is held against it yet. */
@@ -230,7 +232,7 @@ repeat(const Step *step)
 }
 
 static void
-after_own_error(const Company *company, const Step *step, const ErrorData *error)
+after_own_error(const Step *step, const ErrorData *error)
 {
 	RunQuery *query = step->query;
 
@@ -248,7 +250,7 @@ after_own_error(const Company *company, const Step *step, const ErrorData *error
 		query->give_ways++;
 		(void) shorten_steps(&query->running);
 	}
-	publish(company, step);
+	publish(step);
 }
 
 /* An error at commit can be any step's. */
@@ -269,7 +271,7 @@ after_error(const Company *company, const ErrorData *error)
 		if (list_length(company->steps) > 1)
 			repeat(step);
 		else
-			after_own_error(company, step, error);
+			after_own_error(step, error);
 	}
 }
 
@@ -297,6 +299,7 @@ run_transaction(Company *company)
 	if (last->watched.is_heavy)
 		note_heavy_step(slowest, last->start, end);
 	claims_end(company->queries, slowest);
+	keep_within_quota(last->query->payer, company->queries);
 }
 
 static bool

@@ -134,9 +134,13 @@ my @reads = grep { /^\d+$/ } split /\n/, $node->sql(
 cmp_ok(scalar(grep { $_ > 2 * $reads[2] } @reads), '<', 20, 'making a query does not read the others');
 cmp_ok($node->sql('SELECT last_value FROM analyses') - $analyses, '<', 40, 'nor does it have the runner analyse them');
 
+my $next_xid = 'SELECT pg_snapshot_xmax(pg_current_snapshot())';
+
 $node->sql('INSERT INTO s VALUES (1, 0); SELECT weir.sync()');
+my $xid = $node->sql($next_xid);
+
 $node->sql('INSERT INTO s VALUES (1, 0); SELECT weir.sync()');
+cmp_ok($node->sql($next_xid) - $xid, '<=', 10, 'one row takes few transaction ids');
 is($node->sql('SELECT count(*) FROM weir.queries WHERE rows_in = 2'), 400, 'all have both rows');
-cmp_ok(writers_of(map { "r$_" } 1 .. 400), '<=', 7, 'from a few transactions');
 
 done_testing();

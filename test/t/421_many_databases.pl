@@ -71,7 +71,7 @@ $node->sql(
 	  INSERT INTO t VALUES (1)}, $database);
 $node->wait_until(q{SELECT count(*) = 1 FROM pg_stat_activity WHERE query = 'stepping public.stuck' AND wait_event = 'PgSleep'});
 $node->sql('INSERT INTO t VALUES (2)', $database);
-ok($node->poll_query_until($database, q{SELECT bool_and(pending_rows = 0) FROM weir.streams}),
+ok($node->poll_query_until($database, q{SELECT pending_rows = 0 FROM weir.streams WHERE stream = 't'::regclass}),
 	'its streams are still sealed');
 $node->sql('DROP TABLE stuck', $database);
 

@@ -114,37 +114,30 @@ is($node->sql('SELECT reason FROM weir.statements', 'second'),
 $node->sql('DROP DATABASE second');
 
 my $grouping = 'CREATE TABLE %s WITH (weir.continuous, weir.max_memory = \'1TB\') AS
-	SELECT n + %d AS n, count(*) FROM event GROUP BY 1; SELECT weir.sync()';
-my $queries = 'SELECT name, state, error FROM weir.queries ORDER BY name::text';
+	SELECT repeat(md5((n + %d)::text), 3) AS n, count(*) FROM event GROUP BY 1; SELECT weir.sync()';
+my $held = q{SELECT sum(memory_bytes) / 1024 FROM weir.queries WHERE owner = 'greedy'::regrole};
 
-$node->sql('CREATE TABLE event USING weir_stream AS SELECT generate_series(1, 20000) AS n; GRANT SELECT ON event TO PUBLIC');
-as_greedy(sprintf $grouping, 'a', 1);
-as_greedy(sprintf $grouping, 'b', 2);
-$node->sql(sprintf $grouping, 'c', 3);
-$node->restart;
-$node->sync;
-my $one_kb = $node->sql('SELECT max(memory_bytes) / 1024 FROM weir.queries');
-
-sub restart_with_state
+# Looking the same keys up again brings them into the cache.
+sub add_events
 {
-	my ($queries) = @_;
-
-	$node->append_conf('postgresql.conf', 'weir.max_state_per_role = ' . int($one_kb * $queries));
-	$node->restart;
-	$node->sync;
+	$node->sql('INSERT INTO event SELECT generate_series(1, 15000); SELECT weir.sync()') for 1 .. 3;
 	return;
 }
 
-restart_with_state(1.5);
-like($node->sql($queries), qr/^a\|running\|\nb\|paused\|.*queries together.*max_state_per_role.*\nc\|running\|$/,
-	"the query that takes a role past weir.max_state_per_role is paused, and no other");
-$node->sql('DROP TABLE a, b');
-restart_with_state(0.5);
+$node->sql('CREATE TABLE event (n int) USING weir_stream; GRANT SELECT ON event TO PUBLIC');
 as_greedy(sprintf $grouping, 'a', 1);
-like($node->sql($queries), qr/^a\|paused\|the query needs.*max_state_per_role.*\nc\|running\|$/,
-	"a query's own weir.max_memory does not lift it");
-restart_with_state(8);
-is($node->sql('SELECT sum(count) FROM a'), 20000, 'nothing is lost');
+as_greedy(sprintf $grouping, 'b', 2);
+$node->sql(sprintf $grouping, 'c', 3);
+add_events();
+cmp_ok($node->sql($held), '>', 3072, "a role's queries hold their state in memory");
+
+$node->append_conf('postgresql.conf', 'weir.max_state_per_role = 2MB');
+$node->restart;
+add_events();
+ok($node->poll_query_until('postgres', "SELECT ($held) <= 2048"),
+	'but no more of it than weir.max_state_per_role, whatever their weir.max_memory');
+is($node->sql(q{SELECT count(*) FROM weir.queries WHERE state = 'running'}), 3, 'none is paused for that');
+is($node->digest($_), $node->digest("${_}_weir_query"), "and $_ is right") for qw(a b c);
 
 $node->append_conf('postgresql.conf', 'weir.max_memory_per_role = 1');
 $node->restart;

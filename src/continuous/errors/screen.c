@@ -128,7 +128,7 @@ make_operators(const Screen *screen)
 	executable->noutputs = list_length(arguments);
 	executable->evaluators =
 		arguments ? evaluators_compile(executable, executable->root, arguments) : NULL;
-	executable->memory_limit = query_memory_limit(&screen->query->options, screen->query->owner);
+	executable->memory_limit = running_memory_limit(screen->running, screen->query);
 	executable->flow->anchor = screen->query->anchor;
 	executable->flow->watermark = screen->running->executable->flow->watermark;
 	return executable;

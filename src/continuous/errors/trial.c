@@ -194,6 +194,7 @@ try_rows(const Running *running, const ContinuousQuery *query,
 					 .chosen = palloc(sizeof(FlowInput) * list_length(query->read)),
 					 .copy = {.anchor = running->anchor,
 							  .shuffle = running->shuffle,
+							  .memory_allowed = running->memory_allowed,
 							  .is_replaying = running->is_replaying}};
 	BeginInternalSubTransaction(NULL);
 	MemoryContextSwitchTo(context);

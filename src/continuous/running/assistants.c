@@ -58,6 +58,7 @@ send_request(const Running *running, RequestKind kind, bool sends_blocks)
 						.anchor = running->anchor,
 						.nshares = shares_count(running),
 						.shuffle = running->shuffle,
+						.memory_allowed = running->memory_allowed,
 						.sends_blocks = sends_blocks};
 	StringInfoData request;
 

@@ -94,6 +94,14 @@ check_inputs(const QueryPlan *plan, const ContinuousQuery *query)
 				errhint("Start it afresh with weir.replace."));
 }
 
+int64
+running_memory_limit(const Running *running, const ContinuousQuery *query)
+{
+	int64 limit = query_memory_limit(&query->options, query->owner);
+
+	return running->memory_allowed > 0 ? Min(limit, running->memory_allowed) : limit;
+}
+
 static Relation
 open_state_stream(const Running *running, const ContinuousQuery *query)
 {
@@ -104,7 +112,7 @@ void
 query_open_state(Running *running, const ContinuousQuery *query, LOCKMODE mode)
 {
 	table_close(open_state_stream(running, query), NoLock);
-	running->executable->memory_limit = query_memory_limit(&query->options, query->owner);
+	running->executable->memory_limit = running_memory_limit(running, query);
 	state_open(&running->log, mode);
 }
 
@@ -205,7 +213,7 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 	running->executable->monitor.lines = query_plan_lines(running->plan);
 	lookups_forget(MyDatabaseId, query->anchor, running->executable->flow->nlookups);
 	running->emitted_watermark = nth_number(query->options.emitted, 0);
-	running->executable->memory_limit = query_memory_limit(&query->options, query->owner);
+	running->executable->memory_limit = running_memory_limit(running, query);
 	running->sink = sink_make(running->plan, running->executable, query, &running->log.result_file);
 	load_inputs(running, query);
 	MemoryContextSwitchTo(previous);

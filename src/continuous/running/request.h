@@ -20,6 +20,7 @@ typedef struct CrewRequest
 	Oid anchor;
 	int nshares;
 	uint32 shuffle;
+	int64 memory_allowed;
 	bool sends_blocks; /* of the result, and not rows for the runner's operators */
 	TimestampTz horizon;
 	TimestampTz past_horizon;

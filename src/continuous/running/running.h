@@ -24,8 +24,9 @@ typedef struct Running
 
 	/* The caller sets these. */
 	RowSearch search;
-	bool has_company; /* earlier steps wait in its transaction to be committed */
-	int64 max_rows;	  /* that a step aims at, if the caller has found them slow; or 0 */
+	int64 memory_allowed; /* by its owner's quota, in bytes; or 0 */
+	bool has_company;	  /* earlier steps wait in its transaction to be committed */
+	int64 max_rows;		  /* that a step aims at, if the caller has found them slow; or 0 */
 
 	/* Of the last step, even one that failed */
 	bool wants_own_transaction; /* it had company, and did nothing since it may take long */
@@ -84,6 +85,8 @@ typedef struct Running
 /* load.c */
 extern void query_load(Running *running, const ContinuousQuery *query, int share, int nshares);
 extern void query_unload(Running *running);
+
+extern int64 running_memory_limit(const Running *running, const ContinuousQuery *query);
 
 /* How watches name the plan that it has now */
 extern uint64 query_plan_identity(const ContinuousQuery *query);
