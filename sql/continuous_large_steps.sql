@@ -6,7 +6,7 @@
 CREATE TABLE event (k int, v int, note text) USING weir_stream;
 CREATE TABLE total WITH (weir.continuous) AS SELECT k, sum(v), max(note) FROM event GROUP BY k;
 CREATE TABLE copied USING weir_stream WITH (weir.continuous, weir.max_memory = '4 MB') AS TABLE total;
-CREATE TABLE parity USING weir_stream WITH (weir.continuous, weir.max_memory = '4 MB') AS
+CREATE TABLE parity USING weir_stream WITH (weir.continuous, weir.max_memory = '64 kB') AS
   SELECT k / 2 AS half, sum % 2 AS odd FROM total;
 INSERT INTO event SELECT g, g, CASE WHEN g % 7 > 0 THEN repeat(md5(g::text), 8) END FROM generate_series(1, 20000) g;
 SELECT status('copied'), result('(SELECT count(*), sum(weir_diff) FROM copied) c');
@@ -32,7 +32,7 @@ CREATE TABLE tap (k int, note text, ts timestamptz) USING weir_stream WITH (weir
 BEGIN;
 CREATE TABLE hops WITH (weir.continuous, weir.max_memory = '4 MB') AS
   SELECT k % 3 AS k, w, count(*), max(note) FROM tap, weir.hop(ts, '1 hour 1 s', '1 hour') w GROUP BY 1, 2;
-CREATE TABLE visits WITH (weir.continuous, weir.max_memory = '64 MB') AS
+CREATE TABLE visits WITH (weir.continuous, weir.max_memory = '4 MB') AS
   SELECT k, w, count(*), max(note)
     FROM (SELECT k % 5000 AS k, note, weir.session(ts, '1 hour') OVER (PARTITION BY k % 5000 ORDER BY ts) AS w FROM tap) s
    GROUP BY 1, 2;

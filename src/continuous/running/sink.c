@@ -190,10 +190,15 @@ static void
 insert_row(Writing *writing, int row)
 {
 	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
+	MemoryContext previous;
 	bool is_stored;
 
+	/* A BEFORE trigger leaves a copy of the row in the current memory context. */
+	ResetPerTupleExprContext(writing->executor);
 	fill_new_row(writing, row);
+	previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writing->executor));
 	ExecSimpleRelationInsert(writing->target, writing->executor, writing->new);
+	MemoryContextSwitchTo(previous);
 	if (is_stream(writing->rel))
 		return;
 	is_stored = ItemPointerIsValid(&writing->new->tts_tid);
@@ -212,8 +217,10 @@ static bool
 delete_old_row(Writing *writing)
 {
 	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
+	MemoryContext previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writing->executor));
 
 	ExecSimpleRelationDelete(writing->target, writing->executor, &writing->recheck, writing->old);
+	MemoryContextSwitchTo(previous);
 	if (triggers != NULL && triggers->trig_delete_before_row &&
 		table_tuple_satisfies_snapshot(writing->rel, writing->old, SnapshotSelf))
 		return false;
