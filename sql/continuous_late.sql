@@ -145,3 +145,29 @@ INSERT INTO s VALUES (4, at(20));
 SELECT result('delays');
 SELECT weir.resume('lower');
 SELECT result('delays');
+
+-- With skip or final, a row counts in its session while that is open.  Key 1's is long, 2's has closed
+-- at 45, and 3 has had none.  The watermark is at 50.
+CALL start_again();
+CREATE VIEW visits AS SELECT k, ts, weir.session(ts, '10 s') OVER (PARTITION BY k ORDER BY ts) AS w FROM s;
+CREATE TABLE counted WITH (weir.continuous, weir.on_late = skip) AS SELECT k, w, count(*) FROM visits GROUP BY k, w;
+CREATE TABLE ended WITH (weir.continuous, weir.emit = final) AS SELECT k, w, count(*) FROM visits GROUP BY k, w;
+CREATE TABLE listed WITH (weir.continuous, weir.emit = final) AS SELECT k, w, cardinality(array_agg(ts)) FROM visits GROUP BY k, w;
+INSERT INTO s SELECT 1, at(g) FROM generate_series(10, 50, 8) g UNION ALL VALUES (2, at(35));
+SELECT result('ended');
+CALL reload_queries();
+INSERT INTO s VALUES (1, at(12)), (1, at(5)), (2, at(44)), (2, at(45)), (3, at(40)), (3, at(41)), (NULL, at(49));
+SELECT weir.advance('s', at(70));
+SELECT name, result(name::text), rejects(name), state_rows(name) FROM weir.queries ORDER BY name::text;
+
+-- A query without a format is from 0.1.0.  It skips, and goes on doing so when it is replaced.
+CALL start_again();
+BEGIN;
+CREATE TABLE old WITH (weir.continuous) AS SELECT weir.tumble(ts, '10 s'), k FROM s;
+SELECT format('SECURITY LABEL FOR weir ON MATERIALIZED VIEW old_weir IS %L', label::jsonb - 'format') AS relabel
+  FROM pg_seclabel WHERE objoid = 'old_weir'::regclass \gset
+:relabel;
+COMMIT;
+SELECT on_late FROM weir.queries;
+SELECT weir.replace('old', $$SELECT weir.tumble(ts, '10 s'), max(k) FROM s GROUP BY 1$$);
+SELECT on_late FROM weir.queries;

@@ -55,8 +55,8 @@ result_clock(int column, int64 lag)
 bool
 query_option_exists(const char *name)
 {
-	static const char *const names[] = {"latency",	"emit",		  "on_late",
-										"on_error", "max_memory", "processing_time"};
+	static const char *const names[] = {
+		"latency", "emit", "on_late", "on_error", "max_memory", "processing_time", "state_ttl"};
 
 	for (size_t i = 0; i < lengthof(names); i++)
 	{
@@ -136,6 +136,8 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->latency = option_amount(name, field_string(field), false, true);
 	else if (strcmp(name, "retention") == 0)
 		options->retention = option_amount(name, field_string(field), false, false);
+	else if (strcmp(name, "state_ttl") == 0)
+		options->state_ttl = option_amount(name, field_string(field), false, false);
 	else if (strcmp(name, "max_memory") == 0)
 		options->max_memory = option_amount(name, field_string(field), true, false);
 	else if (strcmp(name, "emit") == 0)
@@ -190,6 +192,7 @@ query_options_parse(const List *fields)
 {
 	QueryOptions options = {.latency = DEFAULT_LATENCY_US,
 							.retention = OPTION_UNSET,
+							.state_ttl = OPTION_UNSET,
 							.max_memory = DEFAULT_MAX_MEMORY,
 							.format = QUERY_FORMAT_0_1,
 							.epoch = "",

@@ -15,7 +15,7 @@
 
 /* For hints */
 #define QUERY_OPTION_NAMES                                                                         \
-	"weir.latency, weir.emit, weir.on_late, weir.on_error, weir.processing_time, weir.max_memory and weir.retention"
+	"weir.latency, weir.emit, weir.on_late, weir.on_error, weir.processing_time, weir.max_memory, weir.state_ttl and weir.retention"
 
 /* A query's consumers have names that begin with this. */
 #define QUERY_CONSUMER_PREFIX "weir:"
@@ -47,6 +47,7 @@ typedef struct QueryOptions
 {
 	int64 latency;	  /* microseconds */
 	int64 retention;  /* likewise, or OPTION_UNSET */
+	int64 state_ttl;  /* likewise */
 	int64 max_memory; /* bytes */
 	bool emits_final;
 	bool updates_late;

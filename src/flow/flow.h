@@ -27,6 +27,7 @@ typedef struct FlowInput
 	int64 to;
 	int64 *rejected; /* offsets, ascending */
 	int64 nrejected;
+	List *left_out; /* the offsets of those that operators have found to be late, as pointers */
 
 	/* In a simulation, in place of the relation: arrays by attribute, indexed by offset */
 	Datum **values;
@@ -60,6 +61,11 @@ typedef struct Flow
 	double operators_us; /* that this step has spent in the operators, so not on writing */
 	TimestampTz due;	 /* when the clock will change the result, or 0 */
 
+	/* For weir.state_ttl */
+	List *forgetting; /* the operators whose inputs note when each key was last seen */
+	int64 state_ttl;
+	TimestampTz now;
+
 	/* In a simulation, one process runs every share, and time passes faster than the clock. */
 	bool is_simulated;
 	struct Executable *runner;
@@ -82,6 +88,9 @@ extern void flow_attach_stores(Executable *executable);
 /* Divides the executable's memory limit among the caches of this process */
 extern void flow_limit_memory(Executable *executable);
 extern int64 flow_stored_rows(const Flow *flow, bool is_split);
+
+/* At the end of a step that has read all rows which came before "reached" */
+extern void flow_forget_idle_keys(Executable *executable, TimestampTz reached);
 
 /* In an assistant: runs what is below each gather, and replies with its rows */
 extern void gathers_send(const Flow *flow);

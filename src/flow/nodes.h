@@ -57,6 +57,18 @@ typedef struct HopPlan
 	int64 lag;
 } HopPlan;
 
+/* Leaves out the rows of a stream that are too late for their sessions */
+typedef struct LateSessionsPlan
+{
+	FlowPlan flow;
+	const Physical *owner; /* the node above that keeps the sessions */
+	List *keys;
+	Var *time;
+	Var *offset;
+	int input;
+	int64 gap;
+} LateSessionsPlan;
+
 typedef struct DistinctPlan
 {
 	FlowPlan flow;
@@ -190,6 +202,7 @@ typedef struct SessionPlan
 	int64 gap;
 	List *partials; /* columns: the first time, the last, and the calls' results */
 	bool is_final;
+	bool keeps_ended; /* a final one, for one more gap: see op_late_sessions.c */
 } SessionPlan;
 
 /* Rows are due when "bound", or without one the horizon, settles them. */
@@ -208,6 +221,7 @@ typedef struct TemporalFilterPlan
 PHYSICAL_CAST(as_flow, FlowPlan, plan->kind >= FIRST_FLOW_KIND);
 PHYSICAL_CAST(as_source, SourcePlan, plan->kind == PHYSICAL_SOURCE);
 PHYSICAL_CAST(as_hop, HopPlan, plan->kind == PHYSICAL_HOP);
+PHYSICAL_CAST(as_late_sessions, LateSessionsPlan, plan->kind == PHYSICAL_LATE_SESSIONS);
 PHYSICAL_CAST(as_statement_join, StatementJoinPlan, plan->kind == PHYSICAL_STATEMENT_JOIN);
 PHYSICAL_CAST(as_distinct, DistinctPlan, plan->kind == PHYSICAL_DISTINCT);
 PHYSICAL_CAST(as_group, GroupPlan, plan->kind == PHYSICAL_GROUP);
@@ -234,6 +248,8 @@ extern Node *flow_exprs(const Physical *plan);
 extern Op *replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *source_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *hop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *late_sessions_create(Executable *executable, const Physical *plan,
+								const Bitmapset *needed);
 extern Op *consolidate_create(Executable *executable, const Physical *plan,
 							  const Bitmapset *needed);
 extern Op *distinct_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
@@ -249,6 +265,7 @@ extern Op *running_create(Executable *executable, const Physical *plan, const Bi
 extern Op *session_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *setop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *last_seen_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *temporal_filter_create(Executable *executable, const Physical *plan,
 								  const Bitmapset *needed);
 extern Op *gather_create(Executable *executable, const Physical *plan, const Bitmapset *needed);

@@ -63,4 +63,10 @@ for my $name (sort keys %queries)
 	cmp_ok($late{$name}[1], '<=', 2 * $early{$name}[1] + 2**18, 'and little more memory');
 }
 
+# Late rows are counted at once, but a flood of them is logged only once.
+$node->sql(q{INSERT INTO a VALUES (1, 1, '2020-01-01'); SELECT weir.sync();}) for 1 .. 3;
+is($node->sql(q{SELECT rejected_rows FROM weir.queries WHERE name = 'tumbling'::regclass}), 3, 'late rows are counted');
+is(scalar(() = PostgreSQL::Test::Utils::slurp_file($node->logfile) =~ /late rows? of continuous query "tumbling"/g),
+	1, 'and logged at a bounded rate');
+
 done_testing();

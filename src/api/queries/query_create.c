@@ -442,6 +442,11 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
 	prepare_result(result, plan, &options, is_new);
 	note_open_windows(plan, &options);
+	if (options.state_ttl != OPTION_UNSET && !plan->forgets_keys)
+		ereport(
+			NOTICE, errmsg("weir.state_ttl has no effect on this query"),
+			errdetail(
+				"It forgets only the keys of operators that read a stream's own rows, and no windows."));
 
 	query.state_log = make_stream(result, "weir_state", list_make3("store", "count", "extra"),
 								  state_log_types(query_executable(plan, 0, 1)), BRIEF_RETENTION);

@@ -112,6 +112,12 @@ query_set_options(Oid result, List *options)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot turn off weir.processing_time of a continuous query"),
 				errhint("Its rows keep the values that they were given. Make a new query."));
+	if ((changed.state_ttl == OPTION_UNSET) != (query->options.state_ttl == OPTION_UNSET))
+		ereport(
+			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+			errmsg("cannot add or remove weir.state_ttl of a continuous query"),
+			errhint(
+				"It decides what state is kept, so only its length can change. Make a new query."));
 	if (changed.retention != OPTION_UNSET && changed.clocks == NIL)
 		refuse_retention();
 	store_fields(query, fields);

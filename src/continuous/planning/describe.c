@@ -24,7 +24,9 @@ describe_node(StringInfo text, const Physical *plan, int depth, const char *sett
 		[PHYSICAL_AGGREGATE] = "Slice", [PHYSICAL_UNION] = "Union",
 		[PHYSICAL_SPLIT] = "Split",		[PHYSICAL_STOCK] = "Lookup"};
 	const FlowPlan *node = plan->kind >= FIRST_FLOW_KIND ? as_flow(plan) : NULL;
-	const char *kept = plan->kind == PHYSICAL_TEMPORAL_FILTER ? "kept until time passes" : settling;
+	const char *kept = plan->kind == PHYSICAL_TEMPORAL_FILTER || plan->kind == PHYSICAL_LAST_SEEN ?
+						   "kept until time passes" :
+						   settling;
 	ListCell *cell;
 
 	check_stack_depth();

@@ -21,7 +21,8 @@ typedef struct InputPlan
 	bool has_event_time; /* that its guards go by, and not the clocks of a result */
 	bool is_punctual;	 /* going by its clocks would leave out none of its rows */
 	bool keeps_rows;	 /* the horizon waits until its rows have expired: see time/horizon.c */
-	List *guards;		 /* a row is late if any of them says so */
+	AttrNumber judged_column; /* its event time, if an operator judges its late rows; else 0 */
+	List *guards;			  /* a row is late if any of them says so */
 } InputPlan;
 
 /* A row is late if the time that this gives it, plus the lag, is not after the horizon. */
@@ -36,6 +37,7 @@ typedef struct Guard
 		*spec;	  /* if set, the time is the end of the first window that holds the value */
 	HopPlan *hop; /* or of the last, since this leaves the row out of those that are closed */
 	int64 lag;
+	bool is_in_plan;   /* an operator applies it, and not the input */
 	bool is_strictest; /* it rejects every row that another guard of the column would */
 } Guard;
 
@@ -46,6 +48,7 @@ typedef struct QueryPlan
 	int sign;
 	bool only_adds;
 	bool has_windows;
+	bool forgets_keys;
 	bool slides_by_watermark;		 /* the bound of a sliding window reads one */
 	bool serializes_states;			 /* of an extension's aggregate: see QueryOptions */
 	bool depends_on_processing_time; /* it reads tables or the clock as each row comes */

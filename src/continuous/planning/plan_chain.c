@@ -12,6 +12,7 @@
 #include "catalog/pg_type.h"
 #include "port/pg_bitutils.h"
 
+#include "catalog/stream_options.h"
 #include "continuous/planning/stage.h"
 
 #define MAX_LEAVES 6
@@ -417,7 +418,10 @@ plan_chain(List *stages, List *quals, const Bitmapset *needed)
 	List *orders;
 	List *chosen;
 
-	if (list_length(stages) < 3 || list_length(stages) > MAX_LEAVES)
+	/* A key that one join had forgotten would come back when the stores between them are derived.
+	 */
+	if (list_length(stages) < 3 || list_length(stages) > MAX_LEAVES ||
+		planner_state->options->state_ttl != OPTION_UNSET)
 		return NULL;
 	chain = palloc0(sizeof(Chain));
 	needed = bms_union(needed, expr_columns(quals));

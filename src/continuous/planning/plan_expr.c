@@ -220,7 +220,13 @@ join_subqueries(Node *node, void *context)
 
 	if (node != NULL && IsA(node, Var) && column_at(((Var *) node)->varattno)->subquery != NULL &&
 		substituted(search->stage, node) == node)
+	{
+		bool kept_keys = planner_state->keeps_keys;
+
+		planner_state->keeps_keys = true;
 		stage_join_subquery(search->stage, (Var *) node, search->needed);
+		planner_state->keeps_keys = kept_keys;
+	}
 	return expression_tree_walker(node, join_subqueries, context);
 }
 
@@ -296,6 +302,7 @@ shape_add_key(Stage *stage, Shape *shape, Expr *key, const SortGroupClause *clau
 	const Clock *clock;
 	Var *column;
 	int64 size;
+	bool is_window = window_start_of(key, &size) != NULL || exprType((Node *) key) == TSTZRANGEOID;
 
 	if (window_start_of(key, &size) != NULL)
 	{
@@ -308,6 +315,8 @@ shape_add_key(Stage *stage, Shape *shape, Expr *key, const SortGroupClause *clau
 	column = stage_column(stage, key);
 	shape->keys = lappend(shape->keys, column);
 	shape->specs = lappend(shape->specs, spec);
+	if (is_window || (clock != NULL && (!clock->is_raw || planner_state->options->emits_final)))
+		planner_state->windows = bms_add_member(planner_state->windows, column->varattno);
 	if (clocks == NULL)
 		return;
 	if ((Expr *) column != key && !IsA(key, Const))

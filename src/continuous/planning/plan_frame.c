@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "continuous/planning/stage.h"
+#include "continuous/time/state_ttl.h"
 
 /* How far the functions of one window see, and how much of that is ahead */
 typedef struct Reach
@@ -16,7 +17,9 @@ typedef struct Reach
 	FramePlan plan;
 	bool sees_rows_ahead;
 	int64 span_ahead;
-	int session; /* its column, or 0 */
+	int session;			/* its column, or 0 */
+	const Clock *clock;		/* by which its rows are trimmed */
+	LateSessionsPlan *late; /* or NULL */
 } Reach;
 
 static void
@@ -114,8 +117,12 @@ trim_by_time(Stage *stage, Reach *reach, const Clock *clock)
 		(plan->rows > 0) + (plan->span >= 0) + (plan->gap > 0) > 1)
 		return NIL;
 	plan->trims = true;
+	if (plan->gap > 0)
+		reach->late = stage_judge_late_sessions(stage, &plan->flow.shapes[0], &clock, plan->gap);
+	reach->clock = clock;
 	shape_set_clock(stage, &plan->flow.shapes[0], linitial(plan->flow.shapes[0].order), clock,
-					clock->lag + Max(plan->span, 0) + Max(plan->gap - 1, 0));
+					clock->lag + Max(plan->span, 0) + Max(plan->gap - 1, 0) +
+						(reach->late ? plan->gap : 0));
 	if (plan->gap > 0)
 		return reach->session ?
 				   list_make1(
@@ -139,6 +146,8 @@ add_running(Stage *stage, RunningPlan *running, Shape shape, const Clock *clock,
 	}
 	running->flow.shapes[0] = shape;
 	running->flow.physical.inputs = list_make1(stage->plan);
+	if (stage->only_adds)
+		plan_forgetting(&running->flow);
 	stage->plan = &running->flow.physical;
 	stage->clocks = clocks;
 	stage->only_adds = false;
@@ -226,13 +235,17 @@ add_frame(Stage *stage, const Logical *window, Logical *functions, WindowClause 
 	reach.plan.flow.physical.kind = PHYSICAL_FRAME;
 	reach.plan.flow.name = "Window";
 	frame = memcpy(palloc(sizeof(FramePlan)), &reach.plan, sizeof(FramePlan));
+	if (stage->only_adds && frame->gap == 0)
+		plan_forgetting(&frame->flow);
+	if (reach.late != NULL)
+		reach.late->owner = &frame->flow.physical;
 	stage->plan = &frame->flow.physical;
 	stage->clocks = clocks;
 	stage->only_adds = false;
 	stage_consolidate(stage);
 	stage->sessions = has_only_sessions ? stage->plan : NULL;
 	stage->session = has_only_sessions ? column_at(reach.session)->var : NULL;
-	stage->session_clock = clock;
+	stage->session_clock = reach.clock;
 }
 
 Stage *

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "continuous/planning/stage.h"
+#include "continuous/time/state_ttl.h"
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
 
@@ -258,7 +259,9 @@ plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
 {
 	GroupCall *plan;
 
-	call = call->aggdistinct ? without_distinct(stage, shape, call) : call;
+	/* A store of distinct values could not be searched for those of a group that is forgotten. */
+	if (call->aggdistinct != NIL && !(stage->only_adds && may_forget_keys(shape)))
+		call = without_distinct(stage, shape, call);
 	plan = make_call(call, result, stage->only_adds);
 	if (plan->mode != CALL_SORTS)
 		return plan;
@@ -390,6 +393,8 @@ plan_group(Logical *aggregate, const Bitmapset *needed)
 		group->flow.spelled =
 			bms_union(keys_with_spellings(&shape), aggregate->by_primary_key ? needed : NULL);
 	add_calls(group, plans);
+	if (stage->only_adds)
+		plan_forgetting(&group->flow);
 	/* If only final rows are wanted in the end, nothing above need follow a window while it is
 	 * open. */
 	group->is_final = planner_state->options->emits_final && shape.clock != NULL &&

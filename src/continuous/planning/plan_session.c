@@ -101,6 +101,17 @@ define_session(Stage *stage, Var *first, Var *last, int64 gap)
 								   list_make1(window_around((Expr *) first, (Expr *) last, gap)));
 }
 
+/* A closed session is kept for one more gap, but a final one must be given at once. */
+static void
+take_over_late_rows(SessionPlan *plan, Physical *input)
+{
+	if (input->kind != PHYSICAL_LATE_SESSIONS)
+		return;
+	as_late_sessions(input)->owner = &plan->flow.physical;
+	plan->keeps_ended = plan->is_final;
+	plan->flow.shapes[0].lag -= plan->is_final ? plan->gap : 0;
+}
+
 bool
 plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls)
 {
@@ -126,6 +137,7 @@ plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls)
 	shape->order = list_make1(column_at(linitial_int(slices->physical.columns))->var);
 	shape->clauses = list_make1(default_clause(TIMESTAMPTZOID));
 	shape->clock = column_at(lsecond_int(slices->physical.columns))->var;
+	take_over_late_rows(plan, linitial(frame->flow.physical.inputs));
 	define_session(stage, linitial(shape->order), shape->clock, frame->gap);
 	stage->clocks = list_make1(clock_make(clock, (Expr *) stage->session, clock->lag - 1));
 	stage->only_adds = plan->is_final;

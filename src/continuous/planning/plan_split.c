@@ -106,6 +106,8 @@ trace_column(const Physical *node, int side, Var *column, KeySpec *spec, Cut *be
 
 	if (node->kind == PHYSICAL_TEMPORAL_FILTER)
 		source = as_temporal_filter(node)->bound == NULL ? source : NULL;
+	else if (node->kind == PHYSICAL_LAST_SEEN)
+		source = NULL;
 	else if (keeps_rows(node))
 		return trace_key(node, side, column, spec, below);
 	else if (node->kind == PHYSICAL_HOP)

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "continuous/planning/join_sides.h"
+#include "continuous/time/state_ttl.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/safety.h"
 
@@ -302,6 +303,18 @@ consolidate_input(Stage *stage)
 		stage_consolidate(stage);
 }
 
+/* A join that is bounded by time on both sides has its own rule. */
+static bool
+join_may_forget(const JoinSides *joining)
+{
+	const Shape *shapes = joining->plan.flow.shapes;
+
+	return joining->sides[LEFT]->only_adds && joining->sides[RIGHT]->only_adds &&
+		   may_forget_keys(&shapes[LEFT]) &&
+		   (shapes[LEFT].clock == NULL || shapes[RIGHT].clock == NULL ||
+			joining->plan.flow.physical.kind == PHYSICAL_ASOF_JOIN);
+}
+
 static void
 finish_join(JoinSides *joining, JoinType type)
 {
@@ -321,6 +334,8 @@ finish_join(JoinSides *joining, JoinType type)
 		plan->flow.name = psprintf("Threshold %s", names[type]);
 	plan->join_type = type;
 	plan->flow.physical.inputs = list_make2(left->plan, right->plan);
+	if (join_may_forget(joining))
+		plan_forgetting(&plan->flow);
 	left->plan = &plan->flow.physical;
 	left->only_adds &= right->only_adds && !is_asof && (type == JOIN_INNER || type == JOIN_SEMI);
 	left->clocks = add_join_clocks(
@@ -354,7 +369,8 @@ plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals, const
 	begin_join(&joining, left, right, needed);
 	find_keys(&joining, type, prepare_quals(&joining, quals, needed), needed);
 	if (planner_state->options->format == QUERY_FORMAT_0_1 ||
-		(type != JOIN_SEMI && type != JOIN_ANTI) || !reduce_semi_join(&joining))
+		(type != JOIN_SEMI && type != JOIN_ANTI) || join_may_forget(&joining) ||
+		!reduce_semi_join(&joining))
 		consolidate_input(right);
 	consolidate_input(left);
 	foreach(cell, joining.plan.quals)

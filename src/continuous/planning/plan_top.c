@@ -8,6 +8,7 @@
 #include "optimizer/optimizer.h"
 
 #include "continuous/planning/stage.h"
+#include "continuous/time/state_ttl.h"
 #include "plan/algebra/conditions.h"
 #include "plan/matching/sites.h"
 
@@ -54,6 +55,8 @@ add_top(Stage *stage, const Logical *keyed, const Logical *sorted, int64 limit,
 	top->flow.shapes[0] = shape;
 	top->limit = limit;
 	top->only_adds = stage->only_adds;
+	if (stage->only_adds)
+		plan_forgetting(&top->flow);
 	stage->only_adds = false;
 	stage->is_consolidated = false;
 	stage->clocks = clocks;

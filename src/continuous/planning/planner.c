@@ -420,7 +420,8 @@ plan_horizon(QueryPlan *plan, const QueryOptions *options)
 QueryPlan *
 plan_continuous(Query *query, const QueryOptions *options, Choices *choices, bool result_is_stream)
 {
-	Planner planner = {options, choices, palloc0(sizeof(QueryPlan)), NIL, NULL};
+	Planner planner = {
+		.options = options, .choices = choices, .result = palloc0(sizeof(QueryPlan))};
 
 	PG_TRY();
 	{

@@ -38,6 +38,8 @@ typedef struct Planner
 	QueryPlan *result;
 	List *ordered_subqueries; /* those that plan_order.c has been through */
 	Bitmapset *ordinalities;  /* the columns that number functions' rows */
+	Bitmapset *windows;		  /* the keys that are windows, which weir.state_ttl spares */
+	bool keeps_keys; /* whatever weir.state_ttl says, as a scalar subquery must stay one row */
 } Planner;
 
 extern Planner *planner_state;

@@ -97,6 +97,12 @@ extern void input_survey(Input *input, const Cut *cut, MemoryContext context);
 /* After the survey */
 extern TimestampTz inputs_watermark(Input *inputs, int count);
 
+/* Has the step a row behind the horizon, which an operator must judge by the whole state? */
+extern bool input_has_rows_to_judge(const Input *input, TimestampTz horizon);
+
+/* Rejects those that the operators have then left out.  Returns how many. */
+extern int64 input_reject_left_out(Input *input, Relation rejects);
+
 /* Rejects the rows that are late by the horizon, or with "by_ticks" by their own tick's watermark
  */
 extern void input_reject_late(Input *input, TimestampTz horizon, bool by_ticks, Relation rejects);

@@ -85,7 +85,6 @@ reject_row(Input *input, StreamReader *reader, int64 offset, const char *error, 
 	stream_append(rejects, GetCurrentCommandId(true), ExecStoreVirtualTuple(reject));
 	ExecDropSingleTupleTableSlot(reject);
 	ExecDropSingleTupleTableSlot(row);
-	step->rejected[step->nrejected++] = offset;
 }
 
 static void
@@ -113,7 +112,10 @@ reject_late_in_batch(Input *input, StreamReader *reader, const LateTest *test, T
 
 		CHECK_FOR_INTERRUPTS();
 		if (!batch_row_is_erased(open, row) && row_is_late(test, open, row, Max(horizon, own)))
+		{
 			reject_row(input, reader, offset, NULL, rejects);
+			input->step->rejected[input->step->nrejected++] = offset;
+		}
 	}
 }
 
@@ -151,5 +153,88 @@ input_reject_failed(Input *input, int64 offset, const char *error, Relation reje
 	reader_seek(reader, offset);
 	reader_open_next_batch(reader);
 	reject_row(input, reader, offset, error, rejects);
+	input->step->rejected[input->step->nrejected++] = offset;
 	reader_end(reader);
+}
+
+static bool
+batch_has_row_before(const FlowInput *step, StreamReader *reader, AttrNumber column,
+					 TimestampTz time)
+{
+	OpenBatch *open = &reader->open;
+	const ColumnHeading *heading = batch_heading(open, column);
+	MemoryContext previous;
+
+	if (heading == NULL || heading->min >= time)
+		return false;
+	previous = MemoryContextSwitchTo(reader->batch_context);
+	batch_open_columns(open, NULL);
+	MemoryContextSwitchTo(previous);
+	for (int64 offset = Max(reader->start, step->from); offset < Min(reader->end, step->to);
+		 offset++)
+	{
+		int row = (int) (offset - reader->start);
+
+		if (!batch_row_is_erased(open, row) &&
+			(TimestampTz) block_value(&open->columns[column - 1], row) < time)
+			return true;
+	}
+	return false;
+}
+
+bool
+input_has_rows_to_judge(const Input *input, TimestampTz horizon)
+{
+	const FlowInput *step = input->step;
+	StreamReader *reader;
+	bool has_any = false;
+
+	if (input->plan->judged_column == 0 || step->from == step->to)
+		return false;
+	reader = reader_begin_for_query(step->rel, step->snapshot);
+	for (reader_seek(reader, step->from);
+		 !has_any && reader->end < step->to && reader_next_batch(reader);)
+		has_any = batch_has_row_before(step, reader, input->plan->judged_column, horizon);
+	reader_end(reader);
+	return has_any;
+}
+
+static int
+compare_offsets(const ListCell *a, const ListCell *b)
+{
+	return ((uintptr_t) lfirst(a) > (uintptr_t) lfirst(b)) -
+		   ((uintptr_t) lfirst(a) < (uintptr_t) lfirst(b));
+}
+
+/* Two operators may have left out the same row. */
+int64
+input_reject_left_out(Input *input, Relation rejects)
+{
+	FlowInput *step = input->step;
+	StreamReader *reader = reader_begin_for_query(step->rel, step->snapshot);
+	int64 last = -1;
+	int64 count = 0;
+	ListCell *cell;
+
+	list_sort(step->left_out, compare_offsets);
+	foreach(cell, step->left_out)
+	{
+		int64 offset = (int64) (uintptr_t) lfirst(cell);
+		MemoryContext previous;
+
+		CHECK_FOR_INTERRUPTS();
+		if (offset == last)
+			continue;
+		if (last < 0 || offset >= reader->end)
+		{
+			reader_seek(reader, offset);
+			reader_open_next_batch(reader);
+		}
+		previous = MemoryContextSwitchTo(reader->batch_context);
+		reject_row(input, reader, last = offset, NULL, rejects);
+		MemoryContextSwitchTo(previous);
+		count++;
+	}
+	reader_end(reader);
+	return count;
 }

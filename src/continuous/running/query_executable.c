@@ -13,6 +13,7 @@ static const OpConstructor constructors[] = {
 	[PHYSICAL_SOURCE] = source_create,
 	[PHYSICAL_REPLAY] = replay_create,
 	[PHYSICAL_HOP] = hop_create,
+	[PHYSICAL_LATE_SESSIONS] = late_sessions_create,
 	[PHYSICAL_CONSOLIDATE] = consolidate_create,
 	[PHYSICAL_GATHER] = gather_create,
 	[PHYSICAL_STATEMENT_JOIN] = statement_join_create,
@@ -27,13 +28,18 @@ static const OpConstructor constructors[] = {
 	[PHYSICAL_SESSION] = session_create,
 	[PHYSICAL_SET_OPERATION] = setop_create,
 	[PHYSICAL_MEMO] = memo_create,
+	[PHYSICAL_LAST_SEEN] = last_seen_create,
 	[PHYSICAL_TEMPORAL_FILTER] = temporal_filter_create,
 };
 
 static Op *
 create_flow_op(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
-	return constructors[plan->kind](executable, plan, needed);
+	Op *op = constructors[plan->kind](executable, plan, needed);
+
+	if (plan->inputs != NIL && ((Physical *) linitial(plan->inputs))->kind == PHYSICAL_LAST_SEEN)
+		executable->flow->forgetting = lappend(executable->flow->forgetting, op);
+	return op;
 }
 
 Executable *

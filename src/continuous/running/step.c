@@ -21,6 +21,7 @@
 #include "continuous/planning/definition.h"
 #include "continuous/running/sharing.h"
 #include "continuous/time/horizon.h"
+#include "continuous/time/state_ttl.h"
 #include "engine/placement.h"
 #include "shmem/crew.h"
 #include "continuous/running/step.h"
@@ -32,6 +33,9 @@
 
 /* A tick wakes a query that waits for an input.  This is for when a lock was in the way. */
 #define LOOK_AGAIN_MS 1000
+
+/* Splitting empties the caches, so it is not tried again at once. */
+#define WHOLE_AFTER_LATE_MS 10000
 
 Running *volatile running_now;
 
@@ -158,6 +162,8 @@ run_operators(Running *running, const ContinuousQuery *query)
 	instr_time start;
 
 	executable->flow->past_horizon = running->log.horizon;
+	executable->flow->state_ttl = query->options.state_ttl;
+	executable->flow->now = GetCurrentTimestamp();
 	assistants_begin_step(running, !running->is_replaying && sink_takes_blocks(result));
 
 	/* Tables must be seen no earlier than the streams were. */
@@ -172,6 +178,8 @@ run_operators(Running *running, const ContinuousQuery *query)
 		for (executable_begin(executable, 0); executable_next(executable) > 0;)
 			CHECK_FOR_INTERRUPTS();
 	}
+	if (running->plan->forgets_keys)
+		step_forget_keys(executable, list_length(query->read));
 	state_save(&running->log);
 	if (!running->used_crew && !running->is_replaying)
 	{
@@ -208,9 +216,25 @@ reject_rows(Running *running, const ContinuousQuery *query)
 		input_reject_late(input, running->log.horizon, ntimed == 1 && !query->options.updates_late,
 						  rejects);
 	}
-	log_late_rows(running, query);
+	for (const Input *input = running->inputs; input < end; input++)
+		running->unlogged_late_rows += input->step->nrejected;
 	bad_rows_reject(running, query, rejects, run_operators);
 	table_close(rejects, NoLock);
+}
+
+static void
+reject_left_out(Running *running, const ContinuousQuery *query)
+{
+	for (int i = 0; i < list_length(query->read); i++)
+	{
+		Relation rejects;
+
+		if (running->inputs[i].step->left_out == NIL)
+			continue;
+		rejects = query_open_companion(query, query->rejects, reject_column_types(), true);
+		running->unlogged_late_rows += input_reject_left_out(&running->inputs[i], rejects);
+		table_close(rejects, NoLock);
+	}
 }
 
 void
@@ -224,6 +248,24 @@ query_end_inputs(Running *running, const ContinuousQuery *query, bool has_read)
 	}
 }
 
+/* A session's late row is judged by state that an assistant may have. */
+static void
+stay_whole_for_late_rows(Running *running, const ContinuousQuery *query)
+{
+	bool has_any = false;
+
+	for (int i = 0; running->plan->can_split && i < list_length(query->read); i++)
+		has_any |= input_has_rows_to_judge(&running->inputs[i], running->log.horizon);
+	if (!has_any)
+		return;
+	running->whole_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), WHOLE_AFTER_LATE_MS);
+	if (running->crew == 0)
+		return;
+	query_end_inputs(running, query, false);
+	query_load(running, query, 0, 1);
+	begin_inputs(running, query);
+}
+
 /* The runner plans afresh as its assistants do, lest a function have changed since it last did. */
 static void
 load_and_begin(Running *running, const ContinuousQuery *query)
@@ -234,6 +276,7 @@ load_and_begin(Running *running, const ContinuousQuery *query)
 		query_unload(running);
 	query_follow_catalogs(running, query);
 	begin_inputs(running, query);
+	stay_whole_for_late_rows(running, query);
 	running->wants_own_transaction =
 		running->has_company &&
 		(running->rows_in > MAX_ROWS_IN_COMPANY || assistants_would_pay(running));
@@ -250,6 +293,7 @@ load_and_begin(Running *running, const ContinuousQuery *query)
 	query_load(running, query, 0, crew_size() + 1);
 	running->crew = crew;
 	begin_inputs(running, query);
+	stay_whole_for_late_rows(running, query);
 }
 
 static void
@@ -266,6 +310,8 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 	{
 		reject_rows(running, query);
 		run_operators(running, query);
+		reject_left_out(running, query);
+		log_late_rows(running, query);
 	}
 	running_now = NULL;
 	result_add_receipt(query, running->cut.span, running->rows_out > 0);

@@ -120,6 +120,13 @@ extern List *window_guards(const Clock *time, const WindowSpec *spec, int64 lag)
 /* The hop computes the clock, and must leave out closed windows if that is relied on. */
 extern void clock_note_hop(Clock *clock, HopPlan *hop);
 
+/*
+ * late_sessions.c.  For sessions of that shape over the stage's rows, adds an operator that lets a
+ * late row through to an open one, and replaces the clock.  Returns NULL if the guard must do.
+ */
+extern LateSessionsPlan *stage_judge_late_sessions(struct Stage *stage, const Shape *shape,
+												   const Clock **clock, int64 gap);
+
 /* source_clocks.c.  Adds the clocks of a stage that is a source. */
 extern void stage_add_source_clocks(struct Stage *stage, InputPlan *input, Relation rel);
 extern ResultClock *clock_of_result(const Clock *clock, int column);

@@ -112,6 +112,7 @@ bool
 inputs_reject_alike(const InputPlan *a, const InputPlan *b)
 {
 	bool same = a->is_timed == b->is_timed && a->keeps_rows == b->keeps_rows &&
+				a->judged_column == b->judged_column &&
 				list_length(a->guards) == list_length(b->guards);
 
 	for (int i = 0; same && i < list_length(a->guards); i++)
@@ -124,6 +125,8 @@ is_guarded(const Guard *guard)
 {
 	ListCell *cell;
 
+	if (guard->is_in_plan)
+		return true;
 	foreach(cell, guard->input->guards)
 	{
 		const Guard *other = lfirst(cell);

@@ -166,8 +166,6 @@ log_late_rows(Running *running, const ContinuousQuery *query)
 {
 	TimestampTz now;
 
-	for (int i = 0; i < list_length(running->plan->inputs); i++)
-		running->unlogged_late_rows += running->inputs[i].step->nrejected;
 	if (running->unlogged_late_rows == 0 || (now = GetCurrentTimestamp()) < running->next_late_log)
 		return;
 	ereport(LOG,

@@ -10,7 +10,7 @@
 /* For the step that has begun.  No unread row, except a late one, is before "reached". */
 extern void horizon_move(Running *running, const ContinuousQuery *query, TimestampTz reached);
 
-/* Once the step's late rows have been rejected, and before any others are */
+/* Logs "unlogged_late_rows", unless that was done lately */
 extern void log_late_rows(Running *running, const ContinuousQuery *query);
 
 #endif

@@ -18,6 +18,7 @@ typedef struct SessionOp
 	StatefulOp *replay;
 	Vector **combined; /* the inner plan's vector for each of the store's */
 	int64 nruns;
+	Store *ended; /* or NULL */
 } SessionOp;
 
 /* Takes the run that starts here out of the store, unless it is a lone row. */
@@ -96,14 +97,35 @@ store_combined(SessionOp *session)
 	}
 }
 
+/* Like stateful_release(), with the queue empty */
+static bool
+release_sessions(SessionOp *session)
+{
+	StatefulOp *self = &session->base;
+	Store *ended = session->ended;
+	bool has_more = stateful_release(self, self->flow->horizon, 1);
+
+	for (int64 i = 0; ended != NULL && i < self->nqueued; i++)
+	{
+		const Row *row = self->queue[i].rows[0];
+		KeyRows *key_rows;
+
+		if (time_plus(row->settles, session->plan->gap) <= self->flow->horizon)
+			continue;
+		store_show_values(self->stores[0], 0, row->values);
+		store_enter(ended, ended->key_vectors, 1, &key_rows);
+		(void) store_change(ended, key_rows, 0, 1);
+	}
+	return has_more;
+}
+
 static bool
 session_advance(StatefulOp *self)
 {
 	SessionOp *session = (SessionOp *) self;
 
 	if (self->phase > 0)
-		return session->plan->is_final && !self->is_interrupted &&
-			   stateful_release(self, self->flow->horizon, 1);
+		return session->plan->is_final && !self->is_interrupted && release_sessions(session);
 	if (stateful_absorb(self))
 		return true;
 	self->phase++;
@@ -139,6 +161,13 @@ session_create(Executable *executable, const Physical *plan, const Bitmapset *ne
 		session->combined[i] = op_vector(session->inner, id);
 	}
 	store->keeps_settled = details->is_final;
+	if (details->keeps_ended)
+	{
+		Shape shape = details->flow.shapes[0];
+
+		shape.lag += details->gap;
+		session->ended = flow_add_store(executable->flow, session->base.op.input, NULL, &shape);
+	}
 	stateful_show(&session->base, needed);
 	if (!details->is_final)
 		stateful_consolidate_rounds(&session->base);

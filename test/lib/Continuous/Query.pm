@@ -241,7 +241,7 @@ sub session
 	my $call = "weir.session(t.ts, '$gap s') OVER (" . partition(@keys) . ' ORDER BY t.ts)';
 	my $rows = 'SELECT ' . targets($input, w => $call) . ' FROM ' . from($input);
 
-	return windowed($input, chance(0.8) ? grouped("($rows) t", 't.w', @keys) : $rows, 't.ts < mark');
+	return windowed($input, chance(0.8) ? grouped("($rows) t", 't.w', @keys) : $rows, undef);
 }
 
 sub distinct
