@@ -11,7 +11,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
-#include "continuous/planning/join_sides.h"
+#include "continuous/joins/join_sides.h"
 #include "continuous/time/state_ttl.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/safety.h"

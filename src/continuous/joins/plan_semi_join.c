@@ -15,7 +15,7 @@
 #include "parser/parse_coerce.h"
 #include "utils/lsyscache.h"
 
-#include "continuous/planning/join_sides.h"
+#include "continuous/joins/join_sides.h"
 #include "plan/algebra/conditions.h"
 
 /* A comparison of a value of each side, in an order that both can be sorted by */
