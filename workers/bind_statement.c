@@ -13,7 +13,7 @@
 
 #include "catalog/confine.h"
 #include "catalog/settings.h"
-#include "plan/algebra/translate.h"
+#include "plan/translation/translate.h"
 #include "plan/matching/pattern.h"
 #include "storage/attachment.h"
 #include "workers/pass.h"

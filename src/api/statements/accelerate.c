@@ -23,7 +23,7 @@
 #include "catalog/settings.h"
 #include "compat/compat.h"
 #include "plan/algebra/families.h"
-#include "plan/algebra/translate.h"
+#include "plan/translation/translate.h"
 #include "plan/upkeep/statement_planner.h"
 #include "shmem/lookups.h"
 #include "shmem/registry.h"

@@ -16,7 +16,7 @@
 #include "continuous/planning/stage.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/rewrite.h"
-#include "plan/algebra/translate.h"
+#include "plan/translation/translate.h"
 #include "plan/lowering/filter_order.h"
 #include "stream/partitions.h"
 #include "stream/stream_am.h"

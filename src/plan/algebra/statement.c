@@ -19,11 +19,17 @@ Statement *statement;
 void
 refuse(const char *construct)
 {
+	refuse_with_hint(construct,
+					 "Rewrite the query without it, or do that part in a view over its result.");
+}
+
+void
+refuse_with_hint(const char *construct, const char *hint)
+{
 	if (statement->is_input != NULL)
-		ereport(
-			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-			errmsg("cannot maintain a continuous query with %s", construct),
-			errhint("Rewrite the query without it, or do that part in a view over its result."));
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot maintain a continuous query with %s", construct),
+				errhint("%s", hint));
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot accelerate a statement with %s", construct),
 			errhint("Rewrite the statement without it, or leave it to the stock planner."));

@@ -59,6 +59,9 @@ extern Statement *statement;
 
 /* Raises ERRCODE_FEATURE_NOT_SUPPORTED, naming the construct */
 extern void refuse(const char *construct) __attribute__((noreturn));
+
+/* The hint says what to write instead in a continuous query.  A statement can stay as it is. */
+extern void refuse_with_hint(const char *construct, const char *hint) __attribute__((noreturn));
 extern void refuse_past_limit(const char *what, int limit) __attribute__((noreturn));
 
 /* For a new "statement", which is planned in the current memory context */

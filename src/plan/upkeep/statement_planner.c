@@ -7,7 +7,7 @@
 
 #include "plan/algebra/estimate.h"
 #include "plan/algebra/rewrite.h"
-#include "plan/algebra/translate.h"
+#include "plan/translation/translate.h"
 #include "plan/upkeep/statement_planner.h"
 #include "plan/upkeep/upkeep.h"
 

@@ -23,7 +23,7 @@
 #include "catalog/settings.h"
 #include "compat/compat.h"
 #include "plan/algebra/families.h"
-#include "plan/algebra/translate.h"
+#include "plan/translation/translate.h"
 #include "shmem/arena.h"
 #include "storage/attachment.h"
 #include "storage/journal.h"

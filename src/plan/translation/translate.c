@@ -18,7 +18,7 @@
 #include "compat/compat.h"
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
-#include "plan/algebra/translate.h"
+#include "plan/translation/translate.h"
 
 static void
 check_level(const Query *query, int depth)

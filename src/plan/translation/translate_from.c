@@ -11,7 +11,7 @@
 #include "utils/lsyscache.h"
 
 #include "compat/compat.h"
-#include "plan/algebra/translate.h"
+#include "plan/translation/translate.h"
 
 static void
 check_table(const RangeTblEntry *rte, Relation rel)

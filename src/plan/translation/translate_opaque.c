@@ -17,7 +17,7 @@
 #include "compat/compat.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/stock_query.h"
-#include "plan/algebra/translate.h"
+#include "plan/translation/translate.h"
 
 typedef struct Opaque
 {

@@ -18,7 +18,7 @@
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/safety.h"
 #include "plan/algebra/storage_functions.h"
-#include "plan/algebra/translate.h"
+#include "plan/translation/translate.h"
 
 static Node *translate_node(Node *node, void *context);
 
