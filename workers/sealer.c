@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 #include "utils/timestamp.h"
 
+#include "capture/change_log.h"
 #include "catalog/invalidation.h"
 #include "catalog/query.h"
 #include "catalog/settings.h"
@@ -71,7 +72,9 @@ typedef struct SealedStream
 	TransactionId pages_horizon;
 	TransactionId records_horizon;
 
-	bool is_internal;		/* a query's log or rejects, which nothing is simulated over */
+	bool is_internal; /* a query's log or rejects, or a change log: nothing is simulated over it */
+	bool is_change_log;
+	TimestampTz trim_at;	/* 0 unless a query that read that log may have gone */
 	bool is_unobserved;		/* since its last tick */
 	TimestampTz observe_at; /* at the soonest */
 } SealedStream;
@@ -116,6 +119,8 @@ add_stream(Oid relid)
 	stream->relid = relid;
 	stream->memory.due = 1;
 	stream->memory.dead_pages = 1;
+	stream->is_internal = stream->is_change_log = OidIsValid(change_log_table(relid));
+	stream->trim_at = stream->is_change_log;
 	streams = lappend(streams, stream);
 	MemoryContextSwitchTo(previous);
 }
@@ -142,7 +147,10 @@ follow_relation(Oid relid, bool *has_dropped)
 	if (stream == NULL && is_one)
 		add_stream(relid);
 	else if (is_one)
+	{
 		stream->memory.due = 1;
+		stream->trim_at = stream->is_change_log;
+	}
 	else if (stream != NULL)
 	{
 		forget_stream(stream);
@@ -180,6 +188,7 @@ list_streams(void *arg)
 		SealedStream *stream = lfirst(cell);
 
 		stream->memory.due = has_dropped ? 1 : stream->memory.due;
+		stream->trim_at = has_dropped && stream->is_change_log ? 1 : stream->trim_at;
 		stream->is_compared = has_chain_role(stream->relid, CHAIN_COMPARED) &&
 							  !has_chain_role(stream->relid, CHAIN_DERIVED);
 	}
@@ -509,6 +518,29 @@ run_clean_ups(TimestampTz now)
 	}
 }
 
+static void
+trim(void *arg)
+{
+	change_log_trim(((SealedStream *) arg)->relid);
+}
+
+/* Writers wait behind a request for the log's lock, so one that fails is not repeated at once. */
+static void
+run_trims(TimestampTz now)
+{
+	ListCell *cell;
+
+	foreach(cell, streams)
+	{
+		SealedStream *stream = lfirst(cell);
+
+		if (is_due(stream->trim_at, now))
+			stream->trim_at = worker_attempt(trim, stream) != NULL ?
+								  TimestampTzPlusMilliseconds(now, FAILED_RETRY_MS) :
+								  0;
+	}
+}
+
 /* When time alone calls for a pass, or 0 */
 static TimestampTz
 next_due(void)
@@ -521,6 +553,7 @@ next_due(void)
 		const SealedStream *stream = lfirst(cell);
 
 		due = earlier_due(due, earlier_due(stream->memory.due, stream->sweep_at));
+		due = earlier_due(due, stream->trim_at);
 		due = earlier_due(due, stream->is_unobserved ? stream->observe_at : 0);
 	}
 	return due;
@@ -568,6 +601,7 @@ sealer_pass_if_due(void)
 	last_start = now;
 	pass = duty_take(ROLE_SEALER);
 	complete = run_ticks(pass.wanted, now, &is_busy);
+	run_trims(now);
 	run_observations(now, pass.is_awaited && (pass.wanted & ALL_WORK) == ALL_WORK);
 	duty_report(ROLE_SEALER, complete ? pass.serial : 0, complete ? 0 : pass.serial, next_due());
 	run_clean_ups(now);

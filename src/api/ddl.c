@@ -151,6 +151,7 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 		refuse_renaming_schema(command);
 		keep_tables_if_dropping(command);
 		partitions_before_command(command);
+		tables_before_command(command);
 		planned = stream_before_command(planned, &stream_command);
 	}
 	else if (IsA(command, TransactionStmt) &&
@@ -172,6 +173,7 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 		extension_schema_after(command);
 		succession_after(command, renamed);
 		stream_after_command(command, &stream_command);
+		tables_after_command(command);
 		query_guard_end(guard);
 		partitions_after_command(command);
 	}

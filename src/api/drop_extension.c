@@ -25,6 +25,7 @@
 #include "utils/syscache.h"
 
 #include "api/api.h"
+#include "api/queries/query_api.h"
 #include "compat/compat.h"
 #include "storage/attachment.h"
 #include "stream/stream_am.h"
@@ -103,6 +104,7 @@ keep_tables_if_dropping(const Node *command)
 	/* Owning the schema is enough to drop it, but not to have every table locked and changed. */
 	if (!object_ownercheck(ExtensionRelationId, extension, GetUserId()))
 		aclcheck_error(ACLCHECK_NOT_OWNER, OBJECT_EXTENSION, "weir");
+	tables_drop_logs();
 	refuse_while_streams_exist();
 	detach_all_tables(false);
 }

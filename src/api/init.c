@@ -13,6 +13,7 @@
 #include "api/api.h"
 #include "api/queries/query_api.h"
 #include "api/streams/stream_api.h"
+#include "capture/capture.h"
 #include "catalog/invalidation.h"
 #include "catalog/settings.h"
 #include "column/bitmap.h"
@@ -31,6 +32,7 @@ void
 _PG_init(void)
 {
 	journal_init();
+	capture_init();
 	stream_guards_init();
 	if (!process_shared_preload_libraries_in_progress)
 		return;

@@ -114,13 +114,15 @@ any_query_lags(int64 moment, int links)
 }
 
 static bool
-any_query_has_several_inputs(void)
+any_query_may_wait(void)
 {
 	ListCell *cell;
 
 	foreach(cell, continuous_queries())
 	{
-		if (list_length(((ContinuousQuery *) lfirst(cell))->inputs) > 1)
+		const ContinuousQuery *query = lfirst(cell);
+
+		if (list_length(query->inputs) > 1 || query->tables != NIL)
 			return true;
 	}
 	return false;
@@ -128,7 +130,7 @@ any_query_has_several_inputs(void)
 
 /*
  * Each query's output must be sealed before the next in a chain can read it.  One that reads
- * several inputs may need more rounds, until they have a moment in common.
+ * several inputs may need more rounds, until they have a moment in common.  So may a fill.
  */
 static void
 await_queries(TimestampTz deadline, bool holds_lock)
@@ -138,7 +140,7 @@ await_queries(TimestampTz deadline, bool holds_lock)
 
 	for (int round = 0; round < links; round++)
 		await_steps_and_tick(deadline, holds_lock);
-	if (!any_query_has_several_inputs())
+	if (!any_query_may_wait())
 		return;
 	while (any_query_lags(moment, links))
 		await_steps_and_tick(deadline, holds_lock);

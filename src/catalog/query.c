@@ -23,6 +23,7 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
+#include "catalog/change_logs.h"
 #include "catalog/fingerprint.h"
 #include "catalog/invalidation.h"
 #include "catalog/label.h"
@@ -55,8 +56,9 @@ result_clock(int column, int64 lag)
 bool
 query_option_exists(const char *name)
 {
-	static const char *const names[] = {
-		"latency", "emit", "on_late", "on_error", "max_memory", "processing_time", "state_ttl"};
+	static const char *const names[] = {"latency",	 "emit",		   "on_late",
+										"on_error",	 "max_memory",	   "processing_time",
+										"state_ttl", "on_table_change"};
 
 	for (size_t i = 0; i < lengthof(names); i++)
 	{
@@ -147,6 +149,11 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->updates_late = is_second_choice(field, "skip", "update");
 		options->chooses_on_late = true;
 	}
+	else if (strcmp(name, "on_table_change") == 0)
+	{
+		options->follows_tables = is_second_choice(field, "ignore", "update");
+		options->chooses_on_table_change = true;
+	}
 	else if (strcmp(name, "on_error") == 0)
 		options->skips_errors = is_second_choice(field, "stop", "skip");
 	else if (strcmp(name, "processing_time") == 0)
@@ -177,6 +184,8 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->scales = field_strings(field);
 	else if (strcmp(name, "followed") == 0)
 		options->followed = field_strings(field);
+	else if (strcmp(name, "columns") == 0)
+		options->columns = field_strings(field);
 	else if (strcmp(name, "untimed") == 0)
 		options->untimed = parse_numbers(field_strings(field));
 	else if (strcmp(name, "format") == 0)
@@ -204,6 +213,8 @@ query_options_parse(const List *fields)
 		parse_field(&options, lfirst(cell));
 	if (!options.chooses_on_late)
 		options.updates_late = options.format > QUERY_FORMAT_0_1 && !options.emits_final;
+	if (!options.chooses_on_table_change)
+		options.follows_tables = options.format > QUERY_FORMAT_0_1 && !options.emits_final;
 	return options;
 }
 
@@ -235,9 +246,15 @@ query_read_anchor(Oid anchor, ContinuousQuery *query)
 		const Const *column = (Const *) lfirst_node(TargetEntry, cell)->expr;
 		size_t place = foreach_current_index(cell);
 
-		if (!IsA(column, Const) || column->consttype != REGCLASSOID || column->constisnull)
+		if (!IsA(column, Const) || column->consttype != REGCLASSOID ||
+			(column->constisnull && list_length(query->inputs) == list_length(query->read)))
 			return false;
-		if (place < lengthof(fixed))
+		if (column->constisnull)
+		{
+			query->tables = lappend_oid(query->tables, llast_oid(query->inputs));
+			query->read = lappend_oid(query->read, change_log_of(llast_oid(query->inputs)));
+		}
+		else if (place < lengthof(fixed))
 			*fixed[place] = DatumGetObjectId(column->constvalue);
 		else if (list_length(query->inputs) == list_length(query->read))
 			query->inputs = lappend_oid(query->inputs, DatumGetObjectId(column->constvalue));
@@ -291,6 +308,7 @@ read_query(Oid anchor, uint64 generation)
 	query->generation = generation;
 	query->inputs = list_copy(found.inputs);
 	query->read = list_copy(found.read);
+	query->tables = list_copy(found.tables);
 	query->options = query_options_parse(copyObjectImpl(fields));
 	query->is_restored = query->is_populated && query->options.waiting == NULL;
 	MemoryContextSwitchTo(previous);
@@ -407,10 +425,29 @@ query_own_streams(const ContinuousQuery *query)
 
 	forboth(input, query->inputs, read, query->read)
 	{
-		if (lfirst_oid(read) != lfirst_oid(input))
+		if (lfirst_oid(read) != lfirst_oid(input) &&
+			!list_member_oid(query->tables, lfirst_oid(input)))
 			streams = lappend_oid(streams, lfirst_oid(read));
 	}
 	return streams;
+}
+
+Bitmapset *
+query_columns_of_log(const ContinuousQuery *query, Oid log)
+{
+	const List *numbers = query->options.columns;
+	Bitmapset *attributes = NULL;
+
+	for (int i = 0; i + 1 < list_length(numbers); i += 2)
+	{
+		int64 input = nth_number(numbers, i);
+		int64 attribute = nth_number(numbers, i + 1);
+
+		if (input >= 0 && input < list_length(query->read) && attribute > 0 &&
+			attribute <= MaxHeapAttributeNumber && list_nth_oid(query->read, (int) input) == log)
+			attributes = bms_add_member(attributes, (int) attribute);
+	}
+	return attributes;
 }
 
 ContinuousQuery *
@@ -447,6 +484,8 @@ query_hides_stream(Oid relid)
 {
 	const ContinuousQuery *query = query_of_companion(relid);
 
+	if (OidIsValid(change_log_table(relid)))
+		return !superuser();
 	return query != NULL && !has_privs_of_role(GetUserId(), query->owner) &&
 		   !may_read_sources_of_view(query->definition, SOURCE_TABLES);
 }

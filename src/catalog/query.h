@@ -11,11 +11,12 @@
 #ifndef WEIR_QUERY_H
 #define WEIR_QUERY_H
 
+#include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 
 /* For hints */
 #define QUERY_OPTION_NAMES                                                                         \
-	"weir.latency, weir.emit, weir.on_late, weir.on_error, weir.processing_time, weir.max_memory, weir.state_ttl and weir.retention"
+	"weir.latency, weir.emit, weir.on_late, weir.on_table_change, weir.on_error, weir.processing_time, weir.max_memory, weir.state_ttl and weir.retention"
 
 /* A query's consumers have names that begin with this. */
 #define QUERY_CONSUMER_PREFIX "weir:"
@@ -51,6 +52,7 @@ typedef struct QueryOptions
 	int64 max_memory; /* bytes */
 	bool emits_final;
 	bool updates_late;
+	bool follows_tables;
 	bool skips_errors;
 	bool uses_processing_time;
 
@@ -58,6 +60,7 @@ typedef struct QueryOptions
 	int format;
 	bool has_older_interval_sums; /* not in the label: its log's columns tell */
 	bool chooses_on_late;		  /* else it has the default of its format */
+	bool chooses_on_table_change; /* likewise */
 	bool is_paused;
 
 	/*
@@ -73,6 +76,7 @@ typedef struct QueryOptions
 	List *settings; /* of String: a name, then its value */
 	List *starts;	/* of String: for each input, the offset of the first row that it counts */
 	List *backfill; /* of String: for each input, the offset before which no row is late */
+	List *columns;	/* of String: pairs of an input and an attribute that it reads of that table */
 	List *clocks;	/* of ResultClock */
 	List *scales;	/* of String: more about each of those; see continuous/time/source_clocks.c */
 	List *followed; /* likewise, the clocks of the result streams that it reads */
@@ -93,8 +97,14 @@ typedef struct ContinuousQuery
 	Oid definition; /* a view */
 	Oid state_log;	/* a stream that logs the operators' stores */
 	Oid rejects;	/* a stream */
-	List *inputs;	/* OIDs of streams and of other queries' result tables */
-	List *read;		/* for each, the stream itself, or the queue of the table's changes */
+	List *inputs;	/* OIDs of streams, of other queries' result tables, and of followed tables */
+	List *read;		/* for each: the stream itself, its queue, or its change log */
+
+	/*
+	 * The inputs that are followed tables.  The anchor has a null in place of a change log, since a
+	 * dump has none.  So until a restore is complete, "read" can have InvalidOid for these.
+	 */
+	List *tables;
 
 	QueryOptions options;
 } ContinuousQuery;
@@ -120,6 +130,9 @@ query_consumes(const ContinuousQuery *query, Oid stream)
 {
 	return query->state_log == stream || list_member_oid(query->read, stream);
 }
+
+/* The attributes of a followed table that the query reads through its change log */
+extern Bitmapset *query_columns_of_log(const ContinuousQuery *query, Oid log);
 
 /* The query whose result or own stream this is, or NULL */
 extern ContinuousQuery *query_that_writes(Oid relid);

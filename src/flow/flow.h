@@ -29,6 +29,15 @@ typedef struct FlowInput
 	int64 nrejected;
 	List *left_out; /* the offsets of those that operators have found to be late, as pointers */
 
+	/*
+	 * In a fill, the step's rows are instead those of the table's members, less the log's changes
+	 * from "to" until its end.  See continuous/running/fill.h.
+	 */
+	bool is_filling;
+	List *members;
+	int64 log_end;
+	int64 filled_rows; /* counted by a source that has read them all */
+
 	/* In a simulation, in place of the relation: arrays by attribute, indexed by offset */
 	Datum **values;
 	bool **nulls;
@@ -43,7 +52,8 @@ typedef struct Flow
 	List *deriving;			/* their operators */
 	bool has_moving_bounds; /* temporal filters that need steps without input */
 	FlowInput *inputs;
-	List *gathers; /* of Op */
+	Bitmapset **attributes; /* for each input that is a followed table, those that are read */
+	List *gathers;			/* of Op */
 	Oid anchor;
 	int nlookups;
 

@@ -31,9 +31,13 @@ typedef struct SourcePlan
 {
 	FlowPlan flow;
 	int input;
-	bool is_signed;		/* it is a queue of another query's changes */
+	bool is_signed;		/* it is a queue of another query's changes, or a change log */
 	bool is_divided;	/* each worker reads a stretch of the step's rows */
 	Bitmapset *dropped; /* the table's dropped attributes, for which a queue has no columns */
+
+	/* Of a followed table, or InvalidOid */
+	Oid table;
+	bool takes_children;
 
 	/* Of a partitioned stream, whose first partition is "input" */
 	Oid parent;
@@ -266,6 +270,7 @@ extern Op *session_create(Executable *executable, const Physical *plan, const Bi
 extern Op *setop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *last_seen_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *mirror_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *temporal_filter_create(Executable *executable, const Physical *plan,
 								  const Bitmapset *needed);
 extern Op *gather_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
@@ -273,5 +278,8 @@ extern Op *gather_create(Executable *executable, const Physical *plan, const Bit
 /* The attribute of its stream that a source shows as that column, or 0 */
 extern bool source_reads(const Physical *source, int input);
 extern int source_attribute(const Physical *source, int id);
+
+/* Is the operator a source whose rows, in this step, all come? */
+extern bool source_only_adds(const Op *op);
 
 #endif

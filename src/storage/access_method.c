@@ -14,6 +14,7 @@
 #include "catalog/indexing.h"
 #include "catalog/objectaccess.h"
 #include "catalog/pg_am.h"
+#include "storage/bufmgr.h"
 #include "utils/inval.h"
 #include "utils/syscache.h"
 
@@ -30,6 +31,8 @@ typedef struct Disguise
 	struct Disguise *outer;
 } Disguise;
 
+const WriteObserver *write_observer;
+
 static const TableAmRoutine *heap;
 static TableAmRoutine routine;
 static Disguise *disguises;
@@ -42,6 +45,7 @@ weir_tuple_insert(Relation rel, TupleTableSlot *slot, CommandId cid, int options
 	heap->tuple_insert(rel, slot, cid, options, bulk);
 	bypass_count_rows(rel, 1);
 	journal_note_tid(rel, &slot->tts_tid);
+	write_observer->rows_inserted(rel, &slot, 1);
 }
 
 static void
@@ -59,7 +63,9 @@ static void
 weir_tuple_complete_speculative(Relation rel, TupleTableSlot *slot, uint32 token, bool succeeded)
 {
 	heap->tuple_complete_speculative(rel, slot, token, succeeded);
-	if (!succeeded)
+	if (succeeded)
+		write_observer->rows_inserted(rel, &slot, 1);
+	else
 		bypass_count_rows(rel, 1);
 }
 
@@ -72,6 +78,7 @@ weir_multi_insert(Relation rel, TupleTableSlot **slots, int nslots, CommandId ci
 	bypass_count_rows(rel, nslots);
 	for (int i = 0; i < nslots; i++)
 		journal_note_tid(rel, &slots[i]->tts_tid);
+	write_observer->rows_inserted(rel, slots, nslots);
 }
 
 static TM_Result
@@ -85,7 +92,10 @@ weir_tuple_delete(Relation rel, ItemPointer tid, CommandId cid, Snapshot snapsho
 	result =
 		heap->tuple_delete(rel, tid, cid, snapshot, crosscheck, wait, failure, changing_partition);
 	if (result == TM_Ok)
+	{
 		bypass_count_rows(rel, 1);
+		write_observer->row_replaced(rel, tid, NULL);
+	}
 	return result;
 }
 
@@ -94,6 +104,7 @@ weir_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId
 				  Snapshot snapshot, Snapshot crosscheck, bool wait, TM_FailureData *failure,
 				  LockTupleMode *lock_mode, TU_UpdateIndexes *update_indexes)
 {
+	ItemPointerData old = *tid; /* "tid" may point into the slot */
 	TM_Result result;
 
 	journal_note_write(rel);
@@ -104,8 +115,28 @@ weir_tuple_update(Relation rel, ItemPointer tid, TupleTableSlot *slot, CommandId
 	{
 		bypass_count_rows(rel, 1);
 		journal_note_tid(rel, &slot->tts_tid);
+		write_observer->row_replaced(rel, &old, slot);
 	}
 	return result;
+}
+
+/* This also makes the first file of a new table, which no query can be following yet. */
+static void
+weir_set_new_file(Relation rel, const RelFileLocator *file, char persistence, TransactionId *frozen,
+				  MultiXactId *oldest_multi)
+{
+	if (SearchSysCacheExists1(RELOID, ObjectIdGetDatum(RelationGetRelid(rel))) &&
+		RelationGetNumberOfBlocks(rel) > 0)
+		write_observer->rows_unknown(RelationGetRelid(rel));
+	heap->relation_set_new_filelocator(rel, file, persistence, frozen, oldest_multi);
+}
+
+static void
+weir_truncate_in_place(Relation rel)
+{
+	if (RelationGetNumberOfBlocks(rel) > 0)
+		write_observer->rows_unknown(RelationGetRelid(rel));
+	heap->relation_nontransactional_truncate(rel);
 }
 
 static Oid
@@ -143,8 +174,10 @@ end_disguise(Disguise *disguise)
 static void
 note_hidden_writes(const Disguise *disguise)
 {
-	if (GetCurrentCommandId(false) != disguise->command)
-		journal_note_untracked_write(disguise->rel);
+	if (GetCurrentCommandId(false) == disguise->command)
+		return;
+	journal_note_untracked_write(disguise->rel);
+	write_observer->rows_unknown(RelationGetRelid(disguise->rel));
 }
 
 static double
@@ -204,6 +237,8 @@ access_method_routine(void)
 	routine.multi_insert = weir_multi_insert;
 	routine.tuple_delete = weir_tuple_delete;
 	routine.tuple_update = weir_tuple_update;
+	routine.relation_set_new_filelocator = weir_set_new_file;
+	routine.relation_nontransactional_truncate = weir_truncate_in_place;
 	routine.relation_toast_am = weir_relation_toast_am;
 	routine.index_build_range_scan = weir_index_build_range_scan;
 	routine.index_validate_scan = weir_index_validate_scan;

@@ -20,6 +20,7 @@
 #include "shmem/registry.h"
 #include "shmem/statements.h"
 #include "shmem/tables.h"
+#include "storage/access_method.h"
 #include "storage/announcements.h"
 #include "storage/bypass.h"
 #include "storage/journal.h"
@@ -120,6 +121,7 @@ note_bypassed_tables(void)
 		Relation rel = relation_open(lfirst_oid(cell), NoLock);
 
 		journal_note_untracked_write(rel);
+		write_observer->rows_unknown(lfirst_oid(cell));
 		relation_close(rel, NoLock);
 	}
 }

@@ -5,6 +5,7 @@
 #ifndef WEIR_QUERY_API_H
 #define WEIR_QUERY_API_H
 
+#include "catalog/objectaccess.h"
 #include "nodes/parsenodes.h"
 
 #include "catalog/query.h"
@@ -97,6 +98,26 @@ extern StreamSpan stream_hold_span(Oid relid);
 
 /* The same, and starts a query at the oldest row. */
 extern StreamSpan query_place(Oid relid, const char *consumer);
+
+/*
+ * query_tables.c.  Returns the table's change log, which from this transaction's commit on has the
+ * attributes.  If it must make or widen the log, it needs the table's owner, attaches the table's
+ * family, and keeps out their writers until then.  Place a query in the log next.
+ */
+extern Oid table_follow(Oid table, const Bitmapset *attributes);
+extern StreamSpan query_place_in_log(Oid log, const char *consumer); /* so that it will fill */
+extern List *query_logged_columns(const Executable *executable, int ninputs); /* for its label */
+
+/* All of that for a locked query that has been restored, or whose logs are gone */
+extern void query_follow_tables_again(const ContinuousQuery *query);
+
+/* These keep followed tables fit for their logs.  The first refuses if a query follows it. */
+extern void table_check_detach(Oid relid);
+extern void tables_note_access(ObjectAccessType access, Oid class, Oid object, int column,
+							   const void *arg);
+extern void tables_before_command(const Node *command);
+extern void tables_after_command(const Node *command);
+extern void tables_drop_logs(void);
 
 /* Has this transaction held up any query? */
 extern bool queries_locked(void);

@@ -348,8 +348,8 @@ with_result_clocks(List *fields, const QueryPlan *plan, int format)
 static void
 add_anchor_column(StringInfo columns, const char *name, Oid relid)
 {
-	appendStringInfo(columns, "%s'%u'::pg_catalog.regclass AS %s", columns->len > 0 ? ", " : "",
-					 relid, name);
+	appendStringInfo(columns, "%s%s::pg_catalog.regclass AS %s", columns->len > 0 ? ", " : "",
+					 OidIsValid(relid) ? psprintf("'%u'", relid) : "NULL", name);
 }
 
 Oid
@@ -365,8 +365,12 @@ query_make_anchor(const ContinuousQuery *query, const List *fields)
 	add_anchor_column(&columns, "rejects", query->rejects);
 	for (int i = 0; i < list_length(query->inputs); i++)
 	{
-		add_anchor_column(&columns, psprintf("input_%d", i + 1), list_nth_oid(query->inputs, i));
-		add_anchor_column(&columns, psprintf("read_%d", i + 1), list_nth_oid(query->read, i));
+		Oid input = list_nth_oid(query->inputs, i);
+
+		add_anchor_column(&columns, psprintf("input_%d", i + 1), input);
+		add_anchor_column(&columns, psprintf("read_%d", i + 1),
+						  list_member_oid(query->tables, input) ? InvalidOid :
+																  list_nth_oid(query->read, i));
 	}
 	anchor = make_companion(query->result, name_companion(query->result, "weir"),
 							"MATERIALIZED VIEW", psprintf("USING heap AS SELECT %s", columns.data));
@@ -404,6 +408,8 @@ query_create(Oid result, Query *definition, List *fields, bool is_new)
 	/* A replacement has the newest format, but not that format's default. */
 	if (!is_new && !query_options_parse(fields).updates_late)
 		fields = fields_with(fields, "on_late", (Node *) makeString("skip"));
+	if (!is_new && !query_options_parse(fields).follows_tables)
+		fields = fields_with(fields, "on_table_change", (Node *) makeString("ignore"));
 	fields = fields_with(fields, "format", number_text(QUERY_FORMAT));
 	fields = fields_with(fields, "settings", (Node *) definition_capture_settings());
 	query_start(result, make_view(result, definition), InvalidOid, fields, is_new);
@@ -417,6 +423,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	Query *definition;
 	QueryOptions options;
 	QueryPlan *plan;
+	Executable *executable;
 	ContinuousQuery query = {.result = result, .definition = view, .rejects = rejects};
 	ListCell *cell;
 
@@ -448,8 +455,9 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 			errdetail(
 				"It forgets only the keys of operators that read a stream's own rows, and no windows."));
 
+	executable = query_executable(plan, 0, 1);
 	query.state_log = make_stream(result, "weir_state", list_make3("store", "count", "extra"),
-								  state_log_types(query_executable(plan, 0, 1)), BRIEF_RETENTION);
+								  state_log_types(executable), BRIEF_RETENTION);
 	if (!OidIsValid(rejects))
 		query.rejects = make_stream(
 			result, "weir_rejects",
@@ -458,13 +466,20 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	foreach(cell, plan->inputs)
 	{
 		const InputPlan *input = lfirst(cell);
-		Oid read = input->is_table ? make_queue(result, input->relid) : input->relid;
-		StreamSpan span = query_place(read, options.consumer);
+		const Bitmapset *attributes = executable->flow->attributes[foreach_current_index(cell)];
+		StreamSpan span;
+		Oid read;
 
 		if (input->relid == result)
 			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 					errmsg("a continuous query cannot read its own result"),
 					errhint("Write a second query that reads the first one's."));
+		read = input->is_followed ? table_follow(input->relid, attributes) :
+			   input->is_table	  ? make_queue(result, input->relid) :
+									input->relid;
+		span = (input->is_followed ? query_place_in_log : query_place)(read, options.consumer);
+		if (input->is_followed)
+			query.tables = lappend_oid(query.tables, input->relid);
 		query.inputs = lappend_oid(query.inputs, input->relid);
 		query.read = lappend_oid(query.read, read);
 		starts = lappend(starts, number_text(span.first));
@@ -472,6 +487,8 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	}
 	fields = fields_with(fields, "starts", (Node *) starts);
 	fields = fields_with(fields, "backfill", (Node *) backfill);
+	fields = fields_with(fields, "columns",
+						 (Node *) query_logged_columns(executable, list_length(plan->inputs)));
 	fields = with_result_clocks(fields, plan, options.format);
 	(void) query_make_anchor(&query, fields);
 }

@@ -108,6 +108,10 @@ query_set_options(Oid result, List *options)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot change weir.emit or weir.on_late of a continuous query"),
 				errhint("They decide what state it keeps. Make a new query."));
+	if (changed.follows_tables != query->options.follows_tables)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("cannot change weir.on_table_change of a continuous query"),
+				errhint("It decides what state is kept. Make a new query."));
 	if (query->options.uses_processing_time && !changed.uses_processing_time)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot turn off weir.processing_time of a continuous query"),
@@ -144,6 +148,8 @@ weir_resume(PG_FUNCTION_ARGS)
 	query = lock_query(PG_GETARG_OID(0), "weir.resume()");
 	store_fields(query, fields_with(fields_with(query_fields(query), "paused", NULL), "epoch",
 									(Node *) makeString(random_name())));
+	if (!query->is_restored || list_member_oid(query->read, InvalidOid))
+		query_follow_tables_again(query);
 	if (!query->is_restored)
 		query_resume_restored(query->anchor);
 	PG_RETURN_VOID();

@@ -175,7 +175,7 @@ query_dependencies(const ContinuousQuery *query, Oid replaced_view)
 	MemoryContext previous = MemoryContextSwitchTo(context);
 	List *found = definition_dependencies(
 		query->definition, query->definition == replaced_view ? DEPENDS_ON_VIEW : DEPENDS_ON_RULE,
-		query->inputs, query->owner, path ? path : "",
+		list_difference_oid(query->inputs, query->tables), query->owner, path ? path : "",
 		query->options.uses_processing_time || query->options.format == QUERY_FORMAT_0_1);
 	List *copies = NIL;
 	ListCell *cell;

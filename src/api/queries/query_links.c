@@ -126,7 +126,10 @@ check_companions(const ContinuousQuery *query)
 		require_owner(lfirst_oid(cell));
 	query_check_inputs(query);
 	foreach(cell, query->read)
-		consumer_require_unused(lfirst_oid(cell), query->options.consumer);
+	{
+		if (OidIsValid(lfirst_oid(cell)))
+			consumer_require_unused(lfirst_oid(cell), query->options.consumer);
+	}
 	require_room_for_query();
 	if (get_rel_relkind(query->definition) != RELKIND_VIEW ||
 		query_of_result(query->result) != NULL)

@@ -222,9 +222,11 @@ recompute(const ContinuousQuery *query)
 	if (!relation_is_stream(result))
 		fields = fields_with(fields, "emitted", NULL);
 	drop_relation(query->anchor);
-	drop_relation(query->state_log);
-	foreach(cell, list_difference_oid(query->read, query->inputs))
-		drop_relation(lfirst_oid(cell));
+	foreach(cell, query_own_streams(query))
+	{
+		if (lfirst_oid(cell) != query->rejects)
+			drop_relation(lfirst_oid(cell));
+	}
 	run_command(psprintf("TRUNCATE %s", qualified_name(query->rejects)));
 	if (!relation_is_stream(result))
 		query_empty_companion(query, result);

@@ -220,11 +220,12 @@ rewind_inputs(const ContinuousQuery *query)
 
 	forboth(input, query->inputs, read, query->read)
 	{
-		StreamSpan span;
+		StreamSpan span = {0};
 
-		if (lfirst_oid(read) != lfirst_oid(input))
+		if (list_member_oid(query_own_streams(query), lfirst_oid(read)))
 			fill_queue(lfirst_oid(read), lfirst_oid(input));
-		span = query_place(lfirst_oid(read), query->options.consumer);
+		if (!list_member_oid(query->tables, lfirst_oid(input)))
+			span = query_place(lfirst_oid(read), query->options.consumer);
 		starts = lappend(starts, number_text(span.first));
 		backfill = lappend(backfill, number_text(span.end));
 	}
@@ -250,6 +251,8 @@ check_restartable(const ContinuousQuery *query)
 	table_close(open_stream(query->state_log, AccessShareLock), NoLock);
 	forboth(input, query->inputs, read, query->read)
 	{
+		if (list_member_oid(query->tables, lfirst_oid(input)))
+			continue;
 		table_close(open_stream(lfirst_oid(read), AccessShareLock), NoLock);
 		if (lfirst_oid(read) == lfirst_oid(input))
 			continue;
@@ -267,7 +270,10 @@ restart(const List *anchors)
 	ListCell *cell;
 
 	foreach(cell, anchors)
+	{
 		check_restartable(query_of_anchor(lfirst_oid(cell)));
+		query_follow_tables_again(query_of_anchor(lfirst_oid(cell)));
+	}
 
 	/* All results are empty before any queue is filled from one. */
 	foreach(cell, anchors)

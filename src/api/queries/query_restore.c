@@ -182,5 +182,6 @@ query_before_refresh(const RefreshMatViewStmt *command)
 	if (command->skipData || query->is_restored)
 		return;
 	lock_restores_for(query);
-	end_restore(query_lock_companions(query->anchor));
+	query_follow_tables_again(query_lock_companions(query->anchor));
+	end_restore(query_of_anchor(query->anchor));
 }

@@ -16,6 +16,7 @@
 #include "utils/lsyscache.h"
 
 #include "api/api.h"
+#include "api/queries/query_api.h"
 #include "api/streams/stream_api.h"
 #include "catalog/declaration.h"
 #include "catalog/settings.h"
@@ -133,6 +134,7 @@ detach_table(Oid relid, bool check_owner)
 	if (relation_is_attached(relid))
 	{
 		CheckTableNotInUse(rel, "detach");
+		table_check_detach(relid);
 
 		/* Since 17 a partitioned table can name a method for its future partitions. */
 		relation_set_access_method(rel, rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE ?

@@ -25,6 +25,7 @@
 #include "api/api.h"
 #include "api/streams/stream_api.h"
 #include "api/view_row.h"
+#include "catalog/change_logs.h"
 #include "catalog/query.h"
 #include "continuous/running/restore.h"
 #include "stream/dumped_rows.h"
@@ -162,7 +163,9 @@ weir_positions_to_dump(PG_FUNCTION_ARGS)
 	foreach(cell, stream_relations())
 	{
 		Oid relid = lfirst_oid(cell);
-		Relation rel = may_read_stream(relid) ? stream_try_open(relid, AccessShareLock) : NULL;
+		Relation rel = may_read_stream(relid) && !OidIsValid(change_log_table(relid)) ?
+						   stream_try_open(relid, AccessShareLock) :
+						   NULL;
 		StreamReader *reader;
 
 		if (rel == NULL)

@@ -143,6 +143,7 @@ on_object_access(ObjectAccessType access, Oid class, Oid object, int column, voi
 		next_object_access(access, class, object, column, arg);
 	if (access == OAT_DROP && class == AccessMethodRelationId)
 		check_dropped_method(object);
+	tables_note_access(access, class, object, column, arg);
 	if (!weir_preloaded)
 		return;
 	if (access == OAT_POST_CREATE && class == TriggerRelationId)

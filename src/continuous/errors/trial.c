@@ -66,6 +66,7 @@ choose_inputs(Trial *trial, bool with_streams, bool with_changes)
 
 		trial->chosen[i] = input_range(input->step, input->step->from,
 									   is_chosen ? input->step->to : input->step->from);
+		trial->chosen[i].is_filling &= is_chosen;
 	}
 }
 

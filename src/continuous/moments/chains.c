@@ -36,12 +36,14 @@ link_of(Oid relid)
 static void
 spread_upstream(const ContinuousQuery *query, ChainRole role)
 {
-	ListCell *cell;
+	ListCell *input;
+	ListCell *read;
 
 	check_stack_depth();
-	foreach(cell, query->inputs)
+	forboth(input, query->inputs, read, query->read)
 	{
-		Link *link = link_of(lfirst_oid(cell));
+		Link *link =
+			link_of(lfirst_oid(list_member_oid(query->tables, lfirst_oid(input)) ? read : input));
 		bool had_role = link->roles & role;
 
 		link->roles |= role;

@@ -25,7 +25,7 @@ typedef struct Walk
 {
 	Walker *walkers;
 	int count;
-	bool is_first; /* the query's first step */
+	bool is_first; /* the query's first step, or a fill */
 	MomentSpan span;
 	int64 rows; /* the most that it has taken of one input */
 } Walk;
@@ -33,6 +33,8 @@ typedef struct Walk
 static void
 begin_walk(Walk *walk, CutInput *inputs, int count, Snapshot snapshot)
 {
+	int64 least = FIRST_MOMENT;
+
 	*walk = (Walk){.walkers = palloc(sizeof(Walker) * count), .count = count};
 	for (int i = 0; i < count; i++)
 	{
@@ -43,7 +45,8 @@ begin_walk(Walk *walk, CutInput *inputs, int count, Snapshot snapshot)
 		inputs[i].to = *from;
 		walker->reached = (Position){from->offset, POSITION_UNKNOWN, POSITION_UNKNOWN,
 									 Max(from->next_mark, 1), Max(from->moment, FIRST_MOMENT)};
-		walk->is_first |= from->next_mark == 0;
+		walk->is_first |= from->next_mark == 0 || inputs[i].least_moment != 0;
+		least = Max(least, inputs[i].least_moment);
 		directory_open(&walker->directory, inputs[i].rel, AccessShareLock);
 		mark_scan_begin(&walker->scan, &walker->directory, snapshot, &inputs[i].state,
 						from->next_mark);
@@ -52,7 +55,7 @@ begin_walk(Walk *walk, CutInput *inputs, int count, Snapshot snapshot)
 
 	/* What the result held before the first step was not its definition at any moment. */
 	if (walk->is_first)
-		walk->span = (MomentSpan){FIRST_MOMENT, FIRST_MOMENT};
+		walk->span = (MomentSpan){FIRST_MOMENT, least};
 }
 
 static void
@@ -142,7 +145,7 @@ cut_choose(CutInput *inputs, int count, Snapshot snapshot, int64 step_rows, bool
 	frontier = least_frontier(&walk, snapshot);
 	next = next_walker(&walk);
 	cut = (Cut){.is_moment = !walk.is_first};
-	if (walk.is_first && next == NULL && frontier >= FIRST_MOMENT)
+	if (walk.is_first && next == NULL && frontier >= walk.span.last)
 		cut_here(&walk, &cut, true);
 	while (next != NULL)
 	{

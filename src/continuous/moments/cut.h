@@ -15,15 +15,17 @@
 typedef struct CutInput
 {
 	Relation rel;
-	Oid source; /* the stream itself, or the table whose queue it is */
+	Oid source; /* the stream itself, or the table whose queue or log it is */
 	StreamState state;
 	Position from;
-	Position to; /* what cut_choose() sets */
+	int64 least_moment; /* that the cut must reach, for a fill; else 0 */
+	Position to;		/* what cut_choose() sets */
 } CutInput;
 
 typedef struct Cut
 {
-	/* False only before a query's first step, while its inputs have no moment in common */
+	/* False only before a query's first step or a fill, while its inputs have no moment in common
+	 */
 	bool is_moment;
 	MomentSpan span; /* of the marks that it takes */
 	bool is_least;	 /* no earlier cut has any rows */

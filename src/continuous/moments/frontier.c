@@ -121,7 +121,10 @@ input_frontier(Frontiers *frontiers, const char *consumer, Oid input, Oid read)
 		while (!is_behind && mark_scan_next(&scan))
 			is_behind = scan.mark.span.first != 0;
 		mark_scan_end(&scan);
-		moment = is_behind ? scan.mark.span.first - 1 :
+
+		/* The marks of rows that were dropped before the query had read them may be gone too. */
+		moment = position.offset < stream_first_kept(&state) ? 0 :
+				 is_behind									 ? scan.mark.span.first - 1 :
 							 stream_frontier(frontiers, &directory, &state, input);
 	}
 	directory_close(&directory);

@@ -15,8 +15,10 @@
 typedef struct InputPlan
 {
 	Oid relid;
-	Oid parent;			 /* the partitioned stream that it is read as a part of, or InvalidOid */
-	bool is_table;		 /* another query's result, read through a queue of its changes */
+	Oid parent; /* the partitioned stream that it is read as a part of, or InvalidOid */
+	bool
+		is_table; /* its rows can go: another query's result, read through a queue of its changes */
+	bool is_followed;	 /* or an ordinary table, read through its change log */
 	bool is_timed;		 /* its watermark holds back the query's */
 	bool has_event_time; /* that its guards go by, and not the clocks of a result */
 	bool is_punctual;	 /* going by its clocks would leave out none of its rows */
@@ -47,6 +49,7 @@ typedef struct QueryPlan
 	List *inputs;	  /* of InputPlan */
 	int sign;
 	bool only_adds;
+	bool can_start_afresh; /* from its tables alone: see running/fill.h */
 	bool has_windows;
 	bool forgets_keys;
 	bool slides_by_watermark;		 /* the bound of a sliding window reads one */

@@ -111,7 +111,7 @@ plan_partitions(QueryPlan *plan)
 		List *parts;
 		ListCell *cell;
 
-		if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE)
+		if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE || is_followed_table(relid))
 			continue;
 		if ((parts = expand_input(plan, number)) == NIL)
 			refuse("a partitioned table with no partition");

@@ -106,7 +106,7 @@ trace_column(const Physical *node, int side, Var *column, KeySpec *spec, Cut *be
 
 	if (node->kind == PHYSICAL_TEMPORAL_FILTER)
 		source = as_temporal_filter(node)->bound == NULL ? source : NULL;
-	else if (node->kind == PHYSICAL_LAST_SEEN)
+	else if (node->kind == PHYSICAL_LAST_SEEN || node->kind == PHYSICAL_MIRROR)
 		source = NULL;
 	else if (keeps_rows(node))
 		return trace_key(node, side, column, spec, below);

@@ -50,7 +50,7 @@ stage_consolidate(Stage *stage)
 }
 
 /* To weir 0.1.0 a partitioned stream was a table like any other. */
-static bool
+bool
 is_input_stream(Oid relid)
 {
 	return relation_is_stream(relid) || (planner_state->options->format > QUERY_FORMAT_0_1 &&
@@ -60,7 +60,7 @@ is_input_stream(Oid relid)
 static bool
 is_input(Oid relid)
 {
-	return is_input_stream(relid) || query_of_result(relid) != NULL;
+	return is_input_stream(relid) || query_of_result(relid) != NULL || is_followed_table(relid);
 }
 
 static int
@@ -88,18 +88,24 @@ plan_source(const Logical *table)
 	Stage *stage = palloc0(sizeof(Stage));
 	SourcePlan *source =
 		stage_add(stage, sizeof(SourcePlan), get_rel_name(table->relid), PHYSICAL_SOURCE);
-	Relation rel = relation_open(table->relid, AccessShareLock);
-	bool is_partitioned = rel->rd_rel->relkind == RELKIND_PARTITIONED_TABLE;
+	bool is_partitioned = get_rel_relkind(table->relid) == RELKIND_PARTITIONED_TABLE;
 	InputPlan *input;
+	Relation rel;
 
+	source->input = input_number(table->relid);
+	source->flow.physical.columns = table->columns;
+	input = list_nth(planner_state->result->inputs, source->input);
+	if (is_followed_table(table->relid))
+	{
+		plan_table(stage, source, input, table);
+		return stage;
+	}
 	if (is_partitioned && !table->inherit)
 		refuse("ONLY on a partitioned stream");
 	if (!is_partitioned && table->inherit && find_inheritance_children(table->relid, NoLock) != NIL)
 		refuse("a stream that other tables inherit from");
-	source->input = input_number(table->relid);
-	input = list_nth(planner_state->result->inputs, source->input);
+	rel = relation_open(table->relid, AccessShareLock);
 	source->is_signed = input->is_table;
-	source->flow.physical.columns = table->columns;
 	stage->only_adds = !input->is_table;
 	for (int i = 0; input->is_table && i < RelationGetNumberOfAttributes(rel); i++)
 	{
@@ -435,6 +441,7 @@ plan_continuous(Query *query, const QueryOptions *options, Choices *choices, boo
 											   list_make2_int(STEP_BLOCKS / 4, STEP_BLOCKS * 4),
 											   STEP_BLOCKS);
 		planner.result->sign = column_make(INT4OID, -1, InvalidOid, "sign")->varattno;
+		planner.result->can_start_afresh = plan_can_start_afresh(result_is_stream);
 		planner.result->program = plan_root();
 		plan_horizon(planner.result, options);
 		plan_split(planner.result, result_is_stream);

@@ -48,7 +48,13 @@ extern Planner *planner_state;
 extern Stage *plan_rel(Logical *rel, const Bitmapset *needed);
 extern void *stage_add(Stage *stage, Size size, const char *name, PhysicalKind kind);
 extern void stage_consolidate(Stage *stage);
+extern bool is_input_stream(Oid relid);
 extern void stage_filter(Stage *stage, List *quals, const Bitmapset *needed);
+
+/* plan_table.c.  The last goes on from a source that has just been added to the stage. */
+extern bool is_followed_table(Oid relid);
+extern bool plan_can_start_afresh(bool result_is_stream);
+extern void plan_table(Stage *stage, SourcePlan *source, InputPlan *input, const Logical *table);
 
 /* plan_expr.c.  Puts a logical expression in the stage's terms, joining its subqueries to it. */
 extern void *stage_expr(Stage *stage, const void *expr, const Bitmapset *needed);

@@ -18,7 +18,7 @@ assistants_would_pay(const Running *running)
 	int64 backlog = 0;
 
 	if (!running->plan->can_split || running->crew != 0 || running->search == SEARCH_TRIALS ||
-		running->followers != NIL || weir_max_workers_per_query == 1 ||
+		running->is_filling || running->followers != NIL || weir_max_workers_per_query == 1 ||
 		GetCurrentTimestamp() < running->whole_until ||
 		TransactionIdIsCurrentTransactionId(running->log.rebuilt_in))
 		return false;

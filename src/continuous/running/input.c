@@ -81,19 +81,23 @@ input_begin(Input *input, Relation rel, Snapshot snapshot, const char *consumer)
 {
 	CutInput *cut = &input->cut;
 	Directory directory;
+	bool is_lost;
 
 	*cut = (CutInput){.rel = rel, .source = input->plan->relid};
 	directory_open(&directory, rel, RowExclusiveLock);
 	(void) consumer_find(&directory, snapshot, consumer, &cut->from);
 	cut->state = state_read(&directory, snapshot);
 	directory_close(&directory);
-	cut->to = cut->from;
-	if (cut->from.offset < stream_first_kept(&cut->state))
+	if ((is_lost = cut->from.offset < stream_first_kept(&cut->state)) && !input->plan->is_followed)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("rows of stream \"%s\" were removed before the query had read them",
 					   RelationGetRelationName(rel)),
 				errhint("Start the query afresh with weir.replace."));
+	if (is_lost)
+		cut->from.offset = stream_first_kept(&cut->state);
+	cut->to = cut->from;
 	*input->step = (FlowInput){.rel = rel,
+							   .is_filling = is_lost,
 							   .snapshot = RegisterSnapshot(snapshot),
 							   .from = cut->from.offset,
 							   .to = cut->from.offset};

@@ -86,7 +86,8 @@ check_inputs(const QueryPlan *plan, const ContinuousQuery *query)
 		Oid read = list_nth_oid(query->read, i);
 
 		fit = input->relid == list_nth_oid(query->inputs, i) && relation_is_stream(read) &&
-			  input->is_table == (read != input->relid);
+			  input->is_table == (read != input->relid) &&
+			  input->is_followed == list_member_oid(query->tables, input->relid);
 	}
 	if (!fit)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
@@ -143,11 +144,13 @@ step_conditions(const ContinuousQuery *query)
 {
 	const QueryOptions *options = &query->options;
 
-	return list_make3(lappend_oid(list_copy(query->read), query->owner),
-					  copyObjectImpl(query->options.settings),
-					  makeString(psprintf(INT64_FORMAT " %d " INT64_FORMAT, options->latency,
-										  options->updates_late,
-										  options->updates_late ? options->retention : 0)));
+	/* Queries that follow tables fill at their own times, so they share nothing. */
+	return list_make3(
+		lappend_oid(list_copy(query->read), query->tables ? query->anchor : query->owner),
+		copyObjectImpl(query->options.settings),
+		makeString(psprintf(INT64_FORMAT " %d " INT64_FORMAT, options->latency,
+							options->updates_late,
+							options->updates_late ? options->retention : 0)));
 }
 
 static void
@@ -236,6 +239,10 @@ load_if_changed(Running *running, const ContinuousQuery *query, int share, int n
 
 	if (running->context != NULL && running->checked_generation == generation)
 		return;
+	if (list_member_oid(query->read, InvalidOid))
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("a table that the continuous query follows was detached from weir"),
+				errhint("weir.resume attaches it again."));
 	definition = definition_analyze(query->definition, query->owner);
 	relations = definition_check_privileges(definition);
 	query_check_inputs(query);

@@ -29,6 +29,7 @@ static const OpConstructor constructors[] = {
 	[PHYSICAL_SET_OPERATION] = setop_create,
 	[PHYSICAL_MEMO] = memo_create,
 	[PHYSICAL_LAST_SEEN] = last_seen_create,
+	[PHYSICAL_MIRROR] = mirror_create,
 	[PHYSICAL_TEMPORAL_FILTER] = temporal_filter_create,
 };
 
@@ -55,6 +56,7 @@ query_executable(const QueryPlan *plan, int share, int nshares)
 	executable->share.partition_shares = spread_partitions(plan->heavy, nshares);
 	flow->sign = plan->sign;
 	flow->inputs = palloc0(sizeof(FlowInput) * list_length(plan->inputs));
+	flow->attributes = palloc0(sizeof(Bitmapset *) * list_length(plan->inputs));
 	flow->step_context = executable_add_context(executable);
 	flow->watermark = flow->horizon = flow->past_horizon = DT_NOBEGIN;
 	executable_compile(executable);

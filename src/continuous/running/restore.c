@@ -181,7 +181,9 @@ check_own_companions(const ContinuousQuery *query, bool spares_read_rows)
 	{
 		RestoredStream input = restore_survey(lfirst_oid(cell), query);
 
-		if (spares_read_rows && restore_lacks_read_rows(&input))
+		if (list_member_oid(query->tables,
+							list_nth_oid(query->inputs, foreach_current_index(cell))) ||
+			(spares_read_rows && restore_lacks_read_rows(&input)))
 			continue;
 		if ((problem = check_stream(lfirst_oid(cell), &input, true)) != NULL)
 			return problem;

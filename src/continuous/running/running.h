@@ -64,7 +64,9 @@ typedef struct Running
 	Input *inputs;
 	QueryState log;
 	Sink sink;
-	bool is_replaying; /* in this step, to rebuild the state without output */
+	bool is_filling;	 /* in this step, from some table: see fill.h */
+	int64 fill_estimate; /* the part of "rows_in" that is a guess until the fill is done */
+	bool is_replaying;	 /* in this step, to rebuild the state without output */
 	bool ends_replay;
 	TimestampTz emitted_watermark; /* at which that ends */
 

@@ -13,6 +13,7 @@
 #include "nodes/makefuncs.h"
 #include "parser/parse_coerce.h"
 #include "rewrite/rewriteHandler.h"
+#include "storage/bufmgr.h"
 #include "utils/lsyscache.h"
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
@@ -35,6 +36,7 @@ typedef struct Writing
 	Relation rel;
 	int ncolumns; /* of the query; a stream may take the sign as one more */
 	bool takes_sign;
+	Vector *const *columns; /* of the changes, and then their signs */
 	EState *executor;
 	ResultRelInfo *target;
 	AfterTriggers *after_triggers;
@@ -93,6 +95,7 @@ begin_writing(Writing *writing, Sink *sink, const ContinuousQuery *query, Relati
 						 .rel = rel,
 						 .ncolumns = sink->executable->noutputs - 1,
 						 .takes_sign = is_stream(rel) && !query->options.emits_final,
+						 .columns = sink->executable->outputs,
 						 .executor = CreateExecutorState(),
 						 .target = makeNode(ResultRelInfo)};
 	writing->executor->es_snapshot = GetActiveSnapshot();
@@ -122,7 +125,7 @@ end_writing(Writing *writing)
 static void
 fill_new_row(Writing *writing, int row)
 {
-	Vector *const *columns = writing->sink->executable->outputs;
+	Vector *const *columns = writing->columns;
 	TupleTableSlot *slot = ExecStoreAllNullTuple(writing->new);
 	int ngiven = writing->ncolumns + writing->takes_sign;
 	ListCell *cell;
@@ -156,7 +159,7 @@ static void __attribute__((noreturn)) refuse_trigger(const Writing *writing, con
 static void
 require_column_as_given(const Writing *writing, int row, int column)
 {
-	const Vector *given = writing->sink->executable->outputs[column];
+	const Vector *given = writing->columns[column];
 	bool is_null;
 	Datum stored = slot_getattr(writing->new, column + 1, &is_null);
 
@@ -295,20 +298,33 @@ sink_write_blocks(Executable *executable, const ContinuousQuery *query, Relation
 }
 
 static int64
-write_changes(Writing *writing)
+write_changes(Writing *writing, bool is_whole)
 {
-	Executable *executable = writing->sink->executable;
+	Sink *sink = writing->sink;
+	Executable *executable = sink->executable;
+	Difference *difference = NULL;
 	int64 changes = 0;
 	int count;
 
-	for (executable_begin(executable, 0); (count = next_changes(executable)) > 0; changes += count)
+	executable_begin(executable, 0);
+	if (is_whole && sink->rows != NULL && RelationGetNumberOfBlocks(writing->rel) > 0)
+	{
+		if (sink->difference == NULL)
+			sink->difference = difference_create(executable);
+		difference = sink->difference;
+		while ((count = next_changes(executable)) > 0)
+			difference_add(difference, count);
+		writing->columns = difference_subtract(difference, writing->rel);
+	}
+	for (; (count = difference ? difference_next(difference) : next_changes(executable)) > 0;
+		 changes += count)
 	{
 		if (writing->sink->rows != NULL)
-			result_rows_hash(writing->sink->rows, count);
+			result_rows_hash(writing->sink->rows, writing->columns, count);
 		for (int row = 0; row < count; row++)
 		{
 			if (writing->sink->rows != NULL &&
-				sign_at(executable->outputs[writing->ncolumns], row) < 0)
+				sign_at(writing->columns[writing->ncolumns], row) < 0)
 				delete_row(writing, row);
 			else
 				insert_row(writing, row);
@@ -355,7 +371,7 @@ Sink
 sink_make(const QueryPlan *plan, Executable *executable, const ContinuousQuery *query,
 		  int64 *result_file)
 {
-	Sink sink = {plan, executable, NULL, DT_NOBEGIN};
+	Sink sink = {plan, executable, .expired_at = DT_NOBEGIN};
 
 	if (!plan->only_adds && !relation_is_stream(query->result))
 		sink.rows = result_rows_create(executable, plan->clocks ? linitial(plan->clocks) : NULL,
@@ -364,7 +380,8 @@ sink_make(const QueryPlan *plan, Executable *executable, const ContinuousQuery *
 }
 
 int64
-sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz old_watermark)
+sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz old_watermark,
+		  bool is_whole)
 {
 	Executable *executable = sink->executable;
 	TimestampTz watermark = executable->flow->watermark;
@@ -378,7 +395,7 @@ sink_step(Sink *sink, const ContinuousQuery *query, Relation result, TimestampTz
 		result_rows_begin(sink->rows, result, query_epoch(query), executable->flow->past_horizon);
 	begin_writing(&writing, sink, query, result);
 	changes = sink_takes_blocks(result) ? sink_write_blocks(executable, query, result) :
-										  write_changes(&writing);
+										  write_changes(&writing, is_whole);
 	if (watermark != old_watermark)
 		pass_watermark_on(&writing, query, old_watermark, watermark);
 	sink->expired_at = Min(sink->expired_at, watermark);

@@ -19,6 +19,7 @@
 #include "continuous/errors/bad_rows.h"
 #include "continuous/moments/chains.h"
 #include "continuous/planning/definition.h"
+#include "continuous/running/fill.h"
 #include "continuous/running/sharing.h"
 #include "continuous/time/horizon.h"
 #include "continuous/time/state_ttl.h"
@@ -93,11 +94,16 @@ choose_rows(Running *running, const ContinuousQuery *query)
 			0;
 		running->is_replaying |= input->step->to > input->step->from;
 	}
-	running->cut =
-		running->is_replaying ?
-			(Cut){.is_moment = true} :
-			inputs_choose_rows(running->inputs, count, is_short ? running->max_rows : step_rows,
-							   is_aligned(running, query));
+	if (running->is_replaying)
+		running->cut = (Cut){.is_moment = true};
+	else if (!fills_find(running))
+		running->cut = (Cut){.must_wait = true};
+	else
+		running->cut = inputs_choose_rows(running->inputs, count,
+										  running->is_filling ? PG_INT64_MAX :
+										  is_short			  ? running->max_rows :
+																step_rows,
+										  is_aligned(running, query));
 }
 
 static void
@@ -121,7 +127,7 @@ open_input(const Running *running, const ContinuousQuery *query, int number)
 	const InputPlan *plan = running->inputs[number].plan;
 	Oid relid = list_nth_oid(query->read, number);
 
-	if (plan->is_table)
+	if (plan->is_table && !plan->is_followed)
 		return query_open_companion(query, relid, queue_column_types(relid, plan->relid), true);
 	return table_open(relid, NoLock);
 }
@@ -139,6 +145,7 @@ begin_inputs(Running *running, const ContinuousQuery *query)
 					query->options.consumer);
 	UnregisterSnapshot(snapshot);
 	inputs_share_watermarks(running->inputs, count);
+	running->is_filling = false;
 	choose_rows(running, query);
 	running->is_behind = false;
 	for (Input *input = running->inputs; input < running->inputs + count; input++)
@@ -146,6 +153,11 @@ begin_inputs(Running *running, const ContinuousQuery *query)
 		input_survey(input, &running->cut, running->context);
 		running->rows_in += input->step->to - input->step->from;
 		running->is_behind |= input->is_behind;
+	}
+	if (running->is_filling && running->cut.is_moment)
+	{
+		running->rows_in += running->fill_estimate = fills_begin(running);
+		running->cut.is_least = true;
 	}
 }
 
@@ -172,7 +184,8 @@ run_operators(Running *running, const ContinuousQuery *query)
 	executable->flow->operators_us = 0;
 	INSTR_TIME_SET_CURRENT(start);
 	if (!running->is_replaying)
-		running->rows_out = sink_step(&running->sink, query, result, running->log.watermark);
+		running->rows_out = sink_step(&running->sink, query, result, running->log.watermark,
+									  !running->log.has_begun && query->tables != NIL);
 	else
 	{
 		for (executable_begin(executable, 0); executable_next(executable) > 0;)
@@ -266,6 +279,21 @@ stay_whole_for_late_rows(Running *running, const ContinuousQuery *query)
 	begin_inputs(running, query);
 }
 
+/* Assistants cannot fill, as they have not the step's snapshot. */
+static void
+prepare_fills(Running *running, const ContinuousQuery *query)
+{
+	bool starts_afresh = fills_start_afresh(running);
+
+	if (!starts_afresh && (!running->is_filling || running->crew == 0))
+		return;
+	if (starts_afresh)
+		fills_forget_state(running, query);
+	query_end_inputs(running, query, false);
+	query_load(running, query, 0, 1);
+	begin_inputs(running, query);
+}
+
 /* The runner plans afresh as its assistants do, lest a function have changed since it last did. */
 static void
 load_and_begin(Running *running, const ContinuousQuery *query)
@@ -276,6 +304,7 @@ load_and_begin(Running *running, const ContinuousQuery *query)
 		query_unload(running);
 	query_follow_catalogs(running, query);
 	begin_inputs(running, query);
+	prepare_fills(running, query);
 	stay_whole_for_late_rows(running, query);
 	running->wants_own_transaction =
 		running->has_company &&
@@ -293,6 +322,7 @@ load_and_begin(Running *running, const ContinuousQuery *query)
 	query_load(running, query, 0, crew_size() + 1);
 	running->crew = crew;
 	begin_inputs(running, query);
+	prepare_fills(running, query);
 	stay_whole_for_late_rows(running, query);
 }
 
@@ -304,7 +334,7 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 	flow->due = 0;
 	running_now = running;
 	if (running->cut.is_moment &&
-		(running->rows_in > 0 || flow->watermark != running->log.watermark ||
+		(running->rows_in > 0 || running->is_filling || flow->watermark != running->log.watermark ||
 		 flow->horizon != running->log.horizon || flow->has_moving_bounds ||
 		 !running->log.has_begun || running->log.is_merging))
 	{
@@ -312,6 +342,8 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 		run_operators(running, query);
 		reject_left_out(running, query);
 		log_late_rows(running, query);
+		if (running->is_filling)
+			fills_count_rows(running);
 	}
 	running_now = NULL;
 	result_add_receipt(query, running->cut.span, running->rows_out > 0);

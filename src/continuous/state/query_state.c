@@ -282,6 +282,20 @@ delete_extents(QueryState *state, Snapshot snapshot)
 	}
 }
 
+void
+state_discard(QueryState *state)
+{
+	Snapshot snapshot;
+	Record head;
+
+	CommandCounterIncrement();
+	delete_extents(state, snapshot = snapshot_of_now(&state->directory));
+	UnregisterSnapshot(snapshot);
+	if (find_to_replace(&state->directory, RECORD_EXTENT, STORES_HEAD_NUMBER, &head))
+		directory_delete(&state->directory, &head);
+	CommandCounterIncrement();
+}
+
 /* Moving the position past the log lets its rows expire.  Nobody else writes to the stream. */
 static void
 rebuild_from_log(QueryState *state, Snapshot snapshot, const char *consumer, bool has_runs)

@@ -37,6 +37,9 @@ extern void state_load(QueryState *state, Executable *executable, Relation rel,
 extern void state_open(QueryState *state, LOCKMODE mode);
 extern void state_close(QueryState *state);
 
+/* Deletes all that has been saved.  The operators must then be made again. */
+extern void state_discard(QueryState *state);
+
 /* Ends the step of every store, and writes what it changed, also in the assistants */
 extern void state_save(QueryState *state);
 

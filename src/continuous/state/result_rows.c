@@ -30,7 +30,8 @@ struct ResultRows
 	int ncolumns;
 	const ResultClock *clock;
 	Oid *types;
-	int count; /* of the batch that was last hashed */
+	int count;		 /* of the batch that was last hashed */
+	Vector **stored; /* for a row of the table */
 	KeyCodec codec;
 	Store *store;
 	KeyRows *key_rows_of[BATCH_ROWS];
@@ -71,10 +72,11 @@ result_row_settles(const ResultClock *clock, const TupleTableSlot *slot)
 }
 
 void
-result_rows_hash(ResultRows *rows, int count)
+result_rows_hash(ResultRows *rows, Vector *const *columns, int count)
 {
 	Vector *hashes = rows->store->vectors[COLUMN_HASH];
 
+	rows->columns = columns;
 	if (rows->ncolumns > 0)
 		key_words(&rows->codec, rows->columns, count, (uint64 *) hashes->values);
 	else
@@ -147,10 +149,10 @@ take_as_restored(ResultRows *rows, Relation rel, int row, TupleTableSlot *slot)
 
 	if (reread == NULL)
 		return false;
-	result_rows_hash(rows, rows->count);
+	result_rows_hash(rows, rows->columns, rows->count);
 	found = take_identical(rows, rel, row, slot);
 	reread_end(reread);
-	result_rows_hash(rows, rows->count);
+	result_rows_hash(rows, rows->columns, rows->count);
 	return found;
 }
 
@@ -184,8 +186,8 @@ read_table(ResultRows *rows, Relation rel, TimestampTz horizon)
 		if (rows->clock == NULL || result_row_settles(rows->clock, slot) > horizon)
 		{
 			for (int i = 0; i < rows->ncolumns; i++)
-				vector_put(rows->columns[i], 0, slot->tts_values[i], slot->tts_isnull[i]);
-			result_rows_hash(rows, 1);
+				vector_put(rows->stored[i], 0, slot->tts_values[i], slot->tts_isnull[i]);
+			result_rows_hash(rows, rows->stored, 1);
 			result_rows_add(rows, 0, &slot->tts_tid);
 		}
 		MemoryContextSwitchTo(previous);
@@ -204,8 +206,12 @@ result_rows_create(Executable *executable, const ResultClock *clock, int64 *file
 	*rows = (ResultRows){file, executable->outputs, executable->noutputs - 1, clock,
 						 .store = make_store(clock != NULL)};
 	rows->types = palloc(sizeof(Oid) * rows->ncolumns);
+	rows->stored = palloc(sizeof(Vector *) * rows->ncolumns);
 	for (int i = 0; i < rows->ncolumns; i++)
+	{
 		rows->types[i] = list_nth_node(Var, executable->program->outputs, i)->vartype;
+		rows->stored[i] = vector_create(executable->outputs[i]->type);
+	}
 	key_codec_init_for_images(&rows->codec, rows->columns, rows->ncolumns);
 	store_attach(rows->store, &executable->flow->space);
 	return rows;

@@ -18,12 +18,11 @@ typedef struct ResultRows ResultRows;
 extern ResultRows *result_rows_create(Executable *executable, const ResultClock *clock,
 									  int64 *file);
 
-/* Before each step.  Reads the table, overwriting the outputs, unless it is as it was in this
- * epoch. */
+/* Before each step.  Reads the table, unless it is as it was in this epoch. */
 extern void result_rows_begin(ResultRows *rows, Relation rel, uint64 epoch, TimestampTz horizon);
 
-/* Call for each batch of the columns, before the two below */
-extern void result_rows_hash(ResultRows *rows, int count);
+/* Call for each batch, which has the types of the outputs, before the two below */
+extern void result_rows_hash(ResultRows *rows, Vector *const *columns, int count);
 extern void result_rows_add(ResultRows *rows, int row, const ItemPointerData *tid);
 
 /* Fetches a row of the table that is identical, and forgets it */

@@ -28,6 +28,9 @@ consolidate_next(Op *self)
 	ConsolidateOp *op = (ConsolidateOp *) self;
 	int count;
 
+	/* A whole table's rows have nothing to cancel. */
+	if (source_only_adds(self->input))
+		return op_next(self->input);
 	while (!op->has_read && (count = op_next_input(self)) > 0)
 		consolidator_add(op->consolidator, count);
 	op->has_read = true;

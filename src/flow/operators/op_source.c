@@ -1,12 +1,17 @@
 /*
  * op_source.c
  *	  Reads a step's rows from a stream's blocks, less the erased and rejected.
- *	  A partitioned stream is read one partition after another.
+ *	  A partitioned stream is read one partition after another.  A followed table is read
+ *	  from its change log, and in a fill from the table first.
  */
 #include "postgres.h"
 
+#include "utils/lsyscache.h"
+
+#include "capture/change_log.h"
 #include "column/packed.h"
 #include "flow/nodes.h"
+#include "flow/table_scan.h"
 
 /* In place of an attribute number */
 #define OFFSET_COLUMN 0
@@ -15,7 +20,7 @@
 typedef struct SourceOp
 {
 	Op op;
-	const FlowInput *input;
+	FlowInput *input;
 	int *attributes; /* for each column */
 	int next_part;
 
@@ -23,6 +28,11 @@ typedef struct SourceOp
 	int64 offset;
 	int64 end;
 	int64 passed_rejects;
+
+	/* Of a followed table */
+	int *table_attributes; /* for each column; "attributes" are its log's */
+	TableScan *scan;	   /* in a fill, until all its rows are read */
+	int64 scanned;
 } SourceOp;
 
 static void
@@ -69,6 +79,24 @@ pass_read_partitions(SourceOp *source)
 }
 
 static void
+begin_fill(SourceOp *source)
+{
+	const SourcePlan *plan = as_source(source->op.plan);
+	const FlowInput *input = source->input;
+	MemoryContext previous = MemoryContextSwitchTo(source->op.executable->flow->step_context);
+	List *members = input->members;
+
+	if (!plan->takes_children)
+		members = list_member_oid(members, plan->table) ? list_make1_oid(plan->table) : NIL;
+	source->scan = table_scan_begin(plan->table, members, input->snapshot, source->table_attributes,
+									source->op.vectors, source->op.ncolumns);
+	source->scanned = 0;
+	source->offset = input->to;
+	source->end = input->log_end;
+	MemoryContextSwitchTo(previous);
+}
+
+static void
 source_rewind(Op *self, int64 wanted)
 {
 	SourceOp *source = (SourceOp *) self;
@@ -77,6 +105,9 @@ source_rewind(Op *self, int64 wanted)
 	source->next_part = 0;
 	if (as_source(self->plan)->parts != NIL)
 		source->end = source->offset;
+	source->scan = NULL;
+	if (source->input->is_filling)
+		begin_fill(source);
 }
 
 static bool
@@ -86,12 +117,33 @@ has_rows_left(SourceOp *source)
 	return source->offset < source->end;
 }
 
+/* A log's columns come and go with the queries that read them. */
+static void
+find_log_columns(SourceOp *source)
+{
+	Oid table = as_source(source->op.plan)->table;
+
+	for (int i = 0; i < source->op.ncolumns; i++)
+	{
+		AttrNumber attribute = (AttrNumber) source->table_attributes[i];
+
+		if (attribute > 0 &&
+			(source->attributes[i] = change_log_column(source->input->rel, table, attribute)) == 0)
+			ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+					errmsg("the changes of column \"%s\" of \"%s\" have not been logged",
+						   get_attname(table, attribute, false), get_rel_name(table)),
+					errhint("Start the query afresh with weir.replace."));
+	}
+}
+
 static void
 open_reader(SourceOp *source)
 {
 	MemoryContext previous = MemoryContextSwitchTo(source->op.executable->flow->step_context);
 	int natts = RelationGetNumberOfAttributes(source->input->rel);
 
+	if (source->table_attributes != NULL)
+		find_log_columns(source);
 	source->reader = reader_begin_for_query(source->input->rel, source->input->snapshot);
 	source->reader->wanted = palloc0(natts);
 	for (int i = 0; i < source->op.ncolumns; i++)
@@ -133,6 +185,47 @@ choose_rows(SourceOp *source, RowIndex *rows)
 		count += !is_rejected(source) && !batch_row_is_erased(&reader->open, rows[count]);
 	}
 	return count;
+}
+
+/* Leaves out what the log has besides this source's rows. */
+static int
+choose_changes(const SourceOp *source, RowIndex *rows, int count)
+{
+	const BlockColumn *kinds = &source->reader->open.columns[CHANGE_KIND_COLUMN - 1];
+	bool takes_children = as_source(source->op.plan)->takes_children;
+	int kept = 0;
+
+	for (int k = 0; k < count; k++)
+	{
+		rows[kept] = rows[k];
+		kept += change_sign(DatumGetInt32(block_value(kinds, rows[k])), takes_children) != 0;
+	}
+	return kept;
+}
+
+/* A fill undoes the changes that it reads. */
+static void
+kinds_to_signs(const SourceOp *source, int count)
+{
+	Vector *signs = op_vector(&source->op, source->op.executable->flow->sign);
+
+	signs->dictionary.serial = 0;
+	for (int row = 0; row < count; row++)
+		signs->values[row] =
+			Int32GetDatum((sign_at(signs, row) > 0) != source->input->is_filling ? 1 : -1);
+}
+
+static int
+read_table(SourceOp *source)
+{
+	int count = table_scan_next(source->scan);
+
+	source->scanned += count;
+	if (count > 0)
+		return count;
+	source->input->filled_rows = source->scanned;
+	source->scan = NULL;
+	return 0;
 }
 
 static void
@@ -211,6 +304,8 @@ source_next(Op *self)
 
 	if (self->executable->flow->is_simulated)
 		return read_simulated(source);
+	if (source->scan != NULL && (count = read_table(source)) > 0)
+		return count;
 	while (count == 0 && has_rows_left(source))
 	{
 		if (source->reader == NULL)
@@ -218,6 +313,8 @@ source_next(Op *self)
 		if (source->offset >= source->reader->end)
 			reader_open_next_batch(source->reader);
 		count = choose_rows(source, rows);
+		if (source->table_attributes != NULL)
+			count = choose_changes(source, rows, count);
 	}
 	if (count == 0 && source->reader != NULL)
 	{
@@ -226,9 +323,20 @@ source_next(Op *self)
 	}
 	if (count > 0)
 		read_columns(source, rows, count);
-	if (as_source(self->plan)->is_signed)
+	if (source->table_attributes != NULL)
+		kinds_to_signs(source, count);
+	else if (as_source(self->plan)->is_signed)
 		check_signs(source, count);
 	return count;
+}
+
+bool
+source_only_adds(const Op *op)
+{
+	const SourceOp *source = (const SourceOp *) op;
+
+	return op->plan->kind == PHYSICAL_SOURCE && source->input->is_filling &&
+		   source->input->to == source->input->log_end;
 }
 
 bool
@@ -261,6 +369,20 @@ source_attribute(const Physical *source, int id)
 	return OFFSET_COLUMN;
 }
 
+/* The columns have been numbered as for a queue, and the last is the sign. */
+static void
+note_table_attributes(SourceOp *source)
+{
+	Bitmapset **read = &source->op.executable->flow->attributes[as_source(source->op.plan)->input];
+
+	source->table_attributes = palloc0(sizeof(int) * source->op.ncolumns);
+	for (int i = 0; i < source->op.ncolumns - 1; i++)
+	{
+		if (source->attributes[i] != OFFSET_COLUMN)
+			*read = bms_add_member(*read, source->table_attributes[i] = source->attributes[i] - 1);
+	}
+}
+
 Op *
 source_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {
@@ -282,5 +404,7 @@ source_create(Executable *executable, const Physical *plan, const Bitmapset *nee
 	}
 	source->attributes[source->op.ncolumns] = details->is_signed ? 1 : SIGN_COLUMN;
 	(void) vector_allow_codes(op_add_column(&source->op, executable->flow->sign));
+	if (OidIsValid(details->table))
+		note_table_attributes(source);
 	return &source->op;
 }

@@ -1,0 +1,161 @@
+/*
+ * change_log.c
+ *	  The columns and the resets of a change log, and its end.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/xact.h"
+#include "catalog/dependency.h"
+#include "catalog/pg_extension.h"
+#include "executor/executor.h"
+#include "storage/lmgr.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/snapmgr.h"
+
+#include "capture/change_log.h"
+#include "catalog/query.h"
+#include "stream/stream_am.h"
+#include "stream/writer.h"
+
+char *
+change_column_name(AttrNumber attribute)
+{
+	return psprintf("a%d", attribute);
+}
+
+AttrNumber
+change_column_attribute(Form_pg_attribute column)
+{
+	const char *name = NameStr(column->attname);
+
+	return !column->attisdropped && name[0] == 'a' ? (AttrNumber) strtol(name + 1, NULL, 10) : 0;
+}
+
+AttrNumber
+change_log_column(Relation log, Oid table, AttrNumber attribute)
+{
+	AttrNumber column = get_attnum(RelationGetRelid(log), change_column_name(attribute));
+	Oid type = get_atttype(table, attribute);
+
+	return column > 0 && OidIsValid(type) &&
+				   TupleDescAttr(RelationGetDescr(log), column - 1)->atttypid == getBaseType(type) ?
+			   column :
+			   0;
+}
+
+void
+change_log_append(Oid log, ChangeKind kind)
+{
+	Relation rel = stream_try_open(log, RowExclusiveLock);
+	TupleTableSlot *slot;
+
+	if (rel == NULL)
+		return;
+	slot = ExecStoreAllNullTuple(MakeSingleTupleTableSlot(RelationGetDescr(rel), &TTSOpsVirtual));
+	slot->tts_values[CHANGE_KIND_COLUMN - 1] = Int32GetDatum(kind);
+	slot->tts_isnull[CHANGE_KIND_COLUMN - 1] = false;
+	stream_append(rel, FirstCommandId, slot);
+	ExecDropSingleTupleTableSlot(slot);
+	table_close(rel, NoLock);
+}
+
+/* A reset is the greatest kind, so a block's heading tells whether it has one. */
+int64
+change_log_last_reset(StreamReader *reader, int64 from, int64 end)
+{
+	int64 after = 0;
+
+	for (reader_seek(reader, from); reader->end < end && reader_next_batch(reader);)
+	{
+		MemoryContext previous;
+
+		if (batch_heading(&reader->open, CHANGE_KIND_COLUMN)->max < CHANGE_RESET)
+			continue;
+		previous = MemoryContextSwitchTo(reader->batch_context);
+		batch_open_columns(&reader->open, NULL);
+		MemoryContextSwitchTo(previous);
+		for (int64 offset = Max(reader->start, from); offset < Min(reader->end, end); offset++)
+		{
+			if (DatumGetInt32(block_value(&reader->open.columns[CHANGE_KIND_COLUMN - 1],
+										  (int) (offset - reader->start))) == CHANGE_RESET)
+				after = offset + 1;
+		}
+	}
+	return after;
+}
+
+const ContinuousQuery *
+change_log_reader(Oid log)
+{
+	ListCell *cell;
+
+	foreach(cell, continuous_queries())
+	{
+		if (list_member_oid(((ContinuousQuery *) lfirst(cell))->read, log))
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static void
+drop_part(Oid log, AttrNumber column)
+{
+	PushActiveSnapshot(GetLatestSnapshot());
+	performDeletion(&(ObjectAddress){RelationRelationId, log, column}, DROP_CASCADE,
+					PERFORM_DELETION_INTERNAL | PERFORM_DELETION_QUIETLY);
+	PopActiveSnapshot();
+	CommandCounterIncrement();
+}
+
+void
+change_log_drop(Oid log)
+{
+	LockRelationOid(log, AccessExclusiveLock);
+	if (!OidIsValid(change_log_table(log)))
+		return;
+	(void) deleteDependencyRecordsForClass(RelationRelationId, log, ExtensionRelationId,
+										   DEPENDENCY_EXTENSION);
+	CommandCounterIncrement();
+	drop_part(log, 0);
+}
+
+/* The log's columns that no query reads */
+static List *
+unread_columns(Oid log)
+{
+	Relation rel = stream_try_open(log, AccessShareLock);
+	Bitmapset *read = NULL;
+	List *unread = NIL;
+	ListCell *cell;
+
+	if (rel == NULL)
+		return NIL;
+	foreach(cell, continuous_queries())
+		read = bms_join(read, query_columns_of_log(lfirst(cell), log));
+	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)
+	{
+		AttrNumber attribute = change_column_attribute(TupleDescAttr(RelationGetDescr(rel), i));
+
+		if (attribute > 0 && !bms_is_member(attribute, read))
+			unread = lappend_int(unread, i + 1);
+	}
+	table_close(rel, AccessShareLock);
+	return unread;
+}
+
+/* Whoever is making a query has the log locked, so all its readers are known once we have it. */
+void
+change_log_trim(Oid log)
+{
+	ListCell *cell;
+
+	if (change_log_reader(log) != NULL && unread_columns(log) == NIL)
+		return;
+	LockRelationOid(log, AccessExclusiveLock);
+	if (change_log_reader(log) == NULL)
+		change_log_drop(log);
+	foreach(cell, unread_columns(log))
+		drop_part(log, (AttrNumber) lfirst_int(cell));
+}

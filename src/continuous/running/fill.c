@@ -1,0 +1,208 @@
+/*
+ * fill.c
+ *	  Decides when a followed table is read whole, and as of which moment.
+ */
+#include "postgres.h"
+
+#include "access/genam.h"
+#include "access/htup_details.h"
+#include "access/relation.h"
+#include "access/table.h"
+#include "optimizer/plancat.h"
+#include "storage/lmgr.h"
+#include "utils/fmgroids.h"
+#include "utils/lsyscache.h"
+
+#include "capture/change_log.h"
+#include "capture/family.h"
+#include "continuous/running/fill.h"
+
+/* Fewer changes are always applied, which spares a look at the tables' sizes. */
+#define LEAST_CHANGES_TO_RECOMPUTE 10000
+
+static Input *
+inputs_end(const Running *running)
+{
+	return running->inputs + list_length(running->plan->inputs);
+}
+
+/* The last moment of the mark that ends at the offset or after it, or 0 if no tick has got there */
+static int64
+moment_reaching(const CutInput *cut, StreamReader *reader, int64 offset)
+{
+	int64 moment = 0;
+	MarkScan scan;
+
+	if (offset > cut->state.marked_offset)
+		return 0;
+	mark_scan_begin(&scan, &reader->directory, reader->snapshot, &cut->state, cut->from.next_mark);
+	while (moment == 0 && mark_scan_next(&scan))
+		moment = scan.mark.end >= offset ? scan.mark.span.last : 0;
+	mark_scan_end(&scan);
+	return moment != 0 ? moment : Max(cut->state.last_moment, FIRST_MOMENT);
+}
+
+static bool
+find_fill(Running *running, Input *input)
+{
+	CutInput *cut = &input->cut;
+	FlowInput *step = input->step;
+	int64 reset;
+	StreamReader *reader;
+
+	step->is_filling |= cut->from.next_mark == 0;
+	if (!step->is_filling && cut->from.offset >= cut->state.next_offset)
+		return true;
+	reader = reader_begin_for_query(step->rel, step->snapshot);
+	step->is_filling = step->is_filling ||
+					   change_log_last_reset(reader, cut->from.offset, cut->state.next_offset) > 0;
+	if (step->is_filling)
+	{
+		reset = change_log_last_reset(reader, cut->from.offset, PG_INT64_MAX);
+		cut->least_moment = moment_reaching(cut, reader, Max(cut->from.offset, reset));
+		step->log_end = reader_end_offset(reader);
+		running->is_filling = true;
+	}
+	reader_end(reader);
+	return !step->is_filling || cut->least_moment != 0;
+}
+
+bool
+fills_find(Running *running)
+{
+	bool is_ready = true;
+
+	running->is_filling = false;
+	for (Input *input = running->inputs; input < inputs_end(running); input++)
+		is_ready &= !input->plan->is_followed || find_fill(running, input);
+	return is_ready;
+}
+
+static int64
+estimate_rows(Oid relid)
+{
+	Relation rel = try_relation_open(relid, AccessShareLock);
+	BlockNumber pages;
+	double rows = 0;
+	double all_visible;
+
+	if (rel == NULL)
+		return 0;
+	if (RELKIND_HAS_STORAGE(rel->rd_rel->relkind))
+		estimate_rel_size(rel, NULL, &pages, &rows, &all_visible);
+	relation_close(rel, NoLock);
+	return (int64) rows;
+}
+
+/* A change costs about twice what a row of a fill does, since it must find its place in the state.
+ */
+static bool
+recomputing_is_cheaper(const Running *running)
+{
+	int64 changes = 0;
+	int64 rows = 0;
+	ListCell *cell;
+
+	for (const Input *input = running->inputs; input < inputs_end(running); input++)
+		changes += input->cut.state.next_offset - input->cut.from.offset;
+	if (changes < LEAST_CHANGES_TO_RECOMPUTE)
+		return false;
+	for (const Input *input = running->inputs; input < inputs_end(running); input++)
+	{
+		foreach(cell, family_members(input->plan->relid, NULL))
+			rows += estimate_rows(lfirst_oid(cell));
+	}
+	return 2 * changes > rows;
+}
+
+bool
+fills_start_afresh(const Running *running)
+{
+	return running->plan->can_start_afresh && running->log.has_begun &&
+		   (running->is_filling || recomputing_is_cheaper(running));
+}
+
+/* What is stored here makes the query fill even if this step turns out unable to. */
+void
+fills_forget_state(Running *running, const ContinuousQuery *query)
+{
+	query_open_state(running, query, RowExclusiveLock);
+	state_discard(&running->log);
+	state_close(&running->log);
+	for (const Input *input = running->inputs; input < inputs_end(running); input++)
+	{
+		Directory directory;
+
+		directory_open(&directory, input->step->rel, RowExclusiveLock);
+		consumer_move(&directory, query->options.consumer, input->cut.from.offset);
+		directory_close(&directory);
+	}
+}
+
+static Oid
+file_as_of(Oid relid, Snapshot snapshot)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	Oid file = InvalidOid;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, snapshot, 1, &key);
+	if ((tuple = systable_getnext(scan)) != NULL)
+		file = ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return file;
+}
+
+/*
+ * TRUNCATE and some rewrites hide a table's rows from older snapshots, and the step took its
+ * snapshot before this lock.  Returns false for a member that has no rows of its own.
+ */
+static bool
+lock_member(Oid relid, Snapshot snapshot)
+{
+	Relation rel = try_relation_open(relid, AccessShareLock);
+	bool has_rows;
+
+	if (rel == NULL || rel->rd_rel->relfilenode != file_as_of(relid, snapshot))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("a followed table was dropped or rewritten as a step began"));
+	has_rows = RELKIND_HAS_STORAGE(rel->rd_rel->relkind);
+	relation_close(rel, NoLock);
+	return has_rows;
+}
+
+int64
+fills_begin(Running *running)
+{
+	int64 rows = 0;
+	ListCell *cell;
+
+	for (const Input *input = running->inputs; input < inputs_end(running); input++)
+	{
+		FlowInput *step = input->step;
+
+		foreach(cell, step->is_filling ? family_members(input->plan->relid, step->snapshot) : NIL)
+		{
+			if (!lock_member(lfirst_oid(cell), step->snapshot))
+				continue;
+			step->members = lappend_oid(step->members, lfirst_oid(cell));
+			rows += estimate_rows(lfirst_oid(cell));
+		}
+	}
+	return rows;
+}
+
+void
+fills_count_rows(Running *running)
+{
+	running->rows_in -= running->fill_estimate;
+	for (const Input *input = running->inputs; input < inputs_end(running); input++)
+	{
+		if (input->step->is_filling)
+			running->rows_in += input->step->filled_rows - (input->step->to - input->step->from);
+	}
+}

@@ -1,0 +1,144 @@
+/*
+ * table_scan.c
+ *	  Scans the members of a family, one after another.
+ */
+#include "postgres.h"
+
+#include "access/table.h"
+#include "access/tableam.h"
+#include "miscadmin.h"
+#include "utils/rel.h"
+
+#include "capture/family.h"
+#include "flow/table_scan.h"
+
+/* A batch ends early once its values take this much. */
+#define BATCH_BYTES ((Size) 4 * 1024 * 1024)
+
+struct TableScan
+{
+	MemoryContext context;
+	Oid table;
+	const List *members;
+	Snapshot snapshot;
+	const int *attributes;
+	Vector *const *vectors;
+	int count;
+
+	/* Of the member that is being read */
+	int next_member;
+	TableScanDesc heap; /* NULL between members */
+	TupleTableSlot *slot;
+	AttrNumber *own; /* its attribute for each vector, or 0 */
+	AttrNumber last;
+};
+
+TableScan *
+table_scan_begin(Oid table, const List *members, Snapshot snapshot, const int *attributes,
+				 Vector *const *vectors, int count)
+{
+	TableScan *scan = palloc(sizeof(TableScan));
+
+	*scan = (TableScan){
+		CurrentMemoryContext, table,   members, snapshot,
+		attributes,			  vectors, count,	.own = palloc(sizeof(AttrNumber) * count)};
+	return scan;
+}
+
+static void
+begin_member(TableScan *scan, Oid member)
+{
+	MemoryContext previous = MemoryContextSwitchTo(scan->context);
+	Relation rel = table_open(member, NoLock);
+
+	scan->last = 0;
+	for (int i = 0; i < scan->count; i++)
+	{
+		scan->own[i] = scan->attributes[i] > 0 ?
+						   family_attribute(scan->table, (AttrNumber) scan->attributes[i], member) :
+						   0;
+		if (scan->attributes[i] > 0 && scan->own[i] == 0)
+			elog(ERROR, "\"%s\" lacks a column of its parent", RelationGetRelationName(rel));
+		scan->last = Max(scan->last, scan->own[i]);
+	}
+	scan->slot = table_slot_create(rel, NULL);
+	scan->heap = table_beginscan(rel, scan->snapshot, 0, NULL);
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+end_member(TableScan *scan)
+{
+	Relation rel = scan->heap->rs_rd;
+
+	ExecDropSingleTupleTableSlot(scan->slot);
+	table_endscan(scan->heap);
+	table_close(rel, NoLock);
+	scan->heap = NULL;
+}
+
+static bool
+next_row(TableScan *scan)
+{
+	while (scan->heap == NULL ||
+		   !table_scan_getnextslot(scan->heap, ForwardScanDirection, scan->slot))
+	{
+		if (scan->heap != NULL)
+			end_member(scan);
+		if (scan->next_member == list_length(scan->members))
+			return false;
+		begin_member(scan, list_nth_oid(scan->members, scan->next_member++));
+	}
+	return true;
+}
+
+/* Returns the bytes that it has copied. */
+static Size
+copy_row(const TableScan *scan, int row)
+{
+	Size bytes = 0;
+
+	slot_getsomeattrs(scan->slot, scan->last);
+	for (int i = 0; i < scan->count; i++)
+	{
+		Vector *vector = scan->vectors[i];
+		int at = scan->own[i] - 1;
+
+		if ((vector->null_buffer[row] = at >= 0 && scan->slot->tts_isnull[at]))
+		{
+			vector->values[row] = 0;
+			vector->nulls = vector->null_buffer;
+		}
+		else if (at < 0)
+			vector->values[row] = 1;
+		else if (vector->type.by_value)
+			vector->values[row] = datum_normalized(scan->slot->tts_values[at], vector->type);
+		else
+		{
+			vector->values[row] = value_retain(scan->slot->tts_values[at], vector->type);
+			bytes += vector->type.length == -1 ? VARSIZE_ANY(vector->values[row]) : 0;
+		}
+	}
+	return bytes;
+}
+
+int
+table_scan_next(TableScan *scan)
+{
+	Size bytes = 0;
+	int count = 0;
+
+	for (int i = 0; i < scan->count; i++)
+	{
+		scan->vectors[i]->nulls = no_nulls;
+		scan->vectors[i]->dictionary.serial = 0;
+	}
+	while (count < BATCH_ROWS && bytes < BATCH_BYTES && next_row(scan))
+		bytes += copy_row(scan, count++);
+	if (count == 0)
+	{
+		pfree(scan->own);
+		pfree(scan);
+	}
+	return count;
+}
