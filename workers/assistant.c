@@ -120,8 +120,8 @@ serve(void *arg)
 		query_load(running, query, share, request->nshares);
 	query_open_state(running, query, AccessShareLock);
 	run_share(running, query, request);
-	state_save(&running->log);
-	state_close(&running->log);
+	state_save(&running->state);
+	state_close(&running->state);
 	executable_end(running->executable);
 	AtEOXact_GUC(false, level);
 }

@@ -70,7 +70,7 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	}
 	build_status_set(&status->failure, BUILD_READY, NULL);
 	status->last_step = now;
-	status->watermark = running->log.watermark;
+	status->watermark = running->state.watermark;
 	status->rows_in += running->rows_in;
 	status->rows_out += running->rows_out;
 	status->state_rows = running->stored_rows;

@@ -108,7 +108,7 @@ add_step(Company *company, RunQuery *query)
 	*step = (Step){.query = query,
 				   .followers = list_copy(query->running.followers),
 				   .start = GetCurrentTimestamp(),
-				   .was_loaded = query->running.context != NULL && query->running.log.has_begun};
+				   .was_loaded = query->running.context != NULL && query->running.state.has_begun};
 	if ((is_ours = claims_add(lappend(list_copy(step->followers), query))))
 	{
 		company->steps = lappend(company->steps, step);

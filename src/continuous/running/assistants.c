@@ -20,7 +20,7 @@ assistants_would_pay(const Running *running)
 	if (!running->plan->can_split || running->crew != 0 || running->search == SEARCH_TRIALS ||
 		running->is_filling || running->followers != NIL || weir_max_workers_per_query == 1 ||
 		GetCurrentTimestamp() < running->whole_until ||
-		TransactionIdIsCurrentTransactionId(running->log.rebuilt_in))
+		TransactionIdIsCurrentTransactionId(running->state.rebuilt_in))
 		return false;
 	for (int i = 0; i < list_length(running->plan->inputs); i++)
 		backlog += input_backlog(&running->inputs[i]);

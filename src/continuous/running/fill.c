@@ -118,7 +118,7 @@ recomputing_is_cheaper(const Running *running)
 bool
 fills_start_afresh(const Running *running)
 {
-	return running->plan->can_start_afresh && running->log.has_begun &&
+	return running->plan->can_start_afresh && running->state.has_begun &&
 		   (running->is_filling || recomputing_is_cheaper(running));
 }
 
@@ -127,8 +127,8 @@ void
 fills_forget_state(Running *running, const ContinuousQuery *query)
 {
 	query_open_state(running, query, RowExclusiveLock);
-	state_discard(&running->log);
-	state_close(&running->log);
+	state_discard(&running->state);
+	state_close(&running->state);
 	for (const Input *input = running->inputs; input < inputs_end(running); input++)
 	{
 		Directory directory;

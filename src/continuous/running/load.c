@@ -114,20 +114,20 @@ query_open_state(Running *running, const ContinuousQuery *query, LOCKMODE mode)
 {
 	table_close(open_state_stream(running, query), NoLock);
 	running->executable->memory_limit = running_memory_limit(running, query);
-	state_open(&running->log, mode);
+	state_open(&running->state, mode);
 }
 
 void
 query_close_state(Running *running)
 {
-	if (!state_is_open(&running->log))
+	if (!state_is_open(&running->state))
 		return;
-	state_merge(&running->log, running->rows_in == 0);
-	state_close(&running->log);
+	state_merge(&running->state, running->rows_in == 0);
+	state_close(&running->state);
 	running->stored_rows = flow_stored_rows(running->executable->flow, running->crew != 0);
 	running->memory_bytes =
 		running->assistants_bytes + (int64) MemoryContextMemAllocated(running->context, true);
-	if (running->log.is_merging)
+	if (running->state.is_merging)
 		running->due = GetCurrentTimestamp();
 }
 
@@ -217,12 +217,13 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 	lookups_forget(MyDatabaseId, query->anchor, running->executable->flow->nlookups);
 	running->emitted_watermark = nth_number(query->options.emitted, 0);
 	running->executable->memory_limit = running_memory_limit(running, query);
-	running->sink = sink_make(running->plan, running->executable, query, &running->log.result_file);
+	running->sink =
+		sink_make(running->plan, running->executable, query, &running->state.result_file);
 	load_inputs(running, query);
 	MemoryContextSwitchTo(previous);
 
 	state = open_state_stream(running, query);
-	state_load(&running->log, running->executable, state, query->options.consumer);
+	state_load(&running->state, running->executable, state, query->options.consumer);
 	table_close(state, NoLock);
 	running->stored_rows = flow_stored_rows(running->executable->flow, false);
 	running->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);

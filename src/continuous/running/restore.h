@@ -2,7 +2,7 @@
  * restore.h
  *	  Whether a restored query and its companions belong together.
  *
- * A query's result, state log, positions and input rows are separate items of a
+ * A query's result, state, positions and input rows are separate items of a
  * dump.  Any of them can be left out, come later, or come twice, and a query that
  * ran on such data would be wrong for good.  So it starts only when its positions
  * are there, and each relation has the rows that they describe.  Until then the
@@ -51,7 +51,7 @@ extern char *restore_check_resumed(const ContinuousQuery *query);
 
 /*
  * The same for the runner, which cannot know that no more data is to come.  Locks the result and
- * the log against writes, and raises ERRCODE_LOCK_NOT_AVAILABLE rather than wait for any lock.
+ * the state against writes, and raises ERRCODE_LOCK_NOT_AVAILABLE rather than wait for any lock.
  */
 extern char *restore_check_unattended(const ContinuousQuery *query);
 

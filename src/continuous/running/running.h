@@ -62,7 +62,7 @@ typedef struct Running
 	QueryPlan *plan;
 	Executable *executable;
 	Input *inputs;
-	QueryState log;
+	QueryState state;
 	Sink sink;
 	bool is_filling;	 /* in this step, from some table: see fill.h */
 	int64 fill_estimate; /* the part of "rows_in" that is a guess until the fill is done */

@@ -86,8 +86,8 @@ are_twins(const Offer *a, const Offer *b)
 static bool
 are_level(const Running *a, const Running *b)
 {
-	bool same = a->log.has_begun == b->log.has_begun && a->log.watermark == b->log.watermark &&
-				a->log.horizon == b->log.horizon;
+	bool same = a->state.has_begun == b->state.has_begun &&
+				a->state.watermark == b->state.watermark && a->state.horizon == b->state.horizon;
 
 	for (int i = 0; same && i < list_length(a->plan->inputs); i++)
 		same = inputs_are_level(&a->inputs[i], &b->inputs[i]);
@@ -112,7 +112,7 @@ have_equal_stores(const Offer *a, const Offer *b)
 
 	if (a->subplan->stores == NIL)
 		return true;
-	same = try_to_open(&a->running->log) && try_to_open(&b->running->log);
+	same = try_to_open(&a->running->state) && try_to_open(&b->running->state);
 	for (int i = 0; same && i < list_length(a->subplan->stores); i++)
 	{
 		const Store *left = list_nth(a->subplan->stores, i);
@@ -123,10 +123,10 @@ have_equal_stores(const Offer *a, const Offer *b)
 				(left->schedule->ncolumns == right->schedule->ncolumns &&
 				 runs_are_equal(left->schedule->runs, right->schedule->runs)));
 	}
-	if (state_is_open(&a->running->log))
-		state_close(&a->running->log);
-	if (state_is_open(&b->running->log))
-		state_close(&b->running->log);
+	if (state_is_open(&a->running->state))
+		state_close(&a->running->state);
+	if (state_is_open(&b->running->state))
+		state_close(&b->running->state);
 	return same;
 }
 

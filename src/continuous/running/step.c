@@ -84,7 +84,7 @@ choose_rows(Running *running, const ContinuousQuery *query)
 	int64 step_rows = running->plan->step_rows * shares_count(running);
 	bool is_short = running->max_rows > 0 && running->max_rows < step_rows;
 
-	running->is_replaying = query->options.emitted != NIL && !running->log.has_begun;
+	running->is_replaying = query->options.emitted != NIL && !running->state.has_begun;
 	running->ends_replay = true;
 	for (Input *input = running->inputs;
 		 query->options.emitted != NIL && input < running->inputs + count; input++)
@@ -173,7 +173,7 @@ run_operators(Running *running, const ContinuousQuery *query)
 							 false);
 	instr_time start;
 
-	executable->flow->past_horizon = running->log.horizon;
+	executable->flow->past_horizon = running->state.horizon;
 	executable->flow->state_ttl = query->options.state_ttl;
 	executable->flow->now = GetCurrentTimestamp();
 	assistants_begin_step(running, !running->is_replaying && sink_takes_blocks(result));
@@ -184,8 +184,8 @@ run_operators(Running *running, const ContinuousQuery *query)
 	executable->flow->operators_us = 0;
 	INSTR_TIME_SET_CURRENT(start);
 	if (!running->is_replaying)
-		running->rows_out = sink_step(&running->sink, query, result, running->log.watermark,
-									  !running->log.has_begun && query->tables != NIL);
+		running->rows_out = sink_step(&running->sink, query, result, running->state.watermark,
+									  !running->state.has_begun && query->tables != NIL);
 	else
 	{
 		for (executable_begin(executable, 0); executable_next(executable) > 0;)
@@ -193,10 +193,10 @@ run_operators(Running *running, const ContinuousQuery *query)
 	}
 	if (running->plan->forgets_keys)
 		step_forget_keys(executable, list_length(query->read));
-	state_save(&running->log);
+	state_save(&running->state);
 	if (!running->used_crew && !running->is_replaying)
 	{
-		running->written = running->rows_out + running->log.entries;
+		running->written = running->rows_out + running->state.entries;
 		running->operators_us = executable->flow->operators_us;
 		running->writing_us = microseconds_since(start) - running->operators_us;
 	}
@@ -226,8 +226,8 @@ reject_rows(Running *running, const ContinuousQuery *query)
 		if (running->leader != NULL &&
 			running->leader->inputs[input - running->inputs].step->nrejected == 0)
 			continue;
-		input_reject_late(input, running->log.horizon, ntimed == 1 && !query->options.updates_late,
-						  rejects);
+		input_reject_late(input, running->state.horizon,
+						  ntimed == 1 && !query->options.updates_late, rejects);
 	}
 	for (const Input *input = running->inputs; input < end; input++)
 		running->unlogged_late_rows += input->step->nrejected;
@@ -268,7 +268,7 @@ stay_whole_for_late_rows(Running *running, const ContinuousQuery *query)
 	bool has_any = false;
 
 	for (int i = 0; running->plan->can_split && i < list_length(query->read); i++)
-		has_any |= input_has_rows_to_judge(&running->inputs[i], running->log.horizon);
+		has_any |= input_has_rows_to_judge(&running->inputs[i], running->state.horizon);
 	if (!has_any)
 		return;
 	running->whole_until = TimestampTzPlusMilliseconds(GetCurrentTimestamp(), WHOLE_AFTER_LATE_MS);
@@ -334,9 +334,9 @@ run_if_needed(Running *running, const ContinuousQuery *query)
 	flow->due = 0;
 	running_now = running;
 	if (running->cut.is_moment &&
-		(running->rows_in > 0 || running->is_filling || flow->watermark != running->log.watermark ||
-		 flow->horizon != running->log.horizon || flow->has_moving_bounds ||
-		 !running->log.has_begun || running->log.is_merging))
+		(running->rows_in > 0 || running->is_filling ||
+		 flow->watermark != running->state.watermark || flow->horizon != running->state.horizon ||
+		 flow->has_moving_bounds || !running->state.has_begun || running->state.is_merging))
 	{
 		reject_rows(running, query);
 		run_operators(running, query);

@@ -3,11 +3,11 @@
  *	  Runs a continuous query, a step at a time.
  *
  * A step is within one transaction: it reads rows past the query's positions, writes
- * the result and the state log, and moves the positions.  If it fails, the
- * operators are thrown away, and the next step loads them from the log.
+ * the result and the state, and moves the positions.  If it fails, the
+ * operators are thrown away, and the next step makes them again.
  *
  * Behind a backlog the query is split into shares.  The runner has the first,
- * and writes for all.  The log does not depend on their number, so a step that
+ * and writes for all.  The state does not depend on their number, so a step that
  * fails in any share is simply done again by the runner alone.
  */
 #ifndef WEIR_STEP_H
