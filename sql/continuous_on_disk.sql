@@ -77,11 +77,23 @@ ALTER SYSTEM SET weir.min_split_rows = 0;
 ALTER SYSTEM SET weir.enable_sharing = off;
 SELECT FROM pg_reload_conf();
 CALL reload_queries();
-CALL feed(7001, 9000);
+
+-- A query that was slow may have a runner to itself, and then only one runner has assistants.
+-- Short steps bring them all back to the first.
+DO $$
+BEGIN
+    FOR n IN 7001..7500 LOOP
+        CALL feed(n, n);
+        COMMIT;
+        PERFORM weir.sync();
+        EXIT WHEN min(workers) > 1 FROM weir.queries WHERE name::text ~ '^(closed|groups|joined)';
+    END LOOP;
+END $$;
+SELECT name, workers FROM weir.queries WHERE name::text ~ '^(closed|groups|joined)' ORDER BY name::text;
+CALL feed(7501, 9000);
 SELECT differences();
 SELECT FROM weir.advance('a', at(10000));
 SELECT differences();
-SELECT name, workers FROM weir.queries WHERE name::text ~ '^(closed|groups|joined)' ORDER BY name::text;
 ALTER SYSTEM RESET weir.min_split_rows;
 ALTER SYSTEM RESET weir.enable_sharing;
 SELECT FROM pg_reload_conf();

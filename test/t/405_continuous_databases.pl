@@ -26,7 +26,7 @@ sub occupy
 		q{CREATE TABLE endless WITH (weir.continuous) AS
 			SELECT sum(factorial(25000 + n % 2 + m % 2) % 7) FROM s, generate_series(1, 5000) m}, $database);
 	$node->wait_until(
-		"SELECT now() - xact_start > '100 ms' FROM pg_stat_activity JOIN weir.workers USING (pid)
+		"SELECT bool_or(now() - xact_start > '100 ms') FROM pg_stat_activity JOIN weir.workers USING (pid)
 		  WHERE role = 'runner' AND database = '$database'");
 }
 
