@@ -16,7 +16,6 @@ SELECT refusal('WITH RECURSIVE r AS (SELECT id FROM t UNION SELECT id + 1 FROM r
 SELECT refusal('SELECT * FROM t FOR UPDATE');
 SELECT refusal('SELECT * FROM t WHERE id IN (SELECT id FROM t FOR SHARE)');
 SELECT refusal('SELECT * FROM t TABLESAMPLE SYSTEM (10)');
-SELECT refusal('SELECT id FROM t GROUP BY ROLLUP (id)');
 SELECT refusal('SELECT ctid FROM t');
 SELECT refusal('SELECT id FROM t WHERE random() < $1');
 SELECT refusal('SELECT pg_column_size(v) FROM t');

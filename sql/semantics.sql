@@ -86,3 +86,19 @@ CALL verify('SELECT 1 / d FROM divisor WHERE id = $1', '1');
 SELECT error_of('SELECT 1 / d FROM divisor WHERE id = 2');
 CALL verify('SELECT sum(1 / d) FROM divisor WHERE id = $1 GROUP BY id', '1');
 CALL verify('SELECT id FROM divisor WHERE id > $1 AND CASE WHEN d <> 0 THEN 1 / d > 0 END', '0');
+
+-- An empty grouping set has its row for no input too, and an aggregate sees the keys as they were.
+CREATE TABLE sold AS SELECT n % 3 AS shop, nullif(n % 4, 0) AS item, n AS amount FROM generate_series(1, 30) n;
+CALL accelerate('cube', 'SELECT shop, item, sum(item), grouping(item, shop) FROM sold WHERE amount > $1 GROUP BY CUBE (shop, item)');
+CALL accelerate('totals', 'SELECT shop, count(*) FROM sold GROUP BY ROLLUP (shop)');
+SELECT ask('SELECT shop, item, sum(item), grouping(item, shop) FROM sold WHERE amount > 99 GROUP BY CUBE (shop, item)');
+DELETE FROM sold WHERE shop = 1;
+SELECT weir.sync();
+SELECT ask('SELECT shop, count(*) FROM sold GROUP BY ROLLUP (shop)');
+CALL verify('SELECT shop, item, sum(item), grouping(item, shop) FROM sold WHERE amount > $1 GROUP BY CUBE (shop, item)', '0; 28; 99');
+CALL verify('SELECT item, count(DISTINCT amount) FROM sold WHERE shop = $1 GROUP BY GROUPING SETS (item, shop) HAVING shop IS NULL', '0; 1');
+CALL verify('SELECT * FROM (SELECT shop, max(amount) FROM sold GROUP BY ROLLUP (shop)) s WHERE shop = $1', '0; 1');
+
+-- Set-returning functions run side by side, and after grouping.
+CALL verify('SELECT generate_series(1, generate_series(1, item)), generate_series(0, shop) FROM sold WHERE amount = $1', '2; 3; 8');
+CALL verify('SELECT item, generate_series(1, count(*)) FROM sold WHERE shop = $1 GROUP BY item', '0; 1');

@@ -110,7 +110,7 @@ bind_declaration(void *arg)
 	statement_begin_work(tracked);
 	query = declaration_analyze(tracked->declaration);
 	pattern = pattern_of_declaration(query);
-	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern), NULL);
+	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
 	families = statement_families(tracked->declaration->owner, &leaves);
 	require_attached(leaves);
 	if (!statement_pattern_is(tracked->entry, query))

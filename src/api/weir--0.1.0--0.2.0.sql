@@ -47,6 +47,29 @@ DROP AGGREGATE weir.signed_sum(double precision, integer), weir.signed_real_sum(
 DROP FUNCTION weir.float_change, weir.float_sum, weir.real_sum, weir.float_avg,
   weir.numeric_change, weir.numeric_sum, weir.numeric_avg;
 
+CREATE FUNCTION weir.first_add(internal, anyelement, "any") RETURNS internal
+  AS 'MODULE_PATHNAME', 'weir_first_add' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.last_add(internal, anyelement, "any") RETURNS internal
+  AS 'MODULE_PATHNAME', 'weir_last_add' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.first_combine(internal, internal) RETURNS internal
+  AS 'MODULE_PATHNAME', 'weir_first_combine' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.last_combine(internal, internal) RETURNS internal
+  AS 'MODULE_PATHNAME', 'weir_last_combine' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.kept_value(internal, anyelement, "any") RETURNS anyelement
+  AS 'MODULE_PATHNAME', 'weir_kept_value' LANGUAGE C IMMUTABLE PARALLEL SAFE;
+CREATE FUNCTION weir.kept_serialize(internal) RETURNS bytea
+  AS 'MODULE_PATHNAME', 'weir_kept_serialize' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE FUNCTION weir.kept_deserialize(bytea, internal) RETURNS internal
+  AS 'MODULE_PATHNAME', 'weir_kept_deserialize' LANGUAGE C IMMUTABLE STRICT PARALLEL SAFE;
+CREATE AGGREGATE weir.first(value anyelement, ts "any") (
+  stype = internal, sfunc = weir.first_add, combinefunc = weir.first_combine,
+  finalfunc = weir.kept_value, finalfunc_extra,
+  serialfunc = weir.kept_serialize, deserialfunc = weir.kept_deserialize, parallel = safe);
+CREATE AGGREGATE weir.last(value anyelement, ts "any") (
+  stype = internal, sfunc = weir.last_add, combinefunc = weir.last_combine,
+  finalfunc = weir.kept_value, finalfunc_extra,
+  serialfunc = weir.kept_serialize, deserialfunc = weir.kept_deserialize, parallel = safe);
+
 -- Continuous queries
 
 CREATE FUNCTION weir.rewind(stream regclass, watermark timestamptz) RETURNS void

@@ -17,6 +17,7 @@
 #include "commands/vacuum.h"
 #include "executor/executor.h"
 #include "miscadmin.h"
+#include "optimizer/optimizer.h"
 #include "parser/parse_relation.h"
 #include "pgstat.h"
 #include "storage/bufmgr.h"
@@ -249,6 +250,16 @@ grouped_expression(const RangeTblEntry *rte, AttrNumber attno)
 		return list_nth(rte->groupexprs, attno - 1);
 #endif
 	return NULL;
+}
+
+Node *
+flatten_join_aliases(Query *query, Node *node)
+{
+#if PG_VERSION_NUM >= 160000
+	return flatten_join_alias_vars(NULL, query, node);
+#else
+	return flatten_join_alias_vars(query, node);
+#endif
 }
 
 void

@@ -136,6 +136,9 @@ extern RangeType *range_of_bounds(TypeCacheEntry *type, RangeBound *lower, Range
 /* What a GROUP BY column stands for, if rte is the entry that lists them; else NULL */
 extern Node *grouped_expression(const RangeTblEntry *rte, AttrNumber attno);
 
+/* Replaces references to the query's joins by what those stand for */
+extern Node *flatten_join_aliases(Query *query, Node *node);
+
 /* Says that the outer join with this range table index can make the Var null */
 extern void var_mark_nullable(Var *var, int join);
 

@@ -105,6 +105,16 @@ extern void flow_forget_idle_keys(Executable *executable, TimestampTz reached);
 /* In an assistant: runs what is below each gather, and replies with its rows */
 extern void gathers_send(const Flow *flow);
 
+/* A value need not move evenly with the clock, so it is looked at this often. */
+#define CLOCK_POLL_US USECS_PER_SEC
+
+/* Asks for a step by then, even without input */
+static inline void
+flow_wake_at(Flow *flow, TimestampTz time)
+{
+	flow->due = flow->due ? Min(flow->due, time) : time;
+}
+
 static inline int
 sign_at(const Vector *signs, int row)
 {

@@ -100,6 +100,8 @@ typedef struct GroupCall
 	Shape shape;
 	double fraction;
 	bool interpolates;
+	Var *
+		value; /* of weir.first and weir.last: what the first row gives; NULL for its sort column */
 } GroupCall;
 
 /* The inner plan reads "repeated", with each group's place among those touched as "number". */
@@ -209,7 +211,18 @@ typedef struct SessionPlan
 	bool keeps_ended; /* a final one, for one more gap: see op_late_sessions.c */
 } SessionPlan;
 
-/* Rows are due when "bound", or without one the horizon, settles them. */
+/* One row, with a column for each of the values, which move with the clock or a watermark */
+typedef struct SingletonPlan
+{
+	FlowPlan flow;
+	List *values;
+	bool follows_clock;
+} SingletonPlan;
+
+/*
+ * Rows are due when "bound", or without one the horizon, settles them.  With a "number" it gives
+ * every row, and in that column whether the row would pass.
+ */
 typedef struct TemporalFilterPlan
 {
 	FlowPlan flow;
@@ -237,6 +250,7 @@ PHYSICAL_CAST(as_frame, FramePlan, plan->kind == PHYSICAL_FRAME);
 PHYSICAL_CAST(as_running, RunningPlan, plan->kind == PHYSICAL_RUNNING);
 PHYSICAL_CAST(as_session, SessionPlan, plan->kind == PHYSICAL_SESSION);
 PHYSICAL_CAST(as_set_operation, SetOperationPlan, plan->kind == PHYSICAL_SET_OPERATION);
+PHYSICAL_CAST(as_singleton, SingletonPlan, plan->kind == PHYSICAL_SINGLETON);
 PHYSICAL_CAST(as_temporal_filter, TemporalFilterPlan, plan->kind == PHYSICAL_TEMPORAL_FILTER);
 
 /* Has the node a store of its own? */
@@ -268,6 +282,7 @@ extern Op *frame_create(Executable *executable, const Physical *plan, const Bitm
 extern Op *running_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *session_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *setop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *singleton_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *last_seen_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *mirror_create(Executable *executable, const Physical *plan, const Bitmapset *needed);

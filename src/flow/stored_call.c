@@ -34,7 +34,9 @@ stored_call_make(const GroupCall *plan, const Op *input, MemoryContext context, 
 		call.aggregator = aggregator_create(input, plan->call, plan->plan, context, NULL);
 	else if (plan->mode == CALL_SORTS)
 	{
-		call.sorted = flow_add_store(input->executable->flow, input, NULL, &plan->shape);
+		Bitmapset *value = plan->value ? bms_make_singleton(plan->value->varattno) : NULL;
+
+		call.sorted = flow_add_store(input->executable->flow, input, value, &plan->shape);
 		call.sorted->is_weighed = true;
 	}
 	return call;
@@ -121,6 +123,33 @@ pick_end(const Store *store, const KeyRows *inputs, Side side)
 	return (NullableDatum){end ? sorted_value(store, end) : 0, end == NULL};
 }
 
+static NullableDatum
+pick_value(const StoredCall *call, const KeyRows *inputs)
+{
+	const Row *first = row_present(key_rows_end(inputs, BEFORE), AFTER);
+	int column = store_column(call->sorted, call->plan->value->varattno);
+
+	if (first == NULL)
+		return (NullableDatum){0, true};
+	return (NullableDatum){first->values[column], row_nulls(call->sorted, first)[column]};
+}
+
+void
+stored_call_offer(const StoredCall *call, KeyRows *inputs, int row)
+{
+	Store *store = call->sorted;
+	Row *first = row_present(key_rows_end(inputs, BEFORE), AFTER);
+
+	if (first != NULL && store_input_follows(store, row, first))
+		return;
+
+	/* Of rows with the same time the store's order picks one, so arrival makes no difference. */
+	(void) stateful_change(store, inputs, row, 1);
+	first = row_present(key_rows_end(inputs, BEFORE), AFTER);
+	store_set_count(store, first, 1);
+	store_drop_beyond(store, first, AFTER);
+}
+
 NullableDatum
 stored_call_pick(const StoredCall *call, KeyRows *inputs)
 {
@@ -130,6 +159,8 @@ stored_call_pick(const StoredCall *call, KeyRows *inputs)
 	Datum low;
 	double high;
 
+	if (call->plan->value != NULL)
+		return pick_value(call, inputs);
 	if (inputs == NULL || fraction == 0 || fraction == 1)
 		return pick_end(call->sorted, inputs, fraction == 0 ? BEFORE : AFTER);
 	if ((count = (double) store_weigh(inputs)) == 0)

@@ -28,6 +28,9 @@ extern void stored_call_load(const StoredCall *call, Code group, const Store *st
 /* Puts the results and states of groups first + 1 to first + count in the store's vectors */
 extern void stored_call_save(const StoredCall *call, const Store *store, int first, int count);
 
+/* For weir.first and weir.last over rows that only come: stores the row only in place of a loser */
+extern void stored_call_offer(const StoredCall *call, KeyRows *inputs, int row);
+
 /* The result of a sorting call over one group's inputs, which may be NULL */
 extern NullableDatum stored_call_pick(const StoredCall *call, KeyRows *inputs);
 

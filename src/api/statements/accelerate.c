@@ -161,7 +161,7 @@ weir_accelerate(PG_FUNCTION_ARGS)
 
 	/* Plan it now, so that whatever is refused is refused to the caller. */
 	pattern = pattern_of_declaration(declaration_analyze(&declaration));
-	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern), NULL);
+	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
 	(void) statement_families(declaration.owner, &tables);
 	(void) plan_statement(pattern, NULL, false);
 

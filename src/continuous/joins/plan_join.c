@@ -405,8 +405,7 @@ plan_join(Logical *join, const Bitmapset *needed)
 			joiner.items = lappend(joiner.items, item);
 	}
 	if (joiner.stages == NIL)
-		refuse(
-			"rows that come from a table and not from a stream, as on the kept side of an outer join or in a branch of a UNION");
+		joiner.stages = list_make1(plan_first_row(join));
 	do
 	{
 		foreach(cell, joiner.stages)

@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 
 #include "continuous/joins/join_sides.h"
+#include "continuous/time/current_time.h"
 #include "continuous/time/state_ttl.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/safety.h"
@@ -34,8 +35,8 @@ prepare_quals(JoinSides *joining, List *quals, const Bitmapset *needed)
 	quals =
 		stage_expr(joining->sides[RIGHT], stage_expr(joining->sides[LEFT], quals, needed), needed);
 	if (!is_timeless(quals))
-		refuse(
-			"now(), or a function that is not IMMUTABLE, in the condition that joins two streams");
+		refuse_with_hint("a function that is not IMMUTABLE in the condition of a join",
+						 HINT_MARK_IMMUTABLE);
 	require_constant(quals, 0, false);
 	return quals;
 }
@@ -365,6 +366,7 @@ plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals, const
 	JoinSides joining;
 	ListCell *cell;
 
+	quals = join_follow_time(left, right, quals, needed);
 	needed = bms_union(needed, expr_columns(quals));
 	begin_join(&joining, left, right, needed);
 	find_keys(&joining, type, prepare_quals(&joining, quals, needed), needed);

@@ -19,6 +19,7 @@
 
 #include "catalog/dependencies.h"
 #include "continuous/planning/stage.h"
+#include "continuous/time/current_time.h"
 #include "plan/algebra/make_expr.h"
 
 bool
@@ -57,7 +58,9 @@ require_constant(const void *expr, int allowed, bool is_computed_once)
 	if (options->format == QUERY_FORMAT_0_1)
 		return;
 	if (!is_computed_once || (expr_variability(expr) & VARIES_UNKNOWN))
-		refuse(psprintf("%s, whose value can change, where rows must be computed again", part));
+		refuse_with_hint(
+			psprintf("%s, whose value can change, where rows must be computed again", part),
+			HINT_MARK_IMMUTABLE);
 	if (!options->uses_processing_time)
 		ereport(
 			ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
@@ -65,7 +68,7 @@ require_constant(const void *expr, int allowed, bool is_computed_once)
 			errdetail(
 				"Each row is computed once, so the result would come to differ from its SELECT."),
 			errhint(
-				"For a sliding window, compare a time with now() directly in WHERE. Mark a function IMMUTABLE if it is. To keep the value that each row had when it was processed, set weir.processing_time."));
+				"Mark a function IMMUTABLE if it is, or pass it now() as an argument. To keep the value that each row had when it was processed, set weir.processing_time."));
 }
 
 static NullableDatum
@@ -247,8 +250,10 @@ stage_repeatable(Stage *stage, const void *expr, const Bitmapset *needed)
 {
 	void *result = stage_expr(stage, expr, needed);
 
+	result = stage_follow_time(stage, result, stage->only_adds, needed);
 	if (!stage->only_adds && !is_timeless(result))
-		refuse("now(), or a function that is not IMMUTABLE, on rows that can change");
+		refuse_with_hint("a function that is not IMMUTABLE on rows that can change",
+						 HINT_MARK_IMMUTABLE);
 	require_constant(result, 0, stage->only_adds);
 	return result;
 }

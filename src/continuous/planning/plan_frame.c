@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "continuous/planning/stage.h"
+#include "continuous/time/current_time.h"
 #include "continuous/time/state_ttl.h"
 
 /* How far the functions of one window see, and how much of that is ahead */
@@ -276,12 +277,14 @@ plan_windows(Logical *window, const Bitmapset *needed)
 			continue;
 		clause->startOffset = eval_const_expressions(NULL, clause->startOffset);
 		clause->endOffset = eval_const_expressions(NULL, clause->endOffset);
-		functions->exprs = stage_expr(stage, functions->exprs, needed);
+		functions->exprs =
+			stage_follow_time(stage, stage_expr(stage, functions->exprs, needed), false, needed);
 		if (!bms_is_empty(expr_columns(list_make2(clause->startOffset, clause->endOffset))) ||
 			expr_subqueries(list_make2(clause->startOffset, clause->endOffset)) != NIL ||
 			!is_timeless(list_make3(functions->exprs, clause->startOffset, clause->endOffset)))
-			refuse(
-				"now(), or a function that is not IMMUTABLE, in a window function, or a frame that is not constant");
+			refuse_with_hint(
+				"a function that is not IMMUTABLE in a window function, or a frame that is not constant",
+				"Write the frame's bounds as constants, and mark a function IMMUTABLE if it is.");
 		require_constant(list_make2(functions->exprs, clause), 0, false);
 
 		/* It is the only window of the stock query that it becomes. */

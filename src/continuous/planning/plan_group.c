@@ -8,10 +8,12 @@
 #include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "parser/parse_oper.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
 #include "continuous/planning/stage.h"
+#include "continuous/time/current_time.h"
 #include "continuous/time/state_ttl.h"
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
@@ -105,14 +107,26 @@ first_argument(const Aggref *call)
 
 /* Null in the rows that the call's filter leaves out */
 static Expr *
-filtered_argument(const Aggref *call)
+nth_filtered_argument(const Aggref *call, int number)
 {
-	Node *argument = (Node *) first_argument(call);
+	Node *argument = (Node *) list_nth_node(TargetEntry, call->args, number)->expr;
 
 	if (call->aggfilter == NULL)
 		return (Expr *) argument;
 	return case_when(call->aggfilter, (Expr *) argument,
 					 (Expr *) makeNullConst(exprType(argument), -1, exprCollation(argument)));
+}
+
+static Expr *
+filtered_argument(const Aggref *call)
+{
+	return nth_filtered_argument(call, 0);
+}
+
+static bool
+is_first_or_last(const Aggref *call)
+{
+	return is_weir_function(call->aggfnoid, "first") || is_weir_function(call->aggfnoid, "last");
 }
 
 /* The fraction of a percentile, if that is one valid constant; else -1 */
@@ -237,6 +251,14 @@ make_call(Aggref *call, int result, bool only_adds)
 	GroupCall *plan = palloc0(sizeof(GroupCall));
 
 	*plan = (GroupCall){.mode = CALL_REPEATS, .call = call, .result = result};
+	if (is_first_or_last(call))
+	{
+		/* An ORDER BY decides ties, and a store cannot hold an anonymous record. */
+		if (call->aggorder == NIL && get_typtype(call->aggtype) != TYPTYPE_PSEUDO &&
+			get_typtype(lsecond_oid(call->aggargtypes)) != TYPTYPE_PSEUDO)
+			plan->mode = CALL_SORTS;
+		return plan;
+	}
 	if (call->aggkind == AGGKIND_NORMAL && call->aggorder == NIL && call->aggdistinct == NIL)
 		plan->plan = choose_state(call, only_adds);
 	if (plan->plan.kind == STATE_TOP_VALUES || constant_fraction(call) >= 0)
@@ -254,6 +276,25 @@ plan_stored_call(Aggref *call, int result)
 	return plan->mode == CALL_KEEPS_STATE ? plan : NULL;
 }
 
+/* The row that wins is the first in the store, for weir.last too. */
+static void
+order_by_time(Stage *stage, GroupCall *plan)
+{
+	const Aggref *call = plan->call;
+	Expr *time = nth_filtered_argument(call, 1);
+	bool is_last = is_weir_function(call->aggfnoid, "last");
+	Oid less;
+	Oid greater;
+
+	get_sort_group_operators(exprType((Node *) time), true, false, true, &less, NULL, &greater,
+							 NULL);
+	if (type_is_collatable(exprType((Node *) time)))
+		time = with_collation(time, call->inputcollid);
+	plan->value = stage_column(stage, filtered_argument(call));
+	shape_add_order(stage, &plan->shape, time,
+					make_sort_group_clause(0, InvalidOid, is_last ? greater : less, false, false));
+}
+
 static GroupCall *
 plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
 {
@@ -268,7 +309,9 @@ plan_call(Stage *stage, const Shape *shape, Aggref *call, int result)
 	plan->shape = copy_shape(shape);
 	plan->fraction = Max(constant_fraction(call), 0);
 	plan->interpolates = call->aggfnoid == F_PERCENTILE_CONT_FLOAT8_FLOAT8;
-	if (call->aggkind == AGGKIND_ORDERED_SET)
+	if (is_first_or_last(call))
+		order_by_time(stage, plan);
+	else if (call->aggkind == AGGKIND_ORDERED_SET)
 		shape_add_order(
 			stage, &plan->shape,
 			with_collation(filtered_argument(call), exprCollation((Node *) first_argument(call))),
@@ -295,6 +338,8 @@ add_calls(GroupPlan *group, List *calls)
 
 		group->flow.reads = lappend(
 			group->flow.reads, call->mode == CALL_SORTS ? (void *) call->shape.order : call->call);
+		if (call->value != NULL)
+			group->flow.reads = lappend(group->flow.reads, call->value);
 		if (call->mode != CALL_REPEATS)
 			continue;
 		repeated->exprs = lappend(repeated->exprs, call->call);
@@ -378,6 +423,7 @@ plan_group(Logical *aggregate, const Bitmapset *needed)
 	foreach(cell, (List *) linitial(both))
 		shape_add_key(stage, &shape, lfirst(cell),
 					  list_nth(aggregate->clauses, foreach_current_index(cell)), &clocks);
+	stage_substitute_moving_keys(stage, aggregate->keys, linitial(both), needed);
 	foreach(cell, calls)
 		plans = lappend(plans,
 						plan_call(stage, &shape, lfirst(cell),

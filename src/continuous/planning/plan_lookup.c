@@ -11,6 +11,7 @@
 #include "optimizer/optimizer.h"
 
 #include "continuous/planning/stage.h"
+#include "continuous/time/current_time.h"
 #include "plan/algebra/stock_query.h"
 
 #define INPUT_ENTRY 1
@@ -264,7 +265,7 @@ add_memo(Stage *stage, Physical *join, Physical *stock, List *passed)
 	stage->is_consolidated = true;
 }
 
-static bool
+bool
 reads_relation(Query *subquery)
 {
 	List *relations = NIL;
@@ -274,6 +275,31 @@ reads_relation(Query *subquery)
 	if (subquery != NULL)
 		extract_query_dependencies((Node *) subquery, &relations, &items, &has_row_security);
 	return relations != NIL;
+}
+
+/*
+ * Gives the lookup the current time in columns, unless it may keep what each row gave.  Where a
+ * function's arguments come from subqueries, it is called again only if their values have changed.
+ */
+static void
+follow_arguments(Stage *stage, const Logical *generator, RangeTblEntry *joined, List **arguments,
+				 List **quals, const Bitmapset *needed)
+{
+	List *all;
+
+	joined->subquery = subquery_follow_time(joined->subquery, arguments, true);
+	all = stage_follow_time(
+		stage,
+		list_make5(joined->functions, joined->values_lists, joined->tablefunc, *arguments, *quals),
+		true, needed);
+	joined->functions = linitial(all);
+	joined->values_lists = lsecond(all);
+	joined->tablefunc = lthird(all);
+	*arguments = lfourth(all);
+	*quals = llast(all);
+	if (planner_state->options->format > QUERY_FORMAT_0_1 &&
+		expr_subqueries(logical_exprs(generator)) != NIL)
+		stage_consolidate(stage);
 }
 
 void
@@ -300,6 +326,7 @@ plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 	joined->tablefunc = stage_expr(stage, joined->tablefunc, needed);
 	quals = stage_expr(stage, quals, needed);
 	arguments = stage_expr(stage, generator->exprs, needed);
+	follow_arguments(stage, generator, joined, &arguments, &quals, needed);
 	needs_memo = !stage->only_adds && (joined->rtekind == RTE_SUBQUERY ||
 									   !is_timeless(list_make2(logical_exprs(generator), quals)));
 	require_constant(arguments, 0, stage->only_adds);

@@ -179,34 +179,31 @@ may_take_back_due_rows(void)
 }
 
 void
-stage_add_temporal_filter(Stage *stage, Expr *qual)
+stage_add_temporal_filter(Stage *stage, const TimeTest *test, const Var *flag)
 {
-	TimeOrder order;
-	bool is_order = as_time_order(qual, &order);
-	bool expires = is_order && bms_is_empty(expr_columns(order.earlier));
+	bool expires = test->expires;
 	TemporalFilterPlan *filter;
-	Expr *bound;
-	Expr *time;
+	Var *time;
 
-	if (!is_order || !bms_is_empty(expr_columns(bound = expires ? order.earlier : order.later)) ||
-		!is_timeless(time = expires ? order.later : order.earlier))
-		refuse(
-			"a condition on now() or weir.watermark, other than a comparison with a time of the same type");
-	require_constant(time, 0, stage->only_adds);
-	require_constant(bound, VARIES_WITH_CLOCK | VARIES_WITH_WATERMARK, false);
-	time = (Expr *) stage_column(stage, time);
-	filter = stage_add(stage, sizeof(TemporalFilterPlan), expires ? "Expire" : "Delay",
+	require_constant(test->time, 0, stage->only_adds);
+	require_constant(test->bound, VARIES_WITH_CLOCK | VARIES_WITH_WATERMARK, false);
+	time = stage_column(stage, test->time);
+	filter = stage_add(stage, sizeof(TemporalFilterPlan),
+					   flag	   ? "Time Flag" :
+					   expires ? "Expire" :
+								 "Delay",
 					   PHYSICAL_TEMPORAL_FILTER);
 	planner_state->result->slides_by_watermark |=
-		(expr_variability(bound) & VARIES_WITH_WATERMARK) != 0;
-	filter->bound = bound;
+		(expr_variability(test->bound) & VARIES_WITH_WATERMARK) != 0;
+	filter->bound = test->bound;
 	filter->expires = expires;
-	filter->follows_clock = reads_clock(bound, false);
+	filter->follows_clock = reads_clock(test->bound, false);
 	filter->input_is_consolidated = stage->is_consolidated;
-	filter->flow.shapes[0].clock = (Var *) time;
-	filter->flow.shapes[0].lag = expires != order.is_strict;
-	filter->setback = expires || may_take_back_due_rows() ? setback_of(bound) : 0;
-	stage->only_adds &= !expires && filter->setback == 0;
+	filter->flow.number = flag ? flag->varattno : 0;
+	filter->flow.shapes[0].clock = time;
+	filter->flow.shapes[0].lag = expires != test->is_strict;
+	filter->setback = expires || may_take_back_due_rows() ? setback_of(test->bound) : 0;
+	stage->only_adds &= !expires && filter->setback == 0 && flag == NULL;
 	stage->is_consolidated = stage->only_adds;
 	stage->clocks = NIL;
 }

@@ -14,6 +14,7 @@
 #include "continuous/planning/named_rows.h"
 #include "continuous/planning/planner.h"
 #include "continuous/planning/stage.h"
+#include "continuous/time/current_time.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/rewrite.h"
 #include "plan/translation/translate.h"
@@ -164,7 +165,7 @@ stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
 				   bms_union(needed, expr_columns(test->quals)));
 	}
 	foreach(cell, timed)
-		stage_add_temporal_filter(stage, lfirst(cell));
+		stage_filter_by_time(stage, lfirst(cell), bms_union(needed, expr_columns(timed)));
 }
 
 static Stage *
@@ -333,7 +334,7 @@ plan_node(Logical *rel, const Bitmapset *needed)
 		case LOGICAL_SETOP:
 			return plan_setop(rel);
 		default:
-			refuse("a table or a function that is not joined to a stream");
+			return plan_join(logical_filter(rel, NIL), needed);
 	}
 }
 
@@ -432,7 +433,8 @@ plan_continuous(Query *query, const QueryOptions *options, Choices *choices, boo
 	PG_TRY();
 	{
 		planner_state = &planner;
-		translate_statement(named_rows_from_subqueries(copyObject(query)), NIL, is_input);
+		query = named_rows_from_subqueries(copyObject(query));
+		translate_continuous_query(query, is_input, options->format == QUERY_FORMAT_0_1);
 		rewrite_statement();
 		if (options->format > QUERY_FORMAT_0_1)
 			plan_inner_orders();

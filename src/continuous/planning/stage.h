@@ -6,6 +6,7 @@
 #define WEIR_STAGE_H
 
 #include "continuous/time/clock.h"
+#include "continuous/time/time_tests.h"
 #include "plan/algebra/algebra.h"
 
 /* A plan so far, and what is known of its rows */
@@ -83,6 +84,11 @@ extern bool is_timeless(const void *expr);
  * Under weir.processing_time it passes if no row's value is ever computed a second time.
  */
 extern void require_constant(const void *expr, int allowed, bool is_computed_once);
+
+#define HINT_MARK_IMMUTABLE                                                                        \
+	"Mark a function IMMUTABLE if it is, and pass it now() or a table's values as arguments. "     \
+	"Or compute the value in a view over the result."
+
 extern SortGroupClause *default_clause(Oid type);
 
 /* The windows of a call of weir.tumble or weir.hop, or NULL unless they are constant */
@@ -145,6 +151,7 @@ extern bool plan_hop(Stage *stage, const Logical *generator, const Bitmapset *ne
 extern void plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 						const Bitmapset *needed);
 
+extern bool reads_relation(Query *subquery);
 extern Physical *make_replay(int number);
 
 /* A stock aggregate or window over a replay of the stage's rows.  Sets *read to what it reads. */
@@ -185,8 +192,12 @@ extern GroupCall *plan_stored_call(Aggref *call, int result);
 /* plan_session.c.  Returns false unless the keys are those of the stage's sessions. */
 extern bool plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls);
 
-/* plan_temporal_filter.c.  The condition reads the clock or a watermark. */
-extern void stage_add_temporal_filter(Stage *stage, Expr *qual);
+/* plan_temporal_filter.c.  With a flag, it keeps every row and gives the test's outcome in that. */
+extern void stage_add_temporal_filter(Stage *stage, const TimeTest *test, const Var *flag);
+
+/* plan_singleton.c.  The second starts a join that has no item which reads an input. */
+extern Stage *plan_singleton(List *columns, List *values);
+extern Stage *plan_first_row(const Logical *join);
 
 /* plan_order.c.  Gives the statement's nodes the orders that they take from their inputs. */
 extern void plan_inner_orders(void);

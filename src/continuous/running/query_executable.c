@@ -27,6 +27,7 @@ static const OpConstructor constructors[] = {
 	[PHYSICAL_RUNNING] = running_create,
 	[PHYSICAL_SESSION] = session_create,
 	[PHYSICAL_SET_OPERATION] = setop_create,
+	[PHYSICAL_SINGLETON] = singleton_create,
 	[PHYSICAL_MEMO] = memo_create,
 	[PHYSICAL_LAST_SEEN] = last_seen_create,
 	[PHYSICAL_MIRROR] = mirror_create,

@@ -133,6 +133,7 @@ sign_group(Signer *signer, const GroupPlan *group)
 		sign_column(signer, call->state);
 		sign_column(signer, call->inputs);
 		sign_shape(signer, &call->shape);
+		sign_expr(signer, call->value);
 	}
 }
 

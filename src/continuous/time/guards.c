@@ -211,7 +211,9 @@ keeps_only_results(const Physical *node)
 		return node->kind == PHYSICAL_TEMPORAL_FILTER || node->kind == PHYSICAL_SET_OPERATION;
 	foreach(cell, as_group(node)->calls)
 	{
-		if (((GroupCall *) lfirst(cell))->mode != CALL_KEEPS_STATE)
+		const GroupCall *call = lfirst(cell);
+
+		if (call->mode != CALL_KEEPS_STATE && !(call->value != NULL && as_group(node)->only_adds))
 			return false;
 	}
 	return true;

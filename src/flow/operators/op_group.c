@@ -74,18 +74,26 @@ take_up_group(GroupOp *group, const KeyRows *key_rows)
 	}
 }
 
-/* "value" is NULL, or a column whose nulls are left out. */
+/* For a call that sorts, which leaves out nulls; or with NULL, for the inner plan */
 static void
-keep_rows(GroupOp *group, Store *store, int side, const Vector *value, const Code *groups,
-		  const int8 *signs, int count)
+keep_rows(GroupOp *group, const StoredCall *call, int side, const Code *groups, const int8 *signs,
+		  int count)
 {
+	Store *store = call ? call->sorted : group->rows;
+	const Vector *value = call ? store->vectors[store->format.sorter.keys[0].column] : NULL;
+	bool keeps_one =
+		call != NULL && call->plan->value != NULL && as_group(group->base.op.plan)->only_adds;
 	KeyRows *key_rows_of[BATCH_ROWS];
 
 	store_enter(store, store->key_vectors, count, key_rows_of);
 	for (int row = 0; row < count; row++)
 	{
 		group->sides[(Size) (groups[row] - 1) * group->nsides + side] = key_rows_of[row];
-		if (value == NULL || !vector_is_null(value, row))
+		if (value != NULL && vector_is_null(value, row))
+			continue;
+		if (keeps_one)
+			stored_call_offer(call, key_rows_of[row], row);
+		else
 			(void) stateful_change(store, key_rows_of[row], row, signs[row]);
 	}
 }
@@ -160,12 +168,10 @@ add_batch(GroupOp *group, int count)
 		else if (call->aggregator != NULL)
 			aggregator_change(call->aggregator, groups, signs, count);
 		else if (call->sorted != NULL)
-			keep_rows(group, call->sorted, side++,
-					  call->sorted->vectors[call->sorted->format.sorter.keys[0].column], groups,
-					  signs, count);
+			keep_rows(group, call, side++, groups, signs, count);
 	}
 	if (group->rows != NULL)
-		keep_rows(group, group->rows, side, NULL, groups, signs, count);
+		keep_rows(group, NULL, side, groups, signs, count);
 }
 
 static void

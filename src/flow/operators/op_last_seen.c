@@ -155,8 +155,7 @@ forget_idle_keys(LastSeenOp *self, TimestampTz reached)
 	}
 	if ((next = store_next_settling(self->times)) == DT_NOEND)
 		return;
-	next = Max(time_plus(next, lifetime), flow->now + SHORTEST_WAIT_US);
-	flow->due = flow->due ? Min(flow->due, next) : next;
+	flow_wake_at(flow, Max(time_plus(next, lifetime), flow->now + SHORTEST_WAIT_US));
 }
 
 void

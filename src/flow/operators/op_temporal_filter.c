@@ -14,9 +14,6 @@
 
 #include "flow/stateful.h"
 
-/* A bound need not move evenly with the clock, so it is looked at this often. */
-#define LONGEST_WAIT_US USECS_PER_SEC
-
 enum
 {
 	PHASE_BEGIN,
@@ -32,6 +29,7 @@ typedef struct TemporalFilterOp
 	StatefulOp base;
 	Evaluator *bound;
 	TimestampTz now; /* rows that settle by this are due */
+	bool has_moved;	 /* since the last step */
 	Row *crossed;	 /* the next row that the bound may have crossed since the last step */
 } TemporalFilterOp;
 
@@ -45,6 +43,48 @@ current_bound(const TemporalFilterOp *filter)
 	if (vector_is_null(bound, 0))
 		return as_temporal_filter(filter->base.op.plan)->expires ? DT_NOEND : DT_NOBEGIN;
 	return time_plus((TimestampTz) vector_value(bound, 0), filter->base.flow->elapsed_us);
+}
+
+/* For a row of the input.  "stored" is NULL if it is not kept. */
+static void
+pass_row(TemporalFilterOp *filter, const Row *stored, int row, int sign, bool passes)
+{
+	if (passes || filter->base.plan->number != 0)
+		stateful_emit(&filter->base,
+					  stored ? stored : stateful_change_side(&filter->base, 0, NULL, row, sign),
+					  NULL, sign, passes);
+}
+
+/* For a stored row that the bound has crossed */
+static void
+emit_crossing(TemporalFilterOp *filter, const Row *row, bool is_due)
+{
+	bool passes = is_due != as_temporal_filter(filter->base.op.plan)->expires;
+	bool shows_all = filter->base.plan->number != 0;
+
+	if (!passes || shows_all)
+		stateful_emit(&filter->base, row, NULL, -row->count, !passes);
+	if (passes || shows_all)
+		stateful_emit(&filter->base, row, NULL, row->count, passes);
+}
+
+/* Removes a batch of the rows that are due.  Returns false if there are no more. */
+static bool
+release_due_rows(TemporalFilterOp *filter)
+{
+	Store *store = filter->base.stores[0];
+
+	stateful_make_room(&filter->base);
+	for (int taken = 0; taken < BATCH_ROWS; taken++)
+	{
+		Row *row = store_take_settled(store, filter->now);
+
+		if (row == NULL)
+			return false;
+		emit_crossing(filter, row, true);
+		store_drop(store, row);
+	}
+	return true;
 }
 
 static void
@@ -63,16 +103,16 @@ pass_batch(TemporalFilterOp *filter, int count)
 		const Row *stored = NULL;
 
 		if (vector_is_null(times, row) && plan->bound != NULL)
+		{
+			pass_row(filter, NULL, row, sign, false);
 			continue;
+		}
 
 		/* A row that goes was due if it is no longer stored.  The clock cannot tell that. */
 		if (sign < 0 || (!plan->expires && !plan->input_is_consolidated) ||
 			vector_is_null(times, row) || store_input_settles(store, row) > filter->now)
 			stored = stateful_try_change(store, key_rows, row, sign);
-		if (plan->expires == (stored != NULL))
-			stateful_emit(&filter->base,
-						  stored ? stored : stateful_change_side(&filter->base, 0, NULL, row, sign),
-						  NULL, sign, 0);
+		pass_row(filter, stored, row, sign, plan->expires == (stored != NULL));
 	}
 }
 
@@ -107,7 +147,6 @@ static bool
 set_rows_due(TemporalFilterOp *filter, Side side, bool is_due)
 {
 	Store *store = filter->base.stores[0];
-	int sign = is_due == as_temporal_filter(filter->base.op.plan)->expires ? -1 : 1;
 	Row *row = filter->crossed;
 
 	if (row != NULL && store_is_full(store, 0))
@@ -120,7 +159,7 @@ set_rows_due(TemporalFilterOp *filter, Side side, bool is_due)
 			return true;
 		}
 		store_set_extra(store, row, is_due);
-		stateful_emit(&filter->base, row, NULL, sign * row->count, 0);
+		emit_crossing(filter, row, is_due);
 	}
 	return false;
 }
@@ -148,7 +187,10 @@ pass_batch_with_setback(TemporalFilterOp *filter, int count)
 		Row *stored = NULL;
 
 		if (vector_is_null(store->vectors[store->clock], row))
+		{
+			pass_row(filter, NULL, row, sign, false);
 			continue;
+		}
 		if (sign < 0 || settles > least_bound(filter))
 			stored = stateful_try_change(store, key_rows, row, sign);
 		if (stored != NULL)
@@ -156,10 +198,8 @@ pass_batch_with_setback(TemporalFilterOp *filter, int count)
 
 		/* A row that goes and is not stored was due when it was dropped, and has stayed so. */
 		is_due |= sign < 0 && stored == NULL;
-		if (is_due != as_temporal_filter(filter->base.op.plan)->expires)
-			stateful_emit(&filter->base,
-						  stored ? stored : stateful_change_side(&filter->base, 0, NULL, row, sign),
-						  NULL, sign, 0);
+		pass_row(filter, stored, row, sign,
+				 is_due != as_temporal_filter(filter->base.op.plan)->expires);
 	}
 }
 
@@ -178,15 +218,17 @@ next_due(TemporalFilterOp *filter)
 static void
 end_step(TemporalFilterOp *filter)
 {
-	Flow *flow = filter->base.flow;
 	TimestampTz next;
+	bool is_near;
 
 	if (!as_temporal_filter(filter->base.op.plan)->follows_clock ||
 		(next = next_due(filter)) == DT_NOEND)
 		return;
-	next = GetCurrentTransactionStartTimestamp() +
-		   (next < time_plus(filter->now, LONGEST_WAIT_US) ? next - filter->now : LONGEST_WAIT_US);
-	flow->due = flow->due ? Min(flow->due, next) : next;
+
+	/* A bound such as current_date stands a microsecond short of today's rows all day. */
+	is_near = filter->has_moved && next < time_plus(filter->now, CLOCK_POLL_US);
+	flow_wake_at(filter->base.flow, GetCurrentTransactionStartTimestamp() +
+										(is_near ? next - filter->now : CLOCK_POLL_US));
 }
 
 /* Does some of the current phase.  Returns false when that is over. */
@@ -194,12 +236,14 @@ static bool
 run_phase(TemporalFilterOp *filter)
 {
 	const TemporalFilterPlan *plan = as_temporal_filter(filter->base.op.plan);
+	TimestampTz past = filter->now;
 	int count;
 
 	switch (filter->base.phase)
 	{
 		case PHASE_BEGIN:
 			filter->now = current_bound(filter);
+			filter->has_moved = filter->now != past;
 			filter->crossed = plan->setback > 0 ? first_not_due(filter) : NULL;
 			return false;
 		case PHASE_NO_LONGER_DUE:
@@ -214,9 +258,8 @@ run_phase(TemporalFilterOp *filter)
 				(plan->setback > 0 ? pass_batch_with_setback : pass_batch)(filter, count);
 			return count > 0;
 		default:
-			if (plan->setback > 0 ?
-					stateful_release(&filter->base, least_bound(filter), 0) :
-					stateful_release(&filter->base, filter->now, plan->expires ? -1 : 1))
+			if (plan->setback > 0 ? stateful_release(&filter->base, least_bound(filter), 0) :
+									release_due_rows(filter))
 				return true;
 			end_step(filter);
 			return false;

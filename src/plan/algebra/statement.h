@@ -32,6 +32,7 @@ typedef struct Statement
 	 * Whatever reads none is a generator with a subquery, whose parameters are its "exprs".
 	 */
 	InputTest is_input;
+	bool is_as_in_0_1; /* a continuous query whose stores must stay as that release planned them */
 
 	struct Logical *root;
 	List *outputs;

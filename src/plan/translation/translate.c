@@ -35,11 +35,6 @@ check_level(const Query *query, int depth)
 		refuse("FOR UPDATE or FOR SHARE");
 	if (query->hasRecursive)
 		refuse("WITH RECURSIVE");
-	if (query->groupingSets != NIL)
-		refuse("GROUPING SETS, ROLLUP or CUBE");
-	if (query->hasTargetSRFs &&
-		(query->hasAggs || query->groupClause || query->hasWindowFuncs || query->hasDistinctOn))
-		refuse("a set-returning function beside grouping, window functions or DISTINCT ON");
 }
 
 /* Gives the node the target entries that the clauses name, as its keys. */
@@ -172,29 +167,64 @@ add_windows(Scope *scope, Logical *input, List *targets)
 	return window;
 }
 
+static List *
+translate_targets(Scope *scope)
+{
+	List *outputs = NIL;
+	ListCell *cell;
+
+	foreach(cell, scope->query->targetList)
+	{
+		const TargetEntry *target = lfirst(cell);
+		Expr *key = grouping_sets_target(scope, target);
+
+		outputs = lappend(outputs, key ? key : translate_expr(scope, target->expr));
+	}
+	return outputs;
+}
+
+static Logical *
+add_groups(Scope *scope, List *targets)
+{
+	const Query *query = scope->query;
+	Logical *groups = with_keys(scope->aggregate, query->groupClause, query, targets);
+	List *quals = translate_quals(scope, query->havingQual);
+
+	if (scope->grouping != NULL)
+		grouping_sets_end(scope);
+	return query->havingQual ? logical_filter(groups, quals) : groups;
+}
+
 /* FROM to WINDOW.  The outputs include the junk entries that later clauses name. */
 static Translation
 translate_select(Scope *scope)
 {
 	Query *query = scope->query;
 	Translation result = {logical_make(LOGICAL_JOIN, NULL), NIL};
-	ListCell *cell;
+	bool is_grouped = query->hasAggs || query->groupClause != NIL || query->groupingSets != NIL ||
+					  query->havingQual != NULL;
+	SetPlace sets = place_of_set_calls(query);
 
+	if ((sets == SETS_LAST && !query->hasWindowFuncs) || sets == SETS_BEFORE_WINDOWS)
+		sets = is_grouped ? SETS_BEFORE_WINDOWS : SETS_BEFORE_GROUPS;
 	scope->join = result.rel;
+	scope->set_join = sets > SETS_BEFORE_GROUPS ? logical_make(LOGICAL_JOIN, NULL) : result.rel;
 	scope->aggregate = logical_make(LOGICAL_AGGREGATE, result.rel);
 	scope->aggregate->by_primary_key = query->constraintDeps != NIL;
 	scope->window = logical_make(LOGICAL_WINDOW, NULL);
 	translate_from(scope, (Node *) query->jointree, result.rel);
-	foreach(cell, query->targetList)
-		result.outputs =
-			lappend(result.outputs, translate_expr(scope, lfirst_node(TargetEntry, cell)->expr));
+	if (query->groupingSets != NIL)
+		grouping_sets_begin(scope);
+	result.outputs = translate_targets(scope);
 
-	if (query->hasAggs || query->groupClause != NIL || query->havingQual != NULL)
-		result.rel = with_keys(scope->aggregate, query->groupClause, query, result.outputs);
-	if (query->havingQual != NULL)
-		result.rel = logical_filter(result.rel, translate_quals(scope, query->havingQual));
+	if (is_grouped)
+		result.rel = add_groups(scope, result.outputs);
+	if (sets == SETS_BEFORE_WINDOWS)
+		result.rel = join_set_calls(scope, result.rel);
 	if (query->hasWindowFuncs)
 		result.rel = add_windows(scope, result.rel, result.outputs);
+	if (sets == SETS_LAST)
+		result.rel = join_set_calls(scope, result.rel);
 	return result;
 }
 
@@ -245,14 +275,33 @@ translate_query(Query *query, Scope *parent)
 	return result;
 }
 
-void
-translate_statement(Query *query, List *parameter_types, InputTest is_input)
+static void
+translate_root(Query *query)
 {
-	Translation top;
+	Translation top = translate_query(query, NULL);
+
+	statement->root = top.rel;
+	statement->outputs = top.outputs;
+}
+
+void
+translate_continuous_query(Query *query, InputTest is_input, bool is_as_in_0_1)
+{
+	statement = palloc0(sizeof(Statement));
+	statement->is_input = is_input;
+	statement->is_as_in_0_1 = is_as_in_0_1;
+	budget_begin();
+	translate_root(query);
+	if (statement->tables == NIL)
+		refuse(why_no_input(query));
+}
+
+void
+translate_statement(Query *query, List *parameter_types)
+{
 	ListCell *cell;
 
 	statement = palloc0(sizeof(Statement));
-	statement->is_input = is_input;
 	budget_begin();
 	if (list_length(parameter_types) > MAX_STATEMENT_PARAMETERS)
 		refuse_past_limit("parameters", MAX_STATEMENT_PARAMETERS);
@@ -260,9 +309,7 @@ translate_statement(Query *query, List *parameter_types, InputTest is_input)
 	foreach(cell, parameter_types)
 		(void) column_make(lfirst_oid(cell), -1, get_typcollation(lfirst_oid(cell)), NULL);
 
-	top = translate_query(query, NULL);
-	statement->root = top.rel;
-	statement->outputs = top.outputs;
+	translate_root(query);
 	if (statement->tables == NIL)
-		refuse(is_input ? why_no_input(query) : "no table");
+		refuse("no table");
 }

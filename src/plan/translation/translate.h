@@ -18,11 +18,15 @@ typedef struct Scope
 	/* For each entry: an expression that is null only in an absent row, then one a column */
 	List **entries;
 
-	/* The nodes that define the level's aggregates, window functions and set-returning call */
+	/* The nodes that define the level's aggregates and window functions, and its FROM clause */
 	Logical *aggregate;
 	Logical *window;
 	Logical *join;
-	bool expands_set;
+	struct GroupingSets *grouping; /* or NULL */
+
+	/* The select list's set-returning calls, by depth, and the join of which they are items */
+	List *set_generators;
+	Logical *set_join;
 } Scope;
 
 typedef struct Translation
@@ -31,8 +35,9 @@ typedef struct Translation
 	List *outputs;
 } Translation;
 
-/* Sets "statement".  "is_input" is NULL unless the query is a continuous one. */
-extern void translate_statement(Query *query, List *parameter_types, InputTest is_input);
+/* These set "statement". */
+extern void translate_statement(Query *query, List *parameter_types);
+extern void translate_continuous_query(Query *query, InputTest is_input, bool is_as_in_0_1);
 
 /* translate.c */
 extern Translation translate_query(Query *query, Scope *parent);
@@ -41,8 +46,34 @@ extern Translation translate_query(Query *query, Scope *parent);
 extern void translate_from(Scope *scope, Node *tree, Logical *join);
 extern Var *add_function_item(Logical *join, Expr *call);
 
+/* translate_grouping_sets.c.  The select list and HAVING are translated between these two. */
+extern void grouping_sets_begin(Scope *scope);
+extern void grouping_sets_end(Scope *scope);
+
+/* These return NULL where grouping sets make no difference to the translation. */
+extern Expr *grouping_sets_target(const Scope *scope, const TargetEntry *target);
+extern Expr *translate_grouped(Scope *scope, Node *node);
+
+/* When the set-returning functions of a select list are called */
+typedef enum SetPlace
+{
+	SETS_NOWHERE,
+	SETS_BEFORE_GROUPS,
+	SETS_BEFORE_WINDOWS,
+	SETS_LAST
+} SetPlace;
+
+/* translate_set_calls.c */
+extern bool is_set_call(const Node *node);
+extern Expr *set_call_make(Oid function, Oid type, List *arguments);
+extern SetPlace place_of_set_calls(const Query *query);
+extern Expr *translate_set_call(Scope *scope, Expr *call); /* whose arguments are translated */
+extern Logical *join_set_calls(const Scope *scope, Logical *input);
+extern void refuse_dropped_result_column(void) __attribute__((noreturn));
+
 /* translate_opaque.c, for continuous queries */
 extern bool is_opaque(Query *query);
+extern bool names_moving_values(const Query *query);
 extern Translation translate_opaque(Query *query, Scope *parent);
 extern Query *select_all_from(const RangeTblEntry *rte);
 extern const char *why_no_input(Query *query);
@@ -53,6 +84,7 @@ extern Query *select_opaque_sublink(const SubLink *link);
 /* translate_expr.c */
 extern Expr *translate_expr(Scope *scope, const void *expr);
 extern List *translate_quals(Scope *scope, Node *qual);
+extern Expr *define_aggregate(Scope *scope, Aggref *call); /* whose arguments are translated */
 extern void refuse_storage_function(Node *node);
 
 /* Like translate_quals(), but EXISTS and IN become items of the join */

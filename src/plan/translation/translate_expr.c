@@ -236,6 +236,13 @@ exists_witness(Scope *scope, const SubLink *link, Witness kind)
 	return (Expr *) subquery_column(EXISTS_SUBLINK, witnesses(scope, link, kind), NULL, NULL);
 }
 
+static bool
+is_one_row(const Logical *rel)
+{
+	return statement->is_input != NULL && rel->kind == LOGICAL_JOIN && rel->items == NIL &&
+		   rel->quals == NIL;
+}
+
 static Expr *
 translate_sublink(Scope *scope, SubLink *link)
 {
@@ -257,6 +264,8 @@ translate_sublink(Scope *scope, SubLink *link)
 		case EXPR_SUBLINK:
 		case ARRAY_SUBLINK:
 			subquery = translate_query(castNode(Query, link->subselect), scope);
+			if (link->subLinkType == EXPR_SUBLINK && is_one_row(subquery.rel))
+				return linitial(subquery.outputs);
 			return (Expr *) subquery_column(link->subLinkType, subquery.rel,
 											linitial(subquery.outputs), (Node *) link);
 		case ANY_SUBLINK:
@@ -273,13 +282,11 @@ translate_sublink(Scope *scope, SubLink *link)
 	}
 }
 
-static Node *
-expand_set(Scope *scope, Node *call)
+Expr *
+define_aggregate(Scope *scope, Aggref *call)
 {
-	if (scope->expands_set)
-		refuse("more than one set-returning function in a select list");
-	scope->expands_set = true;
-	return (Node *) add_function_item(scope->join, (Expr *) call);
+	(void) check_functions_in_node((Node *) call, check_function, NULL);
+	return (Expr *) logical_define(scope->aggregate, (Expr *) call, get_func_name(call->aggfnoid));
 }
 
 /* A function in FROM returns its set there, not in the select list. */
@@ -291,7 +298,10 @@ translate_from_function(Scope *scope, const RangeTblFunction *original)
 
 	*function = *original;
 	if (!IsA(call, FuncExpr))
-		refuse("an expression in place of a function in FROM");
+	{
+		function->funcexpr = translate_node(call, scope);
+		return (Node *) function;
+	}
 	(void) check_functions_in_node(call, check_function, NULL);
 	refuse_storage_function(call);
 	function->funcexpr =
@@ -303,10 +313,13 @@ static Node *
 translate_node(Node *node, void *context)
 {
 	Scope *scope = context;
+	Expr *grouped;
 
 	if (node == NULL)
 		return NULL;
 	budget_step();
+	if ((grouped = translate_grouped(scope, node)) != NULL)
+		return (Node *) grouped;
 	switch (nodeTag(node))
 	{
 		case T_Var:
@@ -327,9 +340,6 @@ translate_node(Node *node, void *context)
 											exprTypmod(operand), ((CollateExpr *) node)->collOid,
 											COERCE_IMPLICIT_CAST);
 		}
-		case T_GroupingFunc:
-			/* Grouping sets are refused, and without them no key is ever left out. */
-			return (Node *) integer_constant(0);
 		default:
 			break;
 	}
@@ -341,15 +351,13 @@ translate_node(Node *node, void *context)
 	{
 		if (((Aggref *) node)->agglevelsup > 0)
 			refuse("an aggregate of an outer query's rows");
-		return (Node *) logical_define(scope->aggregate, (Expr *) node,
-									   get_func_name(((Aggref *) node)->aggfnoid));
+		return (Node *) define_aggregate(scope, (Aggref *) node);
 	}
 	if (IsA(node, WindowFunc))
 		return (Node *) logical_define(scope->window, (Expr *) node,
 									   get_func_name(((WindowFunc *) node)->winfnoid));
-	if ((IsA(node, FuncExpr) && ((FuncExpr *) node)->funcretset) ||
-		(IsA(node, OpExpr) && ((OpExpr *) node)->opretset))
-		return expand_set(scope, node);
+	if (is_set_call(node))
+		return (Node *) translate_set_call(scope, (Expr *) node);
 	return IsA(node, FuncExpr) || IsA(node, OpExpr) ? inline_builtin(node) : node;
 }
 

@@ -165,7 +165,7 @@ add_generator(RangeTblEntry *rte, Logical *join)
 		Var *column = column_like(lfirst(cell), NULL);
 
 		if (!IsA(lfirst(cell), Var))
-			refuse("a function whose result type has a dropped column");
+			refuse_dropped_result_column();
 		generator->columns = lappend_int(generator->columns, column->varattno);
 		outputs = lappend(outputs, column);
 	}
@@ -179,8 +179,6 @@ add_function_item(Logical *join, Expr *call)
 	RangeTblEntry *rte = makeNode(RangeTblEntry);
 	RangeTblFunction *function = makeNode(RangeTblFunction);
 
-	if (type_is_rowtype(exprType((Node *) call)))
-		refuse("a function that returns a set of rows in the select list");
 	function->funcexpr = (Node *) call;
 	function->funccolcount = 1;
 	rte->rtekind = RTE_FUNCTION;

@@ -14,6 +14,7 @@
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/dependencies.h"
 #include "compat/compat.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/stock_query.h"
@@ -45,12 +46,29 @@ may_read_input(Node *node, void *context)
 	return found;
 }
 
+/*
+ * Does it only give names to values such as now() - interval '1 day'?  Those are put where they are
+ * used, so that a comparison with one can become a temporal filter.
+ */
+bool
+names_moving_values(const Query *query)
+{
+	return statement->is_input != NULL && !statement->is_as_in_0_1 && query->rtable == NIL &&
+		   query->jointree->quals == NULL && query->havingQual == NULL && !query->hasAggs &&
+		   !query->hasWindowFuncs && !query->hasTargetSRFs && !query->hasSubLinks &&
+		   query->groupClause == NIL && query->groupingSets == NIL &&
+		   query->distinctClause == NIL && query->sortClause == NIL && query->limitOffset == NULL &&
+		   query->limitCount == NULL &&
+		   (expr_variability(query->targetList) & (VARIES_WITH_CLOCK | VARIES_WITH_WATERMARK)) != 0;
+}
+
 bool
 is_opaque(Query *query)
 {
 	int depth = 0;
 
-	return statement->is_input != NULL && !may_read_input((Node *) query, &depth);
+	return statement->is_input != NULL && !may_read_input((Node *) query, &depth) &&
+		   !names_moving_values(query);
 }
 
 static bool
@@ -98,7 +116,8 @@ outer_values_to_parameters(Node *node, void *context)
 	if (node == NULL)
 		return NULL;
 	if ((IsA(node, Var) && (int) ((Var *) node)->varlevelsup >= opaque->depth) ||
-		(IsA(node, Aggref) && (int) ((Aggref *) node)->agglevelsup >= opaque->depth))
+		(IsA(node, Aggref) && (int) ((Aggref *) node)->agglevelsup >= opaque->depth) ||
+		(IsA(node, GroupingFunc) && (int) ((GroupingFunc *) node)->agglevelsup >= opaque->depth))
 	{
 		Node *outer = copyObject(node);
 
@@ -108,8 +127,6 @@ outer_values_to_parameters(Node *node, void *context)
 		return (Node *) make_parameter(list_length(opaque->generator->exprs), exprType(node),
 									   exprTypmod(node), exprCollation(node));
 	}
-	if (IsA(node, GroupingFunc) && (int) ((GroupingFunc *) node)->agglevelsup >= opaque->depth)
-		return (Node *) translate_expr(opaque->parent, node);
 	if (!IsA(node, Query))
 	{
 		int nparameters = list_length(opaque->generator->exprs);
@@ -179,7 +196,8 @@ select_opaque_sublink(const SubLink *link)
 	Query *query;
 	Node *inner;
 
-	if (statement->is_input == NULL)
+	if (statement->is_input == NULL || (link->subLinkType == EXPR_SUBLINK &&
+										names_moving_values(castNode(Query, link->subselect))))
 		return NULL;
 	inner = copyObjectImpl(link);
 	IncrementVarSublevelsUp(inner, 1, 0);

@@ -17,7 +17,7 @@ plan_statement(const Pattern *pattern, Choices *choices, bool cautiously)
 	PlanMode mode;
 	Lowerer *lowerer;
 
-	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern), NULL);
+	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
 	rewrite_statement();
 	estimate_begin();
 	mode = plan_mode(choices, cautiously);

@@ -220,7 +220,7 @@ vet(void *arg)
 	if (!has_candidates_shape(candidate, &candidate->declaration))
 		decline("it means something else to the tables' owner");
 	restrict_to_role(candidate->declaration.owner);
-	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern), NULL);
+	translate_statement(pattern_query(pattern), pattern_parameter_types(pattern));
 	(void) statement_families(candidate->declaration.owner, &leaves);
 }
 

@@ -1,0 +1,28 @@
+/*
+ * time_tests.h
+ *	  Recognises the conditions that a temporal filter can apply.
+ */
+#ifndef WEIR_TIME_TESTS_H
+#define WEIR_TIME_TESTS_H
+
+#include "nodes/primnodes.h"
+
+/* Compares a row's time with a bound that moves.  Both are timestamps of one type. */
+typedef struct TimeTest
+{
+	Expr *time;
+	Expr *bound;
+	bool expires; /* it holds until the bound reaches the time; else from then on */
+	bool is_strict;
+} TimeTest;
+
+/* Does its value change with the clock or a watermark, and depend on no row? */
+extern bool is_moving_value(const void *expr);
+
+/* The tests that together mean the same as the condition, or NIL */
+extern List *as_time_tests(Expr *qual);
+
+/* Can it be computed for any row, short of an overflow, and so also where a CASE would skip it? */
+extern bool time_test_is_total(const TimeTest *test);
+
+#endif
