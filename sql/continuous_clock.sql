@@ -9,7 +9,7 @@ CREATE VIEW params AS SELECT now() - interval '2 s' AS cutoff;
 CREATE FUNCTION cut() RETURNS timestamptz LANGUAGE plpgsql STABLE AS $$ BEGIN RETURN now() - interval '2 s'; END $$;
 CREATE FUNCTION refusal(query text, options text = '') RETURNS text LANGUAGE plpgsql AS $$
 DECLARE
-    error text = error_of(format('CREATE TABLE q WITH (weir.continuous %s) AS %s', options, query));
+    error text = error_of(format('CREATE TABLE q WITH (weir.continuous, weir.on_table_change = ignore %s) AS %s', options, query));
 BEGIN
     SET LOCAL client_min_messages = warning;
     DROP TABLE IF EXISTS q;

@@ -60,7 +60,7 @@ RESET client_min_messages;
 -- The views that it reads are part of its definition.
 CREATE VIEW positive AS SELECT k FROM s WHERE v > 0;
 CREATE VIEW factors AS TABLE t;
-CREATE TABLE viewed WITH (weir.continuous) AS SELECT sum(factor) FROM (TABLE positive) p JOIN factors USING (k);
+CREATE TABLE viewed WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT sum(factor) FROM (TABLE positive) p JOIN factors USING (k);
 SELECT result('viewed');
 SELECT error_of('CREATE OR REPLACE VIEW positive AS SELECT k FROM s');
 SELECT error_of('CREATE OR REPLACE VIEW factors AS SELECT k, 100 AS factor FROM t');

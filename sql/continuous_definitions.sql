@@ -154,7 +154,7 @@ SELECT checked('reached');
 CREATE TABLE dim AS SELECT 1 AS k, 'x' AS name, 'y' AS note;
 CREATE VIEW named AS SELECT k, name FROM dim;
 CREATE FUNCTION cents(v numeric) RETURNS numeric LANGUAGE plpgsql IMMUTABLE AS 'BEGIN RETURN round(v, 2) + abs(v + 1); END';
-CREATE TABLE priced WITH (weir.continuous) AS SELECT name, sum(cents(k)) FROM raw JOIN named USING (k) GROUP BY 1;
+CREATE TABLE priced WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT name, sum(cents(k)) FROM raw JOIN named USING (k) GROUP BY 1;
 SELECT checked('priced');
 ALTER TABLE dim ADD extra int;
 ALTER TABLE dim RENAME name TO title;
@@ -179,7 +179,7 @@ CREATE FUNCTION h(int) RETURNS int IMMUTABLE RETURN $1;
 CREATE TABLE summed WITH (weir.continuous) AS SELECT sum(f(n)) FROM s;
 CREATE TABLE copied USING weir_stream WITH (weir.continuous) AS SELECT g(n) FROM s;
 CREATE TABLE changes USING weir_stream WITH (weir.continuous) AS SELECT n, sum(g(n)) FROM s GROUP BY n;
-CREATE TABLE joined WITH (weir.continuous) AS SELECT h(factor) FROM s JOIN t USING (n);
+CREATE TABLE joined WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT h(factor) FROM s JOIN t USING (n);
 
 -- Until they have something to lose, they start afresh.
 CREATE OR REPLACE FUNCTION g(int) RETURNS int IMMUTABLE RETURN $1 * 2;

@@ -44,15 +44,15 @@ INSERT INTO ask VALUES (1, 'much later', at(200));
 SELECT result('as_of'), rejects('as_of');
 SELECT result('inner_join WHERE id = ''two'''), rejects('inner_join');
 
--- A table counts as it stood when the row was processed, attached or not.
+-- Under on_table_change = ignore, a table counts as it stood when the row was processed, attached or not.
 CREATE TABLE rate (currency text PRIMARY KEY, rate int);
 CREATE TABLE blocked (currency text) USING weir;
 INSERT INTO rate VALUES ('eur', 2);
 CREATE TABLE payment (currency text, amount int) USING weir_stream;
-CREATE TABLE converted WITH (weir.continuous) AS SELECT amount, amount * rate AS value FROM payment LEFT JOIN rate USING (currency);
-CREATE TABLE total WITH (weir.continuous) AS
+CREATE TABLE converted WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT amount, amount * rate AS value FROM payment LEFT JOIN rate USING (currency);
+CREATE TABLE total WITH (weir.continuous, weir.on_table_change = ignore) AS
   SELECT sum(amount * (SELECT rate FROM rate WHERE currency = p.currency)) FROM payment p;
-CREATE TABLE allowed WITH (weir.continuous) AS SELECT amount FROM payment WHERE currency NOT IN (TABLE blocked);
+CREATE TABLE allowed WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT amount FROM payment WHERE currency NOT IN (TABLE blocked);
 INSERT INTO payment VALUES ('eur', 1), ('nok', 10);
 SELECT result('converted'), result('total'), result('allowed');
 UPDATE rate SET rate = 3;
@@ -70,8 +70,8 @@ INSERT INTO payment VALUES ('eur', 10000);
 SELECT result('converted'), result('total'), result('allowed');
 
 -- A retraction takes back what its row gave, although the table has changed since.
-CREATE TABLE sums WITH (weir.continuous) AS SELECT currency, sum(amount) FROM payment GROUP BY currency;
-CREATE TABLE valued WITH (weir.continuous) AS SELECT currency, sum * rate AS value FROM sums JOIN rate USING (currency);
+CREATE TABLE sums WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT currency, sum(amount) FROM payment GROUP BY currency;
+CREATE TABLE valued WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT currency, sum * rate AS value FROM sums JOIN rate USING (currency);
 SELECT result('valued');
 UPDATE rate SET rate = 5;
 INSERT INTO rate VALUES ('nok', 1);
@@ -81,7 +81,7 @@ SELECT result('valued');
 -- A band may reach past the last timestamp.
 CREATE TABLE lease (k int, ends timestamptz) USING weir_stream;
 CREATE TABLE permit (k int, ends timestamptz) USING weir_stream;
-CREATE TABLE covered WITH (weir.continuous) AS
+CREATE TABLE covered WITH (weir.continuous, weir.on_table_change = ignore) AS
   SELECT k FROM lease l JOIN permit p USING (k) WHERE p.ends - interval '2400 h' <= l.ends AND l.ends <= p.ends;
 INSERT INTO permit VALUES (1, '294276-12-02'), (2, '294276-12-02');
 INSERT INTO lease VALUES (1, '294276-12-01'), (2, '294276-01-01');
@@ -89,7 +89,7 @@ SELECT result('covered');
 
 -- After loading, a join of four still has the rows that await its last input but not its third.
 CREATE TABLE relay (k int, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '0');
-CREATE TABLE relayed WITH (weir.continuous) AS
+CREATE TABLE relayed WITH (weir.continuous, weir.on_table_change = ignore) AS
   SELECT z.k FROM relay t, relay u, relay y, relay z
    WHERE u.k = t.k + 1 AND u.ts BETWEEN t.ts AND t.ts + interval '8 s'
      AND y.k = t.k + 2 AND y.ts BETWEEN t.ts - interval '9 s' AND t.ts

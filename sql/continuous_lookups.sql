@@ -9,7 +9,7 @@ RETURN result(format('(SELECT state, hits - %s, sql FROM weir.lookups) l', earli
 CREATE TABLE sale (item smallint, amount int) USING weir_stream;
 CREATE TABLE "Item" (id bigint, "the name" varchar(9), least_amount int);
 INSERT INTO "Item" VALUES (1, 'tea', 0), (2, 'rum', 10), (2, 'gin', 20), (NULL, 'none', 0);
-CREATE TABLE named WITH (weir.continuous) AS
+CREATE TABLE named WITH (weir.continuous, weir.on_table_change = ignore) AS
     SELECT amount, "the name" FROM sale LEFT JOIN "Item" ON id = item AND amount >= least_amount;
 SELECT weir.explain('named');
 INSERT INTO sale VALUES (1, 1);
@@ -42,7 +42,7 @@ SELECT result('(SELECT state, sql FROM weir.lookups) l'), (SELECT count(*) FROM 
 SELECT error_of($$ SELECT weir.accelerate('weir:mine', 'TABLE item') $$);
 
 -- Rows that go take back what they gave, and keys of text stay in the state when memory has moved on.
-CREATE TABLE sums WITH (weir.continuous) AS
+CREATE TABLE sums WITH (weir.continuous, weir.on_table_change = ignore) AS
     SELECT "the name", sum(total) FROM (SELECT item, sum(amount) AS total FROM sale GROUP BY item) s
       JOIN item ON id = item GROUP BY 1;
 SELECT result('sums');
@@ -55,7 +55,7 @@ SELECT result('sums'), lookups();
 -- A key with more rows than a batch holds
 CREATE TABLE many USING weir AS SELECT 1 AS k, n FROM generate_series(1, 1500) n;
 DROP TABLE named, sums;
-CREATE TABLE counted WITH (weir.continuous) AS
+CREATE TABLE counted WITH (weir.continuous, weir.on_table_change = ignore) AS
     SELECT count(*), count(n) AS found FROM sale LEFT JOIN many ON k = item AND n % 2 = amount WHERE amount <= 0;
 SELECT weir.sync();
 INSERT INTO sale VALUES (1, 0), (1, -1), (2, 0), (1, 0);
@@ -66,6 +66,6 @@ CREATE TABLE word (w text COLLATE "C") USING weir_stream;
 CREATE TABLE known (w text) USING weir;
 INSERT INTO known VALUES ('a');
 DROP TABLE counted;
-CREATE TABLE seen WITH (weir.continuous) AS SELECT word.w FROM word JOIN known USING (w);
+CREATE TABLE seen WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT word.w FROM word JOIN known USING (w);
 INSERT INTO word VALUES ('a'), ('b');
 SELECT result('seen'), lookups();

@@ -53,7 +53,7 @@ list_of_filtered_set: SELECT id, array_agg(n) FROM score LEFT JOIN LATERAL (SELE
 list_of_changing_set: SELECT spelled(n || ' ') FROM (SELECT * FROM latest ORDER BY id) s, unnest(ARRAY[points, player]) n
 limit_of_sets: SELECT n FROM (SELECT unnest(ARRAY[points, player, id]) n FROM best_first) s LIMIT 4
 place_in_set: SELECT n, row_number() OVER () FROM best_first, unnest(ARRAY[points, player]) n
-$$);
+$$, ', weir.on_table_change = ignore');
 
 CREATE PROCEDURE play(first int, last int) LANGUAGE sql
 BEGIN ATOMIC

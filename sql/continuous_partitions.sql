@@ -92,7 +92,7 @@ SELECT result('quotients'), rejects('quotients');
 DROP OWNED BY regress_reader;
 DROP ROLE regress_reader;
 
--- A table that was joined as it stood becomes a stream with its first partition.
+-- A table that was followed becomes a stream with its first partition.
 CREATE TABLE empty (k int) PARTITION BY LIST (k);
 CREATE TABLE matched WITH (weir.continuous) AS SELECT k FROM s JOIN empty USING (k);
 CREATE TABLE first PARTITION OF empty DEFAULT USING weir_stream;

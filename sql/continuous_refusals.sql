@@ -8,7 +8,7 @@ CREATE TABLE timeless (k int, ts timestamptz) USING weir_stream;
 CREATE TABLE t (k int);
 CREATE TEMP TABLE private (k int);
 CREATE FUNCTION refusal(sql text, options text = '') RETURNS text LANGUAGE sql
-RETURN error_of(format('CREATE TABLE refused WITH (weir.continuous %s) AS %s', options, sql));
+RETURN error_of(format('CREATE TABLE refused WITH (weir.continuous, weir.on_table_change = ignore %s) AS %s', options, sql));
 
 SELECT refusal('SELECT 1');
 SELECT refusal('SELECT * FROM t');

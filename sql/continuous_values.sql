@@ -23,7 +23,7 @@ partitioned: SELECT n, count(*) OVER (PARTITION BY n) FROM home
 joined: SELECT n, c FROM (SELECT n, count(*) AS c FROM home GROUP BY n) g JOIN (SELECT DISTINCT n FROM home) d USING (n)
 looked_up: SELECT who, (SELECT n || suffix FROM suffix) FROM home
 by_primary_key: SELECT who, seq, n, count(*) FROM home GROUP BY who
-$$);
+$$, ', weir.on_table_change = ignore');
 CREATE PROCEDURE spell(who int, way int) LANGUAGE sql
 BEGIN ATOMIC
     INSERT INTO move

@@ -45,7 +45,7 @@ CREATE TABLE follows WITH (weir.continuous) AS SELECT count(*) FROM copied;
 -- Errors that quote the stream, a joined table, and a table that only a function or a trigger reads
 CREATE TABLE casts WITH (weir.continuous) AS SELECT secret::int FROM s;
 CREATE TABLE skips WITH (weir.continuous, weir.on_error = skip) AS SELECT secret::int FROM s;
-CREATE TABLE joins WITH (weir.continuous) AS SELECT (name || s.k)::int FROM s JOIN through USING (k);
+CREATE TABLE joins WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT (name || s.k)::int FROM s JOIN through USING (k);
 CREATE TABLE calls WITH (weir.continuous) AS SELECT peek(k) FROM s;
 CREATE TABLE fires WITH (weir.continuous) AS SELECT k FROM s;
 CREATE TRIGGER peek AFTER INSERT ON fires FOR EACH ROW EXECUTE FUNCTION peek_after();
@@ -104,7 +104,7 @@ ROLLBACK;
 -- Another role sees the tables that it may read, and their statements without the SQL.
 CREATE TABLE parted (k int) PARTITION BY LIST (k);
 CREATE TABLE part PARTITION OF parted DEFAULT USING weir;
-CREATE TABLE looks_up WITH (weir.continuous) AS SELECT name FROM s JOIN t USING (k);
+CREATE TABLE looks_up WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT name FROM s JOIN t USING (k);
 SELECT status('looks_up');
 CREATE VIEW listing AS
   SELECT relation::text, NULL AS sql FROM weir.tables

@@ -64,7 +64,7 @@ SELECT ask('SELECT pg_column_size(body) < 300000 FROM generate_series(1, 1) n, L
 CREATE TABLE s (id int, body text) USING weir_stream;
 SELECT error_of('CREATE TABLE q WITH (weir.continuous) AS SELECT procedural(body) FROM s');
 SELECT error_of('CREATE TABLE q WITH (weir.continuous) AS SELECT (SELECT pg_column_size(body)) FROM s');
-CREATE TABLE q WITH (weir.continuous) AS SELECT (SELECT pg_column_size(doc.body) FROM doc WHERE doc.id = s.id) FROM s;
+CREATE TABLE q WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT (SELECT pg_column_size(doc.body) FROM doc WHERE doc.id = s.id) FROM s;
 INSERT INTO s VALUES (1);
 SELECT weir.sync('1 min');
 SELECT (TABLE q) = pg_column_size(body) FROM plain WHERE id = 1;

@@ -42,7 +42,7 @@ CREATE TABLE ad_shown USING weir_stream
             FROM offer) running
    WHERE spent <= budget_per_minute;
 
-CREATE TABLE sales_by_category WITH (weir.continuous) AS
+CREATE TABLE sales_by_category WITH (weir.continuous, weir.on_table_change = 'ignore') AS
   SELECT c.name AS category, sum(p.price) / 100 AS sales, count(*) AS purchases
     FROM purchase p JOIN category c ON c.id = p.category GROUP BY 1;
 
@@ -54,7 +54,7 @@ CREATE TABLE sales_by_region WITH (weir.continuous, weir.latency = '500 ms') AS
 CREATE TABLE sales_by_time WITH (weir.continuous, weir.emit = 'final') AS
   SELECT weir.tumble(ts, '5 s') AS period, sum(price) / 100 AS sales FROM purchase GROUP BY 1;
 
-CREATE TABLE ad_cost_by_category WITH (weir.continuous) AS
+CREATE TABLE ad_cost_by_category WITH (weir.continuous, weir.on_table_change = 'ignore') AS
   SELECT c.name AS category, sum(s.cost) / 100 AS cost, count(*) AS ads
     FROM ad_shown s JOIN category c ON c.id = s.category GROUP BY 1;
 

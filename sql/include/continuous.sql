@@ -47,12 +47,12 @@ END $$;
 
 -- Makes a query of each line "name: SELECT ...", for differences() to check
 CREATE TABLE maintained (name text);
-CREATE PROCEDURE maintain(definitions text) LANGUAGE plpgsql AS $$
+CREATE PROCEDURE maintain(definitions text, options text = '') LANGUAGE plpgsql AS $$
 DECLARE
     line text[];
 BEGIN
     FOR line IN SELECT regexp_matches(definitions, '^(\w+): (.*)$', 'gn') LOOP
-        EXECUTE format('CREATE TABLE %I WITH (weir.continuous) AS %s', line[1], line[2]);
+        EXECUTE format('CREATE TABLE %I WITH (weir.continuous %s) AS %s', line[1], options, line[2]);
         INSERT INTO maintained VALUES (line[1]);
     END LOOP;
 END $$;

@@ -15,7 +15,6 @@
 #include "utils/snapmgr.h"
 
 #include "capture/change_log.h"
-#include "catalog/query.h"
 #include "stream/stream_am.h"
 #include "stream/writer.h"
 

@@ -26,7 +26,7 @@
 #ifndef WEIR_CHANGE_LOG_H
 #define WEIR_CHANGE_LOG_H
 
-#include "catalog/change_logs.h"
+#include "catalog/query.h"
 #include "stream/reader.h"
 
 #define CHANGE_KIND_COLUMN 1
@@ -64,7 +64,7 @@ extern void change_log_append(Oid log, ChangeKind kind);
 extern int64 change_log_last_reset(StreamReader *reader, int64 from, int64 end);
 
 /* The continuous query with the lowest anchor that reads the log, or NULL */
-extern const struct ContinuousQuery *change_log_reader(Oid log);
+extern const ContinuousQuery *change_log_reader(Oid log);
 
 /* Both wait for the log's lock.  The second keeps whatever a query turns out to read by then. */
 extern void change_log_drop(Oid log);

@@ -17,7 +17,6 @@
 #include "utils/syscache.h"
 
 #include "capture/family.h"
-#include "catalog/change_logs.h"
 #include "catalog/query.h"
 #include "storage/attachment.h"
 

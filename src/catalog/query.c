@@ -7,7 +7,9 @@
 #include "access/genam.h"
 #include "access/htup_details.h"
 #include "access/table.h"
+#include "catalog/namespace.h"
 #include "catalog/partition.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_class.h"
 #include "catalog/pg_seclabel.h"
 #include "catalog/pg_type.h"
@@ -23,7 +25,6 @@
 #include "utils/rls.h"
 #include "utils/syscache.h"
 
-#include "catalog/change_logs.h"
 #include "catalog/fingerprint.h"
 #include "catalog/invalidation.h"
 #include "catalog/label.h"
@@ -32,6 +33,8 @@
 #include "catalog/settings.h"
 #include "catalog/stream_options.h"
 #include "compat/compat.h"
+
+#define CHANGE_LOG_PREFIX "changes_"
 
 #define DEFAULT_LATENCY_US 100000
 #define DEFAULT_MAX_MEMORY (INT64CONST(1) << 30)
@@ -216,6 +219,39 @@ query_options_parse(const List *fields)
 	if (!options.chooses_on_table_change)
 		options.follows_tables = options.format > QUERY_FORMAT_0_1 && !options.emits_final;
 	return options;
+}
+
+char *
+change_log_name(Oid table)
+{
+	return psprintf(CHANGE_LOG_PREFIX "%u", table);
+}
+
+Oid
+change_log_of(Oid table)
+{
+	Oid relid = get_relname_relid(change_log_name(table), get_namespace_oid("weir", true));
+
+	return OidIsValid(relid) && change_log_table(relid) == table ? relid : InvalidOid;
+}
+
+/* The schema's owner need not be trusted with other roles' rows, so the log's owner counts too. */
+Oid
+change_log_table(Oid relid)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
+	Oid table = InvalidOid;
+	Form_pg_class class;
+
+	if (!HeapTupleIsValid(tuple))
+		return InvalidOid;
+	class = (Form_pg_class) GETSTRUCT(tuple);
+	if (class->relowner == BOOTSTRAP_SUPERUSERID && class->relkind == RELKIND_RELATION &&
+		strncmp(NameStr(class->relname), CHANGE_LOG_PREFIX, strlen(CHANGE_LOG_PREFIX)) == 0 &&
+		class->relnamespace == get_namespace_oid("weir", true))
+		table = atooid(NameStr(class->relname) + strlen(CHANGE_LOG_PREFIX));
+	ReleaseSysCache(tuple);
+	return table;
 }
 
 static List *

@@ -131,6 +131,14 @@ query_consumes(const ContinuousQuery *query, Oid stream)
 	return query->state_log == stream || list_member_oid(query->read, stream);
 }
 
+/*
+ * A followed table's change log (capture/change_log.h) is found by its name in the schema "weir",
+ * which has the table's OID.  These lock nothing, and return InvalidOid if there is no such thing.
+ */
+extern char *change_log_name(Oid table);
+extern Oid change_log_of(Oid table);
+extern Oid change_log_table(Oid log); /* which may have been dropped */
+
 /* The attributes of a followed table that the query reads through its change log */
 extern Bitmapset *query_columns_of_log(const ContinuousQuery *query, Oid log);
 

@@ -9,7 +9,7 @@ CREATE TABLE private.event (id pg_catalog.int4, secret pg_catalog.text, ts pg_ca
   USING weir_stream WITH (weir.event_time = ts, weir.lateness = '1 s');
 SELECT weir.create_consumer('private.event', 'consumer');
 
-CREATE TABLE private.result WITH (weir.continuous, weir.on_late = skip) AS
+CREATE TABLE private.result WITH (weir.continuous, weir.on_table_change = ignore, weir.on_late = skip) AS
   SELECT item.secret, weir.tumble(ts, '1 min') AS minute, pg_catalog.sum(event.id), pg_catalog.max(event.secret)
     FROM private.event JOIN private.item ON item.id OPERATOR(pg_catalog.=) event.id GROUP BY 1, 2;
 CREATE TABLE private.failed USING weir_stream WITH (weir.continuous) AS

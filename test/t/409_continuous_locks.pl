@@ -21,7 +21,7 @@ $node->sql(
 	  CREATE TABLE d (k int PRIMARY KEY, v int);
 	  INSERT INTO d VALUES (1, 1);
 	  CREATE TABLE s (k int, n int) USING weir_stream;
-	  CREATE TABLE r WITH (weir.continuous) AS SELECT k, slow(n + v) FROM s JOIN d USING (k)});
+	  CREATE TABLE r WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT k, slow(n + v) FROM s JOIN d USING (k)});
 $node->sync;
 $node->sql('INSERT INTO s SELECT 1, generate_series(1, 1000)');
 

@@ -17,7 +17,7 @@ my $schema = q{
 	CREATE TABLE zone.price (k int PRIMARY KEY, price int);
 	CREATE TABLE total WITH (weir.continuous) AS SELECT k, sum(v) FROM s GROUP BY k;
 	CREATE TABLE overall WITH (weir.continuous) AS SELECT max(sum), count(*) FROM total;
-	CREATE TABLE priced WITH (weir.continuous) AS SELECT sum(v * price) FROM s JOIN zone.price USING (k);
+	CREATE TABLE priced WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT sum(v * price) FROM s JOIN zone.price USING (k);
 	CREATE TABLE copied USING weir_stream WITH (weir.continuous, weir.emit = final) AS SELECT v FROM s;};
 my $results = q{SELECT array_agg(total ORDER BY k) FROM total; TABLE overall; TABLE priced;
 				SELECT array_agg(v ORDER BY v) FROM copied};
@@ -233,7 +233,7 @@ is(waiting(), 'copied overall priced total', 'a dump of waiting queries does not
 
 note '--clean first replaces a view that groups by a primary key with a placeholder';
 $node->sql(
-	q{CREATE TABLE by_key WITH (weir.continuous) AS
+	q{CREATE TABLE by_key WITH (weir.continuous, weir.on_table_change = ignore) AS
 		SELECT p.k, price, sum(v) FROM s JOIN zone.price p USING (k) GROUP BY p.k;
 	  SELECT weir.sync()}, 'source');
 $node->command_ok([ qw(pg_dump --format custom --file), $dump, 'source' ], 'dumped');

@@ -34,6 +34,13 @@ extern List *query_positions(const ContinuousQuery *query); /* of String, as use
 extern void query_empty_companion(const ContinuousQuery *query,
 								  Oid relid); /* result or own stream */
 
+/*
+ * For a query that starts afresh, before it guards its result.  One that follows tables keeps its
+ * old rows for readers, since its first step replaces them all at once.  Any other result table is
+ * emptied.
+ */
+extern void query_give_up_rows(const ContinuousQuery *query);
+
 /* query_guard.c.  Around a command that may change a definition; a guard can be NULL. */
 typedef struct QueryGuard QueryGuard;
 

@@ -490,5 +490,9 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	fields = fields_with(fields, "columns",
 						 (Node *) query_logged_columns(executable, list_length(plan->inputs)));
 	fields = with_result_clocks(fields, plan, options.format);
+	query.owner = relation_owner(result);
+	query.options = options;
+	if (!is_new && options.emitted == NIL)
+		query_give_up_rows(&query);
 	(void) query_make_anchor(&query, fields);
 }

@@ -74,7 +74,7 @@ affected_table(const ContinuousQuery *query, Oid parent, Oid child)
 	{
 		if (list_member_oid(named, lfirst_oid(cell)) &&
 			(relation_is_partitioned_stream(lfirst_oid(cell)) ||
-			 relation_is_partitioned_stream(child) || list_member_oid(query->inputs, child)))
+			 relation_is_partitioned_stream(child) || list_member_oid(query->read, child)))
 			return lfirst_oid(cell);
 	}
 	return InvalidOid;

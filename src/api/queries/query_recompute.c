@@ -228,8 +228,6 @@ recompute(const ContinuousQuery *query)
 			drop_relation(lfirst_oid(cell));
 	}
 	run_command(psprintf("TRUNCATE %s", qualified_name(query->rejects)));
-	if (!relation_is_stream(result))
-		query_empty_companion(query, result);
 	query_start(result, query->definition, query->rejects, fields, false);
 	return_to_caller(caller);
 }

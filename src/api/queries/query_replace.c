@@ -145,6 +145,13 @@ query_empty_companion(const ContinuousQuery *query, Oid relid)
 	return_to_caller(caller);
 }
 
+void
+query_give_up_rows(const ContinuousQuery *query)
+{
+	if (!relation_is_stream(query->result) && (query->tables == NIL || query->options.emits_final))
+		query_empty_companion(query, query->result);
+}
+
 WEIR_FUNCTION(weir_replace);
 Datum
 weir_replace(PG_FUNCTION_ARGS)
@@ -165,8 +172,6 @@ weir_replace(PG_FUNCTION_ARGS)
 	refuse_fewer_columns(old, definition);
 	performDeletion(&(ObjectAddress){RelationRelationId, old->definition, 0}, DROP_RESTRICT, 0);
 	CommandCounterIncrement();
-	if (!relation_is_stream(result))
-		query_empty_companion(old, result);
 	query_create(result, definition, fields_with(fields, "emitted", (Node *) emitted), false);
 
 	/* Else the owner's triggers would run as the caller from now on. */

@@ -191,11 +191,13 @@ empty_companions(const ContinuousQuery *query)
 
 	foreach(cell, lappend_oid(query_own_streams(query), query->result))
 	{
+		if (!relation_is_stream(lfirst_oid(cell)))
+			continue;
 		if (!restore_is_empty(lfirst_oid(cell)))
 			query_empty_companion(query, lfirst_oid(cell));
-		if (relation_is_stream(lfirst_oid(cell)))
-			forget_time(lfirst_oid(cell));
+		forget_time(lfirst_oid(cell));
 	}
+	query_give_up_rows(query);
 }
 
 static void

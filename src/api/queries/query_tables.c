@@ -32,6 +32,7 @@
 #include "continuous/planning/definition.h"
 #include "storage/attachment.h"
 #include "stream/consumer.h"
+#include "stream/partitions.h"
 #include "stream/stream_am.h"
 
 #define LOG_BOUNDS "WITH (weir.retention = '1 s', weir.max_size = '256 MB')"
@@ -318,13 +319,14 @@ tables_before_command(const Node *command)
 	}
 }
 
+/* A table whose first partition is a stream becomes a stream, which query_partitions.c sees to. */
 static void
 keep_family_followed(Oid relid)
 {
 	Oid table;
 
 	if (OidIsValid(relid) && get_rel_persistence(relid) != RELPERSISTENCE_TEMP &&
-		any_follower(relid, &table) != NULL)
+		any_follower(relid, &table) != NULL && !relation_is_partitioned_stream(table))
 		attach_family(table, family_members(relid, NULL));
 }
 

@@ -25,7 +25,6 @@
 #include "api/api.h"
 #include "api/streams/stream_api.h"
 #include "api/view_row.h"
-#include "catalog/change_logs.h"
 #include "catalog/query.h"
 #include "continuous/running/restore.h"
 #include "stream/dumped_rows.h"

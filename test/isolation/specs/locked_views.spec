@@ -6,7 +6,7 @@ setup
 	CREATE TABLE bystander (id int) USING weir_stream;
 	CREATE TABLE t (id int) USING weir;
 	INSERT INTO s VALUES (1, '2020-01-01');
-	CREATE TABLE q WITH (weir.continuous) AS SELECT id FROM s JOIN t USING (id);
+	CREATE TABLE q WITH (weir.continuous, weir.on_table_change = ignore) AS SELECT id FROM s JOIN t USING (id);
 	DO $$ BEGIN PERFORM weir.create_consumer('s', 'c'), weir.accelerate('by_id', 'SELECT * FROM t WHERE id = $1'); END $$;
 	CREATE FUNCTION state_of(command text) RETURNS text LANGUAGE plpgsql AS
 		$$ BEGIN EXECUTE command; RETURN 'ok'; EXCEPTION WHEN OTHERS THEN RETURN SQLSTATE; END $$;

@@ -255,7 +255,7 @@ sub create_query
 	$query->{constructs} = { %{ $query->{constructs} }, $query->{skips_late} ? () : (updates_late => 1),
 		map { $_ => 1 } grep { $query->{$_} } qw(is_stream is_final skips_late skips_errors) };
 
-	my $options = join ', ', 'weir.continuous', "weir.latency = '$query->{latency} ms'",
+	my $options = join ', ', 'weir.continuous', 'weir.on_table_change = ignore', "weir.latency = '$query->{latency} ms'",
 	  $query->{is_final} ? 'weir.emit = final' : $query->{skips_late} ? 'weir.on_late = skip' : (),
 	  $query->{skips_errors} ? 'weir.on_error = skip' : (),
 
