@@ -44,7 +44,6 @@ SELECT refusal($$ SELECT weir.tumble(ts, '1 s'), count(*) FROM s GROUP BY 1 $$, 
 -- Results that could not be kept, and mistakes
 SELECT error_of('CREATE TEMP TABLE refused WITH (weir.continuous) AS TABLE s');
 SELECT error_of('CREATE UNLOGGED TABLE refused WITH (weir.continuous) AS TABLE s');
-SELECT error_of('CREATE MATERIALIZED VIEW refused WITH (weir.continuous) AS TABLE s');
 SELECT error_of('CREATE TABLE refused USING weir_stream WITH (weir.continuous) AS SELECT k AS weir_diff FROM s');
 PREPARE everything AS TABLE s;
 SELECT refusal('EXECUTE everything');

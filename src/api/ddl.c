@@ -16,6 +16,7 @@
 
 #include "api/api.h"
 #include "api/extension_schema.h"
+#include "api/queries/matviews.h"
 #include "api/queries/query_api.h"
 #include "api/statements/declaration_api.h"
 #include "api/streams/stream_api.h"
@@ -144,8 +145,12 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 	Oid renamed = was_installed ? succession_before(command) : InvalidOid;
 	QueryGuard *guard =
 		was_installed && context != PROCESS_UTILITY_SUBCOMMAND ? query_guard_begin(command) : NULL;
+	List *matviews = was_installed ? matviews_before_drop(command) : NIL;
 	StreamCommand stream_command = {0};
 
+	if (was_installed && IsA(command, RefreshMatViewStmt) &&
+		matview_before_refresh((RefreshMatViewStmt *) command, context == PROCESS_UTILITY_TOPLEVEL))
+		return;
 	if (was_installed)
 	{
 		refuse_renaming_schema(command);
@@ -169,6 +174,7 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 		return;
 	if (was_installed)
 	{
+		matviews_after_drop(command, matviews);
 		declarations_follow_roles(command);
 		extension_schema_after(command);
 		succession_after(command, renamed);

@@ -57,8 +57,8 @@ await_steps_and_tick(TimestampTz deadline, bool holds_lock)
 	database_await_pass(ROLE_SEALER, deadline, holds_lock || stream_ticks_locked());
 }
 
-static bool
-is_stopped(const ContinuousQuery *query)
+bool
+query_is_stopped(const ContinuousQuery *query)
 {
 	QueryStatus status = query_status_get(query->anchor);
 	bool stopped =
@@ -102,7 +102,7 @@ any_query_lags(int64 moment, int links)
 
 			CHECK_FOR_INTERRUPTS();
 			if (list_member_oid(arrived, query->result) || !reads_only(query, arrived) ||
-				is_stopped(query))
+				query_is_stopped(query))
 				continue;
 			if ((lags = query_frontier(&frontiers, query) < moment))
 				break;
@@ -122,7 +122,7 @@ any_query_may_wait(void)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		if (list_length(query->inputs) > 1 || query->tables != NIL)
+		if (list_length(query->inputs) > 1 || query->tables != NIL || query_keeps_matview(query))
 			return true;
 	}
 	return false;
@@ -145,6 +145,13 @@ await_queries(TimestampTz deadline, bool holds_lock)
 	while (any_query_lags(moment, links))
 		await_steps_and_tick(deadline, holds_lock);
 	database_await_pass(ROLE_SEALER, deadline, holds_lock || stream_ticks_locked());
+}
+
+void
+sync_queries(void)
+{
+	database_await_pass(ROLE_SEALER, 0, stream_ticks_locked());
+	await_queries(0, false);
 }
 
 WEIR_FUNCTION(weir_sync);

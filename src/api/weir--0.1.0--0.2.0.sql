@@ -40,6 +40,19 @@ CREATE TRIGGER restore INSTEAD OF INSERT ON weir.declaration
   FOR EACH ROW EXECUTE FUNCTION weir.restore_declaration();
 GRANT SELECT, INSERT ON weir.dumped_declaration, weir.declaration TO PUBLIC;
 
+-- The rows of continuous materialized views.  It stays empty too.
+CREATE TABLE weir.dumped_rows (view text NOT NULL, is_first boolean NOT NULL, rows text[] NOT NULL) USING heap;
+CREATE FUNCTION weir.rows_to_dump() RETURNS SETOF weir.dumped_rows
+  AS 'MODULE_PATHNAME', 'weir_rows_to_dump' LANGUAGE C STABLE;
+SELECT pg_catalog.pg_extension_config_dump(
+  'weir.dumped_rows', 'WHERE false UNION ALL SELECT * FROM weir.rows_to_dump()');
+CREATE FUNCTION weir.restore_rows() RETURNS trigger
+  AS 'MODULE_PATHNAME', 'weir_restore_rows' LANGUAGE C;
+CREATE TRIGGER restore BEFORE INSERT ON weir.dumped_rows
+  FOR EACH ROW EXECUTE FUNCTION weir.restore_rows();
+ALTER TABLE weir.dumped_rows ENABLE ALWAYS TRIGGER restore;
+GRANT SELECT, INSERT ON weir.dumped_rows TO PUBLIC;
+
 -- Aggregates
 
 DROP AGGREGATE weir.signed_sum(double precision, integer), weir.signed_real_sum(double precision, integer),

@@ -30,6 +30,7 @@ typedef struct SourceWalk
 	int sources;
 	List
 		*views; /* OIDs of those already entered; before PostgreSQL 16 a view's rule names itself */
+	List *tables; /* that it has come to */
 } SourceWalk;
 
 static bool has_closed_source(Node *node, SourceWalk *walk);
@@ -99,6 +100,7 @@ has_closed_source(Node *node, SourceWalk *walk)
 			return false;
 		if (rte->relkind == RELKIND_VIEW)
 			return view_has_closed_source(rte->relid, walk);
+		walk->tables = list_append_unique_oid(walk->tables, rte->relid);
 		return (walk->sources & SOURCE_TABLES) && !may_read_rows(rte->relid);
 	}
 	if (IsA(node, Query))
@@ -126,6 +128,15 @@ may_read_sources_of_view(Oid view, int sources)
 	SourceWalk walk = {.sources = sources};
 
 	return may_read_everything() || !view_has_closed_source(view, &walk);
+}
+
+List *
+view_tables(Oid view)
+{
+	SourceWalk walk = {0};
+
+	(void) view_has_closed_source(view, &walk);
+	return walk.tables;
 }
 
 static bool

@@ -28,6 +28,9 @@ extern bool may_read_everything(void);
 extern bool may_read_sources(Query *query, int sources);
 extern bool may_read_sources_of_view(Oid view, int sources);
 
+/* The OIDs of a view's SOURCE_TABLES, whoever may read them */
+extern List *view_tables(Oid view);
+
 /* May it read all of a table, and whatever its triggers may read? */
 extern bool may_read_with_triggers(Oid relid);
 

@@ -452,6 +452,12 @@ query_of_anchor(Oid anchor)
 	return continuous_queries() != NIL ? find_cached(anchor) : NULL;
 }
 
+bool
+query_keeps_matview(const ContinuousQuery *query)
+{
+	return get_rel_relkind(query->result) == RELKIND_MATVIEW;
+}
+
 List *
 query_own_streams(const ContinuousQuery *query)
 {

@@ -121,6 +121,9 @@ extern List *continuous_queries(void);
 extern ContinuousQuery *query_of_result(Oid relid);
 extern ContinuousQuery *query_of_anchor(Oid anchor);
 
+/* Is its result a materialized view? */
+extern bool query_keeps_matview(const ContinuousQuery *query);
+
 /* Its state log, its rejects and its queues */
 extern List *query_own_streams(const ContinuousQuery *query);
 

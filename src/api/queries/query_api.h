@@ -26,7 +26,9 @@ extern void refuse_retention(void) __attribute__((noreturn));
 /* query_links.c.  Checks an anchor's label, and ties the query's relations together. */
 extern void query_link(Oid anchor, const char *label);
 extern void query_follow_owner(Oid result);
+extern void query_follow_schema(const AlterObjectSchemaStmt *command);
 extern void query_keep_guard(Oid relid);
+extern void query_forget_position(const ContinuousQuery *query, Oid stream);
 extern void query_forget_positions(Oid anchor);
 
 /* query_replace.c */
@@ -61,7 +63,7 @@ extern void partitions_after_command(const Node *command);
 typedef struct QueryChange
 {
 	Oid result;
-	const char *cause; /* names the object whose definition changed */
+	const char *cause; /* names the object whose definition changed; NULL for a REFRESH */
 } QueryChange;
 
 extern QueryChange *query_change(const ContinuousQuery *query, const char *cause);
@@ -145,11 +147,18 @@ extern const ContinuousQuery *query_lock_companions(Oid anchor);
 /* query_delays.c.  For "patience_ms", see api/streams/glance.h. */
 extern bool query_has_failed(const ContinuousQuery *query, const QueryStatus *status);
 
+/* The query, then those whose results it reads, directly or not, with the nearest first */
+extern List *query_with_sources(const ContinuousQuery *query);
+
 /* The age of the oldest row that its result lacks, through other queries too, or -1 if unknown */
 extern double query_lag_seconds(const ContinuousQuery *query, int *patience_ms);
 
 /* The result of a paused query that it reads, or an idle stream that holds back its watermark */
 extern Oid query_waits_for(const ContinuousQuery *query, int *patience_ms);
+
+/* api/sync.c.  The second waits as weir.sync does, but not for the loader. */
+extern bool query_is_stopped(const ContinuousQuery *query);
+extern void sync_queries(void);
 
 /* query_restart.c.  These compute afresh a query that has not started. */
 extern bool query_restart_if_unchanged(Oid anchor);

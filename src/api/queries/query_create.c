@@ -20,6 +20,7 @@
 #include "utils/snapmgr.h"
 
 #include "api/api.h"
+#include "api/queries/matviews.h"
 #include "api/queries/query_api.h"
 #include "catalog/confine.h"
 #include "catalog/label.h"
@@ -259,7 +260,7 @@ prepare_result(Oid result, const QueryPlan *plan, const QueryOptions *options, b
 		run_command(psprintf("ALTER TABLE %s ADD " DIFF_COLUMN " integer", name));
 
 	/* Else a publication of all tables would refuse its deletes. */
-	if (is_new && !is_stream)
+	if (is_new && !is_stream && get_rel_relkind(result) == RELKIND_RELATION)
 		run_command(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
 	if (options->retention != OPTION_UNSET && plan->clocks == NIL)
 		refuse_retention();
@@ -269,7 +270,7 @@ prepare_result(Oid result, const QueryPlan *plan, const QueryOptions *options, b
 			errmsg("cannot replace the query of a stream of changes by one that takes rows back"),
 			errhint("It would take back rows that the stream never had. Make a new query."));
 	rel = table_open(result, NoLock);
-	if (rel->rd_rel->relkind != RELKIND_RELATION || !RelationIsPermanent(rel))
+	if (!RELKIND_HAS_TABLE_AM(rel->rd_rel->relkind) || !RelationIsPermanent(rel))
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("the result of a continuous query must be a permanent table or a stream"),
 				errhint("Use CREATE TABLE, without TEMPORARY or UNLOGGED."));
@@ -494,5 +495,6 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	query.options = options;
 	if (!is_new && options.emitted == NIL)
 		query_give_up_rows(&query);
+	matview_check_dumpable(&query);
 	(void) query_make_anchor(&query, fields);
 }

@@ -18,9 +18,8 @@
 /* A stream that has had a row this recently is idle only if another has had one since. */
 #define IDLE_US USECS_PER_SEC
 
-/* The query, then those whose results it reads, directly or not, with the nearest first */
-static List *
-with_sources(const ContinuousQuery *query)
+List *
+query_with_sources(const ContinuousQuery *query)
 {
 	List *queries = list_make1(unconstify(ContinuousQuery *, query));
 	ListCell *cell;
@@ -72,7 +71,7 @@ query_lag_seconds(const ContinuousQuery *query, int *patience_ms)
 	ListCell *each;
 	ListCell *cell;
 
-	foreach(each, with_sources(query))
+	foreach(each, query_with_sources(query))
 	{
 		const ContinuousQuery *link = lfirst(each);
 
@@ -151,7 +150,7 @@ query_waits_for(const ContinuousQuery *query, int *patience_ms)
 	Race race = {{.watermark = DT_NOEND}, {.watermark = DT_NOBEGIN}, NIL, patience_ms};
 	ListCell *cell;
 
-	for_each_from(cell, with_sources(query), 1)
+	for_each_from(cell, query_with_sources(query), 1)
 	{
 		const ContinuousQuery *source = lfirst(cell);
 		QueryStatus status = query_status_get(source->anchor);

@@ -163,10 +163,14 @@ query_link(Oid anchor, const char *label)
 	if (linked != NULL)
 		return;
 	check_companions(&query);
-	goes_with(RelationRelationId, query.definition, query.result);
+
+	/* See matviews_after_drop(). */
+	if (!query_keeps_matview(&query))
+		goes_with(RelationRelationId, query.definition, query.result);
 	goes_with(RelationRelationId, anchor, query.result);
 	goes_with(RelationRelationId, anchor, query.definition);
-	guard_against_writes(query.result, anchor);
+	if (!query_keeps_matview(&query))
+		guard_against_writes(query.result, anchor);
 	foreach(cell, query_own_streams(&query))
 	{
 		goes_with(RelationRelationId, lfirst_oid(cell), query.definition);
@@ -209,6 +213,52 @@ query_follow_owner(Oid result)
 		queries_recompute(list_make1(query_change(query, "the owner")));
 }
 
+/* Otherwise dropping the old schema would end the query, and a dump of the new one would lack it.
+ */
+void
+query_follow_schema(const AlterObjectSchemaStmt *command)
+{
+	Oid schema = command->relation ? get_namespace_oid(command->newschema, true) : InvalidOid;
+	const ContinuousQuery *query;
+	ListCell *cell;
+
+	if (!OidIsValid(schema))
+		return;
+	CommandCounterIncrement();
+	query = query_of_result(get_relname_relid(command->relation->relname, schema));
+
+	/* With IF EXISTS, the command may have moved nothing. */
+	if (query == NULL || !object_ownercheck(RelationRelationId, query->result, GetUserId()))
+		return;
+	foreach(cell,
+			list_concat(list_make2_oid(query->anchor, query->definition), query_own_streams(query)))
+	{
+		Relation rel = table_open(lfirst_oid(cell), AccessExclusiveLock);
+
+		if (RelationGetNamespace(rel) != schema)
+			AlterTableNamespaceInternal(rel, RelationGetNamespace(rel), schema,
+										new_object_addresses());
+		table_close(rel, NoLock);
+	}
+	CommandCounterIncrement();
+}
+
+void
+query_forget_position(const ContinuousQuery *query, Oid stream)
+{
+	Relation rel = ConditionalLockRelationOid(stream, AccessShareLock) ?
+					   stream_try_open(stream, NoLock) :
+					   NULL;
+	Directory directory;
+
+	if (rel == NULL)
+		return;
+	directory_open(&directory, rel, RowExclusiveLock);
+	consumer_forget(&directory, query->options.consumer);
+	directory_close(&directory);
+	table_close(rel, NoLock);
+}
+
 /* The anchor is about to be dropped.  Its runner is kept out by the lock on it. */
 void
 query_forget_positions(Oid anchor)
@@ -217,17 +267,5 @@ query_forget_positions(Oid anchor)
 	ListCell *cell;
 
 	foreach(cell, query ? list_difference_oid(query->read, query_own_streams(query)) : NIL)
-	{
-		Relation rel = ConditionalLockRelationOid(lfirst_oid(cell), AccessShareLock) ?
-						   stream_try_open(lfirst_oid(cell), NoLock) :
-						   NULL;
-		Directory directory;
-
-		if (rel == NULL)
-			continue;
-		directory_open(&directory, rel, RowExclusiveLock);
-		consumer_forget(&directory, query->options.consumer);
-		directory_close(&directory);
-		table_close(rel, NoLock);
-	}
+		query_forget_position(query, lfirst_oid(cell));
 }

@@ -58,11 +58,15 @@ lock_with_followers(List *changes)
 	for (int i = 0; i < list_length(changes); i++)
 	{
 		QueryChange *change = list_nth(changes, i);
+		const ContinuousQuery *query;
 		ListCell *cell;
 
-		if (query_lock_anchor(change->result) == NULL)
+		if ((query = query_lock_anchor(change->result)) == NULL)
 			continue;
-		LockRelationOid(change->result, AccessExclusiveLock);
+
+		/* A materialized view keeps its rows, so it can go on being read. */
+		LockRelationOid(change->result,
+						query_keeps_matview(query) ? ExclusiveLock : AccessExclusiveLock);
 		locked = lappend(locked, change);
 		foreach(cell, relation_is_stream(change->result) ? NIL : continuous_queries())
 		{
@@ -152,11 +156,19 @@ obstacle(const ContinuousQuery *query, const List *changes)
 	return input_obstacle(query, changes);
 }
 
-static void
-name_query_in_errors(void *change)
+static const char *
+cause_of(const QueryChange *change)
 {
+	return change->cause ? change->cause : "the rows of a materialized view";
+}
+
+static void
+name_query_in_errors(void *arg)
+{
+	const QueryChange *change = arg;
+
 	errcontext("starting continuous query \"%s\" afresh, after a change to %s",
-			   get_rel_name(((QueryChange *) change)->result), ((QueryChange *) change)->cause);
+			   get_rel_name(change->result), cause_of(change));
 }
 
 static void
@@ -171,8 +183,8 @@ refuse_if_result_would_lose(QueryChange *change, const List *changes)
 	if (reason != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_DEPENDENT_OBJECTS_STILL_EXIST),
-			errmsg("cannot change %s, because continuous query \"%s\" depends on it", change->cause,
-				   get_rel_name(change->result)),
+			errmsg("cannot change %s, because continuous query \"%s\" depends on it",
+				   cause_of(change), get_rel_name(change->result)),
 			errdetail("The result cannot be computed again. %s", reason),
 			errhint(
 				"Make a new object under another name. Or call weir.replace first, in the same transaction, to start the query afresh."));
@@ -283,9 +295,10 @@ queries_recompute(List *changes)
 		error_context_stack = &context;
 		recompute(query_of_result(change->result));
 		error_context_stack = context.previous;
-		ereport(NOTICE,
-				errmsg("continuous query \"%s\" will be computed again, since %s has changed",
-					   get_rel_name(change->result), change->cause));
+		if (change->cause != NULL)
+			ereport(NOTICE,
+					errmsg("continuous query \"%s\" will be computed again, since %s has changed",
+						   get_rel_name(change->result), change->cause));
 		changes = list_delete_ptr(changes, change);
 	}
 	PopActiveSnapshot();

@@ -7,6 +7,7 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "commands/view.h"
 #include "executor/spi.h"
 #include "miscadmin.h"
 #include "optimizer/optimizer.h"
@@ -128,13 +129,16 @@ emitted_so_far(const ContinuousQuery *query)
 /*
  * Empties the result, or one of the query's own streams.  This runs as the owner, since the table's
  * triggers are the owner's code.  Every row must go, so it ignores row security, and takes a new
- * snapshot: the transaction's can be older than the query's last step.
+ * snapshot: the transaction's can be older than the query's last step.  A materialized view is left
+ * to its query's first step.
  */
 void
 query_empty_companion(const ContinuousQuery *query, Oid relid)
 {
 	Caller caller;
 
+	if (get_rel_relkind(relid) == RELKIND_MATVIEW)
+		return;
 	result_set_constraints_immediate(query->result);
 	caller = act_as_query_owner(query);
 	SetUserIdAndSecContext(query->owner,
@@ -173,6 +177,11 @@ weir_replace(PG_FUNCTION_ARGS)
 	performDeletion(&(ObjectAddress){RelationRelationId, old->definition, 0}, DROP_RESTRICT, 0);
 	CommandCounterIncrement();
 	query_create(result, definition, fields_with(fields, "emitted", (Node *) emitted), false);
+	if (get_rel_relkind(result) == RELKIND_MATVIEW)
+	{
+		StoreViewQuery(result, definition, true);
+		CommandCounterIncrement();
+	}
 
 	/* Else the owner's triggers would run as the caller from now on. */
 	query_follow_owner(result);

@@ -17,6 +17,7 @@
 #include "api/api.h"
 #include "api/queries/query_api.h"
 #include "api/streams/stream_api.h"
+#include "capture/family.h"
 #include "catalog/columns.h"
 #include "catalog/confine.h"
 #include "catalog/label.h"
@@ -286,6 +287,44 @@ restart(const List *anchors)
 		query_mark_restored(lfirst_oid(cell));
 }
 
+static bool
+family_has_rows(Oid table)
+{
+	ListCell *cell;
+
+	foreach(cell, family_members(table, NULL))
+	{
+		if (restore_has_any_row(lfirst_oid(cell)))
+			return true;
+	}
+	return false;
+}
+
+/* If nothing of it has been restored yet, its data may still come. */
+static bool
+may_get_data(const ContinuousQuery *query)
+{
+	ListCell *cell;
+
+	/* A materialized view is expected to be computed from whatever its inputs hold. */
+	foreach(cell, query_keeps_matview(query) ? query->inputs : NIL)
+	{
+		const ContinuousQuery *source = query_of_result(lfirst_oid(cell));
+
+		if (source != NULL ? source->is_restored : family_has_rows(lfirst_oid(cell)))
+			return false;
+	}
+	return restore_is_blank(query);
+}
+
+static bool
+loses_nothing(const ContinuousQuery *query, const List *restarting)
+{
+	if (query_keeps_matview(query) && !restore_has_result(query))
+		return true;
+	return has_whole_inputs(query, restarting) && is_reproducible(query);
+}
+
 bool
 query_restart_if_unchanged(Oid anchor)
 {
@@ -300,9 +339,7 @@ query_restart_if_unchanged(Oid anchor)
 			return false;
 		query = query_lock_companions(lfirst_oid(cell));
 
-		/* If nothing of it has been restored yet, its data may still come. */
-		if (query->is_restored || restore_is_blank(query) || !has_whole_inputs(query, anchors) ||
-			!is_reproducible(query))
+		if (query->is_restored || may_get_data(query) || !loses_nothing(query, anchors))
 			return false;
 	}
 	restart(anchors);
@@ -325,6 +362,15 @@ check_may_lose_result(const ContinuousQuery *query, const List *anchors, const c
 					   get_rel_name(result)),
 				errdetail("It cannot go on as it is, because %s.", problem),
 				errhint("Drop that query first."));
+	if (query_keeps_matview(query) && !loses_nothing(query, anchors))
+		ereport(
+			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+			errmsg("cannot start a continuous query that was restored in part"),
+			errdetail(
+				"It cannot go on as it is, because %s, and starting afresh could lose rows of \"%s\".",
+				own_problem ? own_problem : problem, get_rel_name(result)),
+			errhint(
+				"Restore the rest of the dump. Or RESET weir.continuous and SET it again, to have the view computed from the rows that its inputs hold now."));
 	if (!restore_is_empty(result) &&
 		(relation_is_stream(result) || !has_whole_inputs(query, anchors)))
 		ereport(

@@ -40,6 +40,7 @@ typedef struct StreamCommand
 	Oid schema;			   /* in which it is made */
 	bool was_stream;
 	Query *definition; /* of a continuous query */
+	bool is_populated; /* the materialized view that is made for it */
 	List *options;
 } StreamCommand;
 

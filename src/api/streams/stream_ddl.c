@@ -18,6 +18,7 @@
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
+#include "api/queries/matviews.h"
 #include "api/queries/query_api.h"
 #include "api/streams/stream_api.h"
 #include "compat/inplace.h"
@@ -69,7 +70,7 @@ before_create(const RangeVar *table, List **options, StreamCommand *state)
 		state->table = table;
 }
 
-/* The table is made empty, and its query fills it. */
+/* A table is made empty, and its query fills it. */
 static void
 before_create_as(CreateTableAsStmt *command, StreamCommand *state)
 {
@@ -85,6 +86,13 @@ before_create_as(CreateTableAsStmt *command, StreamCommand *state)
 	}
 	if (state->definition == NULL)
 		return;
+	if (command->objtype == OBJECT_MATVIEW)
+	{
+		state->definition = copyObject(state->definition);
+		state->is_populated = !command->into->skipData;
+		matview_before_create(command, state->options);
+		return;
+	}
 	if (state->definition->commandType != CMD_SELECT || command->into->skipData)
 		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 				errmsg("cannot make a continuous query with EXECUTE or WITH NO DATA"),
@@ -246,6 +254,13 @@ set_options(Oid relid, const StreamCommand *state)
 	List *options = state->options;
 	List *fields = NIL;
 
+	if (state->is_populated)
+		matview_mark_populated(relid);
+	if (state->definition == NULL && options != NIL && get_rel_relkind(relid) == RELKIND_MATVIEW)
+	{
+		matview_set_options(relid, options);
+		return;
+	}
 	if (state->definition != NULL)
 		options = query_take_options(relid, options, &fields);
 	else if (options != NIL && query_of_result(relid) != NULL)
@@ -287,6 +302,10 @@ stream_after_command(const Node *command, const StreamCommand *state)
 		after_table_command(state);
 	else if (IsA(command, TruncateStmt))
 		truncation_finish();
+	else if (IsA(command, RefreshMatViewStmt))
+		matview_after_refresh((const RefreshMatViewStmt *) command);
+	else if (IsA(command, AlterObjectSchemaStmt))
+		query_follow_schema((const AlterObjectSchemaStmt *) command);
 	else if (IsA(command, CreatePublicationStmt) || IsA(command, AlterPublicationStmt))
 	{
 		CommandCounterIncrement();

@@ -23,6 +23,7 @@
 #include "utils/varlena.h"
 
 #include "api/api.h"
+#include "api/queries/matviews.h"
 #include "api/streams/stream_api.h"
 #include "api/view_row.h"
 #include "catalog/query.h"
@@ -122,7 +123,8 @@ dump_consumer(FunctionCallInfo fcinfo, StreamReader *reader, const char *name, i
 	if (query != NULL && !query->is_restored && restore_check(query) != NULL)
 		return;
 	if (query != NULL && query->state_log == RelationGetRelid(rel) &&
-		!relation_is_stream(query->result) && may_see_every_row(query->result))
+		!relation_is_stream(query->result) && may_see_every_row(query->result) &&
+		(!query_keeps_matview(query) || matview_is_dumped(query)))
 		position.result_rows = restore_count_rows(query->result, reader->snapshot);
 	add_position(fcinfo, rel, name, position, NULL);
 }

@@ -106,7 +106,8 @@ least_frontier(const Walk *walk, Snapshot snapshot)
 	int64 least = LAST_MOMENT;
 
 	/* A single input was whole at the end of each of its marks, whatever may follow. */
-	if (walk->count == 1 && (walker->has_mark || !walk->is_first))
+	if (walk->count == 1 && (walker->has_mark || !walk->is_first) &&
+		walker->input->least_moment <= Max(walker->input->state.last_moment, FIRST_MOMENT))
 		return stream_awaits_restored_rows(&walker->directory, snapshot, &walker->input->state) ?
 				   0 :
 				   LAST_MOMENT;

@@ -50,7 +50,7 @@ query_open_companion(const ContinuousQuery *query, Oid relid, const List *types,
 				errmsg("\"%s\" is unlogged, so a crash would lose its rows",
 					   RelationGetRelationName(rel)),
 				errhint("Undo that with ALTER TABLE ... SET LOGGED, and call weir.resume."));
-	if (rel->rd_rel->relkind != RELKIND_RELATION || !has_column_types(rel, types) ||
+	if (!RELKIND_HAS_TABLE_AM(rel->rd_rel->relkind) || !has_column_types(rel, types) ||
 		(must_be_stream && !is_stream(rel)))
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("\"%s\" no longer has the columns that the continuous query needs",
@@ -193,6 +193,16 @@ plan_for_log(Running *running, const ContinuousQuery *query, bool has_older_inte
 	return fits;
 }
 
+/*
+ * A materialized view has rows before its query's first step, and must not go back to earlier ones.
+ * A query that follows a table begins after its own creation anyway.
+ */
+static int64
+least_first_moment(const ContinuousQuery *query)
+{
+	return query_keeps_matview(query) && query->tables == NIL ? moment_now() : 0;
+}
+
 static void
 load_definition(Running *running, const ContinuousQuery *query, const Query *definition, int share,
 				int nshares)
@@ -219,6 +229,7 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 	running->executable->memory_limit = running_memory_limit(running, query);
 	running->sink =
 		sink_make(running->plan, running->executable, query, &running->state.result_file);
+	running->least_moment = least_first_moment(query);
 	load_inputs(running, query);
 	MemoryContextSwitchTo(previous);
 

@@ -116,15 +116,23 @@ count_rows(Oid relid, Snapshot snapshot, int64 limit)
 int64
 restore_count_rows(Oid relid, Snapshot snapshot)
 {
-	return get_rel_relkind(relid) == RELKIND_RELATION ? count_rows(relid, snapshot, PG_INT64_MAX) :
-														0;
+	char kind = get_rel_relkind(relid);
+
+	return RELKIND_HAS_TABLE_AM(kind) ? count_rows(relid, snapshot, PG_INT64_MAX) : 0;
+}
+
+bool
+restore_has_any_row(Oid relid)
+{
+	char kind = get_rel_relkind(relid);
+
+	return RELKIND_HAS_TABLE_AM(kind) && count_rows(relid, GetLatestSnapshot(), 1) > 0;
 }
 
 bool
 restore_is_empty(Oid relid)
 {
-	return get_rel_relkind(relid) != RELKIND_RELATION ||
-		   count_rows(relid, GetLatestSnapshot(), 1) == 0;
+	return get_rel_relkind(relid) == RELKIND_MATVIEW || !restore_has_any_row(relid);
 }
 
 bool
@@ -165,9 +173,15 @@ check_result(const ContinuousQuery *query, int64 dumped_rows)
 		fits = stream.end == stream.dumped_rows;
 	}
 	else
-		fits = dumped_rows == POSITION_UNKNOWN ||
+		fits = (dumped_rows == POSITION_UNKNOWN && !query_keeps_matview(query)) ||
 			   restore_count_rows(result, GetLatestSnapshot()) == dumped_rows;
 	return fits ? NULL : other_rows(result);
+}
+
+bool
+restore_has_result(const ContinuousQuery *query)
+{
+	return check_result(query, restore_survey(query->state_log, query).result_rows) == NULL;
 }
 
 static char *

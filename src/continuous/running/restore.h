@@ -30,7 +30,13 @@ typedef struct RestoredStream
 
 extern RestoredStream restore_survey(Oid stream, const ContinuousQuery *query);
 extern int64 restore_count_rows(Oid relid, Snapshot snapshot);
+extern bool restore_has_any_row(Oid relid);
+
+/* A materialized view counts as empty, since it never has to be emptied. */
 extern bool restore_is_empty(Oid relid);
+
+/* Has the result as many rows as the dump had? */
+extern bool restore_has_result(const ContinuousQuery *query);
 
 /* Has only its schema been restored? */
 extern bool restore_is_blank(const ContinuousQuery *query);

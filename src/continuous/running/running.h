@@ -64,6 +64,7 @@ typedef struct Running
 	Input *inputs;
 	QueryState state;
 	Sink sink;
+	int64 least_moment;	 /* that the first step must reach, or 0 */
 	bool is_filling;	 /* in this step, from some table: see fill.h */
 	int64 fill_estimate; /* the part of "rows_in" that is a guess until the fill is done */
 	bool is_replaying;	 /* in this step, to rebuild the state without output */

@@ -87,7 +87,8 @@ static bool
 are_level(const Running *a, const Running *b)
 {
 	bool same = a->state.has_begun == b->state.has_begun &&
-				a->state.watermark == b->state.watermark && a->state.horizon == b->state.horizon;
+				a->state.watermark == b->state.watermark && a->state.horizon == b->state.horizon &&
+				(a->state.has_begun || (a->least_moment == 0 && b->least_moment == 0));
 
 	for (int i = 0; same && i < list_length(a->plan->inputs); i++)
 		same = inputs_are_level(&a->inputs[i], &b->inputs[i]);

@@ -18,6 +18,7 @@
 #include "utils/snapmgr.h"
 #include "utils/typcache.h"
 
+#include "compat/matviews.h"
 #include "continuous/running/after_triggers.h"
 #include "continuous/running/outlet.h"
 #include "continuous/running/sink.h"
@@ -200,7 +201,10 @@ insert_row(Writing *writing, int row)
 	ResetPerTupleExprContext(writing->executor);
 	fill_new_row(writing, row);
 	previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writing->executor));
-	ExecSimpleRelationInsert(writing->target, writing->executor, writing->new);
+	if (writing->rel->rd_rel->relkind == RELKIND_MATVIEW)
+		matview_insert(writing->target, writing->executor, writing->new);
+	else
+		ExecSimpleRelationInsert(writing->target, writing->executor, writing->new);
 	MemoryContextSwitchTo(previous);
 	if (is_stream(writing->rel))
 		return;
@@ -297,6 +301,25 @@ sink_write_blocks(Executable *executable, const ContinuousQuery *query, Relation
 	return outlet_end(&outlet);
 }
 
+/* A result that only gains rows has no store by which to find those that could stay. */
+static int64
+delete_all_rows(Writing *writing)
+{
+	TableScanDesc scan = table_beginscan(writing->rel, GetActiveSnapshot(), 0, NULL);
+	int64 deleted = 0;
+
+	for (; table_scan_getnextslot(scan, ForwardScanDirection, writing->old); deleted++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		queues_append(writing->queues, writing->old, -1, writing->executor->es_output_cid);
+		if (!delete_old_row(writing))
+			refuse_trigger(writing, "It skipped a delete.");
+		ResetPerTupleExprContext(writing->executor);
+	}
+	table_endscan(scan);
+	return deleted;
+}
+
 static int64
 write_changes(Writing *writing, bool is_whole)
 {
@@ -307,7 +330,9 @@ write_changes(Writing *writing, bool is_whole)
 	int count;
 
 	executable_begin(executable, 0);
-	if (is_whole && sink->rows != NULL && RelationGetNumberOfBlocks(writing->rel) > 0)
+	if (is_whole && sink->rows == NULL && !is_stream(writing->rel))
+		changes = delete_all_rows(writing);
+	else if (is_whole && sink->rows != NULL && RelationGetNumberOfBlocks(writing->rel) > 0)
 	{
 		if (sink->difference == NULL)
 			sink->difference = difference_create(executable);

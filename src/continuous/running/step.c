@@ -94,6 +94,8 @@ choose_rows(Running *running, const ContinuousQuery *query)
 			0;
 		running->is_replaying |= input->step->to > input->step->from;
 	}
+	if (!running->state.has_begun)
+		running->inputs->cut.least_moment = running->least_moment;
 	if (running->is_replaying)
 		running->cut = (Cut){.is_moment = true};
 	else if (!fills_find(running))
@@ -185,7 +187,8 @@ run_operators(Running *running, const ContinuousQuery *query)
 	INSTR_TIME_SET_CURRENT(start);
 	if (!running->is_replaying)
 		running->rows_out = sink_step(&running->sink, query, result, running->state.watermark,
-									  !running->state.has_begun && query->tables != NIL);
+									  !running->state.has_begun &&
+										  (query->tables != NIL || query_keeps_matview(query)));
 	else
 	{
 		for (executable_begin(executable, 0); executable_next(executable) > 0;)

@@ -33,6 +33,8 @@ CREATE FUNCTION width(int[]) RETURNS int LANGUAGE sql IMMUTABLE RETURN $1[2] - $
 CREATE AGGREGATE spread(int) (sfunc = widen, stype = int[], finalfunc = width);
 SQL
 
+sub preamble { return $preamble }
+
 sub new
 {
 	my ($class, $seed) = @_;
