@@ -85,6 +85,9 @@ CREATE AGGREGATE weir.last(value anyelement, ts "any") (
 
 -- Continuous queries
 
+CREATE FUNCTION weir.one_row(count bigint) RETURNS boolean
+  AS 'MODULE_PATHNAME', 'weir_one_row' LANGUAGE C STRICT IMMUTABLE PARALLEL SAFE;
+
 CREATE FUNCTION weir.rewind(stream regclass, watermark timestamptz) RETURNS void
   AS 'MODULE_PATHNAME', 'weir_rewind' LANGUAGE C STRICT;
 

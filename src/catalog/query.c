@@ -189,6 +189,8 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->followed = field_strings(field);
 	else if (strcmp(name, "columns") == 0)
 		options->columns = field_strings(field);
+	else if (strcmp(name, "decisions") == 0)
+		options->decisions = parse_numbers(field_strings(field));
 	else if (strcmp(name, "untimed") == 0)
 		options->untimed = parse_numbers(field_strings(field));
 	else if (strcmp(name, "format") == 0)

@@ -61,6 +61,7 @@ typedef struct QueryOptions
 	bool has_older_interval_sums; /* not in the label: its log's columns tell */
 	bool chooses_on_late;		  /* else it has the default of its format */
 	bool chooses_on_table_change; /* likewise */
+	bool consults_statistics;	  /* not in the label: its "decisions" are yet to be made */
 	bool is_paused;
 
 	/*
@@ -72,15 +73,16 @@ typedef struct QueryOptions
 	char *waiting; /* what is amiss with its restore, or NULL */
 	char *epoch;   /* changes when it is resumed */
 	char *consumer;
-	char *plan;		/* see plan/lowering/choices.h */
-	List *settings; /* of String: a name, then its value */
-	List *starts;	/* of String: for each input, the offset of the first row that it counts */
-	List *backfill; /* of String: for each input, the offset before which no row is late */
-	List *columns;	/* of String: pairs of an input and an attribute that it reads of that table */
-	List *clocks;	/* of ResultClock */
-	List *scales;	/* of String: more about each of those; see continuous/time/source_clocks.c */
-	List *followed; /* likewise, the clocks of the result streams that it reads */
-	List *untimed;	/* the numbers of the inputs, from 0, whose event time it does not use */
+	char *plan;		 /* see plan/lowering/choices.h */
+	List *settings;	 /* of String: a name, then its value */
+	List *starts;	 /* of String: for each input, the offset of the first row that it counts */
+	List *backfill;	 /* of String: for each input, the offset before which no row is late */
+	List *columns;	 /* of String: pairs of an input and an attribute that it reads of that table */
+	List *clocks;	 /* of ResultClock */
+	List *scales;	 /* of String: more about each of those; see continuous/time/source_clocks.c */
+	List *followed;	 /* likewise, the clocks of the result streams that it reads */
+	List *decisions; /* of integers: see continuous/joins/statistics.h */
+	List *untimed;	 /* the numbers of the inputs, from 0, whose event time it does not use */
 	List *emitted; /* of String: the watermark, then the offsets, up to which a stream has output */
 } QueryOptions;
 

@@ -73,6 +73,13 @@ typedef struct LateSessionsPlan
 	int64 gap;
 } LateSessionsPlan;
 
+/* A leaf that gives a tee's rows.  "physical.columns" stand for the tee's "reads". */
+typedef struct OuterRowsPlan
+{
+	FlowPlan flow;
+	const Physical *tee;
+} OuterRowsPlan;
+
 typedef struct DistinctPlan
 {
 	FlowPlan flow;
@@ -123,15 +130,17 @@ typedef struct Band
 
 /*
  * Joins on the shapes' keys.  See plan_symmetric_join.c, op_symmetric_join.c, op_asof.c and
- * op_threshold_join.c.
+ * op_threshold_join.c.  An anti join with a "number" is a mark join: it gives every left row, and
+ * in that column whether it has a partner.
  */
 typedef struct SymmetricJoinPlan
 {
 	FlowPlan flow;
 	JoinType join_type;
 	List *quals;
-	Band bands[2][2]; /* by the side that changed, then by BEFORE or AFTER */
-	bool is_strict;	  /* of an as-of or a threshold join: the first sort columns may not be equal */
+	Bitmapset *null_safe_keys; /* the places of those whose nulls match each other */
+	Band bands[2][2];		   /* by the side that changed, then by BEFORE or AFTER */
+	bool is_strict; /* of an as-of or a threshold join: the first sort columns may not be equal */
 	bool derives_left; /* the left store is not logged, but made again by the join below */
 } SymmetricJoinPlan;
 
@@ -237,6 +246,7 @@ typedef struct TemporalFilterPlan
 
 PHYSICAL_CAST(as_flow, FlowPlan, plan->kind >= FIRST_FLOW_KIND);
 PHYSICAL_CAST(as_source, SourcePlan, plan->kind == PHYSICAL_SOURCE);
+PHYSICAL_CAST(as_outer_rows, OuterRowsPlan, plan->kind == PHYSICAL_OUTER_ROWS);
 PHYSICAL_CAST(as_hop, HopPlan, plan->kind == PHYSICAL_HOP);
 PHYSICAL_CAST(as_late_sessions, LateSessionsPlan, plan->kind == PHYSICAL_LATE_SESSIONS);
 PHYSICAL_CAST(as_statement_join, StatementJoinPlan, plan->kind == PHYSICAL_STATEMENT_JOIN);
@@ -265,6 +275,8 @@ extern Node *flow_exprs(const Physical *plan);
 
 extern Op *replay_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *source_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *tee_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *outer_rows_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *hop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *late_sessions_create(Executable *executable, const Physical *plan,
 								const Bitmapset *needed);

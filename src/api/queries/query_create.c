@@ -346,6 +346,17 @@ with_result_clocks(List *fields, const QueryPlan *plan, int format)
 	return fields_with(fields_with(fields, "clocks", (Node *) clocks), "scales", (Node *) scales);
 }
 
+static List *
+with_decisions(List *fields, const QueryPlan *plan)
+{
+	List *numbers = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->decisions)
+		numbers = lappend(numbers, number_text(lfirst_int(cell)));
+	return fields_with(fields, "decisions", (Node *) numbers);
+}
+
 static void
 add_anchor_column(StringInfo columns, const char *name, Oid relid)
 {
@@ -434,6 +445,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	fields = fields_with(fields, "followed", NULL);
 	fields = with_flag(fields, "serializes", superuser_arg(relation_owner(result)));
 	options = query_options_parse(fields);
+	options.consults_statistics = true;
 	definition = definition_analyze(view, GetUserId());
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
 	(void) definition_check_privileges(definition);
@@ -445,6 +457,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	 */
 	fields = fields_with(fields, "untimed", (Node *) query_untimed_inputs(plan));
 	fields = fields_with(fields, "followed", (Node *) clocks_of_result_streams(plan));
+	fields = with_decisions(fields, plan);
 	fields = with_flag(fields, "serializes", plan->serializes_states);
 	options = query_options_parse(fields);
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));

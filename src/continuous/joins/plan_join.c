@@ -5,20 +5,21 @@
  * Each item that reads a stream and stands alone starts a stage.  The others
  * are attached to a stage as soon as it has what they need, since rows cost
  * less before a join of streams than after.  Stages are joined when nothing
- * else can be done.
+ * else can be done.  Among followed tables, the join that is expected to give the
+ * fewest rows comes first, and even before an item if it leaves that fewer rows.
  */
 #include "postgres.h"
 
-#include "catalog/pg_aggregate.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "utils/lsyscache.h"
 
-#include "continuous/planning/stage.h"
-#include "plan/algebra/aggregates.h"
+#include "continuous/joins/joins.h"
+#include "continuous/joins/statistics.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/rewrite.h"
 #include "plan/algebra/safety.h"
+#include "plan/rewriting/disjunctions.h"
 
 typedef struct Joiner
 {
@@ -26,7 +27,15 @@ typedef struct Joiner
 	List *items; /* not yet attached */
 	List *quals; /* not yet applied */
 	const Bitmapset *needed;
+	bool goes_by_size;
 } Joiner;
+
+/* For the choice of two stages */
+typedef struct PairSearch
+{
+	const Joiner *joiner;
+	bool must_shrink;
+} PairSearch;
 
 bool
 reads_stream(const Logical *rel)
@@ -39,7 +48,7 @@ reads_stream(const Logical *rel)
 		if (reads_stream(lfirst(cell)))
 			return true;
 	}
-	return rel->kind == LOGICAL_TABLE;
+	return rel->kind == LOGICAL_TABLE || rel->kind == LOGICAL_OUTER_ROWS;
 }
 
 Logical *
@@ -141,71 +150,80 @@ plan_item_source(Logical *source, List **quals, const Bitmapset *needed)
 	return stage ? stage : plan_rel(source, needed);
 }
 
-void
-stage_join(Stage *stage, Logical *source, JoinType type, List *quals, const Bitmapset *needed)
+static List *
+factored(List *quals)
 {
-	Stage *right = plan_item_source(source, &quals, needed);
-
-	stage_filter(right, take_quals(&quals, right->defined, false), needed);
-	plan_symmetric_join(stage, right, type, quals, needed);
+	return planner_state->options->format > QUERY_FORMAT_0_1 ? factor_disjunctions(quals) :
+															   list_copy(quals);
 }
 
-/* A count that finds no group is 0. */
-static void
-default_counts(Stage *stage, const Logical *aggregate)
+static bool
+may_be_tested_early(Expr *condition)
+{
+	return expr_subqueries(condition) == NIL && is_timeless(condition) &&
+		   !expr_may_fail(condition, expr_columns(condition));
+}
+
+/* Filters that keep out of a join's store the rows that no arm of an OR could match */
+static List *
+restrictions_of(const Logical *source, List *quals)
+{
+	return planner_state->options->format > QUERY_FORMAT_0_1 ?
+			   implied_restrictions(quals, logical_defined(source), may_be_tested_early) :
+			   NIL;
+}
+
+/* Each subquery is joined to the side whose columns it reads, before the sides meet. */
+static List *
+join_subqueries_below(Stage *left, Stage *right, List *quals, const Bitmapset *needed)
 {
 	ListCell *cell;
 
-	foreach(cell, aggregate->exprs)
+	foreach(cell, expr_subqueries(quals))
 	{
-		const Aggref *call = lfirst(cell);
-		Expr *result =
-			(Expr *) column_at(list_nth_int(aggregate->columns, foreach_current_index(cell)))->var;
+		Var *column = ((Subquery *) lfirst(cell))->column;
+		Stage *side = expr_reads(column, right->defined) ? right : left;
+		Expr *value = stage_repeatable(side, column, bms_union(needed, expr_columns(quals)));
 
-		if (call->aggfnoid >= FirstGenbkiObjectId || call->aggkind == AGGKIND_HYPOTHETICAL)
-			refuse(
-				"a user-defined or hypothetical-set aggregate in a correlated subquery over a stream");
-		if (aggregate_is_count(call))
-			stage_substitute(stage, result,
-							 (Expr *) stage_column(stage, value_or(result, bigint_constant(0))));
+		quals =
+			(List *) substitute_columns(quals, list_make1_int(column->varattno), list_make1(value));
 	}
+	return quals;
 }
 
-/* An aggregate of the rows with an outer row's key is a join to the aggregates of all keys. */
+void
+stage_join_item(Stage *stage, const JoinItem *item, const Bitmapset *needed)
+{
+	JoinItem rest = {item->type, NULL, factored(item->quals), item->mark};
+	Stage *right;
+
+	rest.quals = list_concat(rest.quals, restrictions_of(item->source, rest.quals));
+	right = plan_item_source(item->source, &rest.quals, needed);
+	stage_filter(right, take_quals(&rest.quals, right->defined, false), needed);
+	rest.quals = join_subqueries_below(stage, right, rest.quals, needed);
+	join_stages(stage, right, &rest, needed);
+}
+
+void
+stage_join(Stage *stage, Logical *source, JoinType type, List *quals, const Bitmapset *needed)
+{
+	stage_join_item(stage, join_item_make(type, source, quals), needed);
+}
+
+/* One that is not followed, and so must be looked up for each row */
 static bool
-join_correlated_aggregate(Stage *stage, Logical *aggregate, JoinType type, List *quals,
-						  const Bitmapset *needed)
+reads_other_table(const Logical *rel)
 {
-	List *key_quals = NIL;
-	Logical *lifted = aggregate->kind == LOGICAL_AGGREGATE && !aggregate->keeps_order ?
-						  lift_keys(aggregate, &key_quals) :
-						  NULL;
+	ListCell *cell;
 
-	if (lifted == NULL || !bms_is_empty(logical_free(lifted)) ||
-		(aggregate->keys == NIL && (quals != NIL || type == JOIN_SEMI || type == JOIN_ANTI)))
-		return false;
-	quals = list_concat(key_quals, quals);
-	needed = bms_union(needed, expr_columns(quals));
-	plan_symmetric_join(stage, plan_rel(lifted, needed), aggregate->keys ? type : JOIN_LEFT, quals,
-						needed);
-	if (aggregate->keys == NIL)
-		default_counts(stage, aggregate);
-	return true;
-}
-
-static void
-join_stream(Stage *stage, Logical *source, JoinType type, List *quals, const Bitmapset *needed)
-{
-	if (!bms_is_empty(logical_free(source)))
+	check_stack_depth();
+	foreach(cell, logical_children(rel))
 	{
-		if (quals == NIL && plan_asof(stage, source, type, needed))
-			return;
-		if (!join_correlated_aggregate(stage, source, type, quals, needed))
-			refuse(
-				"a correlated subquery over a stream, other than an aggregate by equal keys or the nearest row in time");
-		return;
+		if (reads_other_table(lfirst(cell)))
+			return true;
 	}
-	stage_join(stage, source, type, quals, needed);
+	return rel->kind == LOGICAL_GENERATOR &&
+		   reads_relation(((RangeTblEntry *) rel->detail)->subquery);
 }
 
 static List *
@@ -231,8 +249,9 @@ attach_item(Joiner *joiner, Stage *stage, JoinItem *item)
 	Logical *source = item->source;
 
 	joiner->items = list_delete_ptr(joiner->items, item);
-	if (reads_stream(source))
-		join_stream(stage, source, item->type, quals, joiner->needed);
+	if (reads_stream(source) || (!reads_other_table(source) && (source->kind != LOGICAL_GENERATOR ||
+																expr_subqueries(quals) != NIL)))
+		stage_attach(stage, join_item_make(item->type, source, quals), NIL, joiner->needed);
 	else if (source->kind != LOGICAL_GENERATOR)
 		refuse("an outer join to a join of tables; write that as a subquery");
 	else if (item->type != JOIN_INNER || !plan_hop(stage, source, joiner->needed))
@@ -277,7 +296,7 @@ is_urgent(const Joiner *joiner, const Stage *stage, const JoinItem *item)
 	Bitmapset *awaited = expr_columns(joiner->quals);
 	ListCell *cell;
 
-	if (item->type != JOIN_INNER || reads_stream(item->source))
+	if (item->type != JOIN_INNER || item->source->kind != LOGICAL_GENERATOR)
 		return true;
 	if (bms_is_empty(item_needs(item)))
 		return are_connected(joiner, stage->defined, defined);
@@ -361,12 +380,77 @@ prefer_keys(const Joiner *joiner, Stage **left, int *right)
 	}
 }
 
+static void
+join_pair(Joiner *joiner, Stage *left, int place)
+{
+	Stage *right = list_nth(joiner->stages, place);
+
+	joiner->stages = list_delete_nth_cell(joiner->stages, place);
+	plan_symmetric_join(left, right, JOIN_INNER,
+						take_quals(&joiner->quals, bms_union(left->defined, right->defined), true),
+						joiner->needed);
+}
+
+/* Of the pair with that number, or -1 if it has no key */
+static double
+pair_rows(const Joiner *joiner, int pair)
+{
+	const Stage *left = list_nth(joiner->stages, pair / list_length(joiner->stages));
+	const Stage *right = list_nth(joiner->stages, pair % list_length(joiner->stages));
+
+	return expected_join_rows((Bitmapset *[]){left->defined, right->defined},
+							  (double[]){left->rows, right->rows}, joiner->quals);
+}
+
+static int
+choose_pair(const void *arg)
+{
+	const PairSearch *search = arg;
+	List *stages = search->joiner->stages;
+	int count = list_length(stages);
+	double fewest = 0;
+	int chosen = 0;
+
+	for (int i = 0; i < count; i++)
+	{
+		for (int k = i + 1; k < count; k++)
+		{
+			double rows = pair_rows(search->joiner, i * count + k);
+			double larger =
+				Max(((Stage *) list_nth(stages, i))->rows, ((Stage *) list_nth(stages, k))->rows);
+
+			if (rows < 0 || (chosen > 0 && rows >= fewest) ||
+				(search->must_shrink && 2 * rows > larger))
+				continue;
+			fewest = rows;
+			chosen = i * count + k;
+		}
+	}
+	if (chosen > 0)
+		((Stage *) list_nth(stages, chosen / count))->rows = fewest;
+	return chosen;
+}
+
+static bool
+join_smallest(Joiner *joiner, bool must_shrink)
+{
+	int count = list_length(joiner->stages);
+	int pair;
+
+	if (!joiner->goes_by_size || count < 2 || (must_shrink && joiner->items == NIL))
+		return false;
+	pair = decide_once(count * count, choose_pair, &(PairSearch){joiner, must_shrink});
+	if (pair / count >= pair % count)
+		return false;
+	join_pair(joiner, list_nth(joiner->stages, pair / count), pair % count);
+	return true;
+}
+
 static bool
 join_two_stages(Joiner *joiner)
 {
 	Stage *left = linitial(joiner->stages);
 	int chosen = 1;
-	Stage *right;
 
 	if (list_length(joiner->stages) == 1)
 		return false;
@@ -377,18 +461,46 @@ join_two_stages(Joiner *joiner)
 	}
 	if (planner_state->options->format > QUERY_FORMAT_0_1)
 		prefer_keys(joiner, &left, &chosen);
-	right = list_nth(joiner->stages, chosen);
-	joiner->stages = list_delete_nth_cell(joiner->stages, chosen);
-	plan_symmetric_join(left, right, JOIN_INNER,
-						take_quals(&joiner->quals, bms_union(left->defined, right->defined), true),
-						joiner->needed);
+	join_pair(joiner, left, chosen);
 	return true;
+}
+
+static void
+start_stage(Joiner *joiner, Logical *source)
+{
+	double rows = 0;
+	Stage *stage;
+
+	joiner->quals = list_concat(joiner->quals, restrictions_of(source, joiner->quals));
+	if (joiner->goes_by_size && planner_state->options->consults_statistics)
+		rows = expected_rows(source, joiner->quals);
+	stage = plan_item_source(source, &joiner->quals, joiner->needed);
+	stage->rows = rows;
+	joiner->stages = lappend(joiner->stages, stage);
+}
+
+/* Between streams, the order is that of the FROM clause, in which their bounds on time carry. */
+static bool
+goes_by_size(const Logical *join)
+{
+	int nstreams = 0;
+	ListCell *cell;
+
+	foreach(cell, join->items)
+	{
+		const Logical *source = ((JoinItem *) lfirst(cell))->source;
+
+		nstreams += source->kind == LOGICAL_TABLE && is_input_stream(source->relid);
+	}
+	return nstreams < 2 && list_length(join->items) > 2 && joins_followed_table(join);
 }
 
 Stage *
 plan_join(Logical *join, const Bitmapset *needed)
 {
-	Joiner joiner = {.quals = without_trivial(join->quals), .needed = needed};
+	Joiner joiner = {.quals = without_trivial(factored(join->quals)),
+					 .needed = needed,
+					 .goes_by_size = goes_by_size(join)};
 	ListCell *cell;
 
 	foreach(cell, join->items)
@@ -399,8 +511,7 @@ plan_join(Logical *join, const Bitmapset *needed)
 
 		if (item->type == JOIN_INNER && bms_is_empty(item_needs(item)) &&
 			reads_stream(item->source))
-			joiner.stages = lappend(joiner.stages,
-									plan_item_source(item->source, &joiner.quals, joiner.needed));
+			start_stage(&joiner, item->source);
 		else
 			joiner.items = lappend(joiner.items, item);
 	}
@@ -412,45 +523,11 @@ plan_join(Logical *join, const Bitmapset *needed)
 			stage_filter(lfirst(cell),
 						 take_quals(&joiner.quals, ((Stage *) lfirst(cell))->defined, false),
 						 joiner.needed);
-	} while (attach_any(&joiner, true) || join_all_stages(&joiner) || join_two_stages(&joiner) ||
-			 attach_any(&joiner, false));
+	} while (join_smallest(&joiner, true) || attach_any(&joiner, true) ||
+			 join_smallest(&joiner, false) || join_all_stages(&joiner) ||
+			 join_two_stages(&joiner) || attach_any(&joiner, false));
 
 	if (joiner.items != NIL || joiner.quals != NIL)
-		refuse("a subquery over a stream that refers to a query two levels out");
+		elog(ERROR, "could not order the items of a join");
 	return linitial(joiner.stages);
-}
-
-bool
-has_one_row_at_most(const Logical *rel)
-{
-	const Node *count = rel->kind == LOGICAL_LIMIT ? lsecond(rel->exprs) : NULL;
-
-	if (rel->kind == LOGICAL_AGGREGATE)
-		return rel->keys == NIL;
-	return count != NULL && rel->keys == NIL && constant_count(count) == 1;
-}
-
-void
-stage_join_subquery(Stage *stage, Var *column, const Bitmapset *needed)
-{
-	const Subquery *subquery = column_at(column->varattno)->subquery;
-	Logical *source = sole_source(subquery->rel);
-	Expr *output = subquery->output;
-
-	if (subquery->kind != EXPR_SUBLINK)
-		refuse("EXISTS, IN or ARRAY over a stream anywhere but as a condition of WHERE");
-	if (source->kind == LOGICAL_GENERATOR)
-		plan_lookup(stage, source, JOIN_INNER, NIL, bms_union(needed, expr_columns(output)));
-	else if (!has_one_row_at_most(source))
-		refuse("a scalar subquery over a stream that has neither an aggregate nor LIMIT 1");
-	else
-	{
-		/* Without a row the output is null, whatever it is. */
-		if (source->kind == LOGICAL_LIMIT)
-			output = (Expr *) logical_define(source = logical_make(LOGICAL_PROJECT, source), output,
-											 NULL);
-		join_stream(stage, source, JOIN_LEFT, NIL, bms_union(needed, expr_columns(output)));
-	}
-	stage_substitute(stage, (Expr *) column,
-					 (Expr *) stage_column(stage, stage_repeatable(stage, output, needed)));
 }

@@ -14,11 +14,12 @@
 #include "optimizer/optimizer.h"
 #include "utils/lsyscache.h"
 
-#include "continuous/planning/stage.h"
+#include "continuous/joins/joins.h"
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/rewrite.h"
 #include "plan/algebra/safety.h"
+#include "plan/rewriting/rename.h"
 
 typedef struct Uses
 {
@@ -71,7 +72,7 @@ sole_use(const Subquery *subquery, Expr *qual)
 	(void) count_uses((Node *) qual, &here);
 	(void) count_uses((Node *) statement->outputs, &everywhere);
 	count_uses_in(statement->root, &everywhere);
-	return everywhere.count == here.count ? here.column : 0;
+	return everywhere.count <= here.count ? here.column : 0;
 }
 
 static bool
@@ -180,8 +181,11 @@ as_scalar_test(Expr *qual)
 	int column;
 
 	if (subquery == NULL || subquery->kind != EXPR_SUBLINK || !has_one_row_at_most(source) ||
-		expr_subqueries(subquery->output) != NIL || (column = sole_use(subquery, qual)) == 0)
+		expr_subqueries(subquery->output) != NIL || (column = sole_use(subquery, qual)) == 0 ||
+		may_fail_unasked(source, subquery->reached_if != NIL))
 		return NULL;
+	subquery = subquery_clone(subquery);
+	source = sole_source(subquery->rel);
 	output = (Node *) subquery->output;
 	test = with_value(qual, column, subquery->output);
 	if (!is_timeless(test) || expr_may_fail(test, logical_defined(source)))
@@ -204,6 +208,7 @@ as_scalar_test(Expr *qual)
 	}
 	result->source = lift_keys(source, &result->quals);
 	return result->source != NULL && bms_is_empty(logical_free(result->source)) &&
+				   !quals_need_both_sides(result->quals, result->source) &&
 				   choose_join(result, test, over_no_rows(source, test)) ?
 			   result :
 			   NULL;

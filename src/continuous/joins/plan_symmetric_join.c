@@ -5,13 +5,14 @@
  */
 #include "postgres.h"
 
-#include "catalog/pg_operator.h"
+#include "access/stratnum.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
 #include "continuous/joins/join_sides.h"
+#include "continuous/joins/joins.h"
 #include "continuous/time/current_time.h"
 #include "continuous/time/state_ttl.h"
 #include "plan/algebra/conditions.h"
@@ -30,8 +31,7 @@ begin_join(JoinSides *joining, Stage *left, Stage *right, const Bitmapset *neede
 static List *
 prepare_quals(JoinSides *joining, List *quals, const Bitmapset *needed)
 {
-	if (expr_subqueries(quals) != NIL)
-		refuse("a subquery in the condition of an outer join or of EXISTS");
+	Assert(expr_subqueries(quals) == NIL);
 	quals =
 		stage_expr(joining->sides[RIGHT], stage_expr(joining->sides[LEFT], quals, needed), needed);
 	if (!is_timeless(quals))
@@ -130,10 +130,17 @@ as_join_key(Expr *qual, Bitmapset *const *columns, Expr **keys, KeySpec *specs)
 }
 
 static void
-add_keys(JoinSides *joining, Expr *const *keys, const KeySpec *specs)
+add_keys(JoinSides *joining, Expr *const *keys, const KeySpec *specs, bool is_null_safe)
 {
 	const Clock *clock = clock_on_any_scale(joining->sides[RIGHT], keys[RIGHT]);
 
+	/* A null never settles, so it must not match.  Clocks have none. */
+	bool settles = !is_null_safe ||
+				   (clock != NULL && clock_on_any_scale(joining->sides[LEFT], keys[LEFT]) != NULL);
+
+	if (is_null_safe)
+		joining->plan.null_safe_keys = bms_add_member(
+			joining->plan.null_safe_keys, list_length(joining->plan.flow.shapes[LEFT].keys));
 	for (int side = LEFT; side <= RIGHT; side++)
 	{
 		Shape *shape = &joining->plan.flow.shapes[side];
@@ -141,9 +148,10 @@ add_keys(JoinSides *joining, Expr *const *keys, const KeySpec *specs)
 		shape->keys = lappend(shape->keys, stage_column(joining->sides[side], keys[side]));
 		shape->specs =
 			lappend(shape->specs, memcpy(palloc(sizeof(KeySpec)), &specs[side], sizeof(KeySpec)));
-		bound_by_key(joining, side, keys[side], keys[!side]);
+		if (settles)
+			bound_by_key(joining, side, keys[side], keys[!side]);
 	}
-	if (clock != NULL && joining->key_clock == NULL &&
+	if (settles && clock != NULL && joining->key_clock == NULL &&
 		joining->plan.flow.shapes[LEFT].clock != NULL)
 		joining->key_clock =
 			clock_make(clock, llast(joining->plan.flow.shapes[RIGHT].keys), clock->lag);
@@ -157,7 +165,7 @@ add_key(JoinSides *joining, Expr *qual)
 
 	if (!as_join_key(qual, joining->columns, keys, specs))
 		return false;
-	add_keys(joining, keys, specs);
+	add_keys(joining, keys, specs, false);
 	return true;
 }
 
@@ -170,44 +178,43 @@ add_left_quals(JoinSides *joining, List *quals)
 
 	for (int side = LEFT; side <= RIGHT; side++)
 		(void) key_spec_for_group(&specs[side], (Node *) keys[side], default_clause(BOOLOID));
-	add_keys(joining, keys, specs);
+	add_keys(joining, keys, specs, false);
 }
 
-static Expr *
-in_array(Expr *element)
+/* See make_identity_test(). */
+static bool
+as_identity_key(const JoinSides *joining, const OpExpr *test, Expr **keys, KeySpec *specs)
 {
-	ArrayExpr *array = makeNode(ArrayExpr);
+	if (!IsA(test, OpExpr) || !is_identity_operator(test->opno))
+		return false;
+	for (int side = LEFT; side <= RIGHT; side++)
+	{
+		const RowExpr *row = list_nth(test->args, side);
 
-	array->element_typeid = exprType((Node *) element);
-	array->array_typeid = get_array_type(array->element_typeid);
-	array->array_collid = exprCollation((Node *) element);
-	array->elements = list_make1(element);
-	array->location = -1;
-	return (Expr *) array;
+		if (!IsA(row, RowExpr) || list_length(row->args) != 1 ||
+			side_of(joining->columns, keys[side] = linitial(row->args)) != side)
+			return false;
+		key_spec_for_identity(&specs[side], exprType((Node *) keys[side]));
+	}
+	return specs[LEFT].type == specs[RIGHT].type;
 }
 
-/* IS NOT DISTINCT FROM, as an equality of arrays, whose nulls are equal.  Else the qual itself. */
-static Expr *
-as_equality(const JoinSides *joining, Expr *qual)
+/* IS NOT DISTINCT FROM, or a test of identity */
+static bool
+add_null_safe_key(JoinSides *joining, Expr *qual)
 {
 	const DistinctExpr *test = is_notclause(qual) ? (DistinctExpr *) get_notclausearg(qual) : NULL;
-	const SortGroupClause *clause;
-	Expr *equality;
 	Expr *keys[2];
 	KeySpec specs[2];
-	Oid type;
 
-	if (test == NULL || !IsA(test, DistinctExpr))
-		return qual;
-	type = exprType(linitial(test->args));
-	clause = default_clause(type);
-	if (type != exprType(lsecond(test->args)) || test->opno != clause->eqop || !clause->hashable ||
-		type == RECORDOID || !OidIsValid(get_array_type(type)))
-		return qual;
-	equality = make_comparison(
-		ARRAY_EQ_OP, in_array(with_collation(linitial(test->args), test->inputcollid)),
-		in_array(with_collation(lsecond(test->args), test->inputcollid)), test->inputcollid);
-	return as_join_key(equality, joining->columns, keys, specs) ? equality : qual;
+	if (test != NULL && IsA(test, DistinctExpr) ?
+			!as_join_key(make_comparison(test->opno, linitial(test->args), lsecond(test->args),
+										 test->inputcollid),
+						 joining->columns, keys, specs) :
+			!as_identity_key(joining, (OpExpr *) qual, keys, specs))
+		return false;
+	add_keys(joining, keys, specs, true);
+	return true;
 }
 
 /* Gives the join what keys it can have, and leaves it the other quals */
@@ -220,12 +227,12 @@ find_keys(JoinSides *joining, JoinType type, List *quals, const Bitmapset *neede
 
 	foreach(cell, quals)
 	{
-		Expr *qual = is_current ? as_equality(joining, lfirst(cell)) : lfirst(cell);
+		Expr *qual = lfirst(cell);
 
 		if (is_current && side_of(joining->columns, qual) == LEFT &&
 			(type == JOIN_SEMI || expr_cannot_fail(qual)))
 			left_quals = lappend(left_quals, qual);
-		else if (!add_key(joining, qual))
+		else if (!add_key(joining, qual) && !(is_current && add_null_safe_key(joining, qual)))
 			joining->plan.quals = lappend(joining->plan.quals, qual);
 	}
 	if (left_quals != NIL && type == JOIN_SEMI)
@@ -330,9 +337,11 @@ finish_join(JoinSides *joining, JoinType type)
 		memcpy(palloc(sizeof(SymmetricJoinPlan)), &joining->plan, sizeof(SymmetricJoinPlan));
 	ListCell *cell;
 
-	plan->flow.name = is_asof ? "As-of Join" : names[type];
+	plan->flow.name = is_asof ? "As-of Join" : plan->flow.number != 0 ? "Mark Join" : names[type];
 	if (plan->flow.physical.kind == PHYSICAL_THRESHOLD_JOIN)
-		plan->flow.name = psprintf("Threshold %s", names[type]);
+		plan->flow.name = psprintf("Threshold %s", plan->flow.name);
+	if (left->plan->kind == PHYSICAL_TEE)
+		plan->flow.name = psprintf("Dependent %s", plan->flow.name);
 	plan->join_type = type;
 	plan->flow.physical.inputs = list_make2(left->plan, right->plan);
 	if (join_may_forget(joining))
@@ -344,11 +353,15 @@ finish_join(JoinSides *joining, JoinType type)
 		joining->sides, type, is_asof ? NIL : joining->time_bounds);
 	if (type == JOIN_INNER || type == JOIN_LEFT)
 		left->defined = bms_union(left->defined, right->defined);
+	if (plan->flow.number != 0)
+		left->defined = bms_union(left->defined, bms_make_singleton(plan->flow.number));
 
 	/* Over an absent row, an expression need not be null as its column is. */
 	foreach(cell, type == JOIN_INNER || type == JOIN_LEFT ? right->patterns : NIL)
 	{
-		if (type == JOIN_INNER || IsA(lfirst(cell), Var))
+		if (type == JOIN_INNER ||
+			(IsA(lfirst(cell), Var) && (planner_state->options->format == QUERY_FORMAT_0_1 ||
+										expr_subqueries(lfirst(cell)) == NIL)))
 			stage_substitute(left, lfirst(cell),
 							 list_nth(right->replacements, foreach_current_index(cell)));
 	}
@@ -361,14 +374,17 @@ finish_join(JoinSides *joining, JoinType type)
 }
 
 void
-plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals, const Bitmapset *needed)
+join_stages(Stage *left, Stage *right, const JoinItem *item, const Bitmapset *needed)
 {
+	JoinType type = item->type;
+	List *quals = item->quals;
 	JoinSides joining;
 	ListCell *cell;
 
 	quals = join_follow_time(left, right, quals, needed);
 	needed = bms_union(needed, expr_columns(quals));
 	begin_join(&joining, left, right, needed);
+	joining.plan.flow.number = item->mark ? item->mark->varattno : 0;
 	find_keys(&joining, type, prepare_quals(&joining, quals, needed), needed);
 	if (planner_state->options->format == QUERY_FORMAT_0_1 ||
 		(type != JOIN_SEMI && type != JOIN_ANTI) || join_may_forget(&joining) ||
@@ -381,6 +397,12 @@ plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals, const
 		joining.plan.flow.reads =
 			lappend(joining.plan.flow.reads, joining.plan.bands[i / 2][i % 2].time);
 	finish_join(&joining, type);
+}
+
+void
+plan_symmetric_join(Stage *left, Stage *right, JoinType type, List *quals, const Bitmapset *needed)
+{
+	join_stages(left, right, join_item_make(type, NULL, quals), needed);
 }
 
 /*
@@ -404,6 +426,61 @@ settle_asof(JoinSides *joining, Expr *left_time, Expr *right_time)
 					Max(left->lag, right->lag));
 }
 
+/*
+ * If the qual lets through the rows from some outer value on, in the sort's order, returns that
+ * value.
+ */
+static Expr *
+start_of_order(Expr *qual, Expr *key, const SortGroupClause *clause, bool *is_strict)
+{
+	bool descends;
+	Oid family = ordering_op_family(clause->sortop, &descends);
+	Comparison comparison;
+	ListCell *cell;
+
+	if (!as_comparison(qual, expr_columns(key), &comparison) || comparison.is_list ||
+		!equal(strip_relabel(comparison.stored), strip_relabel(key)) ||
+		comparison.collation != exprCollation((Node *) key) || !op_strict(comparison.opno))
+		return NULL;
+	foreach(cell, btree_meanings(comparison.opno))
+	{
+		const BtreeMeaning *meaning = lfirst(cell);
+
+		if (meaning->family != family || meaning->lefttype != meaning->righttype ||
+			meaning->strategy == BTEqualStrategyNumber ||
+			descends != (meaning->strategy < BTEqualStrategyNumber))
+			continue;
+		*is_strict = meaning->strategy == BTLessStrategyNumber ||
+					 meaning->strategy == BTGreaterStrategyNumber;
+		return with_collation(comparison.value, comparison.collation);
+	}
+	return NULL;
+}
+
+/* Are the quals equal keys, and one such start? */
+static bool
+seeks_nearest(const Logical *sort, List *quals, Bitmapset *outer)
+{
+	Bitmapset *columns[2] = {outer, logical_defined(sort)};
+	int nstarts = 0;
+	ListCell *cell;
+
+	foreach(cell, quals)
+	{
+		Expr *keys[2];
+		KeySpec specs[2];
+		bool is_strict;
+
+		if (as_join_key(lfirst(cell), columns, keys, specs))
+			continue;
+		if (start_of_order(lfirst(cell), linitial(sort->keys), linitial(sort->clauses),
+						   &is_strict) == NULL)
+			return false;
+		nstarts++;
+	}
+	return nstarts == 1 && expr_subqueries(quals) == NIL;
+}
+
 /* "sort" is the subquery's ORDER BY, and "quals" are those of its conditions that read the left. */
 static bool
 join_nearest(JoinSides *joining, const Logical *sort, List *quals, const Bitmapset *needed)
@@ -417,15 +494,13 @@ join_nearest(JoinSides *joining, const Logical *sort, List *quals, const Bitmaps
 	(void) ordering_op_family(linitial_node(SortGroupClause, sort->clauses)->sortop, &descends);
 	foreach(cell, prepare_quals(joining, quals, needed))
 	{
-		TimeOrder order;
-
 		if (add_key(joining, lfirst(cell)))
 			continue;
-		if (left_time != NULL || !as_time_order(lfirst(cell), &order) ||
-			!equal(descends ? order.earlier : order.later, linitial(keys)) ||
-			side_of(joining->columns, left_time = descends ? order.later : order.earlier) != LEFT)
+		if (left_time != NULL ||
+			(left_time = start_of_order(lfirst(cell), linitial(keys), linitial(sort->clauses),
+										&joining->plan.is_strict)) == NULL ||
+			side_of(joining->columns, left_time) != LEFT)
 			return false;
-		joining->plan.is_strict = order.is_strict;
 	}
 	if (left_time == NULL)
 		return false;
@@ -450,8 +525,7 @@ plan_asof(Stage *left, Logical *source, JoinType type, const Bitmapset *needed)
 	ListCell *cell;
 
 	if (sort == NULL || sort->kind != LOGICAL_SORT || linitial(limit->exprs) != NULL ||
-		limit->keys != NIL || constant_count(lsecond(limit->exprs)) != 1 ||
-		(type != JOIN_INNER && type != JOIN_LEFT))
+		!has_one_row_at_most(limit) || (type != JOIN_INNER && type != JOIN_LEFT))
 		return false;
 	rows = logical_filter(linitial(sort->inputs), NIL);
 	foreach(cell, rows->quals)
@@ -467,7 +541,9 @@ plan_asof(Stage *left, Logical *source, JoinType type, const Bitmapset *needed)
 		rows = project;
 	}
 	if (!bms_is_empty(logical_free(rows)) ||
-		!bms_is_subset(expr_columns(sort->keys), logical_defined(rows)))
+		!bms_is_subset(expr_columns(sort->keys), logical_defined(rows)) ||
+		(planner_state->options->format > QUERY_FORMAT_0_1 &&
+		 !seeks_nearest(sort, correlated, left->defined)))
 		return false;
 
 	needed = bms_union(needed, expr_columns(list_make2(correlated, sort->keys)));

@@ -2,8 +2,8 @@
  * plan.h
  *	  A continuous query's plan: operators over signed rows.
  *
- * The stores that are logged depend on the definition alone, never on statistics
- * or on choices.  So any plan of a query can load what any other has logged.
+ * The stores that are logged depend on the definition and its label, never on present
+ * statistics or on choices.  So any plan of a query can load what another has logged.
  */
 #ifndef WEIR_CONTINUOUS_PLAN_H
 #define WEIR_CONTINUOUS_PLAN_H
@@ -57,6 +57,7 @@ typedef struct QueryPlan
 	bool depends_on_processing_time; /* it reads tables or the clock as each row comes */
 	List *clocks;					 /* of ResultClock */
 	const char *settling;			 /* for weir.explain: how long rows with a clock are kept */
+	List *decisions;				 /* for QueryOptions */
 	bool can_split;
 	bool splits_state; /* assistants keep rows, so every step needs them */
 	List *heavy;	   /* partitions, each followed by its percentage of the rows */

@@ -398,10 +398,23 @@ keys_with_spellings(const Shape *shape)
 
 	foreach(cell, shape->keys)
 	{
-		if (!equal_means_identical(lfirst(cell)))
+		const KeySpec *spec = list_nth(shape->specs, foreach_current_index(cell));
+
+		if (!equal_means_identical(lfirst(cell)) && !is_identity_operator(spec->eqop))
 			columns = bms_add_member(columns, lfirst_node(Var, cell)->varattno);
 	}
 	return columns;
+}
+
+/*
+ * Can a column that the group passes on go stale while its key stays?  A subquery in a key may be
+ * computed again above the group, from those columns.
+ */
+static bool
+shows_present_row(const Logical *aggregate)
+{
+	return aggregate->by_primary_key || (planner_state->options->format > QUERY_FORMAT_0_1 &&
+										 expr_subqueries(aggregate->keys) != NIL);
 }
 
 Stage *
@@ -437,7 +450,7 @@ plan_group(Logical *aggregate, const Bitmapset *needed)
 	group->only_adds = stage->only_adds;
 	if (!stage->only_adds)
 		group->flow.spelled =
-			bms_union(keys_with_spellings(&shape), aggregate->by_primary_key ? needed : NULL);
+			bms_union(keys_with_spellings(&shape), shows_present_row(aggregate) ? needed : NULL);
 	add_calls(group, plans);
 	if (stage->only_adds)
 		plan_forgetting(&group->flow);

@@ -318,8 +318,12 @@ plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 	ListCell *cell;
 
 	needed = bms_union(needed, expr_columns(list_make2(quals, logical_exprs(generator))));
-	if (expr_subqueries(quals) != NIL)
-		refuse("a subquery in the condition of an outer join or of EXISTS");
+	foreach(cell, expr_subqueries(quals))
+	{
+		if (expr_reads(((Subquery *) lfirst(cell))->column, logical_defined(generator)))
+			refuse("a subquery on the columns of a table that is not followed, in the condition "
+				   "of an outer join or of EXISTS");
+	}
 	spec = type == JOIN_INNER ? hop_windows(stage, generator, needed, &time) : NULL;
 	joined->functions = stage_expr(stage, joined->functions, needed);
 	joined->values_lists = stage_expr(stage, joined->values_lists, needed);

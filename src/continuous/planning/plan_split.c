@@ -40,11 +40,19 @@ has_node(const Physical *node, bool (*test)(const Physical *))
 	return test(node);
 }
 
+/* A tee and its readers must be in one process. */
+static bool
+is_teed(const Physical *node)
+{
+	return node->kind == PHYSICAL_TEE || node->kind == PHYSICAL_OUTER_ROWS;
+}
+
 /* Two workers that both ran it might not see the same rows. */
 static bool
 may_differ(const Physical *node)
 {
-	return keeps_rows(node) || node->kind == PHYSICAL_STOCK || !is_timeless(flow_exprs(node));
+	return keeps_rows(node) || node->kind == PHYSICAL_STOCK || is_teed(node) ||
+		   !is_timeless(flow_exprs(node));
 }
 
 /* Does it do more than it would cost to send its rows to the runner? */
@@ -106,7 +114,7 @@ trace_column(const Physical *node, int side, Var *column, KeySpec *spec, Cut *be
 
 	if (node->kind == PHYSICAL_TEMPORAL_FILTER)
 		source = as_temporal_filter(node)->bound == NULL ? source : NULL;
-	else if (node->kind == PHYSICAL_LAST_SEEN || node->kind == PHYSICAL_MIRROR)
+	else if (node->kind == PHYSICAL_LAST_SEEN || node->kind == PHYSICAL_MIRROR || is_teed(node))
 		source = NULL;
 	else if (keeps_rows(node))
 		return trace_key(node, side, column, spec, below);
@@ -300,6 +308,8 @@ divide(Physical *node, const Bitmapset *outputs, bool applies)
 			(void) apply_cut(node, &cut);
 		return cut.columns != NIL;
 	}
+	if (is_teed(node))
+		return false;
 	if (node->kind == PHYSICAL_SOURCE)
 	{
 		as_source(node)->is_divided = applies;

@@ -84,7 +84,8 @@ plan_first_rows(Logical *rel, const Bitmapset *needed)
 	count = constant_count(lsecond(rel->exprs));
 	if (skipped < 0 || count < 0 || (rel->keys != NIL && skipped > 0))
 		refuse("OFFSET without LIMIT or with ties, or a LIMIT that is not a constant");
-	top = add_top(stage, NULL, rel->keys != NIL ? rel : sort, skipped + count, needed);
+	top = add_top(stage, &(Logical){.keys = rel->partition, .clauses = rel->partition_clauses},
+				  rel->keys != NIL ? rel : sort, skipped + count, needed);
 	top->skipped = skipped;
 	top->ranking = rel->keys != NIL ? RANKING_RANK : RANKING_ROW_NUMBER;
 	return stage;

@@ -45,7 +45,8 @@ stage_add(Stage *stage, Size size, const char *name, PhysicalKind kind)
 void
 stage_consolidate(Stage *stage)
 {
-	if (!stage->only_adds && stage->plan->kind != PHYSICAL_CONSOLIDATE)
+	if (!stage->only_adds && stage->plan->kind != PHYSICAL_CONSOLIDATE &&
+		stage->plan->kind != PHYSICAL_TEE)
 		(void) stage_add(stage, sizeof(FlowPlan), "Net", PHYSICAL_CONSOLIDATE);
 	stage->is_consolidated = true;
 }
@@ -121,8 +122,8 @@ plan_source(const Logical *table)
 	return stage;
 }
 
-void
-stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
+static void
+filter_together(Stage *stage, List *quals, const Bitmapset *needed)
 {
 	List *plain = NIL;
 	List *timed = NIL;
@@ -166,6 +167,22 @@ stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
 	}
 	foreach(cell, timed)
 		stage_filter_by_time(stage, lfirst(cell), bms_union(needed, expr_columns(timed)));
+}
+
+/* A row that fails a plain condition need not be joined to any subquery. */
+void
+stage_filter(Stage *stage, List *quals, const Bitmapset *needed)
+{
+	List *plain = NIL;
+	ListCell *cell;
+
+	foreach(cell, planner_state->options->format > QUERY_FORMAT_0_1 ? quals : NIL)
+	{
+		if (expr_subqueries(lfirst(cell)) == NIL && !reads_clock(lfirst(cell), true))
+			plain = lappend(plain, lfirst(cell));
+	}
+	filter_together(stage, plain, needed);
+	filter_together(stage, list_difference_ptr(quals, plain), needed);
 }
 
 static Stage *
@@ -317,6 +334,8 @@ plan_node(Logical *rel, const Bitmapset *needed)
 	{
 		case LOGICAL_TABLE:
 			return plan_source(rel);
+		case LOGICAL_OUTER_ROWS:
+			return plan_outer_rows(rel);
 		case LOGICAL_JOIN:
 			return plan_join(rel, needed);
 		case LOGICAL_PROJECT:
@@ -347,6 +366,8 @@ plan_rel(Logical *rel, const Bitmapset *needed)
 	check_stack_depth();
 	if (rel->kind == LOGICAL_JOIN)
 		rel = with_semi_joins(rel, needed);
+	else if (rel->kind == LOGICAL_AGGREGATE)
+		rel = with_early_group(rel, needed);
 	stage = plan_node(rel, bms_union(needed, expr_columns(logical_exprs(rel))));
 	foreach(cell, rel->columns)
 		stage->defined = bms_add_member(stage->defined, lfirst_int(cell));

@@ -16,6 +16,7 @@ typedef struct Stage
 	Bitmapset *defined; /* logical columns */
 	bool only_adds;
 	bool is_consolidated; /* no row comes and goes within a step */
+	double rows;		  /* as the order of joins expects, or 0 */
 	List *clocks;
 	List *time_bounds; /* see time/join_clocks.c */
 
@@ -38,6 +39,7 @@ typedef struct Planner
 	Choices *choices;
 	QueryPlan *result;
 	List *ordered_subqueries; /* those that plan_order.c has been through */
+	List *outer_rows;		  /* of the dependent joins: see plan_dependent_join.c */
 	Bitmapset *ordinalities;  /* the columns that number functions' rows */
 	Bitmapset *windows;		  /* the keys that are windows, which weir.state_ttl spares */
 	bool keeps_keys; /* whatever weir.state_ttl says, as a scalar subquery must stay one row */
@@ -104,16 +106,27 @@ extern Expr *window_start_of(Expr *expr, int64 *size);
 
 /* plan_join.c */
 extern Stage *plan_join(Logical *join, const Bitmapset *needed);
-extern void stage_join_subquery(Stage *stage, Var *column, const Bitmapset *needed);
 
 /* Looks through a join of one item and no quals */
 extern Logical *sole_source(Logical *rel);
 extern bool reads_stream(const Logical *rel);
-extern bool has_one_row_at_most(const Logical *rel);
 
 /* The source reads no column of the stage. */
 extern void stage_join(Stage *stage, Logical *source, JoinType type, List *quals,
 					   const Bitmapset *needed);
+
+/* plan_subquery.c */
+extern void stage_join_subquery(Stage *stage, Var *column, const Bitmapset *needed);
+extern bool has_one_row_at_most(const Logical *rel);
+
+/* Does a subquery in the quals read both the source's columns and others? */
+extern bool quals_need_both_sides(List *quals, const Logical *source);
+
+/* plan_early_group.c.  The aggregate, or a node like it that does some of it below its join. */
+extern Logical *with_early_group(Logical *aggregate, const Bitmapset *needed);
+
+/* plan_dependent_join.c */
+extern Stage *plan_outer_rows(const Logical *leaf);
 
 /* A condition on a scalar subquery, as a semi or anti join */
 typedef struct ScalarTest

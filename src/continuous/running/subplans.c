@@ -142,6 +142,8 @@ sign_symmetric_join(Signer *signer, const SymmetricJoinPlan *join)
 {
 	sign_number(signer, join->join_type);
 	sign_number(signer, join->is_strict + 2 * join->derives_left);
+	for (int k = 0; k < list_length(join->flow.shapes[LEFT].keys); k++)
+		sign_number(signer, bms_is_member(k, join->null_safe_keys));
 	for (int i = 0; i < 4; i++)
 	{
 		sign_expr(signer, join->bands[i / 2][i % 2].time);

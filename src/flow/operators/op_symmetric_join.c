@@ -12,7 +12,7 @@
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 
-#include "flow/stateful.h"
+#include "flow/operators/join_keys.h"
 
 /* A batch whose rows have many partners is joined a piece at a time. */
 #define MOST_QUEUED (8 * BATCH_ROWS)
@@ -52,8 +52,8 @@ typedef struct SymmetricJoinOp
 static void
 emit_alone(SymmetricJoinOp *join, const Row *left, bool has_partners, int64 times)
 {
-	if (has_partners == (join->type == JOIN_SEMI))
-		stateful_emit(&join->base, left, NULL, times, 0);
+	if (join->base.plan->number != 0 || has_partners == (join->type == JOIN_SEMI))
+		stateful_emit(&join->base, left, NULL, times, has_partners);
 }
 
 static void
@@ -160,8 +160,7 @@ gather_candidates(SymmetricJoinOp *join)
 static void
 find_other_keys(SymmetricJoinOp *join)
 {
-	store_find(join->base.stores[!join->side], join->base.stores[join->side]->key_vectors,
-			   join->count, join->others);
+	join_find_keys(&join->base, join->side, join->count, join->others);
 }
 
 static void
@@ -207,10 +206,10 @@ store_batch(SymmetricJoinOp *join, int count)
 	join->signs = op_vector(join->base.inputs[join->side], join->base.flow->sign);
 	store_enter(store, store->key_vectors, count, own);
 	for (int row = 0; row < count; row++)
-		join->rows[row] = stateful_change_side(
-			&join->base, join->side,
-			any_is_null(store->key_vectors, store->nkeys, row) ? NULL : own[row], row,
-			sign_at(join->signs, row));
+		join->rows[row] =
+			stateful_change_side(&join->base, join->side,
+								 join_key_can_match(&join->base, join->side, row) ? own[row] : NULL,
+								 row, sign_at(join->signs, row));
 }
 
 static bool

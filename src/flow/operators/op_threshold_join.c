@@ -1,6 +1,6 @@
 /*
  * op_threshold_join.c
- *	  A semi or anti join on equal keys and one inequality.
+ *	  A semi, anti or mark join on equal keys and one inequality.
  *
  * Of a key's right rows only the one that matches most counts: its threshold.  The
  * right rows are sorted with that first, and the left rows with those that match
@@ -8,7 +8,7 @@
  */
 #include "postgres.h"
 
-#include "flow/stateful.h"
+#include "flow/operators/join_keys.h"
 
 static const Row *
 threshold_of(const KeyRows *rights)
@@ -51,10 +51,16 @@ move_threshold(StatefulOp *self, const KeyRows *lefts, const Row *old, const Row
 {
 	bool widens =
 		old == NULL || (new != NULL &&store_compare_order(self->stores[RIGHT], new, old) < 0);
+	Row *first = first_unmatched(self, lefts, widens ? old : new);
+	Row *past = first_unmatched(self, lefts, widens ? new : old);
 
-	stateful_emit_walk(self, (Walk){first_unmatched(self, lefts, widens ? old : new),
-									first_unmatched(self, lefts, widens ? new : old),
-									.sign = widens == is_semi(self) ? 1 : -1});
+	if (self->plan->number == 0)
+	{
+		stateful_emit_walk(self, (Walk){first, past, .sign = widens == is_semi(self) ? 1 : -1});
+		return;
+	}
+	stateful_emit_walk(self, (Walk){first, past, .sign = -1, .number = !widens});
+	stateful_emit_walk(self, (Walk){first, past, .sign = 1, .number = widens});
 }
 
 /* A null key or a null operand matches nothing, so such a row is not stored. */
@@ -65,10 +71,10 @@ find_keys(const StatefulOp *self, int side, int count, KeyRows **own, KeyRows **
 	const Vector *operands = store->vectors[store->format.sorter.keys[0].column];
 
 	store_enter(store, store->key_vectors, count, own);
-	store_find(self->stores[!side], store->key_vectors, count, others);
+	join_find_keys(self, side, count, others);
 	for (int row = 0; row < count; row++)
 	{
-		if (any_is_null(store->key_vectors, store->nkeys, row) || vector_is_null(operands, row))
+		if (!join_key_can_match(self, side, row) || vector_is_null(operands, row))
 			own[row] = others[row] = NULL;
 	}
 }
@@ -107,9 +113,10 @@ join_left_batch(StatefulOp *self, int count)
 	for (int row = 0; row < count; row++)
 	{
 		const Row *left = stateful_change_side(self, LEFT, lefts[row], row, sign_at(signs, row));
+		bool has_partner = matches(self, left, threshold_of(rights[row]));
 
-		if (matches(self, left, threshold_of(rights[row])) == is_semi(self))
-			stateful_emit(self, left, NULL, sign_at(signs, row), 0);
+		if (self->plan->number != 0 || has_partner == is_semi(self))
+			stateful_emit(self, left, NULL, sign_at(signs, row), has_partner);
 	}
 }
 

@@ -87,7 +87,7 @@ join_item_make(JoinType type, Logical *source, List *quals)
 {
 	JoinItem *item = palloc(sizeof(JoinItem));
 
-	*item = (JoinItem){type, source, quals};
+	*item = (JoinItem){type, source, quals, NULL};
 	return item;
 }
 
@@ -248,6 +248,7 @@ visit_exprs(const Logical *rel, bool (*visit)(Node *, void *), void *context)
 
 	visit((Node *) rel->exprs, context);
 	visit((Node *) rel->keys, context);
+	visit((Node *) rel->partition, context);
 	visit((Node *) rel->quals, context);
 	foreach(cell, rel->items)
 		visit((Node *) ((JoinItem *) lfirst(cell))->quals, context);

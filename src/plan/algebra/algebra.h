@@ -23,7 +23,8 @@
 typedef enum LogicalKind
 {
 	LOGICAL_TABLE,
-	LOGICAL_GENERATOR, /* a function, VALUES or XMLTABLE in FROM */
+	LOGICAL_GENERATOR,	/* a function, VALUES or XMLTABLE in FROM */
+	LOGICAL_OUTER_ROWS, /* the left side of a dependent join: see rewriting/decorrelate.h */
 	LOGICAL_JOIN,
 	LOGICAL_PROJECT,
 	LOGICAL_AGGREGATE,
@@ -54,6 +55,12 @@ typedef struct Logical
 	bool saves_states;	 /* an aggregate that signed rows keep current: no qual may go below it */
 	bool by_primary_key; /* grouped by one, so the table's other columns may be selected */
 
+	/* A limit with these keys counts the rows of each of their values apart. */
+	List *partition;
+	List *partition_clauses;
+
+	int outer_number; /* of outer rows: which dependent join's */
+
 	/* A join with no items is one row. */
 	List *items;
 	List *quals;
@@ -79,6 +86,7 @@ typedef struct JoinItem
 	JoinType type; /* inner, left, semi or anti */
 	Logical *source;
 	List *quals; /* NIL for an inner item, whose quals are the join's */
+	Var *mark;	 /* if set, an anti join keeps every row, and this says whether it has a partner */
 } JoinItem;
 
 typedef struct Subquery
@@ -86,7 +94,10 @@ typedef struct Subquery
 	SubLinkType kind; /* EXISTS, EXPR or ARRAY */
 	Logical *rel;
 	Expr *output;
-	Bitmapset *free; /* computed on demand */
+	Var *column;	  /* that stands for it */
+	bool is_opaque;	  /* "rel" is a generator of one row, which has the value */
+	List *reached_if; /* the conditions under which CASE and its kin use the value */
+	Bitmapset *free;  /* computed on demand */
 	bool free_known;
 } Subquery;
 

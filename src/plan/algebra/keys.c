@@ -11,6 +11,10 @@
 #include "compat/compat.h"
 #include "plan/algebra/keys.h"
 
+/* These have no names in pg_operator_d.h. */
+#define RECORD_IMAGE_EQ_OP 3188
+#define RECORD_IMAGE_LT_OP 3190
+
 bool
 is_integer_type(Oid type)
 {
@@ -95,9 +99,40 @@ key_spec_make(KeySpec *key, Oid opno, Oid stored_type, Oid probe_type, Oid colla
 									   is_integer_type(getBaseType(probe_type)));
 }
 
+SortGroupClause *
+identity_clause(void)
+{
+	return make_sort_group_clause(0, RECORD_IMAGE_EQ_OP, RECORD_IMAGE_LT_OP, false, true);
+}
+
+/* One that a user wrote with that operator is not hashable. */
+bool
+is_identity_clause(const SortGroupClause *clause)
+{
+	return is_identity_operator(clause->eqop) && clause->hashable;
+}
+
+bool
+is_identity_operator(Oid opno)
+{
+	return opno == RECORD_IMAGE_EQ_OP;
+}
+
+void
+key_spec_for_identity(KeySpec *key, Oid type)
+{
+	*key = (KeySpec){get_typbyval(type) ? KEY_WORD : KEY_BYTES, getBaseType(type),
+					 RECORD_IMAGE_EQ_OP, InvalidOid};
+}
+
 bool
 key_spec_for_group(KeySpec *key, const Node *expr, const SortGroupClause *clause)
 {
+	if (is_identity_clause(clause))
+	{
+		key_spec_for_identity(key, exprType(expr));
+		return true;
+	}
 	return clause->hashable &&
 		   key_spec_make(key, clause->eqop, exprType(expr), exprType(expr), exprCollation(expr));
 }

@@ -33,6 +33,15 @@ extern bool key_specs_share_codes(const KeySpec *a, const KeySpec *b);
 
 extern SortGroupClause *key_group_clause(const KeySpec *key);
 
+/*
+ * A key of any type whose values are equal only if they are identical.  Its operators are those for
+ * records, so PostgreSQL must be given ROW(key).
+ */
+extern SortGroupClause *identity_clause(void);
+extern bool is_identity_clause(const SortGroupClause *clause);
+extern bool is_identity_operator(Oid opno);
+extern void key_spec_for_identity(KeySpec *key, Oid type);
+
 /* Are values of the expression that its type calls equal the same bytes, unlike 1.0 and 1.00? */
 extern bool equal_means_identical(const Node *expr);
 

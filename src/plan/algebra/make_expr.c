@@ -8,6 +8,7 @@
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 
+#include "plan/algebra/keys.h"
 #include "plan/algebra/make_expr.h"
 
 Expr *
@@ -48,6 +49,17 @@ bigint_constant(int64 value)
 }
 
 Expr *
+null_test(Expr *operand, NullTestType kind)
+{
+	NullTest *test = makeNode(NullTest);
+
+	test->arg = operand;
+	test->nulltesttype = kind;
+	test->location = -1;
+	return (Expr *) test;
+}
+
+Expr *
 case_when(Expr *condition, Expr *result, Expr *otherwise)
 {
 	CaseExpr *choice = makeNode(CaseExpr);
@@ -70,6 +82,25 @@ with_collation(Expr *expr, Oid collation)
 		return expr;
 	return (Expr *) makeRelabelType(expr, exprType((Node *) expr), -1, collation,
 									COERCE_IMPLICIT_CAST);
+}
+
+Expr *
+as_row(Expr *value)
+{
+	RowExpr *row = makeNode(RowExpr);
+
+	row->args = list_make1(value);
+	row->row_typeid = RECORDOID;
+	row->row_format = COERCE_EXPLICIT_CALL;
+	row->colnames = list_make1(makeString("f1"));
+	row->location = -1;
+	return (Expr *) row;
+}
+
+Expr *
+make_identity_test(Expr *left, Expr *right)
+{
+	return make_comparison(identity_clause()->eqop, as_row(left), as_row(right), InvalidOid);
 }
 
 Expr *

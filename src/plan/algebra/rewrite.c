@@ -103,8 +103,7 @@ quals_reject_nulls(List *quals, const Bitmapset *columns)
 	return false;
 }
 
-/* An item's own conditions are where the planner looks for keys, so gather them there. */
-static void
+void
 hoist_quals(JoinItem *item)
 {
 	while (item->source->kind == LOGICAL_JOIN)

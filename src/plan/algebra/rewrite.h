@@ -10,6 +10,9 @@
 /* Drops unused columns and flattens joins, throughout "statement" */
 extern void rewrite_statement(void);
 
+/* Moves the conditions of an item's source to the item, where planners look for its keys */
+extern void hoist_quals(JoinItem *item);
+
 /*
  * Returns rel with as many of the quals as can go inside it, and sets *rest to
  * the others.  rel is not changed.

@@ -182,6 +182,7 @@ add_keys(StockQuery *stock, const Logical *rel)
 	{
 		const SortGroupClause *clause = list_nth(rel->clauses, foreach_current_index(cell));
 		Index ref = clause->tleSortGroupRef;
+		Expr *key = is_identity_clause(clause) ? as_row(lfirst(cell)) : lfirst(cell);
 
 		if (rel->kind == LOGICAL_AGGREGATE)
 		{
@@ -195,7 +196,7 @@ add_keys(StockQuery *stock, const Logical *rel)
 											   clause->hashable));
 		}
 		if (!bms_is_member((int) ref, added))
-			add_target(stock->query, remap(lfirst(cell), stock), true)->ressortgroupref = ref;
+			add_target(stock->query, remap((Node *) key, stock), true)->ressortgroupref = ref;
 		added = bms_add_member(added, (int) ref);
 	}
 }

@@ -53,6 +53,8 @@ typedef enum PhysicalKind
 	PHYSICAL_LATE_SESSIONS,
 	PHYSICAL_CONSOLIDATE,
 	PHYSICAL_GATHER,
+	PHYSICAL_TEE,
+	PHYSICAL_OUTER_ROWS,
 	PHYSICAL_STATEMENT_JOIN,
 
 	/* and those of them that keep rows in stores */

@@ -81,6 +81,9 @@ extern const char *why_no_input(Query *query);
 /* The sublink as a subquery of its own, or NULL unless it is opaque */
 extern Query *select_opaque_sublink(const SubLink *link);
 
+/* conditional_subqueries.c.  For a translated node, whose own columns come after "nolder". */
+extern void note_conditional_subqueries(Node *node, int nolder);
+
 /* translate_expr.c */
 extern Expr *translate_expr(Scope *scope, const void *expr);
 extern List *translate_quals(Scope *scope, Node *qual);

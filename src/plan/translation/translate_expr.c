@@ -11,27 +11,20 @@
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "rewrite/rewriteManip.h"
+#include "utils/array.h"
+#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
 #include "compat/compat.h"
+#include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/safety.h"
 #include "plan/algebra/storage_functions.h"
 #include "plan/translation/translate.h"
 
 static Node *translate_node(Node *node, void *context);
-
-static Expr *
-null_test(Expr *operand, NullTestType kind)
-{
-	NullTest *test = makeNode(NullTest);
-
-	test->arg = operand;
-	test->nulltesttype = kind;
-	test->location = -1;
-	return (Expr *) test;
-}
 
 static Expr *
 entry_column(const Scope *scope, int index, AttrNumber attno)
@@ -46,16 +39,60 @@ entry_column(const Scope *scope, int index, AttrNumber attno)
 	return list_nth(scope->entries[index], attno);
 }
 
+static Node *
+find_in_join_tree(Node *tree, int index)
+{
+	List *branches = IsA(tree, FromExpr) ? ((FromExpr *) tree)->fromlist : NIL;
+	Node *found = NULL;
+
+	check_stack_depth();
+	if (IsA(tree, RangeTblRef))
+		return ((RangeTblRef *) tree)->rtindex == index ? tree : NULL;
+	if (IsA(tree, JoinExpr) && ((JoinExpr *) tree)->rtindex == index)
+		return tree;
+	if (IsA(tree, JoinExpr))
+		branches = list_make2(((JoinExpr *) tree)->larg, ((JoinExpr *) tree)->rarg);
+	for (int i = 0; found == NULL && i < list_length(branches); i++)
+		found = find_in_join_tree(list_nth(branches, i), index);
+	return found;
+}
+
+/* False where an outer join above has no row of this part of the join tree */
 static Expr *
-whole_row(const Scope *scope, const Var *var)
+is_present(const Scope *scope, Node *tree)
+{
+	const JoinExpr *join = (JoinExpr *) tree;
+
+	check_stack_depth();
+	if (IsA(tree, RangeTblRef))
+		return null_test(entry_column(scope, ((RangeTblRef *) tree)->rtindex, 0), IS_NOT_NULL);
+	if (join->jointype == JOIN_FULL)
+		return make_orclause(
+			list_make2(is_present(scope, join->larg), is_present(scope, join->rarg)));
+	return is_present(scope, join->jointype == JOIN_RIGHT ? join->rarg : join->larg);
+}
+
+static Expr *
+whole_row(Scope *scope, const Var *var)
 {
 	const RangeTblEntry *rte = list_nth(scope->query->rtable, var->varno - 1);
+	bool is_plain =
+		rte->rtekind == RTE_RELATION || rte->rtekind == RTE_SUBQUERY || rte->rtekind == RTE_CTE;
 	RowExpr *row = makeNode(RowExpr);
+	ListCell *cell;
 
-	if (rte->rtekind != RTE_RELATION && rte->rtekind != RTE_SUBQUERY && rte->rtekind != RTE_CTE)
+	if (statement->is_input == NULL && !is_plain)
 		refuse("a whole-row reference to a join, a function or VALUES");
-	if (var->vartype != RECORDOID && rte->rtekind != RTE_RELATION)
+	if (statement->is_input == NULL && var->vartype != RECORDOID && rte->rtekind != RTE_RELATION)
 		refuse("a whole-row reference to a view");
+	foreach(cell, rte->joinaliasvars)
+	{
+		if (lfirst(cell) == NULL)
+			continue;
+		row->args = lappend(row->args, translate_expr(scope, lfirst(cell)));
+		row->colnames =
+			lappend(row->colnames, list_nth(rte->eref->colnames, foreach_current_index(cell)));
+	}
 	for (int attno = 1; attno < list_length(scope->entries[var->varno]); attno++)
 	{
 		Expr *field = entry_column(scope, var->varno, (AttrNumber) attno);
@@ -65,10 +102,12 @@ whole_row(const Scope *scope, const Var *var)
 	}
 	row->row_typeid = var->vartype;
 	row->row_format = COERCE_IMPLICIT_CAST;
-	row->colnames = var->vartype == RECORDOID ? rte->eref->colnames : NIL;
+	if (var->vartype == RECORDOID && rte->rtekind != RTE_JOIN)
+		row->colnames = rte->eref->colnames;
 	row->location = -1;
-	return case_when(null_test(entry_column(scope, var->varno, 0), IS_NOT_NULL), (Expr *) row,
-					 (Expr *) makeNullConst(var->vartype, -1, InvalidOid));
+	return case_when(
+		is_present(scope, find_in_join_tree((Node *) scope->query->jointree, (int) var->varno)),
+		(Expr *) row, (Expr *) makeNullConst(var->vartype, -1, InvalidOid));
 }
 
 static Expr *
@@ -176,6 +215,7 @@ subquery_column(SubLinkType kind, Logical *rel, Expr *output, Node *result)
 	subquery->kind = kind;
 	subquery->rel = rel;
 	subquery->output = output;
+	subquery->column = column;
 	column_at(column->varattno)->subquery = subquery;
 	return column;
 }
@@ -243,6 +283,27 @@ is_one_row(const Logical *rel)
 		   rel->quals == NIL;
 }
 
+/* The rows' order, if they have one, reaches array_agg as it would any aggregate. */
+static Expr *
+array_of_rows(Translation subquery, SubLink *link)
+{
+	Expr *element = linitial(subquery.outputs);
+	Oid type = exprType((Node *) link);
+	bool nests = type == exprType((Node *) element);
+	Logical *aggregate = logical_make(LOGICAL_AGGREGATE, subquery.rel);
+	Aggref *call = aggregate_make(nests ? F_ARRAY_AGG_ANYARRAY : F_ARRAY_AGG_ANYNONARRAY, type,
+								  list_make1(element));
+	Oid collation = call->aggcollid = call->inputcollid = exprCollation((Node *) link);
+	Const *empty =
+		makeConst(type, -1, collation, -1,
+				  PointerGetDatum(construct_empty_array(get_element_type(type))), false, false);
+	Expr *value =
+		value_or((Expr *) logical_define(aggregate, (Expr *) call, "array"), (Expr *) empty);
+
+	castNode(CoalesceExpr, value)->coalescecollid = collation;
+	return (Expr *) subquery_column(EXPR_SUBLINK, aggregate, value, (Node *) link);
+}
+
 static Expr *
 translate_sublink(Scope *scope, SubLink *link)
 {
@@ -253,9 +314,13 @@ translate_sublink(Scope *scope, SubLink *link)
 
 	if (opaque != NULL)
 	{
+		Var *column;
+
 		subquery = translate_opaque(opaque, scope);
-		return (Expr *) subquery_column(EXPR_SUBLINK, subquery.rel, linitial(subquery.outputs),
-										(Node *) link);
+		column =
+			subquery_column(EXPR_SUBLINK, subquery.rel, linitial(subquery.outputs), (Node *) link);
+		column_at(column->varattno)->subquery->is_opaque = true;
+		return (Expr *) column;
 	}
 	switch (link->subLinkType)
 	{
@@ -266,6 +331,8 @@ translate_sublink(Scope *scope, SubLink *link)
 			subquery = translate_query(castNode(Query, link->subselect), scope);
 			if (link->subLinkType == EXPR_SUBLINK && is_one_row(subquery.rel))
 				return linitial(subquery.outputs);
+			if (link->subLinkType == ARRAY_SUBLINK && statement->is_input != NULL)
+				return array_of_rows(subquery, link);
 			return (Expr *) subquery_column(link->subLinkType, subquery.rel,
 											linitial(subquery.outputs), (Node *) link);
 		case ANY_SUBLINK:
@@ -278,7 +345,14 @@ translate_sublink(Scope *scope, SubLink *link)
 							 case_when(unknown, (Expr *) makeBoolConst(false, true),
 									   (Expr *) makeBoolConst(!is_any, false)));
 		default:
-			refuse("a row compared with a subquery");
+			if (statement->is_input == NULL)
+				refuse("a row compared with a subquery");
+			subquery = translate_query(castNode(Query, link->subselect), scope);
+			return (Expr *) subquery_column(
+				EXPR_SUBLINK, subquery.rel,
+				(Expr *) fill_sublink_outputs((Node *) translate_expr(scope, link->testexpr),
+											  subquery.outputs),
+				(Node *) link);
 	}
 }
 
@@ -309,11 +383,26 @@ translate_from_function(Scope *scope, const RangeTblFunction *original)
 	return (Node *) function;
 }
 
+/* An aggregate of an outer query's rows is a column of that query. */
+static Node *
+translate_outer_aggregate(Scope *scope, const Aggref *call)
+{
+	Node *lowered = copyObjectImpl(call);
+
+	if (statement->is_input == NULL)
+		refuse("an aggregate of an outer query's rows");
+	IncrementVarSublevelsUp(lowered, -(int) call->agglevelsup, (int) call->agglevelsup);
+	for (Index up = 0; up < call->agglevelsup; up++)
+		scope = scope->parent;
+	return translate_node(lowered, scope);
+}
+
 static Node *
 translate_node(Node *node, void *context)
 {
 	Scope *scope = context;
 	Expr *grouped;
+	int ncolumns = list_length(statement->columns);
 
 	if (node == NULL)
 		return NULL;
@@ -330,6 +419,10 @@ translate_node(Node *node, void *context)
 			return (Node *) column_at(((Param *) node)->paramid)->var;
 		case T_SubLink:
 			return (Node *) translate_sublink(scope, (SubLink *) node);
+		case T_Aggref:
+			if (((Aggref *) node)->agglevelsup > 0)
+				return translate_outer_aggregate(scope, (Aggref *) node);
+			break;
 		case T_RangeTblFunction:
 			return translate_from_function(scope, (RangeTblFunction *) node);
 		case T_CollateExpr:
@@ -347,12 +440,10 @@ translate_node(Node *node, void *context)
 	(void) check_functions_in_node(node, check_function, NULL);
 	refuse_storage_function(node);
 	node = expression_tree_mutator(with_complete_arguments(node), translate_node, scope);
+	if (statement->is_input != NULL && list_length(statement->columns) > ncolumns)
+		note_conditional_subqueries(node, ncolumns);
 	if (IsA(node, Aggref))
-	{
-		if (((Aggref *) node)->agglevelsup > 0)
-			refuse("an aggregate of an outer query's rows");
 		return (Node *) define_aggregate(scope, (Aggref *) node);
-	}
 	if (IsA(node, WindowFunc))
 		return (Node *) logical_define(scope->window, (Expr *) node,
 									   get_func_name(((WindowFunc *) node)->winfnoid));

@@ -20,6 +20,7 @@ use Exporter 'import';
 use List::Util qw(any);
 
 use Continuous::Expression;
+use Continuous::Subquery;
 use Differential::Random;
 
 our @EXPORT = qw(columns_of constructs random_definition with_last_step);
@@ -453,6 +454,30 @@ sub subquery
 			'SELECT ' . targets($left, v => $value) . ' FROM ' . from($left)));
 }
 
+sub nested_subquery
+{
+	my ($left, $right) = @_;
+	my $source = from($right, '');
+	my $plain = 'SELECT ' . targets($left) . ' FROM ' . from($left);
+	my $valued = 'SELECT ' . targets($left, v => subquery_value($source, 't')) . ' FROM ' . from($left);
+
+	return derive([ $left, $right ],
+		weighted(3 => "$plain WHERE " . subquery_test($source, 't'), 3 => $valued,
+			1 => 'SELECT ' . targets($left, v => 'u.v') . ' FROM ' . from($left) . ' LEFT JOIN ' . from($right, 'u')
+			  . ' ON t.k = u.v AND t.g = u.g AND ' . subquery_test($source, qw(t u))));
+}
+
+sub lateral_join
+{
+	my ($left, $right) = @_;
+	my $lateral = lateral_subquery(from($right, ''), 't') . ' u';
+
+	return derive([ $left, $right ],
+		'SELECT ' . targets($left, v => 'u.v', x => 'u.x') . ' FROM ' . from($left)
+		  . pick(", $lateral", " LEFT JOIN $lateral ON true", " LEFT JOIN $lateral ON u.v <= t.v"),
+		large => 1);
+}
+
 # The rows that have their window's, or their key's, greatest value
 sub common_table
 {
@@ -471,6 +496,7 @@ my %operators = (
 	group => [ 5, 1 ], tumble => [ 3, 1 ], hop => [ 3, 1 ], session => [ 2, 1 ], distinct => [ 1, 1 ],
 	period => [ 3, 1 ], rollup => [ 10, 1 ],
 	over => [ 4, 1 ], top => [ 2, 1 ], distinct_on => [ 1, 1 ], limit => [ 1, 1 ], common_table => [ 1, 1 ],
+	nested_subquery => [ 4, 2 ], lateral_join => [ 2.5, 2 ],
 	union_all => [ 1, 2 ], set_operation => [ 1.5, 2 ], unbounded_join => [ 2, 2 ], bounded_join => [ 2, 2 ],
 	window_join => [ 1.5, 2 ], as_of_join => [ 1.5, 2 ], subquery => [ 1.5, 2 ], chain_join => [ 3, 3 ]);
 
@@ -481,7 +507,7 @@ sub fits
 	my ($operator, $setting, @inputs) = @_;
 
 	return $inputs[0]{timed} && $setting->{time_type} eq 'timestamptz' if $operator eq 'slide';
-	return 0 if $operator eq 'chain_join' && $setting->{is_large};
+	return 0 if $operator =~ /chain_join|nested_subquery|lateral_join/ && $setting->{is_large};
 	return !any { $_->{large} } @inputs if $operator =~ /join|subquery|over/;
 	return !any { $inputs[0]{constructs}{$_} } qw(over top session distinct_on limit as_of_join) if $operator eq 'common_table';
 	return is_events(@inputs) || chance(0.3) if $operator =~ /tumble|hop|session|period/;

@@ -225,7 +225,7 @@ sub settle_open_windows
 	}
 	elsif ($query->{sql} =~ /weir\.hop/)
 	{
-		$query->{sql} =~ s/\b([ab]) (?=[tuyz]\b)/(SELECT k, g, v, x, ts FROM $1 WHERE unread IS NULL) /g;
+		$query->{sql} =~ s/\b([ab]) +(?=(?:[tuyz]|s\d)\b)/(SELECT k, g, v, x, ts FROM $1 WHERE unread IS NULL) /g;
 		$query->{sql} =~ s/WHERE (?=60 \/ v)/WHERE unread IS NULL AND /g;
 	}
 	return;
