@@ -84,6 +84,7 @@ measure_continuous() {
 		steps) measure_steps "${parts[@]}" ;;
 		state) python3 "$top/bench/continuous/state.py" "${KEYS:-1000000}" "${parts[@]}" ;;
 		snapshot) python3 "$top/bench/continuous/snapshot.py" "${MINUTES:-10}" "${parts[@]}" ;;
+		tables) python3 "$top/bench/continuous/tables.py" "${ROWS:-1000000}" "${ROUNDS:-5}" "${parts[@]}" ;;
 	esac || status=$?
 	stop_cluster continuous
 	rm -rf "$sandbox/run/continuous"

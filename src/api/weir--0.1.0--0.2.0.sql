@@ -99,7 +99,7 @@ CREATE FUNCTION weir.query_status()
                  state_rows bigint, memory_bytes bigint, workers integer, latency interval,
                  emit text, on_late text, on_error text, definition regclass, error text,
                  rejected_rows bigint, lag_seconds double precision, waits_for regclass,
-                 disk_bytes bigint)
+                 disk_bytes bigint, on_table_change text)
   AS 'MODULE_PATHNAME', 'weir_query_status' LANGUAGE C;
 CREATE OR REPLACE VIEW weir.queries AS SELECT * FROM weir.query_status();
 DROP FUNCTION weir.old_query_status();

@@ -168,4 +168,11 @@ extern void query_compute_id(Query *query, const char *text);
 /* Blanks what describes access to relations, not the result */
 extern void query_forget_permissions(Query *query);
 
+/* Since 17, ALTER TABLE can compute a generated column again, even one that a view reads. */
+#if PG_VERSION_NUM >= 170000
+#define sets_generation_expression(change) ((change)->subtype == AT_SetExpression)
+#else
+#define sets_generation_expression(change) false
+#endif
+
 #endif

@@ -232,6 +232,37 @@ consolidator_add(Consolidator *self, int count)
 		self->counts[codes[row] - 1] += DatumGetInt32(vector_value(self->signs, row));
 }
 
+bool
+consolidator_has_spilled(const Consolidator *self)
+{
+	return self->filling != NULL;
+}
+
+int
+consolidator_cancel(Consolidator *self, int count)
+{
+	Code codes[BATCH_ROWS];
+	RowIndex rows[BATCH_ROWS];
+	int kept = 0;
+
+	if (self->counts == NULL)
+		return count;
+	if (self->ncolumns > 0)
+		key_table_lookup(&self->table, &self->codec, self->columns, count, codes);
+	for (int row = 0; row < count; row++)
+	{
+		Code code = self->ncolumns > 0 ? codes[row] : 1;
+
+		if (code != 0 && self->counts[code - 1] < 0)
+			self->counts[code - 1]++;
+		else
+			rows[kept++] = row;
+	}
+	for (int i = 0; kept < count && i < self->ncolumns; i++)
+		vector_gather(self->columns[i], self->columns[i], rows, kept);
+	return kept;
+}
+
 /* Adds the next rows of a file to the table */
 static void
 read_rows(Consolidator *self, Spill *spill)

@@ -21,6 +21,14 @@ extern Consolidator *consolidator_create(Executable *executable, Vector *const *
 extern void consolidator_add(Consolidator *consolidator, int count);
 
 /*
+ * In place of that, for rows that all come, when no more will go: takes out of the batch those that
+ * cancel an earlier row, and returns how many are left.  Those are net rows already, and are not
+ * kept.  It cannot be used once rows have been spilled.
+ */
+extern int consolidator_cancel(Consolidator *consolidator, int count);
+extern bool consolidator_has_spilled(const Consolidator *consolidator);
+
+/*
  * Puts a batch of the net rows in the same vectors, where it is valid until the next call.  Returns
  * 0 at the end, when the consolidator is empty and ready again.
  */

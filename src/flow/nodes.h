@@ -306,7 +306,7 @@ extern Op *gather_create(Executable *executable, const Physical *plan, const Bit
 extern bool source_reads(const Physical *source, int input);
 extern int source_attribute(const Physical *source, int id);
 
-/* Is the operator a source whose rows, in this step, all come? */
-extern bool source_only_adds(const Op *op);
+/* Is it a source, or a split of one, that has come to a table's own rows?  They are its last. */
+extern bool source_is_in_table(const Op *op);
 
 #endif

@@ -22,6 +22,8 @@
 #include "utils/lsyscache.h"
 #include "utils/syscache.h"
 
+#include "catalog/invalidation.h"
+#include "catalog/settings.h"
 #include "storage/announcements.h"
 #include "storage/xids.h"
 
@@ -80,22 +82,36 @@ entry_at(Page page, Size offset)
 }
 
 /* Found through the access method's handler, as a server without weir can rename the schema. */
-Relation
-announcements_open(void)
+static Oid
+find_ring(void)
 {
 	HeapTuple method = SearchSysCache1(AMNAME, CStringGetDatum("weir"));
 	Oid handler;
 	Oid relid;
 
 	if (!HeapTupleIsValid(method))
-		return NULL;
+		return InvalidOid;
 	handler = ((Form_pg_am) GETSTRUCT(method))->amhandler;
 	ReleaseSysCache(method);
 	relid = get_relname_relid("announcements", get_func_namespace(handler));
 	if (get_rel_relkind(relid) != RELKIND_SEQUENCE ||
 		get_rel_persistence(relid) != RELPERSISTENCE_PERMANENT)
-		return NULL;
-	return try_relation_open(relid, AccessShareLock);
+		return InvalidOid;
+	return relid;
+}
+
+/* Every commit that wrote to an attached table comes here. */
+Relation
+announcements_open(void)
+{
+	static uint64 found_in;
+	static Oid relid;
+	uint64 generation = relation_generation;
+
+	if (found_in != generation || !weir_preloaded || !OidIsValid(relid))
+		relid = find_ring();
+	found_in = generation;
+	return OidIsValid(relid) ? try_relation_open(relid, AccessShareLock) : NULL;
 }
 
 static RingFile

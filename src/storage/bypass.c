@@ -102,8 +102,8 @@ bypassed_relations(const char *method)
 	relids = pgstat_track_counts ? pgstat_relations_written() : relations_using_method(method);
 	foreach(cell, relids)
 	{
-		if (!relation_uses_method(lfirst_oid(cell), method) ||
-			!relation_may_be_bypassed(lfirst_oid(cell)))
+		if (!relation_may_be_bypassed(lfirst_oid(cell)) ||
+			!relation_uses_method(lfirst_oid(cell), method))
 			relids = foreach_delete_current(relids, cell);
 	}
 	return relids;

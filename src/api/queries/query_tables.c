@@ -153,6 +153,9 @@ table_follow(Oid table, const Bitmapset *attributes)
 
 	if (!OidIsValid(log) || !bms_is_empty(missing_columns(log, table, attributes)))
 	{
+		/* Whoever has the table may be waiting to widen the log. */
+		if (OidIsValid(log))
+			UnlockRelationOid(log, RowExclusiveLock);
 		lock_out_writers(table);
 		caller = act_as_owner(BOOTSTRAP_SUPERUSERID, "pg_catalog");
 		if (!OidIsValid(log = lock_log(table)))
@@ -331,6 +334,15 @@ keep_family_followed(Oid relid)
 }
 
 static void
+reset_family(Oid relid)
+{
+	ListCell *cell;
+
+	foreach(cell, family_members(relid, NULL))
+		capture_reset(lfirst_oid(cell));
+}
+
+static void
 after_alteration(const AlterTableStmt *alter)
 {
 	Oid relid = relation_named(alter->relation);
@@ -347,6 +359,8 @@ after_alteration(const AlterTableStmt *alter)
 			keep_family_followed(relation_named(((const PartitionCmd *) change->def)->name));
 		else if (change->subtype == AT_AddInherit || change->subtype == AT_SetUnLogged)
 			keep_family_followed(relid);
+		else if (sets_generation_expression(change))
+			reset_family(relid);
 	}
 }
 

@@ -136,6 +136,7 @@ describe_query(FunctionCallInfo fcinfo, const ContinuousQuery *query, int *patie
 	put_rejected_rows(&row, query, patience_ms);
 	put_delays(&row, query, patience_ms);
 	put_disk_bytes(&row, query, patience_ms);
+	put_text(&row, query->options.follows_tables ? "update" : "ignore");
 	add_result_row(fcinfo, row.values, row.nulls);
 }
 

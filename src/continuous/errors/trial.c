@@ -56,17 +56,18 @@ try_chosen(Trial *trial)
 	return error;
 }
 
+/* A stream's row may fail only with a table's row of the same step, so those are always there. */
 static void
 choose_inputs(Trial *trial, bool with_streams, bool with_changes)
 {
 	for (int i = 0; i < trial->ninputs; i++)
 	{
 		const Input *input = &trial->real->inputs[i];
-		bool is_chosen = input->plan->is_table ? with_changes : with_streams;
+		bool is_chosen =
+			input->plan->is_followed || (input->plan->is_table ? with_changes : with_streams);
 
 		trial->chosen[i] = input_range(input->step, input->step->from,
 									   is_chosen ? input->step->to : input->step->from);
-		trial->chosen[i].is_filling &= is_chosen;
 	}
 }
 

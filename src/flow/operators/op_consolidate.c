@@ -28,11 +28,14 @@ consolidate_next(Op *self)
 	ConsolidateOp *op = (ConsolidateOp *) self;
 	int count;
 
-	/* A whole table's rows have nothing to cancel. */
-	if (source_only_adds(self->input))
-		return op_next(self->input);
 	while (!op->has_read && (count = op_next_input(self)) > 0)
-		consolidator_add(op->consolidator, count);
+	{
+		/* A whole table passes through, so that a fill holds only the changes that it undoes. */
+		if (!source_is_in_table(self->input) || consolidator_has_spilled(op->consolidator))
+			consolidator_add(op->consolidator, count);
+		else if ((count = consolidator_cancel(op->consolidator, count)) > 0)
+			return count;
+	}
 	op->has_read = true;
 	return consolidator_next(op->consolidator);
 }

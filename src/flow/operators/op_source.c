@@ -2,7 +2,7 @@
  * op_source.c
  *	  Reads a step's rows from a stream's blocks, less the erased and rejected.
  *	  A partitioned stream is read one partition after another.  A followed table is read
- *	  from its change log, and in a fill from the table first.
+ *	  from its change log, and in a fill from the table after that.
  */
 #include "postgres.h"
 
@@ -90,7 +90,6 @@ begin_fill(SourceOp *source)
 		members = list_member_oid(members, plan->table) ? list_make1_oid(plan->table) : NIL;
 	source->scan = table_scan_begin(plan->table, members, input->snapshot, source->table_attributes,
 									source->op.vectors, source->op.ncolumns);
-	source->scanned = 0;
 	source->offset = input->to;
 	source->end = input->log_end;
 	MemoryContextSwitchTo(previous);
@@ -105,6 +104,7 @@ source_rewind(Op *self, int64 wanted)
 	source->next_part = 0;
 	if (as_source(self->plan)->parts != NIL)
 		source->end = source->offset;
+	source->scanned = 0;
 	source->scan = NULL;
 	if (source->input->is_filling)
 		begin_fill(source);
@@ -304,8 +304,6 @@ source_next(Op *self)
 
 	if (self->executable->flow->is_simulated)
 		return read_simulated(source);
-	if (source->scan != NULL && (count = read_table(source)) > 0)
-		return count;
 	while (count == 0 && has_rows_left(source))
 	{
 		if (source->reader == NULL)
@@ -321,6 +319,8 @@ source_next(Op *self)
 		reader_end(source->reader);
 		source->reader = NULL;
 	}
+	if (count == 0 && source->scan != NULL)
+		return read_table(source);
 	if (count > 0)
 		read_columns(source, rows, count);
 	if (source->table_attributes != NULL)
@@ -331,12 +331,11 @@ source_next(Op *self)
 }
 
 bool
-source_only_adds(const Op *op)
+source_is_in_table(const Op *op)
 {
-	const SourceOp *source = (const SourceOp *) op;
-
-	return op->plan->kind == PHYSICAL_SOURCE && source->input->is_filling &&
-		   source->input->to == source->input->log_end;
+	if (op->plan->kind == PHYSICAL_SPLIT)
+		op = op->input;
+	return op->plan->kind == PHYSICAL_SOURCE && ((const SourceOp *) op)->scanned > 0;
 }
 
 bool
