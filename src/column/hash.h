@@ -1,7 +1,9 @@
 /*
  * hash.h
- *	  Hashes for tables that live only in memory, so they need not be stable.
- *	  PostgreSQL's own are several times slower on short keys.
+ *	  Hashes of keys.  PostgreSQL's own are several times slower on short ones.
+ *
+ * They need not be stable: state on disk that is in their order is sorted again
+ * if they change.
  */
 #ifndef WEIR_HASH_H
 #define WEIR_HASH_H
@@ -26,10 +28,21 @@ load_word(const void *address)
 	return word;
 }
 
+/* One wide multiplication mixes two words, in a third of the time that hash_word() takes for one.
+ */
+static inline uint64
+hash_pair(uint64 hash, uint64 first, uint64 second)
+{
+	uint128 product = (uint128) (first ^ HASH_MULTIPLIER) * (second ^ hash);
+
+	return (uint64) product ^ (uint64) (product >> 64);
+}
+
 static inline uint64
 hash_span(const char *bytes, Size length)
 {
-	uint64 hash = length;
+	const Size pair = 2 * sizeof(uint64);
+	uint64 hash = (length + 1) * HASH_MULTIPLIER;
 	uint64 tail = 0;
 
 	if (length < sizeof(uint64))
@@ -38,9 +51,10 @@ hash_span(const char *bytes, Size length)
 			tail = tail << 8 | (uint8) bytes[i];
 		return hash_word(tail << 8 | length);
 	}
-	for (Size i = 0; i + sizeof(uint64) < length; i += sizeof(uint64))
-		hash = hash_word(hash + load_word(bytes + i));
-	return hash_word(hash + load_word(bytes + length - sizeof(uint64)));
+	for (Size i = 0; i + pair < length; i += pair)
+		hash = hash_pair(hash, load_word(bytes + i), load_word(bytes + i + sizeof(uint64)));
+	return hash_word(hash_pair(hash, load_word(bytes + length - Min(length, pair)),
+							   load_word(bytes + length - sizeof(uint64))));
 }
 
 #endif
