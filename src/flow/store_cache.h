@@ -26,8 +26,9 @@ extern Row *store_resume(const KeyRows *key_rows, const Datum *values);
  */
 extern KeyRows *store_enter_values(Store *store, const Datum *values);
 
-/* store_load.c.  Loads the first rows of a key, which is that of one row of the vectors. */
-extern void store_open_key(KeyRows *key_rows, Vector *const *keys, int row);
+/* store_load.c.  Loads the first rows of each key of a batch that is not open yet. */
+extern void store_open_keys(Store *store, KeyRows *const *key_rows_of, Vector *const *keys,
+							int count);
 
 /* Loads some of the gap between two rows, at a place in it */
 extern void store_load_around(Row *const *ends, RowTest test, const void *place);

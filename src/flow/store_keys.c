@@ -63,11 +63,8 @@ store_enter(Store *store, Vector *const *keys, int count, KeyRows **key_rows_of)
 		key_rows_of[row] = *known;
 		__builtin_prefetch(key_rows_of[row]);
 	}
-	for (int row = 0; !store->is_complete && row < count; row++)
-	{
-		if (!key_rows_of[row]->is_open)
-			store_open_key(key_rows_of[row], keys, row);
-	}
+	if (!store->is_complete)
+		store_open_keys(store, key_rows_of, keys, count);
 }
 
 KeyRows *

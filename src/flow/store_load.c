@@ -153,23 +153,45 @@ load_sole_row(KeyRows *key_rows, const Key *key)
 	}
 }
 
-void
-store_open_key(KeyRows *key_rows, Vector *const *keys, int row)
+static void
+load_first_rows(KeyRows *key_rows, const Key *key)
 {
-	Store *store = key_rows->store;
-	Key key = {keys, row, NULL};
 	Cursor cursor;
 
-	weir_assert(key_rows->root == NULL);
-	key_rows->is_open = key_rows->is_whole = true;
-	store->keys_opened++;
-	if (store->one_per_key)
-	{
-		load_sole_row(key_rows, &key);
-		return;
-	}
 	begin_reading(&cursor, key_rows, NULL, NULL, AFTER);
-	key_rows->is_whole = !load_rows(key_rows, &cursor, &key, NULL, NULL, opening_rows(store));
+	key_rows->is_whole =
+		!load_rows(key_rows, &cursor, key, NULL, NULL, opening_rows(key_rows->store));
+}
+
+void
+store_open_keys(Store *store, KeyRows *const *key_rows_of, Vector *const *keys, int count)
+{
+	RowIndex rows[BATCH_ROWS];
+	uint32 hashes[BATCH_ROWS];
+	bool may_have[BATCH_ROWS];
+	int nclosed = 0;
+
+	for (int row = 0; row < count; row++)
+	{
+		KeyRows *key_rows = key_rows_of[row];
+
+		if (key_rows->is_open)
+			continue;
+		weir_assert(key_rows->root == NULL);
+		key_rows->is_open = key_rows->is_whole = true;
+		rows[nclosed] = (RowIndex) row;
+		hashes[nclosed++] = key_rows->hash;
+	}
+	if (nclosed == 0)
+		return;
+	store->keys_opened += nclosed;
+	runs_screen(store->runs, hashes, nclosed, may_have);
+	for (int i = 0; i < nclosed; i++)
+	{
+		if (may_have[i])
+			(store->one_per_key ? load_sole_row : load_first_rows)(key_rows_of[rows[i]],
+																   &(Key){keys, rows[i], NULL});
+	}
 }
 
 void

@@ -257,22 +257,39 @@ seek(RunReader *reader, const Target *target, Side side)
 	return true;
 }
 
-static bool
-may_have_hash(Runs *runs, const SortedRun *run, uint32 hash, uint64 key)
+static inline bool
+may_have_key(Runs *runs, const SortedRun *run, const FilterKey *key)
 {
 	const uint32 *first = run->first_hashes;
 	RunExtent *extent;
+	Size start;
 	FilterLine line;
 
-	if (hash < first[0])
-		return false;
 	for (int count = run->nfilled; count > 1; count -= count / 2)
-		first += first[count / 2] <= hash ? count / 2 : 0;
+		first += first[count / 2] <= key->hash ? count / 2 : 0;
 	extent = &run->extents[first - run->first_hashes];
-	return filter_line_has(
-		(const FilterLine *) run_filter_line(
-			runs, extent, filter_line_start(key, extent->head->filter_bytes), (char *) &line),
-		key);
+	start = filter_line_start(key, extent->head->filter_bytes);
+	return filter_line_has(likely(extent->resident != NULL) ?
+							   extent->resident + start :
+							   run_filter_line(runs, extent, start, (char *) &line),
+						   key);
+}
+
+/* No test here depends on the one before it, so the processor overlaps their cache misses. */
+void
+runs_screen(Runs *runs, const uint32 *hashes, int count, bool *may_have)
+{
+	/* A filter that is not in memory would be read again for the keys that pass. */
+	memset(may_have, runs->space->lacked_filter_room, count);
+	for (int i = 0; i < count && !may_have[i]; i++)
+	{
+		FilterKey key;
+		ListCell *cell;
+
+		filter_key(&key, hashes[i]);
+		foreach(cell, runs->runs)
+			may_have[i] |= may_have_key(runs, lfirst(cell), &key);
+	}
 }
 
 static void
@@ -303,14 +320,15 @@ void
 cursor_find(Cursor *cursor, Runs *runs, uint32 hash, RowTest test, const void *place, Side side)
 {
 	Target target = {hash, test, place};
-	uint64 key = filter_key(hash);
+	FilterKey key;
 	ListCell *cell;
 
+	filter_key(&key, hash);
 	begin(cursor, runs, list_length(runs->runs), side, true);
 	cursor->entry.hash = hash;
 	foreach(cell, runs->runs)
 	{
-		if (may_have_hash(runs, lfirst(cell), hash, key))
+		if (may_have_key(runs, lfirst(cell), &key))
 			add_reader(cursor, lfirst(cell), &target);
 	}
 }
@@ -318,15 +336,16 @@ cursor_find(Cursor *cursor, Runs *runs, uint32 hash, RowTest test, const void *p
 bool
 cursor_find_newest(Cursor *cursor, Runs *runs, int *end, uint32 hash)
 {
-	uint64 key = filter_key(hash);
+	FilterKey key;
 
+	filter_key(&key, hash);
 	begin(cursor, runs, 1, AFTER, true);
 	cursor->entry.hash = hash;
 	while (*end > 0 && cursor->nreaders == 0)
 	{
 		SortedRun *run = list_nth(runs->runs, --*end);
 
-		if (may_have_hash(runs, run, hash, key))
+		if (may_have_key(runs, run, &key))
 			add_reader(cursor, run, &(Target){.hash = hash});
 	}
 	return cursor->nreaders > 0;

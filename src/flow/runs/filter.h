@@ -20,50 +20,50 @@ typedef struct FilterLine
 	uint32 crc;
 } FilterLine;
 
-static inline uint64
-filter_key(uint32 hash)
+/* A key's bits are the same in every filter, so they are worked out once. */
+typedef struct FilterKey
 {
-	return hash_word(hash);
+	uint32 words[FILTER_LINE_WORDS + 1]; /* the last is zero, so a test takes a whole line */
+	uint32 hash;
+	uint32 line; /* its line's place, as a fraction of 2^32 */
+} FilterKey;
+
+static inline void
+filter_key(FilterKey *key, uint32 hash)
+{
+	uint64 mixed = hash_word(hash);
+
+	*key = (FilterKey){.hash = hash, .line = mixed >> 32};
+	for (int i = 0; i < FILTER_KEY_BITS; i++)
+	{
+		uint32 bit = (uint32) (((mixed *= HASH_MULTIPLIER) >> 32) * (FILTER_LINE_WORDS * 32) >> 32);
+
+		key->words[bit / 32] |= 1U << bit % 32;
+	}
 }
 
 /* In bytes */
 static inline Size
-filter_line_start(uint64 key, Size filter_bytes)
+filter_line_start(const FilterKey *key, Size filter_bytes)
 {
-	return ((key >> 32) * (filter_bytes / sizeof(FilterLine)) >> 32) * sizeof(FilterLine);
-}
-
-/* The number of a key's next bit in its line */
-static inline uint32
-filter_next_bit(uint64 *key)
-{
-	*key *= HASH_MULTIPLIER;
-	return (uint32) ((*key >> 32) * (FILTER_LINE_WORDS * 32) >> 32);
+	return (key->line * (filter_bytes / sizeof(FilterLine)) >> 32) * sizeof(FilterLine);
 }
 
 static inline void
-filter_line_add(FilterLine *line, uint64 key)
+filter_line_add(FilterLine *line, const FilterKey *key)
 {
-	for (int i = 0; i < FILTER_KEY_BITS; i++)
-	{
-		uint32 bit = filter_next_bit(&key);
-
-		line->words[bit / 32] |= 1U << bit % 32;
-	}
+	for (int i = 0; i < FILTER_LINE_WORDS; i++)
+		line->words[i] |= key->words[i];
 }
 
 static inline bool
-filter_line_has(const FilterLine *line, uint64 key)
+filter_line_has(const char *line, const FilterKey *key)
 {
-	uint32 all = 1;
+	uint64 lacking = 0;
 
-	for (int i = 0; i < FILTER_KEY_BITS; i++)
-	{
-		uint32 bit = filter_next_bit(&key);
-
-		all &= line->words[bit / 32] >> bit % 32;
-	}
-	return all;
+	for (Size i = 0; i < sizeof(FilterLine); i += sizeof(uint64))
+		lacking |= load_word((const char *) key->words + i) & ~load_word(line + i);
+	return lacking == 0;
 }
 
 #endif

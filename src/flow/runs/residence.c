@@ -81,14 +81,13 @@ bring_in(Runs *runs, RunExtent *extent, Size size)
 	runs->space->resident_bytes += size;
 }
 
+/* Of a filter that is not in memory */
 const char *
 run_filter_line(Runs *runs, RunExtent *extent, Size start, char *buffer)
 {
 	RunSpace *space = runs->space;
 	Size size = extent->head->filter_bytes;
 
-	if (likely(extent->resident != NULL))
-		return extent->resident + start;
 	if (space->resident_bytes + size <= space->resident_limit)
 	{
 		bring_in(runs, extent, size);

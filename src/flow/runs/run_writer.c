@@ -18,6 +18,8 @@
 #define BLOCK_VALUE_BYTES ((Size) 16 * 1024)
 #define EXTENT_BYTES ((Size) 512 * 1024)
 
+#define WIDE_ENTRY_BYTES ((Size) 48)
+
 struct RunWriter
 {
 	Runs *runs;
@@ -85,6 +87,22 @@ run_writer_begin(Runs *runs, SortedRun *run, bool is_private)
 	return writer;
 }
 
+/*
+ * A lookup would decompress a whole block for one key.  So only merges compress, whose entries are
+ * the older ones and will last, and only where values are most of an entry.
+ */
+static void
+choose_compression(const RunWriter *writer)
+{
+	Builder *builder = writer->builder;
+	bool pays = writer->run != NULL && !writer->is_private &&
+				builder->value_bytes >= WIDE_ENTRY_BYTES * builder->rows;
+
+	for (int i = ENTRY_VALUES; i < builder->natts; i++)
+		builder->columns[i].compressible =
+			pays && column_of_attribute(TupleDescAttr(writer->runs->desc, i)).compressible;
+}
+
 static void
 finish_block(RunWriter *writer)
 {
@@ -94,6 +112,7 @@ finish_block(RunWriter *writer)
 	if (writer->builder->rows == 0)
 		return;
 	CHECK_FOR_INTERRUPTS();
+	choose_compression(writer);
 	image = builder_encode(writer->builder, &value_bytes);
 	appendBinaryStringInfo(&writer->blocks, (char *) image, (int) image_bytes(image));
 	writer->block.end = writer->blocks.len;
@@ -109,9 +128,10 @@ fill_filter(char *filter, Size size, const uint32 *hashes, int count)
 	memset(filter, 0, size);
 	for (int i = 0; i < count; i++)
 	{
-		uint64 key = filter_key(hashes[i]);
+		FilterKey key;
 
-		filter_line_add((FilterLine *) (filter + filter_line_start(key, size)), key);
+		filter_key(&key, hashes[i]);
+		filter_line_add((FilterLine *) (filter + filter_line_start(&key, size)), &key);
 	}
 	for (FilterLine *line = (FilterLine *) filter; (char *) line < filter + size; line++)
 		line->crc = checksum_of(line->words, sizeof(line->words));
