@@ -216,6 +216,8 @@ query_place(Oid relid, const char *consumer)
 static void
 note_open_windows(const QueryPlan *plan, const QueryOptions *options)
 {
+	List *timed = NIL;
+	const char *awaited = NULL;
 	ListCell *cell;
 
 	foreach(cell, options->updates_late ? NIL : plan->inputs)
@@ -236,8 +238,19 @@ note_open_windows(const QueryPlan *plan, const QueryOptions *options)
 				errmsg(
 					"stream \"%s\" has no weir.lateness, so only weir.advance closes its windows",
 					RelationGetRelationName(rel)));
+		else if (input->has_event_time && input->is_timed)
+		{
+			timed = list_append_unique_oid(timed, input->relid);
+			if (awaited == NULL && stream.values[OPTION_IDLE_TIMEOUT] == OPTION_UNSET)
+				awaited = pstrdup(RelationGetRelationName(rel));
+		}
 		table_close(rel, NoLock);
 	}
+	if (options->emits_final && list_length(timed) > 1 && awaited != NULL)
+		ereport(
+			NOTICE, errmsg("no window will close while stream \"%s\" is quiet", awaited),
+			errdetail("A window closes when the watermarks of all the query's streams pass it."),
+			errhint("Set weir.idle_timeout on each stream that may be quiet."));
 }
 
 void
