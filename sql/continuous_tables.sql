@@ -273,5 +273,6 @@ SELECT error_of('CREATE TABLE refused WITH (weir.continuous) AS SELECT ctid AS p
 SELECT error_of('CREATE TABLE refused WITH (weir.continuous, weir.on_table_change = ignore) AS TABLE fresh');
 SELECT error_of('CREATE TABLE refused WITH (weir.continuous, weir.on_table_change = maybe) AS TABLE fresh');
 SELECT error_of('ALTER TABLE of_fresh SET (weir.on_table_change = ignore)');
+SELECT error_of($$ CREATE TABLE refused WITH (weir.continuous, weir.retention = '1 day') AS TABLE fresh $$);
 SET client_min_messages = warning;
 DROP FOREIGN DATA WRAPPER nowhere CASCADE;

@@ -22,8 +22,8 @@ DROP SCHEMA IF EXISTS {schema} CASCADE;
 CREATE SCHEMA {schema};
 SET search_path = {schema};
 CREATE TABLE customer (id int PRIMARY KEY, region text);
-CREATE TABLE sale (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer int, amount numeric,
-                   note text);
+CREATE TABLE sale (id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY, customer int,
+                   amount numeric(12, 2), note text);
 INSERT INTO customer SELECT n, 'region ' || n % 20 FROM generate_series(1, {customers}) n;
 INSERT INTO sale (customer, amount, note)
   SELECT 1 + n % {customers}, n % 9973 / 100.0, md5(n::text) FROM generate_series(1, {rows}) n;

@@ -251,7 +251,8 @@ try_dictionary(BlockColumn *block, Space *space, ValueType type, Datum *values, 
 	Dictionary *dictionary;
 	bool pays;
 
-	if (count < 2)
+	/* Clearing its slots would be most of the cost of encoding a one-row commit. */
+	if (count < (type.by_value ? 8 : 3))
 		return false;
 	dictionary = palloc(sizeof(Dictionary));
 	pays = fill_dictionary(dictionary, type, values, nulls, count) &&

@@ -191,7 +191,7 @@ static void
 write_buffer(RowBuffer *buffer)
 {
 	MemoryContext previous = MemoryContextSwitchTo(buffer->builder->context);
-	Relation rel = try_relation_open(buffer->relid, NoLock);
+	Relation rel = RelationIdGetRelation(buffer->relid);
 
 	weir_assert(buffer->level == GetCurrentSubTransactionId());
 	writing.buffers = list_delete_ptr(writing.buffers, buffer);

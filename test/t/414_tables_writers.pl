@@ -1,5 +1,5 @@
 # Queries follow what reaches a table by other ways than SQL: a subscription, C code that calls heap
-# directly, and a server that has not preloaded weir.
+# directly, and a server that has not preloaded weir.  A fill is exact beside such writers.
 use strict;
 use warnings FATAL => 'all';
 
@@ -65,6 +65,39 @@ is(results_after(q{BEGIN; INSERT INTO raw VALUES (1, 'a'); SELECT raw_insert('ra
 	'a b c|a b', 'rows that are inserted past the access method count');
 is(results_after(q{SELECT raw_delete('raw', ctid) FROM raw WHERE k = 1}), 'b c|b', 'and so do deletions');
 is(results_after(q{SET track_counts = off; SELECT raw_insert('raw', 1, 'd')}), 'b c d|b d', 'even without statistics');
+
+# Every commit of this writer is a reset, so no tick ever finds the last one.
+$node->sql(q{CREATE TABLE busy (k int, v text); CREATE TABLE of_busy WITH (weir.continuous) AS SELECT count(*) FROM busy});
+my $writer = $node->session;
+$node->send_to(
+	$writer, q{SET synchronous_commit = off;
+	  DO $$ BEGIN WHILE (SELECT count(*) = 0 FROM of_busy WHERE count > 1000) LOOP PERFORM raw_insert('busy', 1, 'a'); COMMIT; END LOOP; END $$;});
+$node->wait_until('SELECT count > 1000 FROM of_busy');
+is($node->result_of($writer), '', 'a result moves on while resets never cease');
+$writer->quit;
+
+# With the sealer stopped, the table is ahead of every cut.
+$node->sql(
+	q{BEGIN;
+	  CREATE TABLE ahead AS SELECT n AS k, (n % 2)::text AS v FROM generate_series(1, 2000) n;
+	  CREATE TABLE of_ahead WITH (weir.continuous) AS SELECT v, count(*), sum(k) FROM ahead GROUP BY v;
+	  SELECT weir.pause('of_ahead');
+	  COMMIT;
+	  SELECT weir.sync()});
+my ($sealer) = $node->pids('sealer');
+$node->freeze($sealer);
+$node->sql(
+	q{DELETE FROM ahead WHERE k <= 700; UPDATE ahead SET v = NULL WHERE k % 3 = 0; INSERT INTO ahead TABLE ahead;
+	  SELECT weir.resume('of_ahead')});
+$node->wait_until('SELECT EXISTS (TABLE of_ahead)');
+is($node->sql('TABLE of_ahead ORDER BY v'), "0|1000|1001000\n1|1000|1000000", 'a fill undoes the changes after its cut');
+kill 'CONT', $sealer;
+$node->sql(
+	q{SET allow_in_place_tablespaces = on; CREATE TABLESPACE elsewhere LOCATION '';
+	  ALTER TABLE ahead SET TABLESPACE elsewhere; DELETE FROM ahead WHERE k = 2000; SELECT weir.sync()});
+is($node->sql('TABLE of_ahead ORDER BY v'), $node->sql('TABLE of_ahead_weir_query ORDER BY v'),
+	'and later steps count them, in any tablespace');
+$node->sql('DROP TABLE of_busy, of_ahead');
 
 $node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
 $node->restart;

@@ -262,6 +262,19 @@ refuse_retention(void)
 	pg_unreachable();
 }
 
+static bool
+follows_any_table(const QueryPlan *plan)
+{
+	ListCell *cell;
+
+	foreach(cell, plan->inputs)
+	{
+		if (((InputPlan *) lfirst(cell))->is_followed)
+			return true;
+	}
+	return false;
+}
+
 static void
 prepare_result(Oid result, const QueryPlan *plan, const QueryOptions *options, bool is_new)
 {
@@ -275,6 +288,11 @@ prepare_result(Oid result, const QueryPlan *plan, const QueryOptions *options, b
 	/* Else a publication of all tables would refuse its deletes. */
 	if (is_new && !is_stream && get_rel_relkind(result) == RELKIND_RELATION)
 		run_command(psprintf("ALTER TABLE %s REPLICA IDENTITY FULL", name));
+	if (options->retention != OPTION_UNSET && plan->clocks == NIL && follows_any_table(plan))
+		ereport(ERROR, errcode(ERRCODE_INVALID_PARAMETER_VALUE),
+				errmsg("weir.retention needs a window that closes among the result's columns"),
+				errdetail("A change to a followed table can reach a window of any age."),
+				errhint("Join the table to a stream under weir.on_table_change = 'ignore'."));
 	if (options->retention != OPTION_UNSET && plan->clocks == NIL)
 		refuse_retention();
 	if (!is_new && is_stream && !plan->only_adds && stream_hold_span(result).end > 0)

@@ -12,6 +12,7 @@
 #include "storage/lmgr.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/timestamp.h"
 
 #include "capture/change_log.h"
 #include "capture/family.h"
@@ -19,6 +20,9 @@
 
 /* Fewer changes are always applied, which spares a look at the tables' sizes. */
 #define LEAST_CHANGES_TO_RECOMPUTE 10000
+
+/* A fill that has waited this long for a tick without later resets holds up the writers. */
+#define PATIENCE_MS 1000
 
 static Input *
 inputs_end(const Running *running)
@@ -75,7 +79,44 @@ fills_find(Running *running)
 	running->is_filling = false;
 	for (Input *input = running->inputs; input < inputs_end(running); input++)
 		is_ready &= !input->plan->is_followed || find_fill(running, input);
+	if (is_ready)
+		running->fill_waits_since = 0;
+	else if (running->fill_waits_since == 0)
+		running->fill_waits_since = GetCurrentTimestamp();
 	return is_ready;
+}
+
+static void
+lock_logs(const ContinuousQuery *query, void (*change)(Oid relid, LOCKMODE mode))
+{
+	ListCell *input;
+	ListCell *read;
+
+	forboth(input, query->inputs, read, query->read)
+	{
+		if (list_member_oid(query->tables, lfirst_oid(input)))
+			change(lfirst_oid(read), ShareLock);
+	}
+}
+
+/* The worker's lock_timeout keeps writers from queueing behind it for a long transaction. */
+bool
+fills_hold_writers(Running *running, const ContinuousQuery *query)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (running->cut.is_moment || running->fill_waits_since == 0 ||
+		!TimestampDifferenceExceeds(running->fill_waits_since, now, PATIENCE_MS))
+		return false;
+	running->fill_waits_since = 0;
+	lock_logs(query, LockRelationOid);
+	return true;
+}
+
+void
+fills_release_writers(const ContinuousQuery *query)
+{
+	lock_logs(query, UnlockRelationOid);
 }
 
 static int64

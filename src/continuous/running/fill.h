@@ -23,6 +23,14 @@
  */
 extern bool fills_find(Running *running);
 
+/*
+ * Resets can come faster than ticks, as when each commit goes past the access method.  Once a fill
+ * has waited long for that reason, the first locks the logs against writers and returns true.  The
+ * caller then begins its inputs until a tick has come, for a short time, and calls the second.
+ */
+extern bool fills_hold_writers(Running *running, const ContinuousQuery *query);
+extern void fills_release_writers(const ContinuousQuery *query);
+
 /* Then: should the query drop its state?  It may also be that computing again is just cheaper. */
 extern bool fills_start_afresh(const Running *running);
 

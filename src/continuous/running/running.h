@@ -48,8 +48,9 @@ typedef struct Running
 	TimestampTz next_late_log;
 	int64 unlogged_late_rows;
 
-	TimestampTz whole_until; /* it is not split before this */
-	uint32 shuffle;			 /* see Choices */
+	TimestampTz fill_waits_since; /* for a tick to seal a reset; or 0 */
+	TimestampTz whole_until;	  /* it is not split before this */
+	uint32 shuffle;				  /* see Choices */
 
 	/* NULL until it is loaded, and the rest is in it */
 	MemoryContext context;

@@ -8,6 +8,7 @@
 #include "access/xact.h"
 #include "commands/trigger.h"
 #include "pgstat.h"
+#include "storage/latch.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/guc.h"
@@ -34,6 +35,10 @@
 
 /* A tick wakes a query that waits for an input.  This is for when a lock was in the way. */
 #define LOOK_AGAIN_MS 1000
+
+/* Writers are held up for a fill until a tick comes, which is at most a tenth of a second away. */
+#define HOLD_WRITERS_MS 150
+#define HOLD_POLL_MS 5
 
 /* Splitting empties the caches, so it is not tried again at once. */
 #define WHOLE_AFTER_LATE_MS 10000
@@ -297,6 +302,21 @@ prepare_fills(Running *running, const ContinuousQuery *query)
 	begin_inputs(running, query);
 }
 
+static void
+catch_up_with_resets(Running *running, const ContinuousQuery *query)
+{
+	if (!fills_hold_writers(running, query))
+		return;
+	for (int ms = 0; !running->cut.is_moment && ms < HOLD_WRITERS_MS; ms += HOLD_POLL_MS)
+	{
+		query_end_inputs(running, query, false);
+		(void) WaitLatch(NULL, WL_TIMEOUT | WL_EXIT_ON_PM_DEATH, HOLD_POLL_MS, PG_WAIT_EXTENSION);
+		CHECK_FOR_INTERRUPTS();
+		begin_inputs(running, query);
+	}
+	fills_release_writers(query);
+}
+
 /* The runner plans afresh as its assistants do, lest a function have changed since it last did. */
 static void
 load_and_begin(Running *running, const ContinuousQuery *query)
@@ -308,10 +328,12 @@ load_and_begin(Running *running, const ContinuousQuery *query)
 	query_follow_catalogs(running, query);
 	begin_inputs(running, query);
 	prepare_fills(running, query);
+	if (!running->has_company)
+		catch_up_with_resets(running, query);
 	stay_whole_for_late_rows(running, query);
 	running->wants_own_transaction =
-		running->has_company &&
-		(running->rows_in > MAX_ROWS_IN_COMPANY || assistants_would_pay(running));
+		running->has_company && (running->rows_in > MAX_ROWS_IN_COMPANY ||
+								 running->fill_waits_since != 0 || assistants_would_pay(running));
 	if (running->wants_own_transaction || !assistants_would_pay(running))
 		return;
 
