@@ -29,7 +29,7 @@ SELECT command, error_of(command) FROM unnest(ARRAY[
     'DELETE FROM m', 'REFRESH MATERIALIZED VIEW m WITH NO DATA', 'ALTER MATERIALIZED VIEW m SET (weir.colour = 1)',
     'ALTER MATERIALIZED VIEW m_weir SET (weir.continuous)',
     'CREATE MATERIALIZED VIEW refused WITH (weir.latency = 1) AS TABLE s',
-    'CREATE MATERIALIZED VIEW refused WITH (weir.continuous) AS SELECT random() FROM s',
+    'CREATE MATERIALIZED VIEW refused WITH (weir.continuous) AS SELECT clock_timestamp() FROM s',
     'CREATE TABLE keyed (k int PRIMARY KEY, name text); CREATE MATERIALIZED VIEW refused WITH (weir.continuous) AS
        SELECT name, count(*) FROM keyed, s WHERE keyed.k = s.k GROUP BY keyed.k']) command;
 

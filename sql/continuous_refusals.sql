@@ -19,10 +19,13 @@ DROP TABLE child, parent;
 SELECT refusal('SELECT k FROM s WHERE random() < 0.5');
 SELECT refusal('SELECT k, clock_timestamp() FROM s');
 SELECT refusal('SELECT k FROM s WHERE k IN (SELECT k FROM t WHERE random() < 0.5)');
-SELECT refusal('WITH RECURSIVE r AS (SELECT k FROM s UNION SELECT k + 1 FROM r) SELECT * FROM r');
 SELECT refusal('WITH d AS (DELETE FROM t RETURNING k) SELECT k FROM s');
-SELECT refusal('SELECT k, count(*) FROM s GROUP BY ROLLUP (k)');
-SELECT refusal('WITH c AS (SELECT k FROM s LIMIT 1) TABLE c UNION TABLE c');
+SELECT refusal('SELECT json_each(to_json(k)) IS NULL FROM s');
+SELECT refusal('SELECT generate_series(1, k) AS n, generate_series(1, count(*)) FROM s GROUP BY 1');
+SELECT refusal('SELECT DISTINCT ON (k) k, generate_series(1, v) FROM s ORDER BY k');
+SELECT refusal('SELECT k FROM s LIMIT (SELECT count(*) FROM t)');
+SELECT refusal('SELECT k FROM s ORDER BY k OFFSET 1 FETCH FIRST ROW WITH TIES');
+SELECT refusal('SELECT count(*) FROM s GROUP BY k::text::tsvector');
 SELECT refusal('SELECT v FROM t LEFT JOIN s USING (k)');
 SELECT refusal('SELECT v FROM t FULL JOIN s USING (k)');
 SELECT refusal('SELECT k FROM t WHERE NOT EXISTS (SELECT FROM s WHERE s.k = t.k)');
@@ -32,7 +35,6 @@ SELECT refusal('SELECT k FROM s TABLESAMPLE SYSTEM (10)');
 SELECT refusal('SELECT ctid AS place FROM s');
 SELECT refusal('SELECT v FROM s JOIN private USING (k)');
 SELECT refusal($$ SELECT * FROM weir.read(NULL::s, 'consumer') $$);
-SELECT refusal($$ SELECT k FROM s WHERE extract(hour FROM now()) = k $$);
 
 -- Nothing would ever close.
 SELECT refusal('SELECT k, count(*) FROM s GROUP BY k', ', weir.emit = final');

@@ -41,6 +41,9 @@ listed@: SELECT label, sum(v) FROM (VALUES (1, 'one'), (2, 'two'), (9, 'nine'), 
 missing@: SELECT n FROM generate_series(0, 9) n WHERE NOT EXISTS (SELECT FROM @ WHERE v = n)
 either@: SELECT n, id FROM generate_series(0, 2) n FULL JOIN @ ON k = n
 branches@: (SELECT k FROM @ UNION ALL SELECT 7 UNION ALL VALUES (8), (1)) EXCEPT ALL SELECT generate_series(1, 2)
+skipping@: SELECT seq FROM @ ORDER BY v, seq OFFSET 5
+fenced@: SELECT count(*), (SELECT count(*) FROM (SELECT FROM @ LIMIT ALL OFFSET 3) b) AS fewer FROM (SELECT * FROM @ OFFSET 0) a
+unhashed@: SELECT v::money, k::bit(3), count(*) FROM @ GROUP BY 1, 2
 ends@: SELECT k, weir.first(g, seq), weir.last(x, seq), weir.last(10 / v, ts + seq * interval '1 us') FILTER (WHERE v <> 0) AS tenth FROM @ GROUP BY ROLLUP (k)
 ends_by_text@: SELECT weir.first(v, g || seq), weir.last(ARRAY[k, v], nullif(seq % 1000, 3)), weir.first(DISTINCT k, k) AS least FROM @
 ends_so_far@: SELECT seq, weir.last(v, seq * 7 % 1009) OVER (PARTITION BY k ORDER BY seq) FROM @

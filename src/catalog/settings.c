@@ -24,6 +24,8 @@ int weir_worker_timeout_ms = 60000;
 int weir_max_workers = 5;
 int weir_max_workers_per_query = 2;
 int weir_min_split_rows = 50000;
+int weir_max_recursion_depth = 10000;
+int weir_max_recursion_rows = 50000000;
 int weir_auto_accelerate_s = 0;
 bool weir_enable_sharing = true;
 int weir_tuning_interval_ms = 60000;
@@ -144,6 +146,13 @@ settings_define(void)
 							"Sets the backlog at which a continuous query is split over workers.",
 							"At 0 every query is split that can be.", &weir_min_split_rows, 50000,
 							0, INT_MAX, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"weir.max_recursion_depth", "Sets how many levels a continuous query's recursion may have.",
+		NULL, &weir_max_recursion_depth, 10000, 0, 1000000, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomIntVariable(
+		"weir.max_recursion_rows",
+		"Sets how many rows a continuous query's recursion may gain in one step.", NULL,
+		&weir_max_recursion_rows, 50000000, 0, INT_MAX, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("weir.auto_accelerate",
 							"Sets how often a hot statement on attached tables is declared.",
 							"At 0 none is.", &weir_auto_accelerate_s, 0, 0, INT_MAX / 1000,

@@ -27,6 +27,8 @@ extern int weir_worker_timeout_ms;
 extern int weir_max_workers;
 extern int weir_max_workers_per_query;
 extern int weir_min_split_rows;
+extern int weir_max_recursion_depth;
+extern int weir_max_recursion_rows;
 extern int weir_auto_accelerate_s;
 extern bool weir_enable_sharing;
 extern int weir_tuning_interval_ms;

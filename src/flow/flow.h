@@ -54,6 +54,7 @@ typedef struct Flow
 	FlowInput *inputs;
 	Bitmapset **attributes; /* for each input that is a followed table, those that are read */
 	List *gathers;			/* of Op */
+	List *with_rows;		/* of WithRows */
 	Oid anchor;
 	int nlookups;
 

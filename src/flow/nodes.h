@@ -181,7 +181,8 @@ typedef struct TopPlan
 	FlowPlan flow;
 	Ranking ranking;
 	int64 skipped;
-	int64 limit; /* the last number that is kept */
+	int64 limit;		 /* the last number that is kept */
+	bool gives_the_rest; /* all rows but those, for an OFFSET without a LIMIT */
 	bool only_adds;
 } TopPlan;
 
@@ -219,6 +220,28 @@ typedef struct SessionPlan
 	bool is_final;
 	bool keeps_ended; /* a final one, for one more gap: see op_late_sessions.c */
 } SessionPlan;
+
+/*
+ * A leaf that gives the rows which a With "reads" of its second input, or a recursion's own.  A
+ * Once has this struct too: see op_with.c.
+ */
+typedef struct WithReaderPlan
+{
+	FlowPlan flow;
+	const Physical *owner;
+} WithReaderPlan;
+
+/* Its inputs are the base and the recursive term.  "physical.columns" end with the depth. */
+typedef struct RecursionPlan
+{
+	FlowPlan flow;
+	const char *query_name;
+	bool is_all;	  /* UNION ALL */
+	List *derived[2]; /* each input's Vars for those columns; the base has no depth */
+	List *in_rounds;  /* the nodes that run repeatedly, and whose stores need rounds */
+	Shape agenda;
+	Shape derivations;
+} RecursionPlan;
 
 /* One row, with a column for each of the values, which move with the clock or a watermark */
 typedef struct SingletonPlan
@@ -260,6 +283,9 @@ PHYSICAL_CAST(as_frame, FramePlan, plan->kind == PHYSICAL_FRAME);
 PHYSICAL_CAST(as_running, RunningPlan, plan->kind == PHYSICAL_RUNNING);
 PHYSICAL_CAST(as_session, SessionPlan, plan->kind == PHYSICAL_SESSION);
 PHYSICAL_CAST(as_set_operation, SetOperationPlan, plan->kind == PHYSICAL_SET_OPERATION);
+PHYSICAL_CAST(as_with_reader, WithReaderPlan,
+			  plan->kind == PHYSICAL_WITH_READER || plan->kind == PHYSICAL_ONCE);
+PHYSICAL_CAST(as_recursion, RecursionPlan, plan->kind == PHYSICAL_RECURSION);
 PHYSICAL_CAST(as_singleton, SingletonPlan, plan->kind == PHYSICAL_SINGLETON);
 PHYSICAL_CAST(as_temporal_filter, TemporalFilterPlan, plan->kind == PHYSICAL_TEMPORAL_FILTER);
 
@@ -295,6 +321,11 @@ extern Op *running_create(Executable *executable, const Physical *plan, const Bi
 extern Op *session_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *setop_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *singleton_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *with_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *with_reader_create(Executable *executable, const Physical *plan,
+							  const Bitmapset *needed);
+extern Op *once_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *recursion_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *last_seen_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *mirror_create(Executable *executable, const Physical *plan, const Bitmapset *needed);

@@ -48,7 +48,8 @@ reads_stream(const Logical *rel)
 		if (reads_stream(lfirst(cell)))
 			return true;
 	}
-	return rel->kind == LOGICAL_TABLE || rel->kind == LOGICAL_OUTER_ROWS;
+	return rel->kind == LOGICAL_TABLE || rel->kind == LOGICAL_OUTER_ROWS ||
+		   rel->kind == LOGICAL_WITH;
 }
 
 Logical *
@@ -253,7 +254,8 @@ attach_item(Joiner *joiner, Stage *stage, JoinItem *item)
 																expr_subqueries(quals) != NIL)))
 		stage_attach(stage, join_item_make(item->type, source, quals), NIL, joiner->needed);
 	else if (source->kind != LOGICAL_GENERATOR)
-		refuse("an outer join to a join of tables; write that as a subquery");
+		refuse_with_hint("an outer join to a join of tables that it does not follow",
+						 "Write the join of those tables as a subquery.");
 	else if (item->type != JOIN_INNER || !plan_hop(stage, source, joiner->needed))
 	{
 		if (item->type == JOIN_INNER)
@@ -335,6 +337,9 @@ join_all_stages(Joiner *joiner)
 	Stage *chain;
 	ListCell *cell;
 
+	/* A chain derives each join's left store from the join below, with no Once between them. */
+	if (planner_state->is_in_recursive_term)
+		return false;
 	foreach(cell, joiner->stages)
 		defined = bms_union(defined, ((Stage *) lfirst(cell))->defined);
 	if ((chain = plan_chain(joiner->stages, take_quals(&rest, defined, true), joiner->needed)) ==

@@ -68,10 +68,20 @@ sole_use(const Subquery *subquery, Expr *qual)
 {
 	Uses here = {.subquery = subquery};
 	Uses everywhere = {.subquery = subquery};
+	ListCell *cell;
 
 	(void) count_uses((Node *) qual, &here);
 	(void) count_uses((Node *) statement->outputs, &everywhere);
 	count_uses_in(statement->root, &everywhere);
+	foreach(cell, statement->with_queries)
+	{
+		const WithQuery *with = lfirst(cell);
+
+		(void) count_uses((Node *) list_make2(with->outputs, with->recursive_outputs), &everywhere);
+		count_uses_in(with->rel, &everywhere);
+		if (with->recursive_term != NULL)
+			count_uses_in(with->recursive_term, &everywhere);
+	}
 	return everywhere.count <= here.count ? here.column : 0;
 }
 

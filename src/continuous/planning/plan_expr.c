@@ -298,6 +298,16 @@ instants_are_windows(void)
 	return options->format > QUERY_FORMAT_0_1 && (options->updates_late || options->emits_final);
 }
 
+/* These have no hash function, but their equal values are identical. */
+static bool
+is_equal_by_bytes(const Expr *key, const SortGroupClause *clause)
+{
+	Oid type = getBaseType(exprType((const Node *) key));
+
+	return (type == MONEYOID || type == BITOID || type == VARBITOID) &&
+		   clause->eqop == default_clause(type)->eqop;
+}
+
 /* The first key that is a clock becomes the shape's.  All such are added to "clocks", as columns.
  */
 void
@@ -314,8 +324,11 @@ shape_add_key(Stage *stage, Shape *shape, Expr *key, const SortGroupClause *clau
 		key = window_start_of(key, &size);
 		clause = default_clause(TIMESTAMPTZOID);
 	}
-	if (!key_spec_for_group(spec, (Node *) key, clause))
-		refuse("grouping or partitioning by a type that cannot be hashed");
+	if (!key_spec_for_group(spec, (Node *) key, clause) &&
+		!(is_equal_by_bytes(key, clause) &&
+		  key_spec_for_group(spec, (Node *) key, identity_clause())))
+		refuse_with_hint("grouping or partitioning by a type that cannot be hashed",
+						 "Cast the key to text, or give its type a hash operator class.");
 	clock = clock_on_any_scale(stage, key);
 	column = stage_column(stage, key);
 	shape->keys = lappend(shape->keys, column);

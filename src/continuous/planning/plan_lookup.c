@@ -6,9 +6,11 @@
  */
 #include "postgres.h"
 
+#include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
+#include "utils/lsyscache.h"
 
 #include "continuous/planning/stage.h"
 #include "continuous/time/current_time.h"
@@ -233,6 +235,41 @@ plan_stock_grouping(Logical *rel, const Bitmapset *passed, int number, List **re
 	return make_stock(make_replay(number), stock.query, stock.inputs, outputs);
 }
 
+/* Puts a call's arguments in its place, for a walker that only asks what is in a tree. */
+static Node *
+without_volatile_calls(Node *node, void *context)
+{
+	const FuncExpr *call = (FuncExpr *) node;
+	CoalesceExpr *arguments;
+
+	if (node == NULL || !IsA(node, FuncExpr) || func_volatile(call->funcid) != PROVOLATILE_VOLATILE)
+		return expression_tree_mutator(node, without_volatile_calls, context);
+	arguments = makeNode(CoalesceExpr);
+	arguments->coalescetype = call->funcresulttype;
+	arguments->args = (List *) without_volatile_calls((Node *) call->args, context);
+	return (Node *) arguments;
+}
+
+/* weir's own evaluators would call a function without arguments once for a whole batch. */
+void
+plan_random_values(Stage *stage, const Logical *project, const Bitmapset *needed)
+{
+	Logical *values = logical_copy(project);
+	Physical *stock;
+	List *read;
+
+	values->exprs = stage_expr(stage, project->exprs, needed);
+	if (!stage->only_adds)
+		refuse_with_hint("a random value in rows that can change",
+						 "Add a column to the result that has the function as its default.");
+	require_constant(without_volatile_calls((Node *) values->exprs, NULL), 0, true);
+	planner_state->result->depends_on_processing_time = true;
+	stock = plan_stock_grouping(values, stage_passed(stage, needed), 0, &read);
+	stock->inputs = list_make1(stage->plan);
+	as_stock(stock)->needs_input = true;
+	stage->plan = stock;
+}
+
 /* A key's rows are looked up again whenever one of them changes, so the finer the keys the better.
  */
 static void
@@ -321,8 +358,10 @@ plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 	foreach(cell, expr_subqueries(quals))
 	{
 		if (expr_reads(((Subquery *) lfirst(cell))->column, logical_defined(generator)))
-			refuse("a subquery on the columns of a table that is not followed, in the condition "
-				   "of an outer join or of EXISTS");
+			refuse_with_hint(
+				"a subquery on the columns of a table that is not followed, in the condition "
+				"of an outer join or of EXISTS",
+				"Leave weir.on_table_change at 'update', or move the condition into a subquery on that table.");
 	}
 	spec = type == JOIN_INNER ? hop_windows(stage, generator, needed, &time) : NULL;
 	joined->functions = stage_expr(stage, joined->functions, needed);

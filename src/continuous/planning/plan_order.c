@@ -64,6 +64,8 @@ has_stated_order(const Logical *rel)
 		return false;
 	if (rel->kind == LOGICAL_JOIN)
 		return has_stated_order(only_inner_item(rel));
+	if (rel->kind == LOGICAL_WITH)
+		return rel->with->recursive_term == NULL && has_stated_order(rel->with->rel);
 	if (is_union_all(rel))
 		return has_stated_order(linitial(rel->inputs)) || has_stated_order(lsecond(rel->inputs));
 	if (rel->keeps_order)
@@ -259,6 +261,31 @@ add_union_order(Logical *order, Logical *both)
 	}
 }
 
+/* The keys become further outputs of the query, and columns of the reference. */
+static void
+add_with_order(Logical *order, Logical *reference)
+{
+	WithQuery *with = reference->with;
+	Logical *inner = logical_make(LOGICAL_SORT, NULL);
+
+	add_order_of(inner, with->rel);
+	for (int i = 0; i < list_length(inner->keys); i++)
+	{
+		int place = 0;
+
+		with->outputs = list_append_unique(with->outputs, list_nth(inner->keys, i));
+		while (!equal(list_nth(with->outputs, place), list_nth(inner->keys, i)))
+			place++;
+		while (list_length(reference->columns) <= place)
+			reference->columns = lappend_int(
+				reference->columns,
+				column_like(list_nth(with->outputs, list_length(reference->columns)), NULL)
+					->varattno);
+		add_key(order, (Expr *) column_at(list_nth_int(reference->columns, place))->var,
+				list_nth(inner->clauses, i));
+	}
+}
+
 /* Adds the keys by which PostgreSQL would give the node's rows, as far as they are known */
 static void
 add_order_of(Logical *order, Logical *rel)
@@ -268,6 +295,8 @@ add_order_of(Logical *order, Logical *rel)
 		return;
 	if (rel->kind == LOGICAL_JOIN)
 		add_join_order(order, rel);
+	else if (rel->kind == LOGICAL_WITH && rel->with->recursive_term == NULL)
+		add_with_order(order, rel);
 	else if (is_union_all(rel) && has_stated_order(rel))
 		add_union_order(order, rel);
 	else if (rel->kind == LOGICAL_LIMIT || rel->kind == LOGICAL_PROJECT ||
@@ -458,4 +487,12 @@ void
 plan_inner_orders(void)
 {
 	pass_orders_up(statement->root, statement->outputs);
+	for (int i = list_length(statement->with_queries) - 1; i >= 0; i--)
+	{
+		const WithQuery *with = list_nth(statement->with_queries, i);
+
+		pass_orders_up(with->rel, with->outputs);
+		if (with->recursive_term != NULL)
+			pass_orders_up(with->recursive_term, with->recursive_outputs);
+	}
 }

@@ -114,7 +114,7 @@ plan_partitions(QueryPlan *plan)
 		if (get_rel_relkind(relid) != RELKIND_PARTITIONED_TABLE || is_followed_table(relid))
 			continue;
 		if ((parts = expand_input(plan, number)) == NIL)
-			refuse("a partitioned table with no partition");
+			refuse_with_hint("a partitioned table with no partition", "Create a partition first.");
 		foreach(cell, physical_nodes(plan->program->root))
 		{
 			Physical *node = lfirst(cell);

@@ -40,18 +40,20 @@ has_node(const Physical *node, bool (*test)(const Physical *))
 	return test(node);
 }
 
-/* A tee and its readers must be in one process. */
+/* A spool, of a tee or of a WITH query, and its readers must be in one process. */
 static bool
-is_teed(const Physical *node)
+is_spooled(const Physical *node)
 {
-	return node->kind == PHYSICAL_TEE || node->kind == PHYSICAL_OUTER_ROWS;
+	return node->kind == PHYSICAL_TEE || node->kind == PHYSICAL_OUTER_ROWS ||
+		   node->kind == PHYSICAL_WITH || node->kind == PHYSICAL_WITH_READER ||
+		   node->kind == PHYSICAL_ONCE || node->kind == PHYSICAL_RECURSION;
 }
 
 /* Two workers that both ran it might not see the same rows. */
 static bool
 may_differ(const Physical *node)
 {
-	return keeps_rows(node) || node->kind == PHYSICAL_STOCK || is_teed(node) ||
+	return keeps_rows(node) || node->kind == PHYSICAL_STOCK || is_spooled(node) ||
 		   !is_timeless(flow_exprs(node));
 }
 
@@ -114,7 +116,7 @@ trace_column(const Physical *node, int side, Var *column, KeySpec *spec, Cut *be
 
 	if (node->kind == PHYSICAL_TEMPORAL_FILTER)
 		source = as_temporal_filter(node)->bound == NULL ? source : NULL;
-	else if (node->kind == PHYSICAL_LAST_SEEN || node->kind == PHYSICAL_MIRROR || is_teed(node))
+	else if (is_spooled(node) || node->kind == PHYSICAL_LAST_SEEN || node->kind == PHYSICAL_MIRROR)
 		source = NULL;
 	else if (keeps_rows(node))
 		return trace_key(node, side, column, spec, below);
@@ -300,6 +302,8 @@ divide(Physical *node, const Bitmapset *outputs, bool applies)
 	ListCell *cell;
 
 	check_stack_depth();
+	if (is_spooled(node))
+		return false;
 	if (keeps_rows(node))
 	{
 		Cut cut = choose_cut(node, node->kind == PHYSICAL_TEMPORAL_FILTER ? outputs : NULL);
@@ -308,8 +312,6 @@ divide(Physical *node, const Bitmapset *outputs, bool applies)
 			(void) apply_cut(node, &cut);
 		return cut.columns != NIL;
 	}
-	if (is_teed(node))
-		return false;
 	if (node->kind == PHYSICAL_SOURCE)
 	{
 		as_source(node)->is_divided = applies;

@@ -63,6 +63,28 @@ add_top(Stage *stage, const Logical *keyed, const Logical *sorted, int64 limit,
 	return top;
 }
 
+/* LIMIT ALL is a null. */
+static bool
+is_absent(Node *count)
+{
+	count = eval_const_expressions(NULL, count);
+	return count == NULL || (IsA(count, Const) && ((Const *) count)->constisnull);
+}
+
+static void
+skip_first_rows(Stage *stage, const Logical *keyed, const Logical *sorted, int64 count,
+				const Bitmapset *needed)
+{
+	if (count == 0)
+		return;
+
+	/* No row may be forgotten for being past the limit. */
+	stage->only_adds = false;
+	add_top(stage, keyed, sorted, count, needed)->gives_the_rest = true;
+	as_flow(stage->plan)->name = "Offset";
+	stage_consolidate(stage);
+}
+
 Stage *
 plan_first_rows(Logical *rel, const Bitmapset *needed)
 {
@@ -71,6 +93,7 @@ plan_first_rows(Logical *rel, const Bitmapset *needed)
 	/* DISTINCT ON takes over its query's ORDER BY. */
 	const Logical *sort = sort_below(input->keeps_order ? input : rel);
 	Stage *stage = plan_rel(input, needed);
+	Logical partition = {.keys = rel->partition, .clauses = rel->partition_clauses};
 	int64 skipped;
 	int64 count;
 	TopPlan *top;
@@ -80,12 +103,21 @@ plan_first_rows(Logical *rel, const Bitmapset *needed)
 		(void) add_top(stage, rel, sort, 1, needed);
 		return stage;
 	}
-	skipped = linitial(rel->exprs) ? constant_count(linitial(rel->exprs)) : 0;
-	count = constant_count(lsecond(rel->exprs));
-	if (skipped < 0 || count < 0 || (rel->keys != NIL && skipped > 0))
-		refuse("OFFSET without LIMIT or with ties, or a LIMIT that is not a constant");
-	top = add_top(stage, &(Logical){.keys = rel->partition, .clauses = rel->partition_clauses},
-				  rel->keys != NIL ? rel : sort, skipped + count, needed);
+	skipped = is_absent(linitial(rel->exprs)) ? 0 : constant_count(linitial(rel->exprs));
+	count = is_absent(lsecond(rel->exprs)) ? 0 : constant_count(lsecond(rel->exprs));
+	if (skipped < 0 || count < 0)
+		refuse_with_hint("a LIMIT or an OFFSET that is negative, or not a constant",
+						 "Number the rows with row_number() in a subquery, and compare that.");
+	if (rel->keys != NIL && skipped > 0)
+		refuse_with_hint(
+			"both OFFSET and WITH TIES",
+			"Number the rows with row_number() and rank() in a subquery, and compare those.");
+	if (is_absent(lsecond(rel->exprs)))
+	{
+		skip_first_rows(stage, &partition, sort, skipped, needed);
+		return stage;
+	}
+	top = add_top(stage, &partition, rel->keys != NIL ? rel : sort, skipped + count, needed);
 	top->skipped = skipped;
 	top->ranking = rel->keys != NIL ? RANKING_RANK : RANKING_ROW_NUMBER;
 	return stage;

@@ -8,6 +8,7 @@
 #include "catalog/pg_inherits.h"
 #include "catalog/pg_type.h"
 #include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 
@@ -103,9 +104,11 @@ plan_source(const Logical *table)
 		return stage;
 	}
 	if (is_partitioned && !table->inherit)
-		refuse("ONLY on a partitioned stream");
+		refuse_with_hint("ONLY on a partitioned stream",
+						 "Leave out ONLY, since all its rows are in its partitions.");
 	if (!is_partitioned && table->inherit && find_inheritance_children(table->relid, NoLock) != NIL)
-		refuse("a stream that other tables inherit from");
+		refuse_with_hint("a stream that other tables inherit from",
+						 "Read it with ONLY, and add the others with UNION ALL.");
 	rel = relation_open(table->relid, AccessShareLock);
 	source->is_signed = input->is_table;
 	stage->only_adds = !input->is_table;
@@ -189,9 +192,15 @@ static Stage *
 plan_projection(const Logical *project, const Bitmapset *needed)
 {
 	Stage *stage = plan_rel(linitial(project->inputs), needed);
-	List *exprs = stage_repeatable(stage, project->exprs, needed);
+	List *exprs;
 	ListCell *cell;
 
+	if (contain_volatile_functions((Node *) project->exprs))
+	{
+		plan_random_values(stage, project, needed);
+		return stage;
+	}
+	exprs = stage_repeatable(stage, project->exprs, needed);
 	stage->plan = physical_project(stage->plan, project->columns, exprs);
 	foreach(cell, exprs)
 	{
@@ -336,6 +345,8 @@ plan_node(Logical *rel, const Bitmapset *needed)
 			return plan_source(rel);
 		case LOGICAL_OUTER_ROWS:
 			return plan_outer_rows(rel);
+		case LOGICAL_WITH:
+			return plan_with_reader(rel);
 		case LOGICAL_JOIN:
 			return plan_join(rel, needed);
 		case LOGICAL_PROJECT:
@@ -386,11 +397,13 @@ hold_until_final(Stage *stage, List *outputs)
 		clock = clock_on_any_scale(stage, list_nth(outputs, i));
 	for (int i = 0; clock == NULL && i < list_length(stage->clocks); i++)
 		clock = clock_on_any_scale(stage, ((Clock *) list_nth(stage->clocks, i))->expr);
+	if (clock == NULL && planner_state->options->updates_late)
+		refuse_with_hint("both weir.emit = 'final' and weir.on_late = 'update'",
+						 "A final row cannot be corrected. Leave out one of the two options.");
 	if (clock == NULL)
-		refuse(
-			planner_state->options->updates_late ?
-				"both weir.emit = 'final' and weir.on_late = 'update'" :
-				"weir.emit = 'final', when no window of a stream's weir.event_time ever makes its rows final");
+		refuse_with_hint(
+			"weir.emit = 'final', when no window of a stream's weir.event_time ever makes its rows final",
+			"Give each stream a weir.event_time, group by a window of it, and bound joins by it. Or leave out weir.emit, to get changes.");
 	shape_set_clock(stage, &shape, clock->expr, clock, clock->lag);
 	filter = stage_add(stage, sizeof(TemporalFilterPlan), "Final", PHYSICAL_TEMPORAL_FILTER);
 	filter->flow.shapes[0] = shape;
@@ -422,7 +435,7 @@ plan_root(void)
 	}
 	stage_consolidate(stage);
 	result->only_adds = stage->only_adds;
-	program->root = stage->plan;
+	program->root = add_with_nodes(stage->plan);
 	program->outputs = lappend(program->outputs, column_at(result->sign)->var);
 	foreach(cell, statement->columns)
 		(void) program_add_column(program, COLUMN_VECTOR,
@@ -465,6 +478,7 @@ plan_continuous(Query *query, const QueryOptions *options, Choices *choices, boo
 											   STEP_BLOCKS);
 		planner.result->sign = column_make(INT4OID, -1, InvalidOid, "sign")->varattno;
 		planner.result->can_start_afresh = plan_can_start_afresh(result_is_stream);
+		plan_with_queries();
 		planner.result->program = plan_root();
 		plan_horizon(planner.result, options);
 		plan_split(planner.result, result_is_stream);

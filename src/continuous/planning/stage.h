@@ -43,6 +43,7 @@ typedef struct Planner
 	Bitmapset *ordinalities;  /* the columns that number functions' rows */
 	Bitmapset *windows;		  /* the keys that are windows, which weir.state_ttl spares */
 	bool keeps_keys; /* whatever weir.state_ttl says, as a scalar subquery must stay one row */
+	bool is_in_recursive_term;
 } Planner;
 
 extern Planner *planner_state;
@@ -164,6 +165,9 @@ extern bool plan_hop(Stage *stage, const Logical *generator, const Bitmapset *ne
 extern void plan_lookup(Stage *stage, const Logical *generator, JoinType type, List *quals,
 						const Bitmapset *needed);
 
+/* For a projection that calls random() or its kin */
+extern void plan_random_values(Stage *stage, const Logical *project, const Bitmapset *needed);
+
 extern bool reads_relation(Query *subquery);
 extern Physical *make_replay(int number);
 
@@ -207,6 +211,14 @@ extern bool plan_sessions(Stage *stage, const Logical *aggregate, List *keys, Li
 
 /* plan_temporal_filter.c.  With a flag, it keeps every row and gives the test's outcome in that. */
 extern void stage_add_temporal_filter(Stage *stage, const TimeTest *test, const Var *flag);
+
+/* plan_with.c.  The first comes before the root is planned, and the last afterwards. */
+extern void plan_with_queries(void);
+extern Stage *plan_with_reader(const Logical *leaf);
+extern Physical *add_with_nodes(Physical *root);
+
+/* plan_recursion.c.  Fills in the node, to which the recursive term's leaf must point. */
+extern Stage *plan_recursion(const WithQuery *with, RecursionPlan *recursion, List **outputs);
 
 /* plan_singleton.c.  The second starts a join that has no item which reads an input. */
 extern Stage *plan_singleton(List *columns, List *values);

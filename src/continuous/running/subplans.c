@@ -189,6 +189,7 @@ sign_kind(Signer *signer, const Physical *node)
 			return true;
 		case PHYSICAL_TOP:
 			sign_number(signer, 2 * as_top(node)->ranking + as_top(node)->only_adds);
+			sign_number(signer, as_top(node)->gives_the_rest);
 			sign_number(signer, as_top(node)->skipped);
 			sign_number(signer, as_top(node)->limit);
 			return true;

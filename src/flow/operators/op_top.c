@@ -95,7 +95,8 @@ compare_versions(TopOp *top, const KeyRows *key_rows)
 		number_row(plan, &before, row->before);
 		number_row(plan, &after, row->count);
 		if (!top->shows_number || (before.first == after.first && before.shown == after.shown))
-			stateful_emit(&top->base, row, NULL, after.shown - before.shown, 0);
+			stateful_emit(&top->base, row, NULL,
+						  (plan->gives_the_rest ? -1 : 1) * (after.shown - before.shown), 0);
 		else
 		{
 			emit_numbered(top, row, &before, -1);
@@ -165,6 +166,8 @@ top_advance(StatefulOp *self)
 										   stateful_absorb(self))
 		return true;
 	self->phase++;
+	if (as_top(self->op.plan)->gives_the_rest)
+		stateful_emit_changes(self, LEFT);
 	foreach(cell, self->stores[0]->touched)
 	{
 		CHECK_FOR_INTERRUPTS();

@@ -25,6 +25,7 @@ typedef enum LogicalKind
 	LOGICAL_TABLE,
 	LOGICAL_GENERATOR,	/* a function, VALUES or XMLTABLE in FROM */
 	LOGICAL_OUTER_ROWS, /* the left side of a dependent join: see rewriting/decorrelate.h */
+	LOGICAL_WITH,		/* a reference to a WithQuery, with a column for each of its outputs */
 	LOGICAL_JOIN,
 	LOGICAL_PROJECT,
 	LOGICAL_AGGREGATE,
@@ -76,6 +77,8 @@ typedef struct Logical
 	/* The RangeTblEntry, WindowClauses or SetOperationStmt that the stock executor needs */
 	Node *detail;
 
+	struct WithQuery *with;
+
 	bool precomputable; /* computed on demand */
 	bool precomputable_known;
 } Logical;
@@ -100,6 +103,21 @@ typedef struct Subquery
 	Bitmapset *free;  /* computed on demand */
 	bool free_known;
 } Subquery;
+
+/* A WITH query that a continuous query computes once.  It has no free columns. */
+typedef struct WithQuery
+{
+	const CommonTableExpr *definition;
+	Logical *rel; /* of a recursive one, the base */
+	List *outputs;
+
+	/* The self-reference's last column is a row's depth, and so is the term's last output. */
+	Logical *recursive_term;
+	List *recursive_outputs;
+	Logical *self_reference;
+
+	struct WithPlan *plan; /* see continuous/planning/plan_with.c */
+} WithQuery;
 
 typedef struct LogicalColumn
 {

@@ -175,11 +175,27 @@ simplify(Logical *rel, const Bitmapset *needed)
 	return rel;
 }
 
+static Logical *
+simplify_query(Logical *rel, List *outputs)
+{
+	simplify_subqueries(outputs);
+	return simplify(rel, expr_columns(outputs));
+}
+
 void
 rewrite_statement(void)
 {
-	simplify_subqueries(statement->outputs);
-	statement->root = simplify(statement->root, expr_columns(statement->outputs));
+	ListCell *cell;
+
+	statement->root = simplify_query(statement->root, statement->outputs);
+	foreach(cell, statement->with_queries)
+	{
+		WithQuery *with = lfirst(cell);
+
+		with->rel = simplify_query(with->rel, with->outputs);
+		if (with->recursive_term != NULL)
+			with->recursive_term = simplify_query(with->recursive_term, with->recursive_outputs);
+	}
 }
 
 static Logical *

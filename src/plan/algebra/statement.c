@@ -40,7 +40,8 @@ void
 refuse_past_limit(const char *what, int limit)
 {
 	if (statement->is_input != NULL)
-		refuse(psprintf("more than %d %s", limit, what));
+		refuse_with_hint(psprintf("more than %d %s", limit, what),
+						 "Split it into continuous queries that read each other's results.");
 	ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
 			errmsg("cannot accelerate a statement with more than %d %s", limit, what),
 			errhint("Split the statement, or leave it to the stock planner."));

@@ -37,8 +37,13 @@ typedef struct Statement
 	struct Logical *root;
 	List *outputs;
 	int nparameters;
-	List *columns; /* of LogicalColumn; column n is element n - 1 */
-	List *tables;  /* every LOGICAL_TABLE */
+	List *columns;		/* of LogicalColumn; column n is element n - 1 */
+	List *tables;		/* every LOGICAL_TABLE */
+	List *with_queries; /* each after those that it reads */
+
+	/* While it is being translated */
+	List *recursing; /* the WITH queries whose recursive terms enclose the current place */
+	int nties;		 /* the places so far where two copies might pick different rows */
 
 	/* What counts towards the limits */
 	int nset_operations;

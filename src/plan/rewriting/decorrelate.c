@@ -350,6 +350,7 @@ bind_node(const OuterValues *outer, const Logical *rel)
 	{
 		case LOGICAL_TABLE:
 		case LOGICAL_GENERATOR:
+		case LOGICAL_WITH:
 		case LOGICAL_JOIN:
 			return bind_join(outer, logical_filter(unconstify(Logical *, rel), NIL));
 		case LOGICAL_AGGREGATE:
@@ -364,7 +365,8 @@ bind_node(const OuterValues *outer, const Logical *rel)
 		case LOGICAL_SETOP:
 			return bind_set_operation(outer, rel);
 		default:
-			refuse("a recursive query that refers to an outer query's row");
+			elog(ERROR, "cannot bind outer values in a node of kind %d", (int) rel->kind);
+			pg_unreachable();
 	}
 }
 

@@ -30,10 +30,13 @@ check_level(const Query *query, int depth)
 	if ((statement->nwindows += list_length(query->windowClause)) > MAX_STATEMENT_WINDOWS)
 		refuse_past_limit("windows", MAX_STATEMENT_WINDOWS);
 	if (query->commandType != CMD_SELECT || query->hasModifyingCTE)
-		refuse("a data-modifying WITH query");
+		refuse_with_hint(
+			"a data-modifying WITH query",
+			"A continuous query only reads. Write to other tables from a trigger on its result.");
 	if (query->rowMarks != NIL)
-		refuse("FOR UPDATE or FOR SHARE");
-	if (query->hasRecursive)
+		refuse_with_hint("FOR UPDATE or FOR SHARE",
+						 "Leave it out: a continuous query sees whole transactions without locks.");
+	if (query->hasRecursive && statement->is_input == NULL)
 		refuse("WITH RECURSIVE");
 }
 
@@ -92,7 +95,7 @@ group_sides(Logical *both, const SetOperationStmt *operation, List *outputs)
 	Var *side;
 
 	if (outputs == NIL)
-		refuse("a set operation on no columns");
+		refuse_with_hint("a set operation on no columns", "Select a constant on both sides.");
 	groups->keys = outputs;
 	groups->clauses = operation->groupClauses;
 	if (operation->op == SETOP_UNION)
@@ -149,6 +152,18 @@ translate_set_operation(Scope *scope, Node *tree)
 	return result;
 }
 
+Translation
+translate_branch(Query *query, const SetOperationStmt *operation, Node *side, Scope *parent)
+{
+	Scope scope = {.parent = parent, .query = query, .depth = parent->depth + 1};
+	Translation branch;
+
+	check_level(query, scope.depth);
+	branch = translate_set_operation(&scope, side);
+	branch.outputs = coerce_outputs(branch.outputs, operation->colTypes);
+	return branch;
+}
+
 static Logical *
 add_windows(Scope *scope, Logical *input, List *targets)
 {
@@ -176,9 +191,11 @@ translate_targets(Scope *scope)
 	foreach(cell, scope->query->targetList)
 	{
 		const TargetEntry *target = lfirst(cell);
-		Expr *key = grouping_sets_target(scope, target);
+		Expr *output = grouping_sets_target(scope, target);
 
-		outputs = lappend(outputs, key ? key : translate_expr(scope, target->expr));
+		if (output == NULL)
+			output = translate_random_target(scope, target);
+		outputs = lappend(outputs, output ? output : translate_expr(scope, target->expr));
 	}
 	return outputs;
 }
@@ -251,14 +268,18 @@ add_order_and_limit(Scope *scope, Logical *rel, List *targets)
 	return rel;
 }
 
-Translation
-translate_query(Query *query, Scope *parent)
+static Translation
+translate_level(Query *query, Scope *parent, Logical *random_values)
 {
-	Scope scope = {.parent = parent, .query = query, .depth = parent ? parent->depth + 1 : 1};
+	Scope scope = {.parent = parent,
+				   .query = query,
+				   .depth = parent ? parent->depth + 1 : 1,
+				   .random_values = random_values};
 	Translation result;
 	int visible = 0;
 	ListCell *cell;
 
+	statement->nties += may_break_ties((Node *) query, NULL);
 	if (is_opaque(query))
 		return translate_opaque(query, parent);
 	check_level(query, scope.depth);
@@ -275,11 +296,27 @@ translate_query(Query *query, Scope *parent)
 	return result;
 }
 
-static void
-translate_root(Query *query)
+Translation
+translate_query(Query *query, Scope *parent)
 {
-	Translation top = translate_query(query, NULL);
+	return translate_level(query, parent, NULL);
+}
 
+Translation
+translate_evaluated_once(Query *query, Scope *parent)
+{
+	Logical *random_values = logical_make(LOGICAL_PROJECT, NULL);
+	Translation result = translate_level(query, parent, random_values);
+
+	if (random_values->columns == NIL)
+		return result;
+	random_values->inputs = list_make1(result.rel);
+	return (Translation){random_values, result.outputs};
+}
+
+static void
+set_root(Translation top)
+{
 	statement->root = top.rel;
 	statement->outputs = top.outputs;
 }
@@ -291,9 +328,9 @@ translate_continuous_query(Query *query, InputTest is_input, bool is_as_in_0_1)
 	statement->is_input = is_input;
 	statement->is_as_in_0_1 = is_as_in_0_1;
 	budget_begin();
-	translate_root(query);
+	set_root(translate_evaluated_once(query, NULL));
 	if (statement->tables == NIL)
-		refuse(why_no_input(query));
+		refuse_for_no_input(query);
 }
 
 void
@@ -309,7 +346,7 @@ translate_statement(Query *query, List *parameter_types)
 	foreach(cell, parameter_types)
 		(void) column_make(lfirst_oid(cell), -1, get_typcollation(lfirst_oid(cell)), NULL);
 
-	translate_root(query);
+	set_root(translate_query(query, NULL));
 	if (statement->tables == NIL)
 		refuse("no table");
 }

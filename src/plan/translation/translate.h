@@ -27,6 +27,9 @@ typedef struct Scope
 	/* The select list's set-returning calls, by depth, and the join of which they are items */
 	List *set_generators;
 	Logical *set_join;
+
+	Logical
+		*random_values; /* defines the outputs that are random, if there may be any; else NULL */
 } Scope;
 
 typedef struct Translation
@@ -41,6 +44,19 @@ extern void translate_continuous_query(Query *query, InputTest is_input, bool is
 
 /* translate.c */
 extern Translation translate_query(Query *query, Scope *parent);
+
+/* For a query whose select list may draw random values, since nothing will copy it */
+extern Translation translate_evaluated_once(Query *query, Scope *parent);
+
+/* One side of the query's set operation, with outputs of the operation's types */
+extern Translation translate_branch(Query *query, const SetOperationStmt *operation, Node *side,
+									Scope *parent);
+
+/* translate_with.c */
+extern Translation translate_with_reference(Scope *scope, const RangeTblEntry *rte);
+
+/* A walker: could two runs of a query pick different rows among ties? */
+extern bool may_break_ties(Node *node, void *context);
 
 /* translate_from.c */
 extern void translate_from(Scope *scope, Node *tree, Logical *join);
@@ -76,7 +92,7 @@ extern bool is_opaque(Query *query);
 extern bool names_moving_values(const Query *query);
 extern Translation translate_opaque(Query *query, Scope *parent);
 extern Query *select_all_from(const RangeTblEntry *rte);
-extern const char *why_no_input(Query *query);
+extern void refuse_for_no_input(Query *query) __attribute__((noreturn));
 
 /* The sublink as a subquery of its own, or NULL unless it is opaque */
 extern Query *select_opaque_sublink(const SubLink *link);
@@ -86,6 +102,9 @@ extern void note_conditional_subqueries(Node *node, int nolder);
 
 /* translate_expr.c */
 extern Expr *translate_expr(Scope *scope, const void *expr);
+
+/* NULL unless it calls random() or its kin for each of the level's final rows */
+extern Expr *translate_random_target(Scope *scope, const TargetEntry *target);
 extern List *translate_quals(Scope *scope, Node *qual);
 extern Expr *define_aggregate(Scope *scope, Aggref *call); /* whose arguments are translated */
 extern void refuse_storage_function(Node *node);

@@ -34,7 +34,8 @@ entry_column(const Scope *scope, int index, AttrNumber attno)
 	if (scope->entries[index] == NIL)
 		elog(ERROR, "range table entry %d is not in scope", index);
 	if (rte->rtekind == RTE_RELATION && attno > 0 && column_is_virtual(rte->relid, attno))
-		refuse("a virtual generated column");
+		refuse_with_hint("a virtual generated column",
+						 "Write the column's expression in its place, or make it STORED.");
 	count_expansion(list_nth(scope->entries[index], attno), &statement->nexpanded);
 	return list_nth(scope->entries[index], attno);
 }
@@ -121,7 +122,8 @@ translate_var(Scope *scope, const Var *var)
 	rte = list_nth(scope->query->rtable, var->varno - 1);
 
 	if (var->varattno < 0)
-		refuse("a system column");
+		refuse_with_hint("a system column",
+						 "Use a key in place of ctid, and the partition key in place of tableoid.");
 	if (var->varattno == InvalidAttrNumber)
 		return whole_row(scope, var);
 	if (rte->rtekind == RTE_JOIN)
@@ -131,11 +133,25 @@ translate_var(Scope *scope, const Var *var)
 	return entry_column(scope, var->varno, var->varattno);
 }
 
+/* These are volatile, but any value that they have given stays a right one. */
+static bool
+draws_random_values(Oid function)
+{
+	const char *name = get_func_name(function);
+
+	return function < FirstGenbkiObjectId &&
+		   (strstr(name, "random") != NULL || strncmp(name, "uuidv", strlen("uuidv")) == 0);
+}
+
 static bool
 check_function(Oid function, void *context)
 {
 	if (func_volatile(function) == PROVOLATILE_VOLATILE)
-		refuse(psprintf("the volatile function %s", get_func_name(function)));
+		refuse_with_hint(
+			psprintf("the volatile function %s", get_func_name(function)),
+			draws_random_values(function) ?
+				"Call it in the select list of a WITH query, and use that column." :
+				"For the time use now(). For a value in each row of the result, add a column with a default to it.");
 	return false;
 }
 
@@ -145,7 +161,8 @@ refuse_storage_function(Node *node)
 	Oid function = storage_function_called(node);
 
 	if (OidIsValid(function))
-		refuse(psprintf("%s, which shows how a value is stored", get_func_name(function)));
+		refuse_with_hint(psprintf("%s, which shows how a value is stored", get_func_name(function)),
+						 "Use octet_length, or call it in a view over the result.");
 }
 
 /* Puts named arguments in order and adds defaults, as the stock planner would. */
@@ -456,6 +473,36 @@ Expr *
 translate_expr(Scope *scope, const void *expr)
 {
 	return (Expr *) translate_node((Node *) expr, scope);
+}
+
+/* Whatever is not volatile itself, or is not computed for each final row, is translated as usual.
+ */
+static Node *
+translate_random(Node *node, void *scope)
+{
+	if (node == NULL || IsA(node, Aggref) || IsA(node, WindowFunc) || IsA(node, SubLink) ||
+		IsA(node, CollateExpr) || is_set_call(node) || !contain_volatile_functions(node))
+		return translate_node(node, scope);
+	if (!IsA(node, FuncExpr) || !draws_random_values(((FuncExpr *) node)->funcid))
+		(void) check_functions_in_node(node, check_function, NULL);
+	refuse_storage_function(node);
+	return expression_tree_mutator(with_complete_arguments(node), translate_random, scope);
+}
+
+/* Two calls that look the same give different values, so each target has a column of its own. */
+Expr *
+translate_random_target(Scope *scope, const TargetEntry *target)
+{
+	Logical *values = scope->random_values;
+	Var *column;
+
+	if (values == NULL || target->ressortgroupref != 0 ||
+		!contain_volatile_functions((Node *) target->expr))
+		return NULL;
+	values->exprs = lappend(values->exprs, translate_random((Node *) target->expr, scope));
+	column = column_like((Node *) target->expr, target->resname);
+	values->columns = lappend_int(values->columns, column->varattno);
+	return (Expr *) column;
 }
 
 static List *

@@ -17,7 +17,8 @@ static void
 check_table(const RangeTblEntry *rte, Relation rel)
 {
 	if (rte->tablesample != NULL)
-		refuse("TABLESAMPLE");
+		refuse_with_hint("TABLESAMPLE",
+						 "Sample by a hash of a key, as in WHERE hashint8(id) % 10 = 0.");
 	if (rte->securityQuals != NIL)
 		refuse("row-level security that applies to its owner");
 	if (statement->copying == 0 && ++statement->nreferences > MAX_STATEMENT_TABLES)
@@ -26,7 +27,7 @@ check_table(const RangeTblEntry *rte, Relation rel)
 		refuse_past_limit("reads of tables, which each FULL JOIN doubles and each NOT IN triples",
 						  MAX_STATEMENT_TABLE_READS);
 	if (rte->relkind == RELKIND_MATVIEW && !RelationIsPopulated(rel))
-		refuse("a materialized view that is not populated");
+		refuse_with_hint("a materialized view that is not populated", "Refresh it first.");
 }
 
 static List *
@@ -79,10 +80,8 @@ with_presence(List *outputs)
 
 /* A subquery that is only a join dissolves into its parent. */
 static List *
-add_subquery(Query *query, Scope *parent, Logical *join)
+add_subquery(Translation subquery, Logical *join)
 {
-	Translation subquery = translate_query(query, parent);
-
 	if (subquery.rel->kind == LOGICAL_JOIN)
 	{
 		join->items = list_concat(join->items, subquery.rel->items);
@@ -96,11 +95,12 @@ add_subquery(Query *query, Scope *parent, Logical *join)
 static List *
 add_other_table(const RangeTblEntry *rte, Logical *join)
 {
-	List *entry = add_subquery(select_all_from(rte), NULL, join);
+	List *entry = add_subquery(translate_query(select_all_from(rte), NULL), join);
 	ListCell *name;
 
 	if (rte->tablesample != NULL)
-		refuse("TABLESAMPLE");
+		refuse_with_hint("TABLESAMPLE",
+						 "Sample by a hash of a key, as in WHERE hashint8(id) % 10 = 0.");
 
 	/* A dropped column keeps its number. */
 	foreach(name, rte->eref->colnames)
@@ -109,44 +109,6 @@ add_other_table(const RangeTblEntry *rte, Logical *join)
 			entry = list_insert_nth(entry, foreach_current_index(name) + 1, NULL);
 	}
 	return entry;
-}
-
-/* Could two runs of the query pick different rows among ties? */
-static bool
-breaks_ties(Node *node, void *context)
-{
-	const Query *query = (Query *) node;
-
-	if (node == NULL)
-		return false;
-	if (!IsA(node, Query))
-		return expression_tree_walker(node, breaks_ties, context);
-	return query->limitCount || query->limitOffset || query->hasDistinctOn ||
-		   query->hasWindowFuncs || query_tree_walker((Query *) node, breaks_ties, context, 0);
-}
-
-static List *
-add_with_query(Scope *scope, const RangeTblEntry *rte, Logical *join)
-{
-	Scope owner = *scope;
-	CommonTableExpr *cte = NULL;
-	ListCell *cell;
-
-	for (Index up = 0; up < rte->ctelevelsup; up++)
-		owner = *owner.parent;
-	owner.depth = scope->depth;
-	foreach(cell, owner.query->cteList)
-	{
-		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, rte->ctename) == 0)
-			cte = lfirst(cell);
-	}
-	if (cte == NULL)
-		elog(ERROR, "could not find WITH query \"%s\"", rte->ctename);
-
-	/* Each reference gets a copy, and all copies must give the same rows. */
-	if (cte->cterefcount > 1 && breaks_ties(cte->ctequery, NULL))
-		refuse("a WITH query that has LIMIT, DISTINCT ON or window functions and is read twice");
-	return add_subquery(castNode(Query, cte->ctequery), &owner, join);
 }
 
 /* "rte" already has its expressions translated. */
@@ -200,10 +162,12 @@ add_entry(Scope *scope, RangeTblEntry *rte, Logical *join)
 			return add_table(rte, join);
 		case RTE_SUBQUERY:
 			if (rte->security_barrier)
-				refuse("a security barrier view");
-			return add_subquery(rte->subquery, scope, join);
+				refuse_with_hint(
+					"a security barrier view",
+					"Write the view's definition into the query, or use row security on its tables.");
+			return add_subquery(translate_query(rte->subquery, scope), join);
 		case RTE_CTE:
-			return add_with_query(scope, rte, join);
+			return add_subquery(translate_with_reference(scope, rte), join);
 		case RTE_FUNCTION:
 		case RTE_VALUES:
 		case RTE_TABLEFUNC:
@@ -214,7 +178,8 @@ add_entry(Scope *scope, RangeTblEntry *rte, Logical *join)
 			generator->tablefunc = (TableFunc *) translate_expr(scope, rte->tablefunc);
 			return with_presence(add_generator(generator, join));
 		default:
-			refuse("a transition table");
+			refuse_with_hint("a transition table",
+							 "Read the table itself, and create the query outside the trigger.");
 	}
 }
 

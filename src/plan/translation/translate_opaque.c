@@ -95,17 +95,20 @@ find_parent_of_input(Node *node, void *context)
 	return false;
 }
 
-/* The construct to name when a continuous query has no input */
-const char *
-why_no_input(Query *query)
+void
+refuse_for_no_input(Query *query)
 {
 	Oid parent;
 
 	if (!find_parent_of_input((Node *) query, &parent))
-		return "no stream";
-	return psprintf("the %s table \"%s\" in place of the streams under it",
-					get_rel_relkind(parent) == RELKIND_PARTITIONED_TABLE ? "partitioned" : "parent",
-					get_rel_name(parent));
+		refuse_with_hint(
+			"no stream and no table that it follows",
+			"Read a stream, or a table with weir.on_table_change at 'update'. For constants use a view.");
+	refuse_with_hint(
+		psprintf("the %s table \"%s\" in place of the streams under it",
+				 get_rel_relkind(parent) == RELKIND_PARTITIONED_TABLE ? "partitioned" : "parent",
+				 get_rel_name(parent)),
+		"Read the streams themselves, with UNION ALL.");
 }
 
 static Node *
@@ -138,7 +141,8 @@ outer_values_to_parameters(Node *node, void *context)
 		return node;
 	}
 	if (((Query *) node)->hasModifyingCTE || ((Query *) node)->rowMarks != NIL)
-		refuse("a data-modifying WITH query, FOR UPDATE or FOR SHARE");
+		refuse_with_hint("a data-modifying WITH query, FOR UPDATE or FOR SHARE",
+						 "A continuous query only reads, and takes no row locks. Leave those out.");
 	opaque->depth++;
 	node = (Node *) query_tree_mutator((Query *) node, outer_values_to_parameters, context, 0);
 	opaque->depth--;
@@ -154,7 +158,9 @@ translate_opaque(Query *query, Scope *parent)
 	ListCell *cell;
 
 	if (contain_volatile_functions((Node *) query))
-		refuse("a volatile function in a subquery");
+		refuse_with_hint(
+			"a volatile function in a subquery",
+			"Keep what it gives in a table, and join that. Read a stream by its name, and not with weir.read.");
 	rte->rtekind = RTE_SUBQUERY;
 	rte->subquery = (Query *) outer_values_to_parameters((Node *) query, &opaque);
 	rte->eref = makeAlias("subquery", NIL);
@@ -185,7 +191,7 @@ select_all_from(const RangeTblEntry *rte)
 											get_rel_name(rte->relid)));
 
 	if (get_rel_persistence(rte->relid) == RELPERSISTENCE_TEMP)
-		refuse("a temporary table");
+		refuse_with_hint("a temporary table", "Keep its rows in a permanent table.");
 	return linitial(pg_analyze_and_rewrite_fixedparams(
 		linitial(raw_parser(text, RAW_PARSE_DEFAULT)), text, NULL, 0, NULL));
 }

@@ -67,6 +67,7 @@ my %sorting_calls = (
 			'sum(DISTINCT t.v)', 'odd_sum(DISTINCT t.v)', 'mode() WITHIN GROUP (ORDER BY t.v)',
 			(map { "percentile_disc($_) WITHIN GROUP (ORDER BY t.v DESC)" } 0, 0.3, 0.5, 1),
 			'rank(3) WITHIN GROUP (ORDER BY t.v)'),
+		(map { [ "weir.$_(t.v, t.ts + t.v * interval '1 us')", '%s' ] } qw(first last)),
 		[ 'array_agg(t.v ORDER BY t.ts DESC, t.v)', '(%s)[1]' ]
 	],
 	numeric => [

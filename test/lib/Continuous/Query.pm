@@ -20,6 +20,7 @@ use Exporter 'import';
 use List::Util qw(any);
 
 use Continuous::Expression;
+use Continuous::Report;
 use Continuous::Subquery;
 use Differential::Random;
 
@@ -478,6 +479,26 @@ sub lateral_join
 		large => 1);
 }
 
+sub report
+{
+	my ($input, $form, @arguments) = @_;
+
+	return derive([$input], $form->(from($input, ''), @arguments), has_w => 0);
+}
+
+sub grouping_sets { my ($input) = @_; return report($input, \&subtotals) }
+sub several_sets { my ($input) = @_; return report($input, \&set_calls) }
+sub gap_filling { my ($input) = @_; return report($input, \&filled_gaps) }
+sub recursion { my ($input) = @_; return report($input, \&recursive_rows) }
+sub offset { my ($input) = @_; return report($input, \&skipped_rows) }
+
+sub current_time
+{
+	my ($input) = @_;
+
+	return report($input, \&moving_time, 'weir.watermark(\'' . (sort keys %{ $input->{streams} })[0] . '\')');
+}
+
 # The rows that have their window's, or their key's, greatest value
 sub common_table
 {
@@ -495,8 +516,9 @@ my %operators = (
 	filter => [ 2, 1 ], project => [ 2, 1 ], expand => [ 1, 1 ], look_up => [ 2, 1 ], slide => [ 2, 1 ],
 	group => [ 5, 1 ], tumble => [ 3, 1 ], hop => [ 3, 1 ], session => [ 2, 1 ], distinct => [ 1, 1 ],
 	period => [ 3, 1 ], rollup => [ 10, 1 ],
-	over => [ 4, 1 ], top => [ 2, 1 ], distinct_on => [ 1, 1 ], limit => [ 1, 1 ], common_table => [ 1, 1 ],
-	nested_subquery => [ 4, 2 ], lateral_join => [ 2.5, 2 ],
+	over => [ 4, 1 ], top => [ 2, 1 ], distinct_on => [ 1, 1 ], limit => [ 1, 1 ], common_table => [ 2, 1 ],
+	grouping_sets => [ 2, 1 ], several_sets => [ 1.5, 1 ], gap_filling => [ 1.5, 1 ], recursion => [ 3, 1 ], offset => [ 1, 1 ],
+	current_time => [ 3, 1 ], nested_subquery => [ 4, 2 ], lateral_join => [ 2.5, 2 ],
 	union_all => [ 1, 2 ], set_operation => [ 1.5, 2 ], unbounded_join => [ 2, 2 ], bounded_join => [ 2, 2 ],
 	window_join => [ 1.5, 2 ], as_of_join => [ 1.5, 2 ], subquery => [ 1.5, 2 ], chain_join => [ 3, 3 ]);
 
@@ -506,10 +528,9 @@ sub fits
 {
 	my ($operator, $setting, @inputs) = @_;
 
-	return $inputs[0]{timed} && $setting->{time_type} eq 'timestamptz' if $operator eq 'slide';
-	return 0 if $operator =~ /chain_join|nested_subquery|lateral_join/ && $setting->{is_large};
-	return !any { $_->{large} } @inputs if $operator =~ /join|subquery|over/;
-	return !any { $inputs[0]{constructs}{$_} } qw(over top session distinct_on limit as_of_join) if $operator eq 'common_table';
+	return $inputs[0]{timed} && $setting->{time_type} eq 'timestamptz' if $operator =~ /slide|current_time/;
+	return 0 if $operator =~ /chain_join|nested_subquery|lateral_join|recursion/ && $setting->{is_large};
+	return !any { $_->{large} } @inputs if $operator =~ /join|subquery|over|recursion/;
 	return is_events(@inputs) || chance(0.3) if $operator =~ /tumble|hop|session|period/;
 	return $inputs[0]{has_w} if $operator eq 'rollup';
 	return 1;

@@ -1,0 +1,255 @@
+/*
+ * translate_with.c
+ *	  Translates references to WITH queries.
+ *
+ * In a statement each reference is a copy of the query.  A continuous query would then
+ * keep the state twice, and the copies might break ties differently.  So there a query that
+ * is read several times, or is recursive, is translated once, and references are leaves.
+ */
+#include "postgres.h"
+
+#include "catalog/pg_type.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "optimizer/optimizer.h"
+#include "utils/fmgroids.h"
+
+#include "compat/compat.h"
+#include "plan/algebra/make_expr.h"
+#include "plan/translation/translate.h"
+
+bool
+may_break_ties(Node *node, void *context)
+{
+	const Query *query = (Query *) node;
+
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, may_break_ties, context);
+	budget_step();
+	return query->limitCount || query->limitOffset || query->hasDistinctOn ||
+		   query->hasWindowFuncs || query_tree_walker((Query *) node, may_break_ties, context, 0);
+}
+
+static CommonTableExpr *
+find_definition(const Query *query, const char *name)
+{
+	ListCell *cell;
+
+	foreach(cell, query->cteList)
+	{
+		if (strcmp(lfirst_node(CommonTableExpr, cell)->ctename, name) == 0)
+			return lfirst(cell);
+	}
+	elog(ERROR, "could not find WITH query \"%s\"", name);
+	pg_unreachable();
+}
+
+static WithQuery *
+find_translated(const List *queries, const CommonTableExpr *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, queries)
+	{
+		if (((WithQuery *) lfirst(cell))->definition == definition)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static Translation
+make_leaf(WithQuery *with)
+{
+	Translation leaf = {logical_make(LOGICAL_WITH, NULL), NIL};
+	const CommonTableExpr *definition = with->definition;
+
+	leaf.rel->with = with;
+	for (int i = 0; i < list_length(definition->ctecoltypes); i++)
+	{
+		Var *column = column_make(list_nth_oid(definition->ctecoltypes, i),
+								  list_nth_int(definition->ctecoltypmods, i),
+								  list_nth_oid(definition->ctecolcollations, i),
+								  strVal(list_nth(definition->ctecolnames, i)));
+
+		leaf.rel->columns = lappend_int(leaf.rel->columns, column->varattno);
+		leaf.outputs = lappend(leaf.outputs, column);
+	}
+	return leaf;
+}
+
+/* Does it refer to a row of an enclosing query? */
+static bool
+is_correlated(Translation query)
+{
+	return !bms_is_empty(logical_free(query.rel)) ||
+		   !bms_is_subset(expr_columns(query.outputs), logical_defined(query.rel));
+}
+
+static void
+refuse_recursive_term(void)
+{
+	refuse_with_hint(
+		"a recursive term that groups, ranks, limits or unites the recursion's own rows, or reads them twice",
+		"Have the recursive term only join and filter them, and do the rest outside the recursion.");
+}
+
+/* A recursive query's own rows come with one more column, their depth. */
+static Translation
+make_self_reference(WithQuery *with)
+{
+	Translation leaf = make_leaf(with);
+
+	if (with->self_reference != NULL)
+		refuse_recursive_term();
+	with->self_reference = leaf.rel;
+	leaf.rel->columns =
+		lappend_int(leaf.rel->columns, column_make(INT4OID, -1, InvalidOid, "depth")->varattno);
+	return leaf;
+}
+
+/* Does each of the node's rows come from one row of the leaf, whatever other rows that has? */
+static bool
+is_linear_in(const Logical *rel, const Logical *leaf)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (rel->kind == LOGICAL_PROJECT || rel->kind == LOGICAL_SORT)
+		return is_linear_in(linitial(rel->inputs), leaf);
+	foreach(cell, rel->items)
+	{
+		const JoinItem *item = lfirst(cell);
+
+		if (item->type == JOIN_INNER && is_linear_in(item->source, leaf))
+			return true;
+	}
+	return rel == leaf;
+}
+
+/* UNION drops the duplicates anyway. */
+static void
+drop_needless_distinct(Query *query, const SetOperationStmt *both)
+{
+	const RangeTblRef *term = (RangeTblRef *) both->rarg;
+	Query *select = IsA(term, RangeTblRef) ?
+						list_nth_node(RangeTblEntry, query->rtable, term->rtindex - 1)->subquery :
+						NULL;
+
+	if (!both->all && select != NULL && !select->hasDistinctOn && select->limitCount == NULL &&
+		select->limitOffset == NULL)
+		select->distinctClause = NIL;
+}
+
+static void
+translate_recursion(WithQuery *with, Scope *owner)
+{
+	Query *query = castNode(Query, with->definition->ctequery);
+	const SetOperationStmt *both = castNode(SetOperationStmt, query->setOperations);
+	Translation base;
+	Translation term;
+	Var *depth;
+
+	if (with->definition->search_clause != NULL || with->definition->cycle_clause != NULL)
+		refuse_with_hint("SEARCH or CYCLE",
+						 "Keep the path in an array of ids, as in \"path || id\", and stop with "
+						 "\"WHERE id <> ALL (path)\".");
+	drop_needless_distinct(query, both);
+	statement->recursing = lappend(statement->recursing, with);
+	base = translate_branch(query, both, both->larg, owner);
+	term = translate_branch(query, both, both->rarg, owner);
+	statement->recursing = list_delete_last(statement->recursing);
+	if (is_correlated(base) || is_correlated(term))
+		refuse_with_hint(
+			"a recursive WITH query that refers to an outer query's row",
+			"Start the recursion from all such rows at once, carry their key along as a "
+			"column, and join by that.");
+	if (!is_linear_in(term.rel, with->self_reference))
+		refuse_recursive_term();
+	depth = column_at(llast_int(with->self_reference->columns))->var;
+	with->rel = base.rel;
+	with->outputs = base.outputs;
+	with->recursive_term = term.rel;
+	with->recursive_outputs = lappend(
+		term.outputs, makeFuncExpr(F_INT4PL, INT4OID, list_make2(depth, integer_constant(1)),
+								   InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+}
+
+static bool
+reads_input(const Logical *rel)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, logical_children(rel))
+	{
+		if (reads_input(lfirst(cell)))
+			return true;
+	}
+	return rel->kind == LOGICAL_TABLE || rel->kind == LOGICAL_WITH;
+}
+
+/* Copies of a mere filter keep no state, and can be split among workers with what reads them. */
+static bool
+is_cheap_to_copy(Translation query)
+{
+	const Logical *join = query.rel;
+	const JoinItem *only = list_length(join->items) == 1 ? linitial(join->items) : NULL;
+
+	if (expr_subqueries(list_make2(query.outputs, logical_exprs(join))) != NIL)
+		return false;
+	return !reads_input(join) || (only != NULL && logical_children(only->source) == NIL);
+}
+
+Translation
+translate_with_reference(Scope *scope, const RangeTblEntry *rte)
+{
+	Scope owner = *scope;
+	WithQuery *with = palloc0(sizeof(WithQuery));
+	bool can_share = statement->is_input != NULL && !statement->is_as_in_0_1;
+	int nties = statement->nties;
+	const CommonTableExpr *definition;
+	WithQuery *known;
+	Translation query;
+	bool is_volatile;
+	bool has_ties;
+
+	for (Index up = 0; up < rte->ctelevelsup; up++)
+		owner = *owner.parent;
+	owner.depth = scope->depth;
+	with->definition = definition = find_definition(owner.query, rte->ctename);
+	if ((known = find_translated(statement->recursing, definition)) != NULL)
+		return make_self_reference(known);
+	if ((known = find_translated(statement->with_queries, definition)) != NULL)
+		return make_leaf(known);
+	if (definition->cterecursive)
+	{
+		translate_recursion(with, &owner);
+		statement->with_queries = lappend(statement->with_queries, with);
+		return make_leaf(with);
+	}
+
+	is_volatile = can_share && contain_volatile_functions(definition->ctequery);
+	query = is_volatile ? translate_evaluated_once(castNode(Query, definition->ctequery), &owner) :
+						  translate_query(castNode(Query, definition->ctequery), &owner);
+	if (definition->cterefcount == 1 && !is_volatile)
+		return query;
+	has_ties = statement->nties > nties && !statement->is_as_in_0_1;
+	if (can_share && !is_correlated(query) && (has_ties || is_volatile || !is_cheap_to_copy(query)))
+	{
+		with->rel = query.rel;
+		with->outputs = query.outputs;
+		statement->with_queries = lappend(statement->with_queries, with);
+		statement->nties = nties;
+		return make_leaf(with);
+	}
+	if (is_volatile)
+		refuse_with_hint("a volatile function in a WITH query that refers to an outer query's row",
+						 "Call it in the outermost select list.");
+	if (has_ties)
+		refuse_with_hint(
+			"a WITH query that has LIMIT, DISTINCT ON or window functions and is read twice",
+			"Move it to the outermost query, where it refers to no outer row, or read it once.");
+	return query;
+}
