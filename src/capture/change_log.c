@@ -9,6 +9,8 @@
 #include "catalog/dependency.h"
 #include "catalog/pg_extension.h"
 #include "executor/executor.h"
+#include "optimizer/optimizer.h"
+#include "rewrite/rowsecurity.h"
 #include "storage/lmgr.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -121,6 +123,33 @@ change_log_drop(Oid log)
 }
 
 /* The log's columns that no query reads */
+Bitmapset *
+change_log_policy_attributes(Oid table)
+{
+	Relation rel = RelationIdGetRelation(table);
+	Bitmapset *used = NULL;
+	Bitmapset *attributes = NULL;
+	ListCell *cell;
+
+	foreach(cell, rel != NULL && rel->rd_rsdesc != NULL ? rel->rd_rsdesc->policies : NIL)
+	{
+		const RowSecurityPolicy *policy = lfirst(cell);
+
+		if (!policy->hassublinks)
+			pull_varattnos((Node *) policy->qual, 1, &used);
+	}
+	if (rel != NULL)
+		RelationClose(rel);
+	for (int member = -1; (member = bms_next_member(used, member)) >= 0;)
+	{
+		AttrNumber attribute = (AttrNumber) (member + FirstLowInvalidHeapAttributeNumber);
+
+		if (attribute > 0 && !column_is_virtual(table, attribute))
+			attributes = bms_add_member(attributes, attribute);
+	}
+	return attributes;
+}
+
 static List *
 unread_columns(Oid log)
 {
@@ -131,6 +160,7 @@ unread_columns(Oid log)
 
 	if (rel == NULL)
 		return NIL;
+	read = change_log_policy_attributes(change_log_table(log));
 	foreach(cell, continuous_queries())
 		read = bms_join(read, query_columns_of_log(lfirst(cell), log));
 	for (int i = 0; i < RelationGetNumberOfAttributes(rel); i++)

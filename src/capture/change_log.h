@@ -57,6 +57,10 @@ extern AttrNumber change_column_attribute(Form_pg_attribute column);
 /* The log's column for an attribute of the table, or 0 unless it has one of the right type */
 extern AttrNumber change_log_column(Relation log, Oid table, AttrNumber attribute);
 
+/* Those that the table's policies read.  They are logged too, as a policy can come to apply at any
+ * time. */
+extern Bitmapset *change_log_policy_attributes(Oid table);
+
 /* Appends a change that has no row */
 extern void change_log_append(Oid log, ChangeKind kind);
 

@@ -187,6 +187,8 @@ parse_field(QueryOptions *options, const DefElem *field)
 		options->scales = field_strings(field);
 	else if (strcmp(name, "followed") == 0)
 		options->followed = field_strings(field);
+	else if (strcmp(name, "policies") == 0)
+		options->policies = pg_strtoint64(field_string(field));
 	else if (strcmp(name, "columns") == 0)
 		options->columns = field_strings(field);
 	else if (strcmp(name, "decisions") == 0)
@@ -579,6 +581,24 @@ may_read_through_parent(Oid relid)
 }
 
 void
+query_check_whole_input(Oid relid)
+{
+	query_check_reader(relid);
+	if (may_read_through_parent(relid))
+		return;
+	if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
+		pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ALL) != ACLCHECK_OK)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("permission denied for table %s", get_rel_name(relid)),
+				errhint("A continuous query needs SELECT on all columns of what it follows."));
+	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("a continuous query cannot apply the row security of \"%s\"",
+					   get_rel_name(relid)),
+				errhint("Give the query to a role that row security does not apply to."));
+}
+
+void
 query_check_inputs(const ContinuousQuery *query)
 {
 	ListCell *cell;
@@ -587,19 +607,10 @@ query_check_inputs(const ContinuousQuery *query)
 	{
 		Oid relid = lfirst_oid(cell);
 
-		query_check_reader(relid);
-		if (may_read_through_parent(relid))
-			continue;
-		if (pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
-			pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ALL) != ACLCHECK_OK)
-			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-					errmsg("permission denied for table %s", get_rel_name(relid)),
-					errhint("A continuous query needs SELECT on all columns of what it follows."));
-		if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
-			ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
-					errmsg("a continuous query cannot apply the row security of \"%s\"",
-						   get_rel_name(relid)),
-					errhint("Give the query to a role that row security does not apply to."));
+		if (!list_member_oid(query->tables, relid) ||
+			(pg_class_aclcheck(relid, GetUserId(), ACL_SELECT) != ACLCHECK_OK &&
+			 pg_attribute_aclcheck_all(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY) != ACLCHECK_OK))
+			query_check_whole_input(relid);
 	}
 }
 

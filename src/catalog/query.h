@@ -70,8 +70,9 @@ typedef struct QueryOptions
 	 */
 	bool serializes_states;
 
-	char *waiting; /* what is amiss with its restore, or NULL */
-	char *epoch;   /* changes when it is resumed */
+	int64 policies; /* see continuous/planning/row_security.h */
+	char *waiting;	/* what is amiss with its restore, or NULL */
+	char *epoch;	/* changes when it is resumed */
 	char *consumer;
 	char *plan;		 /* see plan/lowering/choices.h */
 	List *settings;	 /* of String: a name, then its value */
@@ -171,8 +172,10 @@ extern List *stream_consumers(Oid relid);
 
 /*
  * Rejects and queues hold whole rows, so the current role must be able to read all of each input.
+ * Of a followed table a query keeps only what its definition reads, so there any column will do.
  */
 extern void query_check_inputs(const ContinuousQuery *query);
+extern void query_check_whole_input(Oid relid);
 
 /* The length of the longest chain of queries */
 extern int query_chain_length(void);

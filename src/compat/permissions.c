@@ -110,6 +110,19 @@ start_without_permission_hook(QueryDesc *query, int flags, ExecutorStart_hook_ty
 	PG_END_TRY();
 }
 
+Oid
+rte_checked_role(const Query *query, const RangeTblEntry *rte)
+{
+#if PG_VERSION_NUM >= 160000
+	return rte->perminfoindex == 0 ?
+			   InvalidOid :
+			   list_nth_node(RTEPermissionInfo, query->rteperminfos, rte->perminfoindex - 1)
+				   ->checkAsUser;
+#else
+	return rte->checkAsUser;
+#endif
+}
+
 List *
 planned_checked_relations(const PlannedStmt *planned)
 {

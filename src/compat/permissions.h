@@ -23,6 +23,10 @@ extern void parse_report_permissions(const ParseState *parse);
 extern void start_without_permission_hook(QueryDesc *query, int flags,
 										  ExecutorStart_hook_type start);
 
+/* The role whose privileges count for one of the query's tables, or InvalidOid for the current one
+ */
+extern Oid rte_checked_role(const Query *query, const RangeTblEntry *rte);
+
 /* The relations on which the plan needs a privilege */
 extern List *planned_checked_relations(const PlannedStmt *planned);
 

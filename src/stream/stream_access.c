@@ -163,7 +163,8 @@ analyze_next_block(TableScanDesc base, SAMPLED_BLOCK_PARAMETERS)
 	int64 first;
 
 	/* pg_stats would show a query's rows to roles that query_check_reader() refuses. */
-	if (block == InvalidBlockNumber || query_of_companion(RelationGetRelid(base->rs_rd)) != NULL)
+	if (block == InvalidBlockNumber || query_of_companion(RelationGetRelid(base->rs_rd)) != NULL ||
+		OidIsValid(change_log_table(RelationGetRelid(base->rs_rd))))
 		return false;
 	if (scan->rows_per_page == 0)
 	{

@@ -1,4 +1,5 @@
 # A stream survives a crash with minimal WAL and page checksums, and then pg_upgrade.
+# So do queries over a table, with the changes that they have yet to read.
 use strict;
 use warnings FATAL => 'all';
 
@@ -6,8 +7,8 @@ use Test::More;
 use WeirTest;
 
 my ($old, $new) = map { WeirTest->new($_) } qw(old new);
-my $state = q{SELECT rows, first_offset, next_offset, watermark, event_time, retention FROM weir.streams;
-			  SELECT name, position, state FROM weir.consumers;
+my $state = q{SELECT rows, first_offset, next_offset, watermark, event_time, retention FROM weir.streams WHERE stream = 's'::regclass;
+			  SELECT name, position, state FROM weir.consumers WHERE stream = 's'::regclass;
 			  SELECT count(*), md5(string_agg(s::text, ' ')) FROM s};
 
 for my $node ($old, $new)
@@ -32,6 +33,13 @@ $old->sql(
 	  SELECT weir.create_consumer('s', 'c'), weir.erase('s', 'id = 20000');
 	  SELECT count(*) FROM weir.read(NULL::s, 'c', 100);
 	  SELECT weir.sync()});
+$old->sql(
+	q{CREATE SCHEMA app;
+	  CREATE TABLE app.t (gone int, id int PRIMARY KEY, v int); ALTER TABLE app.t DROP gone;
+	  INSERT INTO app.t VALUES (1, 1), (2, 2);
+	  CREATE MATERIALIZED VIEW app.keyed WITH (weir.continuous) AS SELECT v, count(*) FROM app.t GROUP BY id;
+	  CREATE TABLE app.total WITH (weir.continuous) AS SELECT sum(v) FROM app.t;
+	  SELECT weir.sync(); SELECT weir.pause('app.total'); UPDATE app.t SET v = 10 WHERE id = 1; SELECT weir.sync()});
 my $expected = $old->sql($state);
 
 $old->stop('immediate');
@@ -55,6 +63,9 @@ is( $new->sql(
 		  SELECT count(*), min(id), max(id), sum(added) FROM weir.read(NULL::s, 'c')}),
 	'29899|10100|39999|209293',
 	'the consumer goes on');
+$new->sql(q{SELECT weir.resume('app.total'); INSERT INTO app.t VALUES (3, 100); SELECT weir.sync()});
+is($new->sql('TABLE app.total; SELECT v FROM app.keyed ORDER BY 1'), "112\n2\n10\n100", 'the queries over the table go on');
+$new->sql('DROP MATERIALIZED VIEW app.keyed; DROP TABLE app.total, app.t');
 chdir '/' or die "chdir: $!";
 
 done_testing();

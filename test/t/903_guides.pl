@@ -48,7 +48,8 @@ for my $page ('README.md', glob 'docs/*.md')
 }
 
 like($printed{readme}, qr/Custom Scan \(WeirStatement\)/, "the README's statement is accelerated");
-like($printed{readme}, qr/\|2\|12\.00$/, 'and its continuous query has the rows');
+like($printed{readme}, qr/^1\|3\n.*\|2\|12\.00$/ms, 'and its continuous queries have the rows');
+like($printed{tables}, qr/^north\|9\.50$/m, 'the query over tables follows the update');
 like($printed{accelerating}, qr/^1\|5$/m, 'the lateral statement finds its path');
 like($printed{analytics}, qr/WeirAggregate/, 'the analytical query runs on the blocks');
 is($node->sql('SELECT count(*) FROM bid', 'copy'), 3, 'each COPY loads its row');

@@ -27,6 +27,7 @@ extern void refuse_retention(void) __attribute__((noreturn));
 extern void query_link(Oid anchor, const char *label);
 extern void query_follow_owner(Oid result);
 extern void query_follow_schema(const AlterObjectSchemaStmt *command);
+extern void guard_against_writes(Oid relid, Oid anchor); /* until that is dropped */
 extern void query_keep_guard(Oid relid);
 extern void query_forget_position(const ContinuousQuery *query, Oid stream);
 extern void query_forget_positions(Oid anchor);

@@ -27,6 +27,7 @@
 #include "continuous/planning/definition.h"
 #include "continuous/planning/named_rows.h"
 #include "continuous/planning/planner.h"
+#include "continuous/planning/row_security.h"
 #include "continuous/state/state_log.h"
 #include "continuous/running/step.h"
 #include "continuous/time/progress.h"
@@ -534,6 +535,8 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	fields = fields_with(fields, "backfill", (Node *) backfill);
 	fields = fields_with(fields, "columns",
 						 (Node *) query_logged_columns(executable, list_length(plan->inputs)));
+	check_borrowed_tables(definition, query.tables);
+	fields = fields_with(fields, "policies", number_text(policies_hash(definition, query.tables)));
 	fields = with_result_clocks(fields, plan, options.format);
 	query.owner = relation_owner(result);
 	query.options = options;

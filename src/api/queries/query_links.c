@@ -49,7 +49,7 @@ goes_with(Oid class, Oid dependent, Oid relid)
 }
 
 /* The runner fires no statement triggers. */
-static void
+void
 guard_against_writes(Oid relid, Oid anchor)
 {
 	CreateTrigStmt *trigger = makeNode(CreateTrigStmt);

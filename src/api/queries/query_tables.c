@@ -17,9 +17,11 @@
 #include "miscadmin.h"
 #include "storage/bufmgr.h"
 #include "storage/lmgr.h"
+#include "utils/array.h"
 #include "utils/builtins.h"
 #include "utils/inval.h"
 #include "utils/lsyscache.h"
+#include "utils/syscache.h"
 
 #include "api/api.h"
 #include "api/queries/query_api.h"
@@ -113,6 +115,43 @@ lock_log(Oid table)
 	return log;
 }
 
+/*
+ * Default privileges, or a grant on the whole schema, must not reach a log.  Besides, pg_dump would
+ * have the grant restored where the log is missing.
+ */
+static void
+revoke_grants(Oid log)
+{
+	HeapTuple tuple = SearchSysCacheCopy1(RELOID, ObjectIdGetDatum(log));
+	bool is_null = true;
+	Datum grants = tuple ? SysCacheGetAttr(RELOID, tuple, Anum_pg_class_relacl, &is_null) : 0;
+	const Acl *acl = is_null ? NULL : DatumGetAclP(grants);
+
+	for (int i = 0; acl != NULL && i < ACL_NUM(acl); i++)
+	{
+		Oid role = ACL_DAT(acl)[i].ai_grantee;
+
+		if (role != BOOTSTRAP_SUPERUSERID)
+			run_command(psprintf("REVOKE ALL ON %s FROM %s CASCADE", qualified_name(log),
+								 role == ACL_ID_PUBLIC ?
+									 "PUBLIC" :
+									 quote_identifier(GetUserNameFromId(role, false))));
+	}
+}
+
+static void
+revoke_from_logs(void)
+{
+	ListCell *cell;
+
+	CommandCounterIncrement();
+	foreach(cell, superuser() ? stream_relations() : NIL)
+	{
+		if (OidIsValid(change_log_table(lfirst_oid(cell))))
+			revoke_grants(lfirst_oid(cell));
+	}
+}
+
 static Oid
 make_log(Oid table)
 {
@@ -124,6 +163,8 @@ make_log(Oid table)
 	recordDependencyOn(&(ObjectAddress){RelationRelationId, log, 0},
 					   &(ObjectAddress){ExtensionRelationId, get_extension_oid("weir", false), 0},
 					   DEPENDENCY_EXTENSION);
+	revoke_grants(log);
+	guard_against_writes(log, log);
 	return log;
 }
 
@@ -151,6 +192,7 @@ table_follow(Oid table, const Bitmapset *attributes)
 	Bitmapset *missing;
 	Caller caller;
 
+	attributes = bms_union(attributes, change_log_policy_attributes(table));
 	if (!OidIsValid(log) || !bms_is_empty(missing_columns(log, table, attributes)))
 	{
 		/* Whoever has the table may be waiting to widen the log. */
@@ -343,6 +385,14 @@ reset_family(Oid relid)
 }
 
 static void
+log_policy_columns(Oid table)
+{
+	CommandCounterIncrement();
+	if (OidIsValid(change_log_of(table)))
+		(void) table_follow(table, NULL);
+}
+
+static void
 after_alteration(const AlterTableStmt *alter)
 {
 	Oid relid = relation_named(alter->relation);
@@ -357,6 +407,8 @@ after_alteration(const AlterTableStmt *alter)
 			table_check_detach(relid);
 		else if (change->subtype == AT_AttachPartition)
 			keep_family_followed(relation_named(((const PartitionCmd *) change->def)->name));
+		else if (change->subtype == AT_EnableRowSecurity)
+			log_policy_columns(relid);
 		else if (change->subtype == AT_AddInherit || change->subtype == AT_SetUnLogged)
 			keep_family_followed(relid);
 		else if (sets_generation_expression(change))
@@ -374,6 +426,13 @@ tables_after_command(const Node *command)
 		return;
 	if (IsA(command, AlterTableStmt))
 		after_alteration((const AlterTableStmt *) command);
+	else if (IsA(command, CreatePolicyStmt))
+		log_policy_columns(relation_named(((const CreatePolicyStmt *) command)->table));
+	else if (IsA(command, AlterPolicyStmt))
+		log_policy_columns(relation_named(((const AlterPolicyStmt *) command)->table));
+	else if (IsA(command, GrantStmt) &&
+			 ((const GrantStmt *) command)->targtype == ACL_TARGET_ALL_IN_SCHEMA)
+		revoke_from_logs();
 	else if (IsA(command, RefreshMatViewStmt) && !refresh->concurrent)
 		capture_reset(relation_named(refresh->relation));
 	else if ((IsA(command, CreateStmt) || IsA(command, CreateForeignTableStmt)) &&

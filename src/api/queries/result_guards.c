@@ -41,6 +41,11 @@ result_check_write(Relation rel)
 {
 	const ContinuousQuery *query = started_query(RelationGetRelid(rel));
 
+	if (OidIsValid(change_log_table(RelationGetRelid(rel))))
+		ereport(ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),
+				errmsg("cannot write to \"%s\", which logs a table's changes",
+					   RelationGetRelationName(rel)),
+				errhint("Write to the table itself."));
 	if (query != NULL)
 		ereport(
 			ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),

@@ -93,7 +93,9 @@ table_rows(const Logical *table, List *quals)
 
 	if (is_input_stream(table->relid))
 		return STREAM_ROWS;
-	foreach(cell, quals)
+
+	/* The planner would give the owner's operators values of hidden rows, from the statistics. */
+	foreach(cell, table->policies == NIL ? quals : NIL)
 	{
 		if (expr_subqueries(lfirst(cell)) == NIL &&
 			bms_is_subset(expr_columns(lfirst(cell)), attributes))

@@ -14,6 +14,7 @@
 #include "catalog/declaration.h"
 #include "catalog/inner_query.h"
 #include "continuous/planning/definition.h"
+#include "continuous/planning/row_security.h"
 
 /* A row that goes must give what it gave when it came, whatever the server's settings are by then.
  */
@@ -102,6 +103,7 @@ definition_analyze_text(char *sql, Oid owner)
 		&(Declaration){.owner = owner, .search_path = "pg_catalog", .sql = sql});
 
 	AtEOXact_GUC(false, level);
+	policies_name_owner(query, owner);
 	return query;
 }
 

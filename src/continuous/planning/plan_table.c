@@ -7,6 +7,7 @@
 #include "catalog/pg_type.h"
 
 #include "capture/family.h"
+#include "continuous/planning/row_security.h"
 #include "continuous/planning/stage.h"
 
 bool
@@ -51,6 +52,8 @@ plan_table(Stage *stage, SourcePlan *source, InputPlan *input, const Logical *ta
 	source->is_signed = true;
 	source->table = table->relid;
 	source->takes_children = table->inherit;
+	policies_check(table->policies);
+	stage_filter(stage, table->policies, NULL);
 	stage_consolidate(stage);
 	if (!planner_state->result->can_start_afresh)
 		add_mirror(stage);

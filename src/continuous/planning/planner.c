@@ -103,6 +103,9 @@ plan_source(const Logical *table)
 		plan_table(stage, source, input, table);
 		return stage;
 	}
+	if (table->policies != NIL)
+		refuse_with_hint("row-level security that applies to its owner",
+						 "Give the query to a role that row security does not apply to.");
 	if (is_partitioned && !table->inherit)
 		refuse_with_hint("ONLY on a partitioned stream",
 						 "Leave out ONLY, since all its rows are in its partitions.");

@@ -16,6 +16,7 @@
 
 #include "capture/change_log.h"
 #include "capture/family.h"
+#include "catalog/label.h"
 #include "continuous/running/fill.h"
 
 /* Fewer changes are always applied, which spares a look at the tables' sizes. */
@@ -178,6 +179,29 @@ fills_forget_state(Running *running, const ContinuousQuery *query)
 		consumer_move(&directory, query->options.consumer, input->cut.from.offset);
 		directory_close(&directory);
 	}
+}
+
+/* The changes logged so far may lack a column that a new policy reads. */
+void
+fills_follow_policies(const Running *running, const ContinuousQuery *query)
+{
+	ListCell *cell;
+
+	foreach(cell, query->tables)
+	{
+		Relation log = table_open(change_log_of(lfirst_oid(cell)), NoLock);
+		StreamReader *reader = reader_begin(log, NULL);
+		Directory directory;
+
+		directory_open(&directory, log, RowExclusiveLock);
+		consumer_move(&directory, query->options.consumer, reader_end_offset(reader));
+		directory_close(&directory);
+		reader_end(reader);
+		table_close(log, NoLock);
+	}
+	label_set(query->anchor, 0,
+			  label_format(fields_with(label_parse(label_get(query->anchor, 0)), "policies",
+									   number_text(running->policies))));
 }
 
 static Oid

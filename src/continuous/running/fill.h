@@ -17,6 +17,9 @@
 
 #include "continuous/running/running.h"
 
+/* Before the inputs begin: has all tables fill, since other policies now apply to them. */
+extern void fills_follow_policies(const Running *running, const ContinuousQuery *query);
+
 /*
  * After input_begin() of all inputs: finds those that need a fill, and what their cut must reach.
  * Returns false if no cut can reach that yet.

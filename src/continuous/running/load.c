@@ -17,6 +17,7 @@
 #include "compat/interval_sum.h"
 #include "continuous/planning/definition.h"
 #include "continuous/planning/planner.h"
+#include "continuous/planning/row_security.h"
 #include "continuous/running/sharing.h"
 #include "continuous/state/state_log.h"
 #include "shmem/lookups.h"
@@ -216,6 +217,7 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 		AllocSetContextCreate(TopMemoryContext, "weir continuous query", ALLOCSET_DEFAULT_SIZES);
 	previous = MemoryContextSwitchTo(running->context);
 	running->definition = copyObjectImpl(definition);
+	running->policies = policies_hash(definition, query->tables);
 	running->event_times = event_times(query);
 	running->conditions = step_conditions(query);
 	running->plan_name = pstrdup(query->options.plan);
@@ -258,6 +260,7 @@ load_if_changed(Running *running, const ContinuousQuery *query, int share, int n
 	definition = definition_analyze(query->definition, query->owner);
 	relations = definition_check_privileges(definition);
 	query_check_inputs(query);
+	check_borrowed_tables(definition, query->tables);
 	if (query->options.serializes_states && !superuser_arg(query->owner))
 		ereport(
 			ERROR, errcode(ERRCODE_INSUFFICIENT_PRIVILEGE),

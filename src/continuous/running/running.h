@@ -56,6 +56,7 @@ typedef struct Running
 	MemoryContext context;
 	uint64 checked_generation;
 	Query *definition;
+	int64 policies;	   /* a hash of those in the definition */
 	List *event_times; /* the inputs' columns, on which the plan depends */
 	List *relations;
 	char *plan_name;

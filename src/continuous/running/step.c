@@ -326,6 +326,8 @@ load_and_begin(Running *running, const ContinuousQuery *query)
 	if (!assistants_are_intact(running))
 		query_unload(running);
 	query_follow_catalogs(running, query);
+	if (running->policies != query->options.policies)
+		fills_follow_policies(running, query);
 	begin_inputs(running, query);
 	prepare_fills(running, query);
 	if (!running->has_company)

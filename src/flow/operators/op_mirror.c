@@ -123,10 +123,12 @@ mirror_create(Executable *executable, const Physical *plan, const Bitmapset *nee
 {
 	MirrorOp *self = op_make(sizeof(MirrorOp), executable, plan);
 	Flow *flow = executable->flow;
-	const Physical *source = linitial(((Physical *) linitial(plan->inputs))->inputs);
+	const Physical *source = plan;
 	Bitmapset *sign = bms_make_singleton(flow->sign);
 	Bitmapset *kept = bms_del_member(bms_difference(needed, sign), as_flow(plan)->number);
 
+	while (source->kind != PHYSICAL_SOURCE)
+		source = linitial(source->inputs);
 	self->op.rewind = mirror_rewind;
 	self->op.next = mirror_next;
 	self->input = &flow->inputs[as_source(source)->input];

@@ -70,6 +70,7 @@ typedef struct Logical
 	/* A table's column for attribute n is first_column + n; 0 is the TID. */
 	Oid relid;
 	bool inherit;
+	List *policies; /* in a continuous query: quals that must come before all others */
 	int first_column;
 	double rows;
 	bool as_it_was; /* before the message that a delta query is given */

@@ -20,6 +20,9 @@
 #define MAX_STATEMENT_SET_OPERATIONS 256
 #define MAX_STATEMENT_WINDOWS 256
 
+#define POLICY_HINT                                                                                \
+	"Give the query's owner a policy on the table's own columns, constants and current_user."
+
 #define STEPS_BETWEEN_CHECKS 1024
 
 /* Does a continuous query follow the changes of this relation? */

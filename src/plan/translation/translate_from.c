@@ -8,6 +8,7 @@
 #include "catalog/pg_type.h"
 #include "miscadmin.h"
 #include "nodes/makefuncs.h"
+#include "rewrite/rewriteManip.h"
 #include "utils/lsyscache.h"
 
 #include "compat/compat.h"
@@ -19,7 +20,7 @@ check_table(const RangeTblEntry *rte, Relation rel)
 	if (rte->tablesample != NULL)
 		refuse_with_hint("TABLESAMPLE",
 						 "Sample by a hash of a key, as in WHERE hashint8(id) % 10 = 0.");
-	if (rte->securityQuals != NIL)
+	if (rte->securityQuals != NIL && statement->is_input == NULL)
 		refuse("row-level security that applies to its owner");
 	if (statement->copying == 0 && ++statement->nreferences > MAX_STATEMENT_TABLES)
 		refuse_past_limit("table references", MAX_STATEMENT_TABLES);
@@ -314,6 +315,17 @@ add_join(Scope *scope, JoinExpr *tree, Logical *join)
 	}
 }
 
+/* They are kept apart from the join's quals, which can be moved. */
+static void
+translate_policies(Scope *scope, const RangeTblEntry *rte)
+{
+	Logical *table = llast(statement->tables);
+
+	if (checkExprHasSubLink((Node *) rte->securityQuals))
+		refuse_with_hint("a row security policy that has a subquery", POLICY_HINT);
+	table->policies = translate_quals(scope, (Node *) make_ands_explicit(rte->securityQuals));
+}
+
 void
 translate_from(Scope *scope, Node *tree, Logical *join)
 {
@@ -323,8 +335,12 @@ translate_from(Scope *scope, Node *tree, Logical *join)
 	if (IsA(tree, RangeTblRef))
 	{
 		int index = ((RangeTblRef *) tree)->rtindex;
+		RangeTblEntry *rte = list_nth(scope->query->rtable, index - 1);
 
-		scope->entries[index] = add_entry(scope, list_nth(scope->query->rtable, index - 1), join);
+		scope->entries[index] = add_entry(scope, rte, join);
+		if (rte->rtekind == RTE_RELATION && rte->securityQuals != NIL &&
+			statement->is_input(rte->relid))
+			translate_policies(scope, rte);
 	}
 	else if (IsA(tree, JoinExpr))
 		add_join(scope, (JoinExpr *) tree, join);
