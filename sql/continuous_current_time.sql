@@ -20,6 +20,7 @@ since@: SELECT id FROM @ WHERE due >= current_date AND local < current_date + 1
 month@: SELECT id FROM @ WHERE day >= date_trunc('month', now())
 between@: SELECT id FROM @ WHERE local BETWEEN now() - interval '1 day' AND now()
 elapsed@: SELECT id FROM @ WHERE now() - due < interval '1 day' AND interval '1 month' > due - now()
+unequal@: SELECT id FROM @ WHERE 1 <> current_date - due::date
 epoch@: SELECT id FROM @ WHERE extract(epoch FROM now() - due) >= 86400
 days@: SELECT id FROM @ WHERE current_date - nullif(day, 'infinity') <= 1
 either@: SELECT id FROM @ WHERE k = 1 OR due < now()

@@ -14,6 +14,7 @@ rollup@: SELECT k, g, count(*), sum(v), grouping(k, g) AS which FROM @ GROUP BY 
 cube@: SELECT k, g, v % 2 AS odd, min(x), count(DISTINCT v), grouping(v % 2, k) AS which FROM @ GROUP BY CUBE (k, g, v % 2)
 no_total@: SELECT k, g, max(v), sum(k) FROM @ GROUP BY GROUPING SETS ((k), (g))
 common@: SELECT weir.tumble(ts, '20 s') AS w, k, count(*) FROM @ GROUP BY 1, ROLLUP (k)
+averages@: SELECT k, v % 2 AS odd, avg(v), avg(x) AS mean, sum(x), min(g), count(v) FILTER (WHERE x > 1) FROM @ GROUP BY CUBE (1, 2) HAVING count(*) <> 3
 twice@: SELECT k, count(*) FROM @ GROUP BY GROUPING SETS ((), k, (), k)
 once@: SELECT k, g, count(*) FROM @ GROUP BY DISTINCT ROLLUP (k, g), ROLLUP (k)
 only_total@: SELECT 1 AS one FROM @ GROUP BY ()
@@ -87,3 +88,19 @@ SELECT k, weir.first(v, ts), weir.last(v, ts), weir.last(ts, v), weir.first(ts, 
 SELECT weir.first(v, ts), weir.last(v, ts) FROM reading WHERE ts IS NULL;
 SELECT error_of('SELECT weir.first(k, point(k, k)) FROM reading');
 SELECT error_of('CREATE TABLE q WITH (weir.continuous) AS SELECT weir.first(k, point(k, k)) FROM event');
+
+-- A window that every grouping set has still closes.  An event time alone will do for a retention.
+CREATE TABLE sale (shop int, ts timestamptz) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '0 s');
+CREATE TABLE closed WITH (weir.continuous, weir.emit = final) AS
+  SELECT lower(weir.tumble(ts, '10 s')), shop, count(*) FROM sale GROUP BY weir.tumble(ts, '10 s'), ROLLUP (shop);
+CREATE TABLE recent WITH (weir.continuous, weir.retention = '20 s') AS SELECT * FROM sale WHERE shop > 0;
+INSERT INTO sale VALUES (1, at(1)), (2, at(2)), (1, at(12));
+SELECT result('closed'), result('recent');
+INSERT INTO sale VALUES (1, at(30));
+SELECT result('closed'), result('recent');
+INSERT INTO sale VALUES (3, at(3)), (4, at(14));
+SELECT result('recent'), rejects('recent');
+ALTER TABLE recent RESET (weir.retention);
+INSERT INTO sale VALUES (6, at(90));
+SELECT result('recent'), status('recent');
+SELECT line FROM weir.explain('closed') line WHERE line LIKE '%Group%';

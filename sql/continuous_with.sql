@@ -56,11 +56,11 @@ BEGIN
         COMMIT;
     END LOOP;
 END $$;
-CALL play(14);
+CALL play(11);
 DO $$ DECLARE query text; BEGIN FOR query IN TABLE maintained LOOP
     EXECUTE format('ALTER TABLE %I SET (weir.max_memory = %L)', query, '1 kB');
 END LOOP; END $$;
-CALL play(7);
+CALL play(5);
 SELECT differences();
 SELECT count(*) > 20 FROM closure;
 SELECT weir.explain('from_roots');

@@ -95,6 +95,7 @@ SELECT ask('SELECT shop, item, sum(item), grouping(item, shop) FROM sold WHERE a
 DELETE FROM sold WHERE shop = 1;
 SELECT weir.sync();
 SELECT ask('SELECT shop, count(*) FROM sold GROUP BY ROLLUP (shop)');
+SELECT ask('SELECT shop, count(*) FROM sold GROUP BY GROUPING SETS (shop, (), ())');
 CALL verify('SELECT shop, item, sum(item), grouping(item, shop) FROM sold WHERE amount > $1 GROUP BY CUBE (shop, item)', '0; 28; 99');
 CALL verify('SELECT item, count(DISTINCT amount) FROM sold WHERE shop = $1 GROUP BY GROUPING SETS (item, shop) HAVING shop IS NULL', '0; 1');
 CALL verify('SELECT * FROM (SELECT shop, max(amount) FROM sold GROUP BY ROLLUP (shop)) s WHERE shop = $1', '0; 1');

@@ -10,14 +10,14 @@
 #include "postgres.h"
 
 #include "catalog/pg_type.h"
-#include "nodes/makefuncs.h"
-#include "utils/fmgroids.h"
+#include "nodes/nodeFuncs.h"
 
 #include "catalog/stream_options.h"
 #include "continuous/joins/joins.h"
 #include "continuous/joins/statistics.h"
 #include "plan/algebra/aggregates.h"
 #include "plan/algebra/conditions.h"
+#include "plan/algebra/partial_aggregates.h"
 
 /* The groups are stored twice, in the aggregate and in the join. */
 #define LEAST_REDUCTION 2.0
@@ -91,38 +91,12 @@ add_group_key(EarlyGroup *early, Expr *key)
 		add_columns_as_keys(early, expr_columns(key));
 }
 
-/* The sum that an exact avg divides, or InvalidOid for any other function */
-static Oid
-sum_for_average(Oid function)
-{
-	switch (function)
-	{
-		case F_AVG_INT2:
-			return F_SUM_INT2;
-		case F_AVG_INT4:
-			return F_SUM_INT4;
-		case F_AVG_INT8:
-			return F_SUM_INT8;
-		case F_AVG_NUMERIC:
-			return F_SUM_NUMERIC;
-		default:
-			return InvalidOid;
-	}
-}
-
-static bool
-is_extreme(const Aggref *call)
-{
-	return aggregate_can_combine(call) && OidIsValid(aggregate_sort_operator(call));
-}
-
 static bool
 can_split(const EarlyGroup *early, const Aggref *call)
 {
 	Expr *argument = call->args ? linitial_node(TargetEntry, call->args)->expr : NULL;
 
-	if (call->aggdistinct != NIL || call->aggorder != NIL ||
-		(!aggregate_can_combine(call) && !OidIsValid(sum_for_average(call->aggfnoid))))
+	if (!aggregate_can_split(call))
 		return false;
 
 	/* A row without a partner must add what a null does. */
@@ -149,7 +123,7 @@ consider_item(const Logical *aggregate, const Logical *join, int place, const Bi
 
 		if (can_split(early, call))
 			continue;
-		if (call->aggdistinct == NIL && !is_extreme(call))
+		if (call->aggdistinct == NIL && !aggregate_is_extreme(call))
 			return NULL;
 		add_columns_as_keys(early, expr_columns(call));
 	}
@@ -211,66 +185,6 @@ choose_candidate(const void *arg)
 	return chosen;
 }
 
-static Expr *
-define_like(Logical *aggregate, const Aggref *call, Oid function, Oid type)
-{
-	Aggref *copy = copyObject(unconstify(Aggref *, call));
-
-	copy->aggfnoid = function;
-	copy->aggtype = type;
-	return (Expr *) logical_define(aggregate, (Expr *) copy, NULL);
-}
-
-/* As numeric */
-static Expr *
-define_total(Logical *aggregate, Expr *partial)
-{
-	Oid function = exprType((Node *) partial) == INT8OID ? F_SUM_INT8 : F_SUM_NUMERIC;
-
-	return (Expr *) logical_define(
-		aggregate, (Expr *) aggregate_make(function, NUMERICOID, list_make1(partial)), NULL);
-}
-
-static Expr *
-make_call(Oid function, Oid type, List *arguments)
-{
-	return (Expr *) makeFuncExpr(function, type, arguments, InvalidOid, InvalidOid,
-								 COERCE_EXPLICIT_CALL);
-}
-
-/* Returns the call's result, in the columns of "above". */
-static Expr *
-split_call(const EarlyGroup *early, const Aggref *call, Logical *below, Logical *above)
-{
-	Oid sum = sum_for_average(call->aggfnoid);
-	Expr *result;
-
-	if (OidIsValid(sum))
-	{
-		Oid type = sum == F_SUM_INT2 || sum == F_SUM_INT4 ? INT8OID : NUMERICOID;
-
-		result = define_total(above, define_like(below, call, sum, type));
-		return make_call(
-			F_NUMERIC_DIV, NUMERICOID,
-			list_make2(result,
-					   define_total(above, define_like(below, call, F_COUNT_ANY, INT8OID))));
-	}
-	result = define_like(below, call, call->aggfnoid, call->aggtype);
-	if (is_extreme(call))
-	{
-		Aggref *combining = aggregate_combining(call, (Var *) result);
-
-		combining->aggsplit = AGGSPLIT_SIMPLE;
-		return (Expr *) logical_define(above, (Expr *) combining, NULL);
-	}
-	if (call->aggstar && early->item->type == JOIN_LEFT)
-		result = value_or(result, bigint_constant(1));
-	result = define_total(above, result);
-	if (call->aggtype == INT8OID)
-		result = make_call(F_INT8_NUMERIC, INT8OID, list_make1(result));
-	return aggregate_is_count(call) ? value_or(result, bigint_constant(0)) : result;
-}
-
 static Logical *
 group_early(const Logical *aggregate, const Logical *original, const EarlyGroup *early)
 {
@@ -292,7 +206,8 @@ group_early(const Logical *aggregate, const Logical *original, const EarlyGroup 
 	foreach(cell, aggregate->exprs)
 		project->exprs =
 			lappend(project->exprs, can_split(early, lfirst(cell)) ?
-										split_call(early, lfirst(cell), below, above) :
+										aggregate_split(lfirst(cell), below, above,
+														early->item->type == JOIN_LEFT) :
 										(Expr *) logical_define(above, lfirst(cell), NULL));
 	return project;
 }

@@ -415,6 +415,29 @@ hold_until_final(Stage *stage, List *outputs)
 	stage->clocks = list_make1(clock_make(clock, clock->expr, clock->lag));
 }
 
+/*
+ * Without a window, a retention goes by the event time itself.  The clock stays if the retention is
+ * later reset, since the result's rows are stored by it.
+ */
+static void
+add_retention_clock(Stage *stage, List *outputs)
+{
+	const QueryOptions *options = planner_state->options;
+	QueryPlan *result = planner_state->result;
+
+	if (!options->updates_late || (options->retention == OPTION_UNSET && options->clocks == NIL))
+		return;
+	for (int i = 0; result->clocks == NIL && i < list_length(outputs); i++)
+	{
+		const Clock *clock = clock_on_any_scale(stage, list_nth(outputs, i));
+
+		if (clock == NULL)
+			continue;
+		clock_rely(clock);
+		result->clocks = list_make1(clock_of_result(clock, i + 1));
+	}
+}
+
 static Program *
 plan_root(void)
 {
@@ -436,6 +459,7 @@ plan_root(void)
 			result->clocks =
 				lappend(result->clocks, clock_of_result(clock, foreach_current_index(cell) + 1));
 	}
+	add_retention_clock(stage, outputs);
 	stage_consolidate(stage);
 	result->only_adds = stage->only_adds;
 	program->root = add_with_nodes(stage->plan);

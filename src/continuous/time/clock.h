@@ -111,6 +111,9 @@ extern void shape_set_clock(struct Stage *stage, Shape *shape, Expr *expr, const
 /* Can it be relied on without making more rows late?  If so, it is. */
 extern bool clock_is_relied_on(const Clock *clock);
 
+/* Gives the inputs the guards that make it hold */
+extern void clock_rely(const Clock *clock);
+
 /* Gives an exact clock, which has been computed from "inner", guards that do the same */
 extern void clock_refine_guards(Clock *clock, const Clock *inner);
 

@@ -88,6 +88,29 @@ with_flags(Stage *stage, void *expr, const Bitmapset *columns)
 	return comparisons_to_flags(expr, &(Flags){.stage = stage, .columns = columns});
 }
 
+static bool
+depends_on_context(Node *node, void *context)
+{
+	if (node == NULL)
+		return false;
+	return IsA(node, Var) || IsA(node, Param) || IsA(node, CaseTestExpr) || IsA(node, Aggref) ||
+		   IsA(node, WindowFunc) || IsA(node, GroupingFunc) || IsA(node, SubLink) ||
+		   expression_tree_walker(node, depends_on_context, context);
+}
+
+/* Does its value change with the clock or a watermark, and with nothing else? */
+static bool
+is_moving_value(const void *expr)
+{
+	const int moving = VARIES_WITH_CLOCK | VARIES_WITH_WATERMARK;
+	int variability;
+
+	if (depends_on_context((Node *) expr, NULL) || expression_returns_set((Node *) expr))
+		return false;
+	variability = expr_variability(expr) & ~VARIES_WITH_SETTINGS;
+	return variability != 0 && (variability & ~moving) == 0;
+}
+
 /* Other kinds of node are not values, or are parts of one that is. */
 static bool
 can_stand_alone(const Node *node)

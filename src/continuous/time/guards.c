@@ -138,7 +138,7 @@ is_guarded(const Guard *guard)
 }
 
 /* In format 1, the query that writes a table has rejected whatever was late. */
-static void
+void
 clock_rely(const Clock *clock)
 {
 	ListCell *cell;

@@ -19,7 +19,6 @@
 #include "utils/fmgroids.h"
 #include "utils/timestamp.h"
 
-#include "catalog/dependencies.h"
 #include "continuous/planning/stage.h"
 #include "continuous/time/time_tests.h"
 #include "plan/algebra/conditions.h"
@@ -35,26 +34,11 @@ typedef struct Inequality
 	int strategy;
 } Inequality;
 
+/* Whatever else it may vary with is for the planner to refuse. */
 static bool
-depends_on_context(Node *node, void *context)
+is_bound(const Expr *expr)
 {
-	if (node == NULL)
-		return false;
-	return IsA(node, Var) || IsA(node, Param) || IsA(node, CaseTestExpr) || IsA(node, Aggref) ||
-		   IsA(node, WindowFunc) || IsA(node, GroupingFunc) || IsA(node, SubLink) ||
-		   expression_tree_walker(node, depends_on_context, context);
-}
-
-bool
-is_moving_value(const void *expr)
-{
-	const int moving = VARIES_WITH_CLOCK | VARIES_WITH_WATERMARK;
-	int variability;
-
-	if (depends_on_context((Node *) expr, NULL) || expression_returns_set((Node *) expr))
-		return false;
-	variability = expr_variability(expr) & ~VARIES_WITH_SETTINGS;
-	return variability != 0 && (variability & ~moving) == 0;
+	return bms_is_empty(expr_columns(expr)) && reads_clock(expr, true);
 }
 
 static Oid
@@ -177,7 +161,7 @@ solve_difference(Inequality *test)
 		return false;
 	test->left = linitial(operands);
 	test->right = lsecond(operands);
-	if (is_moving_value(test->left))
+	if (is_bound(test->left))
 		test->left = call(minus, type_of(test->left), list_make2(test->left, distance));
 	else
 		test->right = call(plus, type_of(test->right), list_make2(test->right, distance));
@@ -238,19 +222,18 @@ as_time_tests(Expr *qual)
 	Inequality test;
 	List *tests = NIL;
 
-	if (meanings == NIL)
+	if (meanings == NIL || ((BtreeMeaning *) linitial(meanings))->strategy > BTMaxStrategyNumber)
 		return NIL;
 	test = (Inequality){linitial(comparison->args), lsecond(comparison->args),
 						((BtreeMeaning *) linitial(meanings))->strategy};
 	if (IsA(test.left, Const))
 		commute(&test);
-	if (test.strategy > BTMaxStrategyNumber ||
-		(!is_time_type(type_of(test.left)) && !solve_difference(&test)))
+	if (!is_time_type(type_of(test.left)) && !solve_difference(&test))
 		return NIL;
-	if (is_moving_value(test.left))
+	if (is_bound(test.left))
 		commute(&test);
 	if (!is_time_type(type_of(test.left)) || !is_time_type(type_of(test.right)) ||
-		!is_moving_value(test.right) || !is_timeless(test.left))
+		!is_bound(test.right) || !is_timeless(test.left))
 		return NIL;
 	if (test.strategy >= BTEqualStrategyNumber)
 		tests = add_test(tests, &test, true);

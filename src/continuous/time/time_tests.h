@@ -16,9 +16,6 @@ typedef struct TimeTest
 	bool is_strict;
 } TimeTest;
 
-/* Does its value change with the clock or a watermark, and depend on no row? */
-extern bool is_moving_value(const void *expr);
-
 /* The tests that together mean the same as the condition, or NIL */
 extern List *as_time_tests(Expr *qual);
 

@@ -208,7 +208,7 @@ add_groups(Scope *scope, List *targets)
 	List *quals = translate_quals(scope, query->havingQual);
 
 	if (scope->grouping != NULL)
-		grouping_sets_end(scope);
+		groups = grouping_sets_end(scope);
 	return query->havingQual ? logical_filter(groups, quals) : groups;
 }
 

@@ -64,7 +64,7 @@ extern Var *add_function_item(Logical *join, Expr *call);
 
 /* translate_grouping_sets.c.  The select list and HAVING are translated between these two. */
 extern void grouping_sets_begin(Scope *scope);
-extern void grouping_sets_end(Scope *scope);
+extern Logical *grouping_sets_end(Scope *scope); /* the node that stands for the aggregate */
 
 /* These return NULL where grouping sets make no difference to the translation. */
 extern Expr *grouping_sets_target(const Scope *scope, const TargetEntry *target);

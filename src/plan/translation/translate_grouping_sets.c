@@ -6,6 +6,9 @@
  * the set's number is one more key.  So the input is read once, however many sets there
  * are.  An empty set has a group even without any input.  It gets a padding row, which
  * every aggregate call filters out.
+ *
+ * If one set has all the keys, and the calls can be added up, the rows are grouped by
+ * that set first.  Only its groups are then repeated.
  */
 #include "postgres.h"
 
@@ -19,6 +22,7 @@
 
 #include "compat/compat.h"
 #include "plan/algebra/conditions.h"
+#include "plan/algebra/partial_aggregates.h"
 #include "plan/translation/translate.h"
 
 /* A set's number has a bit for each key that it lacks, and above those its place in the list. */
@@ -40,6 +44,9 @@ typedef struct GroupingSets
 	List *keys;
 	Var *number;
 	List *empty_sets; /* their numbers, as Consts */
+	bool has_full_set;
+	List *values;		 /* of the keys, in the rows before grouping */
+	Logical *repetition; /* the join to the sets' numbers */
 
 	/* Defines the number and the optional keys: a projection, or a union with the padding rows */
 	Logical *expansion;
@@ -126,6 +133,7 @@ number_sets(GroupingSets *grouping, const List *sets)
 
 			number |= list_member_int(lfirst(set), (int) key->ref) ? 0 : key->bit;
 		}
+		grouping->has_full_set |= number % (INT64CONST(1) << MAX_OPTIONAL_KEYS) == 0;
 		numbers = lappend(numbers, bigint_constant(number));
 		if (lfirst(set) == NIL)
 			grouping->empty_sets = lappend(grouping->empty_sets, llast(numbers));
@@ -166,10 +174,15 @@ grouping_sets_begin(Scope *scope)
 
 	grouping->keys = make_keys(query, sets);
 	foreach(cell, grouping->keys)
-		((GroupingKey *) lfirst(cell))->value =
-			translate_expr(scope, ((GroupingKey *) lfirst(cell))->written);
-	number = add_numbers(scope->join, number_sets(grouping, sets));
-	grouping->expansion = logical_make(LOGICAL_PROJECT, scope->join);
+	{
+		GroupingKey *key = lfirst(cell);
+
+		key->value = translate_expr(scope, key->written);
+		grouping->values = lappend(grouping->values, key->value);
+	}
+	grouping->repetition = logical_make(LOGICAL_JOIN, NULL);
+	number = add_numbers(grouping->repetition, number_sets(grouping, sets));
+	grouping->expansion = logical_make(LOGICAL_PROJECT, grouping->repetition);
 	grouping->number =
 		expansion_define(grouping->expansion, (Expr *) number, (Node *) number, "grouping set");
 	foreach(cell, grouping->keys)
@@ -325,16 +338,57 @@ add_padding_rows(const GroupingSets *grouping, Logical *aggregate)
 	both->exprs = list_make2(both->exprs, nulls);
 }
 
-void
+static bool
+can_group_first(const GroupingSets *grouping, const Logical *aggregate)
+{
+	ListCell *cell;
+
+	foreach(cell, aggregate->exprs)
+	{
+		if (!aggregate_can_split(lfirst(cell)))
+			return false;
+	}
+	return grouping->has_full_set && grouping->keys != NIL && !aggregate->by_primary_key;
+}
+
+/* Returns a projection of "above" that defines the columns which that did. */
+static Logical *
+split_calls(Logical *below, Logical *above)
+{
+	Logical *results = logical_make(LOGICAL_PROJECT, above);
+	List *calls = above->exprs;
+	ListCell *cell;
+
+	results->columns = above->columns;
+	above->columns = above->exprs = NIL;
+	foreach(cell, calls)
+		results->exprs =
+			lappend(results->exprs, aggregate_split(lfirst(cell), below, above, false));
+	return results;
+}
+
+Logical *
 grouping_sets_end(Scope *scope)
 {
 	const GroupingSets *grouping = scope->grouping;
 	Logical *aggregate = scope->aggregate;
+	Logical *rows = scope->join;
+	Logical *result = aggregate;
 
+	if (can_group_first(grouping, aggregate))
+	{
+		rows = logical_make(LOGICAL_AGGREGATE, rows);
+		rows->keys = grouping->values;
+		rows->clauses = list_copy(aggregate->clauses);
+		result = split_calls(rows, aggregate);
+	}
+	grouping->repetition->items =
+		lcons(join_item_make(JOIN_INNER, rows, NIL), grouping->repetition->items);
 	if (grouping->empty_sets != NIL)
 		add_padding_rows(grouping, aggregate);
 	aggregate->inputs = list_make1(grouping->expansion);
 	aggregate->keys = lappend(aggregate->keys, grouping->number);
 	aggregate->clauses = lappend(
 		aggregate->clauses, make_sort_group_clause(0, INT8_EQUAL, Int8LessOperator, false, true));
+	return result;
 }

@@ -45,6 +45,13 @@ my @queries = pairs(
 				  WHERE c.k = s.k AND s.ts BETWEEN c.ts AND c.ts + interval '500 ms' AND c.v < 30 AND c.v > 2
 					AND r.v = s.v AND r.ts BETWEEN s.ts AND s.ts + interval '700 ms'}
 	},
+	subtotals => {
+		sql => 'SELECT n, weir.last(v, ts), count(v) FROM generate_series(10, 13) n LEFT JOIN sale ON k = n GROUP BY ROLLUP (n)'
+	},
+	reached_log => {
+		sql => q{WITH RECURSIVE latest AS (SELECT k, weir.last(v, ts) % 12 AS v FROM click GROUP BY k),
+								walk AS (SELECT v FROM latest WHERE k < 2 UNION SELECT l.v FROM walk w JOIN latest l ON k = w.v) TABLE walk}
+	},
 	quotients => { sql => 'SELECT sum(1000 / v), max(ts) FROM sale', options => ', weir.on_error = skip' },
 
 	# The rate keeps changing, so only its retractions can be judged.

@@ -122,6 +122,14 @@ sub grouping
 	};
 	my $sql = @keys ? ' GROUP BY ' . join ', ', @{ $groups->{identity} } : '';
 
+	# A subtotal can have the keys of a group whose key is null.
+	if (@keys && chance(0.15))
+	{
+		my $list = join ', ', @{ $groups->{identity} };
+
+		$sql = ' GROUP BY ' . pick('ROLLUP', 'CUBE') . " ($list)";
+		push @{ $groups->{identity} }, "grouping($list)";
+	}
 	$groups->{favoured} = $groups->{columns};
 	$sql .= ' HAVING ' . condition({ %$groups, columns => [ @keys, @aggregates ] }) if @keys && chance(0.25);
 	return ($sql, $groups);
