@@ -18,6 +18,9 @@ sys.path.append(str(HERE.parent / "continuous"))
 
 from client import SYNC, check_queries, chosen_parts, psql  # noqa: E402
 
+# A table that has been followed is attached, and REFRESH would then use weir's own scans.
+STOCK = "SET weir.enabled = off;\n"
+
 CHANGED_ROWS = 100
 MOST_FILL_RATIO = 2
 LEAST_CHANGE_RATIO = 100
@@ -49,9 +52,9 @@ def changes(sql: str, edition: int) -> str:
 
 
 def measure(sql: str, rounds: int) -> Figures:
-    psql(f"DROP TABLE IF EXISTS kept; DROP MATERIALIZED VIEW IF EXISTS refreshed;"
+    psql(f"{STOCK}DROP TABLE IF EXISTS kept; DROP MATERIALIZED VIEW IF EXISTS refreshed;"
          f"CREATE MATERIALIZED VIEW refreshed AS {sql};")
-    refresh = milliseconds("\\timing\n" + "REFRESH MATERIALIZED VIEW refreshed;\n" * rounds)
+    refresh = milliseconds(f"{STOCK}\\timing\n" + "REFRESH MATERIALIZED VIEW refreshed;\n" * rounds)
     fill = milliseconds(f"\\timing\nCREATE TABLE kept WITH (weir.continuous) AS {sql};\n{SYNC}")
     change = []
     for _ in range(rounds):
@@ -59,7 +62,7 @@ def measure(sql: str, rounds: int) -> Figures:
         change.append(sum(milliseconds(
             f"{SYNC}\nBEGIN;\n{changes(sql, edition)}\\timing\nCOMMIT;\n{SYNC}")))
     check_queries()
-    agrees = psql("REFRESH MATERIALIZED VIEW refreshed;"
+    agrees = psql(f"{STOCK}REFRESH MATERIALIZED VIEW refreshed;"
                   "SELECT NOT EXISTS ((TABLE kept EXCEPT ALL TABLE refreshed)"
                   " UNION ALL (TABLE refreshed EXCEPT ALL TABLE kept));") == "t"
     psql("DROP TABLE kept; DROP MATERIALIZED VIEW refreshed;")
