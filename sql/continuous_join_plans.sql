@@ -52,3 +52,52 @@ SELECT differences();
 -- A new definition looks at them again.
 SELECT weir.replace('ordered', pg_get_viewdef('ordered_weir_query'));
 SELECT shape('ordered'), differences();
+
+-- Where a join needs few of a large table's keys, it fetches their rows by an index and keeps no others.
+DELETE FROM maintained;
+SELECT count(weir.pause(name)) FROM weir.queries;
+CREATE TABLE account (id bigint PRIMARY KEY, code text, kind int);
+CREATE TABLE entry (id int, account int, code text, amount int) PARTITION BY HASH (id);
+CREATE TABLE entry_0 PARTITION OF entry FOR VALUES WITH (MODULUS 2, REMAINDER 0);
+CREATE TABLE entry_1 (amount int, code text, account int, id int);
+ALTER TABLE entry ATTACH PARTITION entry_1 FOR VALUES WITH (MODULUS 2, REMAINDER 1);
+CREATE INDEX by_account ON entry (account, code);
+CREATE INDEX ON entry (id);
+INSERT INTO account SELECT g, nullif('c' || g % 3, 'c0'), g % 40 FROM generate_series(1, 400) g;
+INSERT INTO entry SELECT g, nullif(g % 401, 0), nullif('c' || g % 4, 'c0'), g % 9 FROM generate_series(1, 4000) g;
+ANALYZE account, entry;
+CALL maintain($$
+listed: SELECT a.id, e.id AS entry, amount FROM entry e JOIN account a ON e.account = a.id WHERE kind = 1
+by_both: SELECT a.id, e.id AS entry FROM account a LEFT JOIN entry e ON e.account = a.id AND e.code = a.code WHERE kind = 1
+balances: SELECT id, (SELECT sum(amount) FROM entry WHERE account = a.id) FROM account a WHERE kind = 1
+newest: SELECT a.id, e.id AS entry FROM account a, LATERAL (SELECT id FROM entry WHERE account = a.id ORDER BY id DESC LIMIT 2) e WHERE kind = 1
+unused: SELECT id FROM account a WHERE kind = 1 AND NOT EXISTS (SELECT FROM entry WHERE account = a.id AND amount > a.id % 12)
+ranked: SELECT a.id, e.id AS entry FROM account a JOIN (SELECT * FROM entry ORDER BY id LIMIT 500) e ON e.account = a.id WHERE kind = 1
+whole: SELECT a.id, amount FROM account a JOIN entry e ON e.account = a.id
+$$);
+SELECT name, EXISTS (SELECT FROM weir.explain(name) line WHERE line ~ 'Fetch') AS fetches, state_rows(name) < 1000 AS is_small FROM maintained;
+SELECT differences();
+
+-- Steps run meanwhile, and see commits that are past their cuts.
+CREATE PROCEDURE churn(first int, last int) LANGUAGE plpgsql AS $$
+BEGIN
+    FOR n IN first .. last LOOP
+        UPDATE account SET kind = CASE kind WHEN 1 THEN 2 ELSE 1 END WHERE id = 1 + n % 7;
+        UPDATE entry SET account = 1 + n % 9, amount = n % 11 WHERE id = n % 50;
+        COMMIT;
+    END LOOP;
+END $$;
+DO $$ BEGIN EXECUTE (SELECT string_agg(format('ALTER TABLE %I SET (weir.latency = %L)', name, '1 ms'), ';') FROM maintained); END $$;
+SET synchronous_commit = off;
+CALL churn(1, 1000);
+SELECT differences();
+DO $$ BEGIN EXECUTE (SELECT string_agg(format('ALTER TABLE %I SET (weir.max_memory = %L)', name, '1 kB'), ';') FROM maintained); END $$;
+INSERT INTO account SELECT g, 'c1', 1 FROM generate_series(401, 1500) g;
+UPDATE account SET kind = 1 WHERE kind > 2;
+SELECT differences();
+DROP INDEX by_account;
+DELETE FROM account WHERE id % 50 = 9;
+CALL churn(1001, 1010);
+TRUNCATE entry_0;
+CALL churn(1011, 1020);
+SELECT differences();

@@ -6,6 +6,7 @@
 
 #include "access/genam.h"
 #include "access/htup_details.h"
+#include "access/relation.h"
 #include "access/table.h"
 #include "catalog/catalog.h"
 #include "catalog/namespace.h"
@@ -14,6 +15,7 @@
 #include "miscadmin.h"
 #include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 #include "utils/syscache.h"
 
 #include "capture/family.h"
@@ -126,4 +128,54 @@ family_check_member(Oid table, Oid member)
 	if (relation_is_stream(member))
 		refuse_member(table, member, "a table together with its stream",
 					  "Make all its partitions streams, or read each part with UNION ALL.");
+}
+
+static Oid
+file_as_of(Oid relid, Snapshot snapshot)
+{
+	Relation catalog = table_open(RelationRelationId, AccessShareLock);
+	Oid file = InvalidOid;
+	ScanKeyData key;
+	SysScanDesc scan;
+	HeapTuple tuple;
+
+	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
+	scan = systable_beginscan(catalog, ClassOidIndexId, true, snapshot, 1, &key);
+	if ((tuple = systable_getnext(scan)) != NULL)
+		file = ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
+	systable_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	return file;
+}
+
+/*
+ * TRUNCATE and some rewrites hide a table's rows from older snapshots, and the step took its
+ * snapshot before this lock.  Returns false for a member that has no rows of its own.
+ */
+static bool
+lock_member(Oid relid, Snapshot snapshot)
+{
+	Relation rel = try_relation_open(relid, AccessShareLock);
+	bool has_rows;
+
+	if (rel == NULL || rel->rd_rel->relfilenode != file_as_of(relid, snapshot))
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("a followed table was dropped or rewritten as a step began"));
+	has_rows = RELKIND_HAS_STORAGE(rel->rd_rel->relkind);
+	relation_close(rel, NoLock);
+	return has_rows;
+}
+
+List *
+family_lock_members(Oid table, Snapshot snapshot)
+{
+	List *members = NIL;
+	ListCell *cell;
+
+	foreach(cell, family_members(table, snapshot))
+	{
+		if (lock_member(lfirst_oid(cell), snapshot))
+			members = lappend_oid(members, lfirst_oid(cell));
+	}
+	return members;
 }

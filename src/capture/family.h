@@ -14,6 +14,12 @@
 /* The table first.  A NULL snapshot stands for the catalogs as they are now. */
 extern List *family_members(Oid table, Snapshot snapshot);
 
+/*
+ * Locks the members that have rows, and returns them.  Raises ERRCODE_LOCK_NOT_AVAILABLE if the
+ * snapshot can no longer see those rows.
+ */
+extern List *family_lock_members(Oid table, Snapshot snapshot);
+
 /* The change logs of the table and of all those above it */
 extern List *family_logs(Oid member);
 

@@ -51,6 +51,14 @@ extern AclResult object_aclcheck(Oid classid, Oid objectid, Oid roleid, AclMode 
 extern Oid get_rel_relam(Oid relid);
 #endif
 
+#if PG_VERSION_NUM >= 180000
+#define index_scan_begin(table, index, snapshot, nkeys)                                            \
+	index_beginscan(table, index, snapshot, NULL, nkeys, 0)
+#else
+#define index_scan_begin(table, index, snapshot, nkeys)                                            \
+	index_beginscan(table, index, snapshot, nkeys, 0)
+#endif
+
 #if PG_VERSION_NUM >= 170000
 #define lock_is_held(tag, mode) LockHeldByMe(tag, mode, false)
 #else

@@ -51,6 +51,7 @@ typedef struct Flow
 	List *derived;			/* those that are made again from them */
 	List *deriving;			/* their operators */
 	bool has_moving_bounds; /* temporal filters that need steps without input */
+	bool starts_afresh;		/* this step began with every store empty */
 	FlowInput *inputs;
 	Bitmapset **attributes; /* for each input that is a followed table, those that are read */
 	List *gathers;			/* of Op */

@@ -38,6 +38,7 @@ typedef struct SourcePlan
 	/* Of a followed table, or InvalidOid */
 	Oid table;
 	bool takes_children;
+	bool is_fetched; /* a fill reads only the rows that source_seek_keys() asks for */
 
 	/* Of a partitioned stream, whose first partition is "input" */
 	Oid parent;
@@ -78,6 +79,7 @@ typedef struct OuterRowsPlan
 {
 	FlowPlan flow;
 	const Physical *tee;
+	bool runs_once; /* the tee does */
 } OuterRowsPlan;
 
 typedef struct DistinctPlan
@@ -326,6 +328,7 @@ extern Op *with_reader_create(Executable *executable, const Physical *plan,
 							  const Bitmapset *needed);
 extern Op *once_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *recursion_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
+extern Op *fetch_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *memo_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *last_seen_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
 extern Op *mirror_create(Executable *executable, const Physical *plan, const Bitmapset *needed);
@@ -336,6 +339,17 @@ extern Op *gather_create(Executable *executable, const Physical *plan, const Bit
 /* The attribute of its stream that a source shows as that column, or 0 */
 extern bool source_reads(const Physical *source, int input);
 extern int source_attribute(const Physical *source, int id);
+
+/*
+ * Has a followed table's source, which has been read to its end, give the table's rows as of the
+ * step's cut: at least those with these keys.  Rows that came later are given and taken back.
+ */
+struct TableKeys;
+extern void source_seek_keys(Op *source, const struct TableKeys *keys);
+
+/* op_consolidate.c.  False if it reads a WITH query, and so may be run again and again in a step.
+ */
+extern bool plan_runs_once(const Physical *plan);
 
 /* Is it a source, or a split of one, that has come to a table's own rows?  They are its last. */
 extern bool source_is_in_table(const Op *op);

@@ -24,10 +24,13 @@ struct TableScan
 	const int *attributes;
 	Vector *const *vectors;
 	int count;
+	const TableKeys *keys;
 
 	/* Of the member that is being read */
 	int next_member;
-	TableScanDesc heap; /* NULL between members */
+	Relation rel;	   /* NULL between members */
+	IndexProbe *probe; /* or if that is NULL, "heap" */
+	TableScanDesc heap;
 	TupleTableSlot *slot;
 	AttrNumber *own; /* its attribute for each vector, or 0 */
 	AttrNumber last;
@@ -35,13 +38,19 @@ struct TableScan
 
 TableScan *
 table_scan_begin(Oid table, const List *members, Snapshot snapshot, const int *attributes,
-				 Vector *const *vectors, int count)
+				 Vector *const *vectors, int count, const TableKeys *keys)
 {
 	TableScan *scan = palloc(sizeof(TableScan));
 
-	*scan = (TableScan){
-		CurrentMemoryContext, table,   members, snapshot,
-		attributes,			  vectors, count,	.own = palloc(sizeof(AttrNumber) * count)};
+	*scan = (TableScan){CurrentMemoryContext,
+						table,
+						members,
+						snapshot,
+						attributes,
+						vectors,
+						count,
+						keys,
+						.own = palloc(sizeof(AttrNumber) * count)};
 	return scan;
 }
 
@@ -62,28 +71,46 @@ begin_member(TableScan *scan, Oid member)
 		scan->last = Max(scan->last, scan->own[i]);
 	}
 	scan->slot = table_slot_create(rel, NULL);
-	scan->heap = table_beginscan(rel, scan->snapshot, 0, NULL);
+	scan->rel = rel;
+	scan->probe =
+		scan->keys ? index_probe_begin(rel, scan->table, scan->keys, scan->snapshot) : NULL;
+	scan->heap = scan->probe ? NULL : table_beginscan(rel, scan->snapshot, 0, NULL);
 	MemoryContextSwitchTo(previous);
 }
 
 static void
 end_member(TableScan *scan)
 {
-	Relation rel = scan->heap->rs_rd;
-
 	ExecDropSingleTupleTableSlot(scan->slot);
-	table_endscan(scan->heap);
-	table_close(rel, NoLock);
-	scan->heap = NULL;
+	if (scan->probe != NULL)
+		index_probe_end(scan->probe);
+	else
+		table_endscan(scan->heap);
+	table_close(scan->rel, NoLock);
+	scan->rel = NULL;
+}
+
+/* An index scan keeps what it allocates from one batch to the next. */
+static bool
+next_of_member(TableScan *scan)
+{
+	MemoryContext previous;
+	bool found;
+
+	if (scan->probe == NULL)
+		return table_scan_getnextslot(scan->heap, ForwardScanDirection, scan->slot);
+	previous = MemoryContextSwitchTo(scan->context);
+	found = index_probe_next(scan->probe, scan->slot);
+	MemoryContextSwitchTo(previous);
+	return found;
 }
 
 static bool
 next_row(TableScan *scan)
 {
-	while (scan->heap == NULL ||
-		   !table_scan_getnextslot(scan->heap, ForwardScanDirection, scan->slot))
+	while (scan->rel == NULL || !next_of_member(scan))
 	{
-		if (scan->heap != NULL)
+		if (scan->rel != NULL)
 			end_member(scan);
 		if (scan->next_member == list_length(scan->members))
 			return false;

@@ -12,6 +12,7 @@ typedef struct JoinSides
 	Stage *sides[2];
 	Bitmapset *columns[2];
 	SymmetricJoinPlan plan;
+	bool is_dependent; /* the right side reads the left one's rows */
 	Expr *ordered_by[2];
 	List *clocks[2];		/* that hold of each side's columns in the output */
 	List *time_bounds;		/* of its condition */
@@ -23,6 +24,9 @@ extern int side_of(Bitmapset *const *columns, const Expr *expr);
 
 /* If the qual says that a left row's partners are earlier, lets the row go once none can come */
 extern void bound_left_by(JoinSides *joining, Expr *qual);
+
+/* plan_fetch.c.  For a join that has its keys. */
+extern void plan_fetch(JoinSides *joining);
 
 /* plan_semi_join.c.  For a join that has its keys.  Returns false if it changed nothing. */
 extern bool reduce_semi_join(JoinSides *joining);

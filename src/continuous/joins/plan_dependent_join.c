@@ -169,6 +169,7 @@ plan_outer_rows(const Logical *leaf)
 	ListCell *cell;
 
 	plan->tee = outer->stage.plan;
+	plan->runs_once = plan_runs_once(plan->tee);
 	stage->plan->columns = list_copy(leaf->columns);
 	stage->only_adds = outer->stage.only_adds;
 	foreach(cell, leaf->columns)

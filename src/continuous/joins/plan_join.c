@@ -21,6 +21,9 @@
 #include "plan/algebra/safety.h"
 #include "plan/rewriting/disjunctions.h"
 
+/* A guess, as its right side is mostly a subquery that statistics say little of */
+#define SEMI_JOIN_SELECTIVITY 0.25
+
 typedef struct Joiner
 {
 	List *stages;
@@ -203,6 +206,8 @@ stage_join_item(Stage *stage, const JoinItem *item, const Bitmapset *needed)
 	stage_filter(right, take_quals(&rest.quals, right->defined, false), needed);
 	rest.quals = join_subqueries_below(stage, right, rest.quals, needed);
 	join_stages(stage, right, &rest, needed);
+	if (item->type == JOIN_SEMI)
+		stage->rows *= SEMI_JOIN_SELECTIVITY;
 }
 
 void
@@ -407,6 +412,7 @@ pair_rows(const Joiner *joiner, int pair)
 							  (double[]){left->rows, right->rows}, joiner->quals);
 }
 
+/* The smaller goes on the left, where its keys can choose the rows of the right. */
 static int
 choose_pair(const void *arg)
 {
@@ -428,11 +434,9 @@ choose_pair(const void *arg)
 				(search->must_shrink && 2 * rows > larger))
 				continue;
 			fewest = rows;
-			chosen = i * count + k;
+			chosen = ((Stage *) list_nth(stages, i))->rows < larger ? i * count + k : k * count + i;
 		}
 	}
-	if (chosen > 0)
-		((Stage *) list_nth(stages, chosen / count))->rows = fewest;
 	return chosen;
 }
 
@@ -440,14 +444,19 @@ static bool
 join_smallest(Joiner *joiner, bool must_shrink)
 {
 	int count = list_length(joiner->stages);
+	Stage *left;
+	double rows;
 	int pair;
 
 	if (!joiner->goes_by_size || count < 2 || (must_shrink && joiner->items == NIL))
 		return false;
 	pair = decide_once(count * count, choose_pair, &(PairSearch){joiner, must_shrink});
-	if (pair / count >= pair % count)
+	if (pair / count == pair % count)
 		return false;
-	join_pair(joiner, list_nth(joiner->stages, pair / count), pair % count);
+	left = list_nth(joiner->stages, pair / count);
+	rows = planner_state->options->consults_statistics ? pair_rows(joiner, pair) : 0;
+	join_pair(joiner, left, pair % count);
+	left->rows = rows;
 	return true;
 }
 
@@ -497,7 +506,7 @@ goes_by_size(const Logical *join)
 
 		nstreams += source->kind == LOGICAL_TABLE && is_input_stream(source->relid);
 	}
-	return nstreams < 2 && list_length(join->items) > 2 && joins_followed_table(join);
+	return nstreams < 2 && (joins_followed_table(join) || planner_state->result->can_start_afresh);
 }
 
 Stage *

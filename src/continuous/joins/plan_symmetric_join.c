@@ -21,8 +21,9 @@
 static void
 begin_join(JoinSides *joining, Stage *left, Stage *right, const Bitmapset *needed)
 {
-	*joining =
-		(JoinSides){.sides = {left, right}, .plan.flow.physical.kind = PHYSICAL_SYMMETRIC_JOIN};
+	*joining = (JoinSides){.sides = {left, right},
+						   .is_dependent = left->plan->kind == PHYSICAL_TEE,
+						   .plan.flow.physical.kind = PHYSICAL_SYMMETRIC_JOIN};
 	for (int side = LEFT; side <= RIGHT; side++)
 		joining->columns[side] = stage_passed(joining->sides[side], needed);
 }
@@ -340,7 +341,7 @@ finish_join(JoinSides *joining, JoinType type)
 	plan->flow.name = is_asof ? "As-of Join" : plan->flow.number != 0 ? "Mark Join" : names[type];
 	if (plan->flow.physical.kind == PHYSICAL_THRESHOLD_JOIN)
 		plan->flow.name = psprintf("Threshold %s", plan->flow.name);
-	if (left->plan->kind == PHYSICAL_TEE)
+	if (joining->is_dependent)
 		plan->flow.name = psprintf("Dependent %s", plan->flow.name);
 	plan->join_type = type;
 	plan->flow.physical.inputs = list_make2(left->plan, right->plan);
@@ -386,6 +387,7 @@ join_stages(Stage *left, Stage *right, const JoinItem *item, const Bitmapset *ne
 	begin_join(&joining, left, right, needed);
 	joining.plan.flow.number = item->mark ? item->mark->varattno : 0;
 	find_keys(&joining, type, prepare_quals(&joining, quals, needed), needed);
+	plan_fetch(&joining);
 	if (planner_state->options->format == QUERY_FORMAT_0_1 ||
 		(type != JOIN_SEMI && type != JOIN_ANTI) || join_may_forget(&joining) ||
 		!reduce_semi_join(&joining))

@@ -39,8 +39,10 @@ describe_node(StringInfo text, const Physical *plan, int depth, const char *sett
 	}
 	appendStringInfo(text, "%*s%s%s", 2 * depth, "", plan->kind == PHYSICAL_SOURCE ? "Read " : "",
 					 node ? node->name : names[plan->kind]);
-	for (int i = 0; node != NULL && keeps_rows(plan) && plan->kind != PHYSICAL_RECURSION &&
-					i < list_length(plan->inputs);
+	if (plan->kind == PHYSICAL_FETCH)
+		appendStringInfoString(text, ": the rows of the outer keys, by an index");
+	for (int i = 0; node != NULL && keeps_rows(plan) && plan->kind != PHYSICAL_FETCH &&
+					plan->kind != PHYSICAL_RECURSION && i < list_length(plan->inputs);
 		 i++)
 		appendStringInfo(text, "%s%s", i == 0 ? ": " : ", ", node->shapes[i].clock ? kept : "kept");
 	if (node != NULL && node->inner != NULL && plan->kind == PHYSICAL_GROUP)

@@ -52,6 +52,7 @@ typedef struct QueryPlan
 	bool can_start_afresh; /* from its tables alone: see running/fill.h */
 	bool has_windows;
 	bool forgets_keys;
+	bool fetches_rows;				 /* of a table, by its index */
 	bool slides_by_watermark;		 /* the bound of a sliding window reads one */
 	bool serializes_states;			 /* of an extension's aggregate: see QueryOptions */
 	bool depends_on_processing_time; /* it reads tables or the clock as each row comes */

@@ -116,7 +116,8 @@ trace_column(const Physical *node, int side, Var *column, KeySpec *spec, Cut *be
 
 	if (node->kind == PHYSICAL_TEMPORAL_FILTER)
 		source = as_temporal_filter(node)->bound == NULL ? source : NULL;
-	else if (is_spooled(node) || node->kind == PHYSICAL_LAST_SEEN || node->kind == PHYSICAL_MIRROR)
+	else if (is_spooled(node) || node->kind == PHYSICAL_LAST_SEEN ||
+			 node->kind == PHYSICAL_MIRROR || node->kind == PHYSICAL_FETCH)
 		source = NULL;
 	else if (keeps_rows(node))
 		return trace_key(node, side, column, spec, below);

@@ -71,9 +71,9 @@ difference_add(Difference *self, int count)
 Vector *const *
 difference_subtract(Difference *self, Relation result)
 {
-	TableScan *scan =
-		table_scan_begin(RelationGetRelid(result), list_make1_oid(RelationGetRelid(result)),
-						 GetActiveSnapshot(), self->attributes, self->vectors, self->count - 1);
+	TableScan *scan = table_scan_begin(
+		RelationGetRelid(result), list_make1_oid(RelationGetRelid(result)), GetActiveSnapshot(),
+		self->attributes, self->vectors, self->count - 1, NULL);
 	MemoryContext previous = MemoryContextSwitchTo(self->scratch);
 	int count;
 

@@ -4,13 +4,10 @@
  */
 #include "postgres.h"
 
-#include "access/genam.h"
-#include "access/htup_details.h"
 #include "access/relation.h"
 #include "access/table.h"
 #include "optimizer/plancat.h"
 #include "storage/lmgr.h"
-#include "utils/fmgroids.h"
 #include "utils/lsyscache.h"
 #include "utils/timestamp.h"
 
@@ -204,42 +201,6 @@ fills_follow_policies(const Running *running, const ContinuousQuery *query)
 									   number_text(running->policies))));
 }
 
-static Oid
-file_as_of(Oid relid, Snapshot snapshot)
-{
-	Relation catalog = table_open(RelationRelationId, AccessShareLock);
-	Oid file = InvalidOid;
-	ScanKeyData key;
-	SysScanDesc scan;
-	HeapTuple tuple;
-
-	ScanKeyInit(&key, Anum_pg_class_oid, BTEqualStrategyNumber, F_OIDEQ, ObjectIdGetDatum(relid));
-	scan = systable_beginscan(catalog, ClassOidIndexId, true, snapshot, 1, &key);
-	if ((tuple = systable_getnext(scan)) != NULL)
-		file = ((Form_pg_class) GETSTRUCT(tuple))->relfilenode;
-	systable_endscan(scan);
-	table_close(catalog, AccessShareLock);
-	return file;
-}
-
-/*
- * TRUNCATE and some rewrites hide a table's rows from older snapshots, and the step took its
- * snapshot before this lock.  Returns false for a member that has no rows of its own.
- */
-static bool
-lock_member(Oid relid, Snapshot snapshot)
-{
-	Relation rel = try_relation_open(relid, AccessShareLock);
-	bool has_rows;
-
-	if (rel == NULL || rel->rd_rel->relfilenode != file_as_of(relid, snapshot))
-		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
-				errmsg("a followed table was dropped or rewritten as a step began"));
-	has_rows = RELKIND_HAS_STORAGE(rel->rd_rel->relkind);
-	relation_close(rel, NoLock);
-	return has_rows;
-}
-
 int64
 fills_begin(Running *running)
 {
@@ -250,13 +211,10 @@ fills_begin(Running *running)
 	{
 		FlowInput *step = input->step;
 
-		foreach(cell, step->is_filling ? family_members(input->plan->relid, step->snapshot) : NIL)
-		{
-			if (!lock_member(lfirst_oid(cell), step->snapshot))
-				continue;
-			step->members = lappend_oid(step->members, lfirst_oid(cell));
+		if (step->is_filling)
+			step->members = family_lock_members(input->plan->relid, step->snapshot);
+		foreach(cell, step->members)
 			rows += estimate_rows(lfirst_oid(cell));
-		}
 	}
 	return rows;
 }

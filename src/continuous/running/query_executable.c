@@ -34,6 +34,7 @@ static const OpConstructor constructors[] = {
 	[PHYSICAL_SET_OPERATION] = setop_create,
 	[PHYSICAL_SINGLETON] = singleton_create,
 	[PHYSICAL_RECURSION] = recursion_create,
+	[PHYSICAL_FETCH] = fetch_create,
 	[PHYSICAL_MEMO] = memo_create,
 	[PHYSICAL_LAST_SEEN] = last_seen_create,
 	[PHYSICAL_MIRROR] = mirror_create,

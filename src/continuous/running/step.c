@@ -86,7 +86,11 @@ static void
 choose_rows(Running *running, const ContinuousQuery *query)
 {
 	int count = list_length(query->read);
-	int64 step_rows = running->plan->step_rows * shares_count(running);
+
+	/* A fetch undoes all the changes after the cut, so it leaves as few as it can. */
+	int64 step_rows = running->plan->fetches_rows ?
+						  PG_INT64_MAX :
+						  running->plan->step_rows * shares_count(running);
 	bool is_short = running->max_rows > 0 && running->max_rows < step_rows;
 
 	running->is_replaying = query->options.emitted != NIL && !running->state.has_begun;
@@ -181,6 +185,7 @@ run_operators(Running *running, const ContinuousQuery *query)
 	instr_time start;
 
 	executable->flow->past_horizon = running->state.horizon;
+	executable->flow->starts_afresh = running->is_filling && running->plan->can_start_afresh;
 	executable->flow->state_ttl = query->options.state_ttl;
 	executable->flow->now = GetCurrentTimestamp();
 	assistants_begin_step(running, !running->is_replaying && sink_takes_blocks(result));

@@ -168,7 +168,7 @@ sign_kind(Signer *signer, const Physical *node)
 		case PHYSICAL_SOURCE:
 			sign_number(signer, 2 * as_source(node)->input + as_source(node)->is_signed);
 			sign_number(signer, as_source(node)->parent);
-			return true;
+			return !as_source(node)->is_fetched;
 		case PHYSICAL_HOP:
 			sign_expr(signer, as_hop(node)->time);
 			sign_number(signer, as_hop(node)->spec.size);

@@ -9,6 +9,7 @@
 #include "utils/lsyscache.h"
 
 #include "capture/change_log.h"
+#include "capture/family.h"
 #include "column/packed.h"
 #include "flow/nodes.h"
 #include "flow/table_scan.h"
@@ -33,6 +34,7 @@ typedef struct SourceOp
 	int *table_attributes; /* for each column; "attributes" are its log's */
 	TableScan *scan;	   /* in a fill, until all its rows are read */
 	int64 scanned;
+	bool is_undoing; /* it reads the changes after the cut */
 } SourceOp;
 
 static void
@@ -79,19 +81,42 @@ pass_read_partitions(SourceOp *source)
 }
 
 static void
-begin_fill(SourceOp *source)
+begin_table(SourceOp *source, List *members, int64 log_end, const TableKeys *keys)
 {
 	const SourcePlan *plan = as_source(source->op.plan);
 	const FlowInput *input = source->input;
 	MemoryContext previous = MemoryContextSwitchTo(source->op.executable->flow->step_context);
-	List *members = input->members;
 
 	if (!plan->takes_children)
 		members = list_member_oid(members, plan->table) ? list_make1_oid(plan->table) : NIL;
 	source->scan = table_scan_begin(plan->table, members, input->snapshot, source->table_attributes,
-									source->op.vectors, source->op.ncolumns);
+									source->op.vectors, source->op.ncolumns, keys);
+	source->is_undoing = true;
 	source->offset = input->to;
-	source->end = input->log_end;
+	source->end = log_end;
+	MemoryContextSwitchTo(previous);
+}
+
+void
+source_seek_keys(Op *op, const TableKeys *keys)
+{
+	SourceOp *source = (SourceOp *) op;
+	const FlowInput *input = source->input;
+	MemoryContext previous;
+	StreamReader *reader;
+
+	if (op->executable->flow->is_simulated)
+		return;
+	previous = MemoryContextSwitchTo(op->executable->flow->step_context);
+	reader = reader_begin_for_query(input->rel, input->snapshot);
+
+	/* The next step will find the reset, and start afresh. */
+	if (change_log_last_reset(reader, input->to, PG_INT64_MAX) > 0)
+		ereport(ERROR, errcode(ERRCODE_LOCK_NOT_AVAILABLE),
+				errmsg("a followed table was truncated or replaced as a step began"));
+	begin_table(source, family_lock_members(as_source(op->plan)->table, input->snapshot),
+				reader_end_offset(reader), keys);
+	reader_end(reader);
 	MemoryContextSwitchTo(previous);
 }
 
@@ -106,8 +131,11 @@ source_rewind(Op *self, int64 wanted)
 		source->end = source->offset;
 	source->scanned = 0;
 	source->scan = NULL;
-	if (source->input->is_filling)
-		begin_fill(source);
+	source->is_undoing = false;
+	if (source->input->is_filling && as_source(self->plan)->is_fetched)
+		source->end = source->offset;
+	else if (source->input->is_filling)
+		begin_table(source, source->input->members, source->input->log_end, NULL);
 }
 
 static bool
@@ -203,7 +231,6 @@ choose_changes(const SourceOp *source, RowIndex *rows, int count)
 	return kept;
 }
 
-/* A fill undoes the changes that it reads. */
 static void
 kinds_to_signs(const SourceOp *source, int count)
 {
@@ -212,7 +239,7 @@ kinds_to_signs(const SourceOp *source, int count)
 	signs->dictionary.serial = 0;
 	for (int row = 0; row < count; row++)
 		signs->values[row] =
-			Int32GetDatum((sign_at(signs, row) > 0) != source->input->is_filling ? 1 : -1);
+			Int32GetDatum((sign_at(signs, row) > 0) != source->is_undoing ? 1 : -1);
 }
 
 static int
