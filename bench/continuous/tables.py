@@ -73,13 +73,16 @@ CREATE TRIGGER note AFTER INSERT ON lag.r0 FOR EACH ROW WHEN (NEW.region = 'mark
 
 MARK = """
 \\set n :n + 1
-WITH sold AS (INSERT INTO lag.sale (customer, amount) VALUES (0, 1)) INSERT INTO lag.marker VALUES (:n);
+WITH sold AS (INSERT INTO lag.sale (customer, amount) VALUES (0, 1))
+INSERT INTO lag.marker VALUES (:n);
 """
 
 DELAYS = """
-SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY ms), percentile_cont(0.99) WITHIN GROUP (ORDER BY ms)
-  FROM (SELECT 1000 * extract(epoch FROM (SELECT min(pg_xact_commit_timestamp(s.xmin)) FROM lag.seen s
-                                           WHERE sales >= n) - pg_xact_commit_timestamp(m.xmin)) AS ms
+SELECT percentile_cont(0.5) WITHIN GROUP (ORDER BY ms),
+       percentile_cont(0.99) WITHIN GROUP (ORDER BY ms)
+  FROM (SELECT 1000 * extract(epoch FROM
+                 (SELECT min(pg_xact_commit_timestamp(s.xmin)) FROM lag.seen s WHERE sales >= n)
+                 - pg_xact_commit_timestamp(m.xmin)) AS ms
           FROM lag.marker m) delays;
 """
 
@@ -122,7 +125,8 @@ def commit_microseconds(schema: str, write: str, clients: int, rows: int) -> flo
         write=write.format(schema=schema), first=first, last=last)
 
     psql("TRUNCATE public.meter;" + SYNC)
-    finish(start_pgbench(script, "--define=done=0", f"--client={clients}", f"--transactions={last}"))
+    finish(start_pgbench(script, "--define=done=0", f"--client={clients}",
+                         f"--transactions={last}"))
     spent = psql("SELECT sum(CASE WHEN is_end THEN ns ELSE -ns END) FROM public.meter;")
     return float(spent) / 1000 / (clients * (last - first))
 
@@ -139,7 +143,8 @@ def measure_writers(rows: int, rounds: int) -> None:
         for clients in (1, 4):
             times = [[commit_microseconds(schema, write, clients, rows) for schema in sides]
                      for _ in range(rounds)]
-            one, ten = (statistics.median(each[0] / each[side] for each in times) for side in (1, 2))
+            one, ten = (statistics.median(each[0] / each[side] for each in times)
+                        for side in (1, 2))
             print(f"| {name} | {clients} | {statistics.median(each[0] for each in times):.1f} "
                   f"| {one:.2f} | {ten:.2f} |", flush=True)
     check_result("one.r0")

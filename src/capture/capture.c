@@ -23,7 +23,7 @@
 #include "capture/change_log.h"
 #include "capture/family.h"
 #include "catalog/settings.h"
-#include "storage/access_method.h"
+#include "storage/journal.h"
 #include "stream/stream_am.h"
 #include "stream/writer.h"
 

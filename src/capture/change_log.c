@@ -122,7 +122,6 @@ change_log_drop(Oid log)
 	drop_part(log, 0);
 }
 
-/* The log's columns that no query reads */
 Bitmapset *
 change_log_policy_attributes(Oid table)
 {
@@ -150,6 +149,7 @@ change_log_policy_attributes(Oid table)
 	return attributes;
 }
 
+/* The log's columns that no query reads */
 static List *
 unread_columns(Oid log)
 {

@@ -92,9 +92,12 @@ enter_rows(Consolidator *self, Vector *const *columns, int count, Code *codes)
 		key_table_init(&self->table, &self->codec, self->table_context);
 	if (self->ncolumns > 0)
 		key_table_insert(&self->table, &self->codec, columns, count, codes);
-	for (int row = 0; self->ncolumns == 0 && row < count; row++)
-		codes[row] = self->table.ncodes = 1;
-	if (self->table.ncodes > self->capacity)
+	else
+	{
+		for (int row = 0; row < count; row++)
+			codes[row] = self->table.ncodes = 1;
+	}
+	if (self->counts == NULL || self->table.ncodes > self->capacity)
 	{
 		Code capacity = Max(self->capacity * 2, BATCH_ROWS);
 

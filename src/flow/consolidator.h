@@ -18,20 +18,20 @@ extern Consolidator *consolidator_create(Executable *executable, Vector *const *
 										 int ncolumns, Vector *signs);
 
 /* Takes rows 0 to count - 1 of the vectors, and leaves them as they are */
-extern void consolidator_add(Consolidator *consolidator, int count);
+extern void consolidator_add(Consolidator *self, int count);
 
 /*
  * In place of that, for rows that all come, when no more will go: takes out of the batch those that
  * cancel an earlier row, and returns how many are left.  Those are net rows already, and are not
  * kept.  It cannot be used once rows have been spilled.
  */
-extern int consolidator_cancel(Consolidator *consolidator, int count);
-extern bool consolidator_has_spilled(const Consolidator *consolidator);
+extern int consolidator_cancel(Consolidator *self, int count);
+extern bool consolidator_has_spilled(const Consolidator *self);
 
 /*
  * Puts a batch of the net rows in the same vectors, where it is valid until the next call.  Returns
  * 0 at the end, when the consolidator is empty and ready again.
  */
-extern int consolidator_next(Consolidator *consolidator);
+extern int consolidator_next(Consolidator *self);
 
 #endif

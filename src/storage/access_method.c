@@ -31,8 +31,6 @@ typedef struct Disguise
 	struct Disguise *outer;
 } Disguise;
 
-const WriteObserver *write_observer;
-
 static const TableAmRoutine *heap;
 static TableAmRoutine routine;
 static Disguise *disguises;

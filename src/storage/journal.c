@@ -20,7 +20,6 @@
 #include "shmem/registry.h"
 #include "shmem/statements.h"
 #include "shmem/tables.h"
-#include "storage/access_method.h"
 #include "storage/announcements.h"
 #include "storage/bypass.h"
 #include "storage/journal.h"
@@ -56,6 +55,8 @@ typedef struct Notes
 	bool announcing; /* the pre-commit callback has run */
 	TransactionId announced_xid;
 } Notes;
+
+const WriteObserver *write_observer;
 
 static Notes notes;
 static bool ddl_committed;

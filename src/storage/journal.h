@@ -9,8 +9,20 @@
 #ifndef WEIR_JOURNAL_H
 #define WEIR_JOURNAL_H
 
+#include "executor/tuptable.h"
 #include "storage/itemptr.h"
 #include "utils/relcache.h"
+
+/* Hears of each change to an attached table, once heap has made it.  See capture/capture.h. */
+typedef struct WriteObserver
+{
+	void (*rows_inserted)(Relation rel, TupleTableSlot **rows, int count);
+	void (*row_replaced)(Relation rel, const ItemPointerData *old,
+						 TupleTableSlot *new); /* or NULL */
+	void (*rows_unknown)(Oid relid);		   /* any may have changed */
+} WriteObserver;
+
+extern const WriteObserver *write_observer;
 
 extern void journal_init(void);
 

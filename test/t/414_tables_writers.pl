@@ -56,7 +56,9 @@ $publisher->stop;
 
 sub results_after
 {
-	$node->sql($_[0]);
+	my ($change) = @_;
+
+	$node->sql($change);
 	$node->sync;
 	return $node->sql('SELECT * FROM of_raw, joined');
 }

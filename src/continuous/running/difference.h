@@ -17,13 +17,13 @@ typedef struct Difference Difference;
 extern Difference *difference_create(Executable *executable);
 
 /* Takes a batch of the executable's outputs */
-extern void difference_add(Difference *difference, int count);
+extern void difference_add(Difference *self, int count);
 
 /* Reads the table under the active snapshot.  Returns the vectors of the changes, and their signs.
  */
-extern Vector *const *difference_subtract(Difference *difference, Relation result);
+extern Vector *const *difference_subtract(Difference *self, Relation result);
 
 /* The next batch of those, or 0 at the end.  The rows that go come first. */
-extern int difference_next(Difference *difference);
+extern int difference_next(Difference *self);
 
 #endif
