@@ -46,6 +46,15 @@ REFRESH MATERIALIZED VIEW CONCURRENTLY m;
 SELECT listed(rows_of('TABLE m')), anchor_of('m') = :anchor AND pg_relation_filenode('m') = :file AS is_untouched;
 ALTER MATERIALIZED VIEW m RESET (weir.latency);
 
+-- So it does in a job that has refreshed an ordinary view first.
+CREATE MATERIALIZED VIEW ordinary AS SELECT 1;
+BEGIN;
+REFRESH MATERIALIZED VIEW ordinary;
+REFRESH MATERIALIZED VIEW m;
+COMMIT;
+SELECT anchor_of('m') = :anchor AS is_untouched;
+DROP MATERIALIZED VIEW ordinary;
+
 -- It shows a transaction its own rows, and refreshes a paused view.  The query then starts afresh.
 BEGIN;
 INSERT INTO s VALUES (5, 5, at(8));
@@ -91,6 +100,16 @@ CALL maintain('of_copied: SELECT count(*) FROM copied');
 SELECT result('copied'), result('of_copied');
 DROP MATERIALIZED VIEW copied CASCADE;
 DROP TABLE of_copied;
+
+-- It does not go back to an earlier state while its query works through a backlog of several steps.
+CREATE TABLE many (n int) USING weir_stream;
+CREATE TABLE keeps_marks WITH (weir.continuous) AS SELECT count(*) FROM many;
+SELECT weir.pause('keeps_marks');
+SELECT 'INSERT INTO many SELECT generate_series(1, 70000)', 'SELECT weir.sync()' FROM generate_series(1, 3) \gexec
+CREATE MATERIALIZED VIEW counted WITH (weir.continuous) AS SELECT count(*) FROM many;
+SELECT result('counted'), result('(SELECT rows_out FROM weir.queries WHERE name = ''counted''::regclass) q') AS changes;
+DROP MATERIALIZED VIEW counted;
+DROP TABLE keeps_marks, many;
 
 -- WITH NO DATA, it cannot be read until it is refreshed.
 CREATE MATERIALIZED VIEW later WITH (weir.continuous) AS SELECT count(*) FROM s WITH NO DATA;

@@ -86,7 +86,10 @@ BEGIN
 END $$;
 CREATE TABLE prying WITH (weir.continuous) AS SELECT id FROM account WHERE tell(balance);
 SELECT status('prying'), result('prying'), result('(SELECT count(*) FROM visited_weir_state s WHERE s::text ~ '',4242[,)]'') s');
-DROP TABLE prying;
+CREATE TABLE nested WITH (weir.continuous) AS
+    SELECT id FROM account a WHERE balance = (SELECT max(balance) FROM account WHERE id = a.id);
+SELECT result('nested');
+DROP TABLE prying, nested;
 RESET ROLE;
 
 -- A policy whose outcome can change by itself stops the query.

@@ -150,8 +150,10 @@ await_queries(TimestampTz deadline, bool holds_lock)
 void
 sync_queries(void)
 {
-	database_await_pass(ROLE_SEALER, 0, stream_ticks_locked());
-	await_queries(0, false);
+	bool holds_lock = MyXactFlags & XACT_FLAGS_ACQUIREDACCESSEXCLUSIVELOCK;
+
+	database_await_pass(ROLE_SEALER, 0, holds_lock || stream_ticks_locked());
+	await_queries(0, holds_lock);
 }
 
 WEIR_FUNCTION(weir_sync);

@@ -21,6 +21,8 @@ my $node = start_cluster(
 	'weir.max_workers = 6', 'weir.max_workers_per_query = 3');
 my (%count, %compared);
 
+$node->safe_psql('postgres', 'CREATE ROLE keeper');
+
 sub start_writer
 {
 	my ($script) = @_;

@@ -18,6 +18,7 @@
 #include "api/api.h"
 #include "api/queries/matviews.h"
 #include "api/queries/query_api.h"
+#include "catalog/confine.h"
 #include "compat/compat.h"
 #include "compat/matviews.h"
 #include "continuous/running/restore.h"
@@ -43,8 +44,7 @@ can_wait_for(const ContinuousQuery *query, bool is_top_level)
 	ListCell *each;
 	ListCell *cell;
 
-	if (query_is_stopped(query) || queries_locked() ||
-		(MyXactFlags & XACT_FLAGS_ACQUIREDACCESSEXCLUSIVELOCK) ||
+	if (query_is_stopped(query) ||
 		(IsolationUsesXactSnapshot() && IsInTransactionBlock(is_top_level)))
 		return false;
 	foreach(each, query_with_sources(query))
@@ -77,13 +77,23 @@ warn_of_stopped_sources(const ContinuousQuery *query)
 	}
 }
 
-/* Returns false if the query has stopped or ended meanwhile. */
+static void
+attempt_sync(void *unused)
+{
+	sync_queries();
+}
+
+/*
+ * Returns false if the query has stopped or ended meanwhile, or if the wait cannot end, as when one
+ * of our locks holds up the runner.
+ */
 static bool
 wait_for_query(Oid view)
 {
 	const ContinuousQuery *query;
 
-	sync_queries();
+	if (attempt_and_undo(attempt_sync, NULL) != NULL)
+		return false;
 	AcceptInvalidationMessages();
 	if ((query = query_of_result(view)) == NULL || query_is_stopped(query))
 		return false;

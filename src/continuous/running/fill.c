@@ -178,7 +178,10 @@ fills_forget_state(Running *running, const ContinuousQuery *query)
 	}
 }
 
-/* The changes logged so far may lack a column that a new policy reads. */
+/*
+ * The query begins again after a row of its own, as when it was made.  The changes before that may
+ * lack a column that a new policy reads.
+ */
 void
 fills_follow_policies(const Running *running, const ContinuousQuery *query)
 {
@@ -187,9 +190,11 @@ fills_follow_policies(const Running *running, const ContinuousQuery *query)
 	foreach(cell, query->tables)
 	{
 		Relation log = table_open(change_log_of(lfirst_oid(cell)), NoLock);
-		StreamReader *reader = reader_begin(log, NULL);
+		StreamReader *reader;
 		Directory directory;
 
+		change_log_append(RelationGetRelid(log), CHANGE_NONE);
+		reader = reader_begin(log, NULL);
 		directory_open(&directory, log, RowExclusiveLock);
 		consumer_move(&directory, query->options.consumer, reader_end_offset(reader));
 		directory_close(&directory);

@@ -135,6 +135,7 @@ rename_node(Renaming *renaming, const Logical *rel)
 	copy->partition = rename_expr(renaming, rel->partition);
 	copy->partition_clauses = list_copy(rel->partition_clauses);
 	copy->quals = rename_expr(renaming, rel->quals);
+	copy->policies = rename_expr(renaming, rel->policies);
 	foreach(cell, copy->items = list_copy(rel->items))
 	{
 		const JoinItem *item = lfirst(cell);

@@ -6,6 +6,7 @@
 # see, and they owe nothing to how weir learns of changes.
 #
 # Table "a" is plain, "b" is partitioned, "d" has a child and a cascading foreign key, and "s" is a stream.
+# The role "keeper" owns them and the queries, and a policy hides some rows of "a" from it alone.
 package Continuous::TableRound;
 
 use strict;
@@ -23,8 +24,11 @@ my $columns = 'k, g, v, x, ts';
 # A migration waits for the writers' transactions.  They would otherwise deadlock with most of them.
 my $schema = <<"SQL";
 CREATE SCHEMA IF NOT EXISTS elsewhere;
+GRANT ALL ON SCHEMA public, elsewhere TO keeper;
+SET ROLE keeper;
 CREATE TABLE a (gone int, id int PRIMARY KEY, k int, g text, note text, v int, x numeric, ts timestamptz);
-ALTER TABLE a DROP gone, ALTER g SET STORAGE EXTERNAL;
+ALTER TABLE a DROP gone, ALTER g SET STORAGE EXTERNAL, ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+CREATE POLICY shown ON a USING (true);
 CREATE TABLE b (id int, k int, g text, v int, x numeric, ts timestamptz, note text) PARTITION BY LIST (k);
 CREATE TABLE b_low PARTITION OF b FOR VALUES IN (0, NULL);
 CREATE TABLE b_high PARTITION OF b DEFAULT;
@@ -51,7 +55,7 @@ SQL
 my $join_writers = 'SELECT pg_advisory_xact_lock_shared(2)';
 
 # What sessions that race each other may be told
-our $races = qr/deadlock detected|duplicate key|violates foreign key|already moved to another partition|transaction is aborted|cannot wait for the/;
+our $races = qr/deadlock detected|duplicate key|violates foreign key|already moved to another partition|transaction is aborted|savepoint "s" does not|cannot wait for the/;
 
 sub new
 {
@@ -185,6 +189,7 @@ sub migration
 			["ALTER TABLE $table RENAME other TO $column"] ],
 		1 => [ [ "ALTER TABLE $table RENAME TO other", 'DELETE FROM other WHERE id % 9 = 2' ], ["ALTER TABLE other RENAME TO $table"] ],
 		1 => [ ["ALTER TABLE $table SET SCHEMA elsewhere"], ["ALTER TABLE elsewhere.$table SET SCHEMA public"] ],
+		2 => [ [ 'ALTER POLICY shown ON a USING (' . pick('true', 'id % 3 > 0', 'k <> 1', 'v < 7') . ')', changes() ] ],
 		1 => [ ['CLUSTER a USING a_pkey'] ],
 		2 => [ [ changes(), 'SET CONSTRAINTS ALL IMMEDIATE', 'TRUNCATE ' . pick('a, d', 'b', 'b_low', 'ONLY d', 'd_child'), insert($table, 20) ] ],
 		1 => [ [ 'SAVEPOINT m', 'TRUNCATE b', insert('b', 5), 'ROLLBACK TO m', changes() ] ],
@@ -288,7 +293,7 @@ sub create_query
 		watch_states($query->{watched}));
 
 	return $self->add(
-		"DO \$make\$ BEGIN LOOP BEGIN\n" . join(";\n", @commands) . ";\nRETURN; EXCEPTION WHEN deadlock_detected THEN END; END LOOP; END \$make\$",
+		"DO \$make\$ BEGIN SET LOCAL ROLE keeper; LOOP BEGIN\n" . join(";\n", @commands) . ";\nRETURN; EXCEPTION WHEN deadlock_detected THEN END; END LOOP; END \$make\$",
 		query => $query, creates => 1);
 }
 
@@ -316,7 +321,7 @@ sub checks
 	my ($self) = @_;
 	my @steps = map { { sql => "SELECT weir.resume('$_->{name}')", query => $_ } } grep { $_->{paused} } $self->queries;
 
-	push @steps, { sql => "SELECT weir.sync('1 min')" }, { sql => 'SET weir.enabled = off' };
+	push @steps, { sql => "SELECT weir.sync('1 min')" }, { sql => 'SET weir.enabled = off; SET ROLE keeper' };
 	for my $query ($self->queries)
 	{
 		push @steps, map { +{ %$_, query => $query } }
