@@ -83,3 +83,5 @@ CREATE TABLE stamped WITH (weir.continuous) AS SELECT count(*), now() AS as_of F
 SELECT now() AS before \gset
 INSERT INTO task (seq, id) VALUES (41, 1);
 SELECT result(format('(SELECT count, as_of > %L FROM stamped) s', :'before'));
+CREATE TABLE overdue WITH (weir.continuous) AS SELECT id, now() - due AS by FROM task;
+DROP TABLE overdue;

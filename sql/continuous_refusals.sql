@@ -39,6 +39,7 @@ SELECT refusal($$ SELECT * FROM weir.read(NULL::s, 'consumer') $$);
 -- Nothing would ever close.
 SELECT refusal('SELECT k, count(*) FROM s GROUP BY k', ', weir.emit = final');
 SELECT refusal('SELECT k FROM s ORDER BY v LIMIT 1', ', weir.emit = final');
+SELECT refusal('SELECT lead(v) OVER (ORDER BY ts) FROM s', ', weir.emit = final');
 SELECT refusal('SELECT a.k FROM s a LEFT JOIN s b ON a.k = b.v', ', weir.emit = final');
 SELECT refusal($$ SELECT weir.tumble(ts, '1 s'), count(*) FROM timeless GROUP BY 1 $$, ', weir.emit = final');
 SELECT refusal($$ SELECT weir.tumble(ts, '1 s'), count(*) FROM s GROUP BY 1 $$, ', weir.emit = final, weir.on_late = update');

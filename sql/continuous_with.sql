@@ -102,3 +102,9 @@ SELECT refusal('SELECT (WITH RECURSIVE r (n) AS (SELECT node UNION SELECT dst FR
 SELECT refusal('SELECT node, random() FROM root');
 SELECT refusal('SELECT src FROM link WHERE random() < 0.5');
 SELECT refusal('SELECT sum(random()) FROM link');
+
+-- A recursive view is the same, here under a materialized view.
+CREATE RECURSIVE VIEW reached (n) AS TABLE root UNION SELECT dst FROM reached JOIN edge ON src = n;
+CREATE MATERIALIZED VIEW odd_ones WITH (weir.continuous) AS SELECT n % 2 AS odd, count(*) FROM reached GROUP BY ROLLUP (1);
+INSERT INTO edge VALUES (6, 9);
+SELECT result('odd_ones');

@@ -495,6 +495,11 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 	plan = plan_continuous(definition, &options, NULL, relation_is_stream(result));
 	prepare_result(result, plan, &options, is_new);
 	note_open_windows(plan, &options);
+	if (plan->changes_in_every_step)
+		ereport(
+			NOTICE, errmsg("all rows that use now() will be computed again at least once a second"),
+			errhint(
+				"Round it, as in date_trunc('minute', now()), or use it in a view over the result."));
 	if (options.state_ttl != OPTION_UNSET && !plan->forgets_keys)
 		ereport(
 			NOTICE, errmsg("weir.state_ttl has no effect on this query"),

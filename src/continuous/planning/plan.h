@@ -52,6 +52,7 @@ typedef struct QueryPlan
 	bool can_start_afresh; /* from its tables alone: see running/fill.h */
 	bool has_windows;
 	bool forgets_keys;
+	bool changes_in_every_step;		 /* rows are joined to a time that is not rounded */
 	bool fetches_rows;				 /* of a table, by its index */
 	bool slides_by_watermark;		 /* the bound of a sliding window reads one */
 	bool serializes_states;			 /* of an extension's aggregate: see QueryOptions */

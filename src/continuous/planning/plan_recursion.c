@@ -72,20 +72,25 @@ add_columns(RecursionPlan *recursion, const WithQuery *with)
 	Expr *depth;
 	ListCell *cell;
 
-	foreach(cell, with->self_reference->columns)
+	foreach(cell, with->outputs)
 	{
-		columns = lappend(columns, column_like((Node *) column_at(lfirst_int(cell))->var, NULL));
+		Var *own =
+			column_at(list_nth_int(with->self_reference->columns, foreach_current_index(cell)))
+				->var;
+
+		columns = lappend(columns, column_like((Node *) own, NULL));
 		stage->plan->columns =
 			lappend_int(stage->plan->columns, llast_node(Var, columns)->varattno);
 	}
-	depth = llast(columns);
+	depth = (Expr *) column_make(INT4OID, -1, InvalidOid, "depth");
+	stage->plan->columns = lappend_int(stage->plan->columns, expr_as_column(depth));
 	foreach(cell, both->groupClauses)
 		shape_add_key(stage, &recursion->derivations,
 					  list_nth(columns, foreach_current_index(cell)), lfirst(cell), NULL);
 	shape_add_order(stage, &recursion->derivations, depth, default_clause(INT4OID));
 	shape_add_key(stage, &recursion->agenda, depth, default_clause(INT4OID), NULL);
 	recursion->is_all = both->all;
-	return list_delete_last(columns);
+	return columns;
 }
 
 Stage *

@@ -17,6 +17,7 @@
 
 #include "catalog/dependencies.h"
 #include "continuous/planning/stage.h"
+#include "continuous/time/time_tests.h"
 
 /* A day by itself, and three more where an earlier setback crosses the end of a month */
 #define MONTH_SETBACK_US (4 * USECS_PER_DAY)

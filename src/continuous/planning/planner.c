@@ -406,7 +406,9 @@ hold_until_final(Stage *stage, List *outputs)
 	if (clock == NULL)
 		refuse_with_hint(
 			"weir.emit = 'final', when no window of a stream's weir.event_time ever makes its rows final",
-			"Give each stream a weir.event_time, group by a window of it, and bound joins by it. Or leave out weir.emit, to get changes.");
+			statement->nwindows > 0 ?
+				"Order window functions by the event time and have them look only back, or partition them by a window of it. Or leave out weir.emit, to get changes." :
+				"Give each stream a weir.event_time, group by a window of it, and bound joins by it. Or leave out weir.emit, to get changes.");
 	shape_set_clock(stage, &shape, clock->expr, clock, clock->lag);
 	filter = stage_add(stage, sizeof(TemporalFilterPlan), "Final", PHYSICAL_TEMPORAL_FILTER);
 	filter->flow.shapes[0] = shape;

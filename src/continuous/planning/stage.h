@@ -6,8 +6,9 @@
 #define WEIR_STAGE_H
 
 #include "continuous/time/clock.h"
-#include "continuous/time/time_tests.h"
 #include "plan/algebra/algebra.h"
+
+struct TimeTest;
 
 /* A plan so far, and what is known of its rows */
 typedef struct Stage
@@ -210,7 +211,7 @@ extern GroupCall *plan_stored_call(Aggref *call, int result);
 extern bool plan_sessions(Stage *stage, const Logical *aggregate, List *keys, List *calls);
 
 /* plan_temporal_filter.c.  With a flag, it keeps every row and gives the test's outcome in that. */
-extern void stage_add_temporal_filter(Stage *stage, const TimeTest *test, const Var *flag);
+extern void stage_add_temporal_filter(Stage *stage, const struct TimeTest *test, const Var *flag);
 
 /* plan_with.c.  The first comes before the root is planned, and the last afterwards. */
 extern void plan_with_queries(void);

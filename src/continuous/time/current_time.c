@@ -12,6 +12,7 @@
 
 #include "catalog/dependencies.h"
 #include "continuous/time/current_time.h"
+#include "continuous/time/time_tests.h"
 #include "plan/algebra/make_expr.h"
 
 /* The comparisons that have become columns of a stage */
@@ -155,12 +156,56 @@ join_values(Stage *stage, const Logical *values, JoinType type, List *quals,
 	plan_symmetric_join(stage, plan_singleton(values->columns, values->exprs), type, quals, needed);
 }
 
+static bool
+rounds_time(Oid function, void *context)
+{
+	const char *name = get_func_name(function);
+
+	return strcmp(name, "date_trunc") == 0 || strcmp(name, "date_bin") == 0 ||
+		   strcmp(name, "window_start") == 0 || strcmp(name, "tumble") == 0;
+}
+
+/* Is it an instant or a length of time that moves with the clock, and is not rounded? */
+static bool
+moves_continually(Node *node, void *context)
+{
+	Oid type = node != NULL && !IsA(node, List) ? exprType(node) : InvalidOid;
+
+	if (node == NULL || IsA(node, List))
+		return expression_tree_walker(node, moves_continually, context);
+	if ((type != TIMESTAMPTZOID && type != TIMESTAMPOID && type != INTERVALOID) ||
+		!reads_clock(node, false) || check_functions_in_node(node, rounds_time, NULL))
+		return false;
+	return IsA(node, SQLValueFunction) ||
+		   (IsA(node, FuncExpr) && ((FuncExpr *) node)->args == NIL) ||
+		   expression_tree_walker(node, moves_continually, context);
+}
+
+/* A lone aggregate, or a series that has yet to be joined, is little to compute again. */
+static bool
+may_have_many_rows(const Physical *plan)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (plan->kind == PHYSICAL_GROUP && as_flow(plan)->shapes[0].keys == NIL)
+		return false;
+	foreach(cell, plan->inputs)
+	{
+		if (may_have_many_rows(lfirst(cell)))
+			return true;
+	}
+	return plan->inputs == NIL && plan->kind != PHYSICAL_SINGLETON;
+}
+
 static void *
 with_joined_values(Stage *stage, void *expr, const Bitmapset *needed)
 {
 	Logical *values = logical_make(LOGICAL_PROJECT, NULL);
 
 	expr = values_to_columns(expr, values);
+	planner_state->result->changes_in_every_step |=
+		moves_continually((Node *) values->exprs, NULL) && may_have_many_rows(stage->plan);
 	if (values->columns != NIL)
 		join_values(stage, values, JOIN_INNER, NIL, bms_union(needed, expr_columns(expr)));
 	return expr;

@@ -20,7 +20,7 @@
 
 #include "catalog/settings.h"
 #include "flow/stateful.h"
-#include "flow/with_rows.h"
+#include "flow/operators/with_rows.h"
 
 typedef enum Phase
 {

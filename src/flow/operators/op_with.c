@@ -7,7 +7,7 @@
  */
 #include "postgres.h"
 
-#include "flow/with_rows.h"
+#include "flow/operators/with_rows.h"
 
 typedef struct WithOp
 {

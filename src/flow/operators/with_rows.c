@@ -5,7 +5,7 @@
 #include "postgres.h"
 
 #include "engine/rows/message.h"
-#include "flow/with_rows.h"
+#include "flow/operators/with_rows.h"
 
 WithRows *
 with_rows_create(Executable *executable, const Physical *owner)
