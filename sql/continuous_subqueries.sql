@@ -48,6 +48,10 @@ lateral_sets#SELECT a.id, x.* FROM @ a, LATERAL ((SELECT k FROM @ WHERE v < a.v 
 lateral_first#SELECT a.id, x.* FROM @ a, LATERAL (SELECT DISTINCT ON (k) k, v FROM @ WHERE v > a.v ORDER BY k, v LIMIT 2) x
 lateral_pair#SELECT a.id, b.id AS other, x.* FROM @ a JOIN @ b ON a.v = b.id, LATERAL (SELECT count(*) FROM @ WHERE v BETWEEN a.k AND b.v) x
 full_join#SELECT a.id, b.id AS other FROM @ a FULL JOIN @ b ON a.v = b.v AND a.k < b.k AND a.id IN (SELECT v FROM @)
+full_ties#SELECT count(*), count(id) AS n FROM (SELECT DISTINCT ON (k) id, k, v FROM @ WHERE k + v > 0 ORDER BY k) a FULL JOIN (SELECT DISTINCT k, v FROM @) b USING (k, v)
+in_with#WITH c AS (SELECT k, max(v) AS m FROM @ GROUP BY k) SELECT id, (SELECT count(*) FROM c WHERE m > a.v), v IN (SELECT m FROM c) AS x FROM @ a
+in_rollup#SELECT a.id, x.* FROM @ a, LATERAL (SELECT k, count(*) FROM @ WHERE v = a.v GROUP BY ROLLUP (k)) x
+in_keys#SELECT a.id FROM @ a LEFT JOIN @ b ON b.id = a.v WHERE (b.k, a.n) IN (SELECT k + 1, n FROM @ WHERE v > 3 AND a.k > 1)
 left_any#SELECT a.id, b.id AS other FROM @ a LEFT JOIN @ b ON a.v = b.id OR a.k > b.v
 null_safe#SELECT id FROM @ a WHERE EXISTS (SELECT FROM @ b WHERE b.k IS NOT DISTINCT FROM a.k AND b.v > a.v)
 whole_rows#SELECT row_to_json(a)::text, (SELECT jsonb_agg(b ORDER BY id) FROM @ b WHERE b.v = a.k) FROM @ a

@@ -145,6 +145,17 @@ has_index(const Fetch *fetch)
 	return all_have;
 }
 
+/* A join does not add to the keys that a table's filter has left. */
+static double
+expected_keys(const Stage *left, List *keys)
+{
+	const Logical *table = column_at(linitial_node(Var, keys)->varattno)->table;
+	bool is_capped = table != NULL && table->rows > 0 &&
+					 bms_is_subset(expr_columns(keys), logical_defined(table));
+
+	return expected_groups(keys, is_capped ? Min(left->rows, table->rows) : left->rows);
+}
+
 static int
 choose_fetch(const void *arg)
 {
@@ -158,8 +169,8 @@ choose_fetch(const void *arg)
 		const Fetch *fetch = lfirst(cell);
 		List *keys = fetch->shapes[RIGHT].keys;
 		double rows = expected_rows(column_at(linitial_node(Var, keys)->varattno)->table, NIL);
-		double part = expected_groups(fetch->shapes[LEFT].keys, search->left->rows) /
-					  expected_groups(keys, rows);
+		double part =
+			expected_keys(search->left, fetch->shapes[LEFT].keys) / expected_groups(keys, rows);
 
 		if (rows < LEAST_TABLE_ROWS || part >= least || !has_index(fetch))
 			continue;

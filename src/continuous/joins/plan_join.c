@@ -21,9 +21,6 @@
 #include "plan/algebra/safety.h"
 #include "plan/rewriting/disjunctions.h"
 
-/* A guess, as its right side is mostly a subquery that statistics say little of */
-#define SEMI_JOIN_SELECTIVITY 0.25
-
 typedef struct Joiner
 {
 	List *stages;
@@ -206,8 +203,6 @@ stage_join_item(Stage *stage, const JoinItem *item, const Bitmapset *needed)
 	stage_filter(right, take_quals(&rest.quals, right->defined, false), needed);
 	rest.quals = join_subqueries_below(stage, right, rest.quals, needed);
 	join_stages(stage, right, &rest, needed);
-	if (item->type == JOIN_SEMI)
-		stage->rows *= SEMI_JOIN_SELECTIVITY;
 }
 
 void
@@ -448,7 +443,8 @@ join_smallest(Joiner *joiner, bool must_shrink)
 	double rows;
 	int pair;
 
-	if (!joiner->goes_by_size || count < 2 || (must_shrink && joiner->items == NIL))
+	if (!joiner->goes_by_size || count < 2 ||
+		(must_shrink && joiner->items == NIL && expr_subqueries(joiner->quals) == NIL))
 		return false;
 	pair = decide_once(count * count, choose_pair, &(PairSearch){joiner, must_shrink});
 	if (pair / count == pair % count)
@@ -480,6 +476,28 @@ join_two_stages(Joiner *joiner)
 }
 
 static void
+filter_stages(Joiner *joiner, bool spares_subqueries)
+{
+	ListCell *cell;
+	ListCell *qual;
+
+	foreach(cell, joiner->stages)
+	{
+		Stage *stage = lfirst(cell);
+		List *quals = take_quals(&joiner->quals, stage->defined, false);
+
+		foreach(qual, quals)
+		{
+			if (!spares_subqueries || expr_subqueries(lfirst(qual)) == NIL)
+				continue;
+			joiner->quals = lappend(joiner->quals, lfirst(qual));
+			quals = foreach_delete_current(quals, qual);
+		}
+		stage_filter(stage, quals, joiner->needed);
+	}
+}
+
+static void
 start_stage(Joiner *joiner, Logical *source)
 {
 	double rows = 0;
@@ -487,7 +505,7 @@ start_stage(Joiner *joiner, Logical *source)
 
 	joiner->quals = list_concat(joiner->quals, restrictions_of(source, joiner->quals));
 	if (joiner->goes_by_size && planner_state->options->consults_statistics)
-		rows = expected_rows(source, joiner->quals);
+		rows = source->rows = expected_rows(source, joiner->quals);
 	stage = plan_item_source(source, &joiner->quals, joiner->needed);
 	stage->rows = rows;
 	joiner->stages = lappend(joiner->stages, stage);
@@ -533,13 +551,12 @@ plan_join(Logical *join, const Bitmapset *needed)
 		joiner.stages = list_make1(plan_first_row(join));
 	do
 	{
-		foreach(cell, joiner.stages)
-			stage_filter(lfirst(cell),
-						 take_quals(&joiner.quals, ((Stage *) lfirst(cell))->defined, false),
-						 joiner.needed);
-	} while (join_smallest(&joiner, true) || attach_any(&joiner, true) ||
-			 join_smallest(&joiner, false) || join_all_stages(&joiner) ||
-			 join_two_stages(&joiner) || attach_any(&joiner, false));
+		do
+			filter_stages(&joiner, joiner.goes_by_size);
+		while (join_smallest(&joiner, true));
+		filter_stages(&joiner, false);
+	} while (attach_any(&joiner, true) || join_smallest(&joiner, false) ||
+			 join_all_stages(&joiner) || join_two_stages(&joiner) || attach_any(&joiner, false));
 
 	if (joiner.items != NIL || joiner.quals != NIL)
 		elog(ERROR, "could not order the items of a join");

@@ -21,6 +21,9 @@
 /* Of a function, or the outer values of a subquery */
 #define FEW_ROWS 100.0
 
+/* Of a semi join, or a condition on what is no table, such as HAVING */
+#define UNKNOWN_SELECTIVITY 0.1
+
 int
 decide_once(int nchoices, int (*decide)(const void *), const void *arg)
 {
@@ -142,9 +145,25 @@ expected_groups(List *keys, double rows)
 	return values == 0 ? rows : clamp_row_est(values * -expm1(-rows / values));
 }
 
+static bool
+has_own_qual(const Logical *source, List *quals)
+{
+	Bitmapset *defined = logical_defined(source);
+	ListCell *cell;
+
+	foreach(cell, quals)
+	{
+		if (bms_is_subset(expr_columns(lfirst(cell)), defined))
+			return true;
+	}
+	return false;
+}
+
+/* A join is taken to be by foreign keys: its largest item, less what any filter leaves out. */
 double
 expected_rows(const Logical *rel, List *quals)
 {
+	double selectivity = 1;
 	double rows = 0;
 	ListCell *cell;
 
@@ -156,15 +175,21 @@ expected_rows(const Logical *rel, List *quals)
 	foreach(cell, rel->items)
 	{
 		const JoinItem *item = lfirst(cell);
+		double all = item->type == JOIN_INNER ? expected_rows(item->source, NIL) : 0;
 
-		if (item->type == JOIN_INNER)
-			rows = fmax(rows, expected_rows(item->source, list_concat_copy(quals, rel->quals)));
+		rows = fmax(rows, all);
+		if (item->type == JOIN_INNER && item->source->kind == LOGICAL_TABLE)
+			selectivity *= table_rows(item->source, list_concat_copy(quals, rel->quals)) / all;
+		else if (item->type == JOIN_SEMI ||
+				 (item->type == JOIN_INNER && has_own_qual(item->source, rel->quals)))
+			selectivity *= UNKNOWN_SELECTIVITY;
 	}
+	rows *= selectivity;
 	if (rel->kind == LOGICAL_AGGREGATE)
-		return expected_groups(rel->keys, Max(rows, FEW_ROWS));
+		return expected_groups(rel->keys, clamp_row_est(rows));
 	if (rel->kind == LOGICAL_LIMIT && rel->partition == NIL)
 		return Min(rows, FEW_ROWS);
-	return rows > 0 ? rows : FEW_ROWS;
+	return rows > 0 ? clamp_row_est(rows) : FEW_ROWS;
 }
 
 /* A key of several columns has no more values than the smaller of its two tables has rows. */

@@ -18,6 +18,7 @@
 #include "continuous/time/current_time.h"
 #include "plan/algebra/conditions.h"
 #include "plan/algebra/rewrite.h"
+#include "plan/rewriting/decorrelate.h"
 #include "plan/translation/translate.h"
 #include "plan/lowering/filter_order.h"
 #include "stream/partitions.h"
@@ -378,6 +379,8 @@ plan_rel(Logical *rel, const Bitmapset *needed)
 	ListCell *cell;
 
 	check_stack_depth();
+	if (rel->kind == LOGICAL_JOIN && planner_state->result->can_start_afresh)
+		rel = semi_joins_as_inner(rel);
 	if (rel->kind == LOGICAL_JOIN)
 		rel = with_semi_joins(rel, needed);
 	else if (rel->kind == LOGICAL_AGGREGATE)

@@ -168,6 +168,43 @@ lift_correlation(const Logical *rel, List **quals)
 	return result;
 }
 
+/* NULL unless each qual reads just one side, or is a key.  Sets *links to those that stay outside.
+ */
+static Logical *
+distinct_keys(const JoinItem *item, List **links)
+{
+	Bitmapset *defined = logical_defined(item->source);
+	Bitmapset *outer = bms_difference(expr_columns(item->quals), defined);
+	List *own = quals_not_reading(item->quals, outer);
+	Logical *distinct = logical_make(LOGICAL_AGGREGATE, logical_filter(item->source, own));
+
+	*links = list_difference_ptr(item->quals, own);
+	return bms_is_empty(logical_free(item->source)) && divide_by_quals(distinct, outer, *links) &&
+				   distinct->keys != NIL ?
+			   distinct :
+			   NULL;
+}
+
+Logical *
+semi_joins_as_inner(Logical *join)
+{
+	ListCell *cell;
+
+	join = logical_filter(join, NIL);
+	foreach(cell, join->items)
+	{
+		const JoinItem *item = lfirst(cell);
+		List *links;
+		Logical *distinct = item->type == JOIN_SEMI ? distinct_keys(item, &links) : NULL;
+
+		if (distinct == NULL)
+			continue;
+		lfirst(cell) = join_item_make(JOIN_INNER, distinct, NIL);
+		join->quals = list_concat(join->quals, links);
+	}
+	return join;
+}
+
 typedef struct OuterValues
 {
 	Bitmapset *columns;
@@ -348,11 +385,6 @@ bind_node(const OuterValues *outer, const Logical *rel)
 	check_stack_depth();
 	switch (rel->kind)
 	{
-		case LOGICAL_TABLE:
-		case LOGICAL_GENERATOR:
-		case LOGICAL_WITH:
-		case LOGICAL_JOIN:
-			return bind_join(outer, logical_filter(unconstify(Logical *, rel), NIL));
 		case LOGICAL_AGGREGATE:
 			return always_has_row(rel) ? bind_scalar_aggregate(outer, rel) :
 										 bind_input_of(outer, rel);
@@ -365,8 +397,7 @@ bind_node(const OuterValues *outer, const Logical *rel)
 		case LOGICAL_SETOP:
 			return bind_set_operation(outer, rel);
 		default:
-			elog(ERROR, "cannot bind outer values in a node of kind %d", (int) rel->kind);
-			pg_unreachable();
+			return bind_join(outer, logical_filter(unconstify(Logical *, rel), NIL));
 	}
 }
 

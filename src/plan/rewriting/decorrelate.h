@@ -21,6 +21,12 @@
 extern Logical *lift_correlation(const Logical *rel, List **quals);
 
 /*
+ * The join, with an inner join to the distinct keys in place of each semi join on equal keys alone.
+ * Unlike a semi join, that can come before the rows that it chooses from.
+ */
+extern Logical *semi_joins_as_inner(Logical *join);
+
+/*
  * The result reads LOGICAL_OUTER_ROWS with this number, whose columns stand for the node's free
  * ones, in order.  Sets *bound to the columns that say which of their values each row is for.
  */

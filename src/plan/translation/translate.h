@@ -23,6 +23,7 @@ typedef struct Scope
 	Logical *window;
 	Logical *join;
 	struct GroupingSets *grouping; /* or NULL */
+	int full_joins;				   /* that are around the entry being translated */
 
 	/* The select list's set-returning calls, by depth, and the join of which they are items */
 	List *set_generators;
@@ -53,7 +54,8 @@ extern Translation translate_branch(Query *query, const SetOperationStmt *operat
 									Scope *parent);
 
 /* translate_with.c */
-extern Translation translate_with_reference(Scope *scope, const RangeTblEntry *rte);
+/* A subquery or a WITH query in FROM */
+extern Translation translate_nested_query(Scope *scope, RangeTblEntry *rte);
 
 /* A walker: could two runs of a query pick different rows among ties? */
 extern bool may_break_ties(Node *node, void *context);

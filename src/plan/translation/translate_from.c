@@ -166,9 +166,9 @@ add_entry(Scope *scope, RangeTblEntry *rte, Logical *join)
 				refuse_with_hint(
 					"a security barrier view",
 					"Write the view's definition into the query, or use row security on its tables.");
-			return add_subquery(translate_query(rte->subquery, scope), join);
+			return add_subquery(translate_nested_query(scope, rte), join);
 		case RTE_CTE:
-			return add_subquery(translate_with_reference(scope, rte), join);
+			return add_subquery(translate_nested_query(scope, rte), join);
 		case RTE_FUNCTION:
 		case RTE_VALUES:
 		case RTE_TABLEFUNC:
@@ -270,11 +270,13 @@ add_full_join(Scope *scope, JoinExpr *full, Logical *join)
 	ListCell *output;
 
 	both->inputs = list_make2(left, right);
+	scope->full_joins++;
 	add_outer_join(scope, JOIN_LEFT, full->larg, full->rarg, full->quals, left);
 	both->exprs = list_make1(leaf_outputs(scope, (Node *) full, false));
 	statement->copying++;
 	add_outer_join(scope, JOIN_ANTI, full->rarg, full->larg, full->quals, right);
 	statement->copying--;
+	scope->full_joins--;
 	both->exprs = lappend(both->exprs, list_concat(leaf_outputs(scope, full->larg, true),
 												   leaf_outputs(scope, full->rarg, false)));
 

@@ -202,7 +202,7 @@ is_cheap_to_copy(Translation query)
 	return !reads_input(join) || (only != NULL && logical_children(only->source) == NIL);
 }
 
-Translation
+static Translation
 translate_with_reference(Scope *scope, const RangeTblEntry *rte)
 {
 	Scope owner = *scope;
@@ -252,4 +252,58 @@ translate_with_reference(Scope *scope, const RangeTblEntry *rte)
 			"a WITH query that has LIMIT, DISTINCT ON or window functions and is read twice",
 			"Move it to the outermost query, where it refers to no outer row, or read it once.");
 	return query;
+}
+
+/* It stands for the entry, whose address it keeps. */
+static const CommonTableExpr *
+definition_for(RangeTblEntry *rte, List *outputs)
+{
+	CommonTableExpr *definition = makeNode(CommonTableExpr);
+	ListCell *cell;
+
+	definition->ctename = rte->eref->aliasname;
+	definition->ctequery = (Node *) rte;
+	foreach(cell, outputs)
+	{
+		definition->ctecolnames = lappend(definition->ctecolnames, makeString("?"));
+		definition->ctecoltypes = lappend_oid(definition->ctecoltypes, exprType(lfirst(cell)));
+		definition->ctecoltypmods =
+			lappend_int(definition->ctecoltypmods, exprTypmod(lfirst(cell)));
+		definition->ctecolcollations =
+			lappend_oid(definition->ctecolcollations, exprCollation(lfirst(cell)));
+	}
+	return definition;
+}
+
+/* A FULL JOIN reads each side twice, so one that breaks ties becomes a WITH query. */
+Translation
+translate_nested_query(Scope *scope, RangeTblEntry *rte)
+{
+	bool is_read_twice =
+		scope->full_joins > 0 && statement->is_input != NULL && !statement->is_as_in_0_1;
+	int nties = statement->nties;
+	Translation query;
+	WithQuery *with;
+	ListCell *cell;
+
+	foreach(cell, is_read_twice ? statement->with_queries : NIL)
+	{
+		if (((WithQuery *) lfirst(cell))->definition->ctequery == (Node *) rte)
+			return make_leaf(lfirst(cell));
+	}
+	query = rte->rtekind == RTE_CTE ? translate_with_reference(scope, rte) :
+									  translate_query(rte->subquery, scope);
+	if (!is_read_twice || statement->nties == nties || !reads_input(query.rel))
+		return query;
+	if (is_correlated(query))
+		refuse_with_hint(
+			"a FULL JOIN to a subquery that has LIMIT, DISTINCT ON or window functions and refers to an outer query's row",
+			"Write it as a LEFT JOIN, with the other side's unmatched rows in a UNION ALL.");
+	with = palloc0(sizeof(WithQuery));
+	with->definition = definition_for(rte, query.outputs);
+	with->rel = query.rel;
+	with->outputs = query.outputs;
+	statement->with_queries = lappend(statement->with_queries, with);
+	statement->nties = nties;
+	return make_leaf(with);
 }
