@@ -102,3 +102,11 @@ DROP MATERIALIZED VIEW spent;
 DROP TABLE revenue;
 SELECT weir.detach('sale');
 SELECT method_of('sale_old'), differences();
+
+-- So can the extension, even in the transaction that ends the last query.
+BEGIN;
+DROP TABLE clicks, starred, of_nightly;
+SELECT weir.detach('click');
+DROP EXTENSION weir CASCADE;
+SELECT method_of('client'), count(*) FROM client;
+ROLLBACK;

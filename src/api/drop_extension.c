@@ -152,8 +152,11 @@ table_dropped_with(Oid method)
 	scan = systable_beginscan(catalog, InvalidOid, false, SnapshotAny, 1, &key);
 	while (name == NULL && (tuple = systable_getnext(scan)) != NULL)
 	{
-		if (was_just_deleted(tuple))
-			name = pstrdup(NameStr(((Form_pg_class) GETSTRUCT(tuple))->relname));
+		Form_pg_class class = (Form_pg_class) GETSTRUCT(tuple);
+
+		/* A change log is the extension's own, and outlasts its last query by a moment. */
+		if (was_just_deleted(tuple) && !OidIsValid(change_log_table_of_class(class)))
+			name = pstrdup(NameStr(class->relname));
 	}
 	systable_endscan(scan);
 	table_close(catalog, AccessShareLock);

@@ -241,19 +241,24 @@ change_log_of(Oid table)
 
 /* The schema's owner need not be trusted with other roles' rows, so the log's owner counts too. */
 Oid
-change_log_table(Oid relid)
+change_log_table_of_class(const FormData_pg_class *class)
 {
-	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(relid));
-	Oid table = InvalidOid;
-	Form_pg_class class;
+	if (class->relowner != BOOTSTRAP_SUPERUSERID || class->relkind != RELKIND_RELATION ||
+		strncmp(NameStr(class->relname), CHANGE_LOG_PREFIX, strlen(CHANGE_LOG_PREFIX)) != 0 ||
+		class->relnamespace != get_namespace_oid("weir", true))
+		return InvalidOid;
+	return atooid(NameStr(class->relname) + strlen(CHANGE_LOG_PREFIX));
+}
+
+Oid
+change_log_table(Oid log)
+{
+	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(log));
+	Oid table;
 
 	if (!HeapTupleIsValid(tuple))
 		return InvalidOid;
-	class = (Form_pg_class) GETSTRUCT(tuple);
-	if (class->relowner == BOOTSTRAP_SUPERUSERID && class->relkind == RELKIND_RELATION &&
-		strncmp(NameStr(class->relname), CHANGE_LOG_PREFIX, strlen(CHANGE_LOG_PREFIX)) == 0 &&
-		class->relnamespace == get_namespace_oid("weir", true))
-		table = atooid(NameStr(class->relname) + strlen(CHANGE_LOG_PREFIX));
+	table = change_log_table_of_class((Form_pg_class) GETSTRUCT(tuple));
 	ReleaseSysCache(tuple);
 	return table;
 }

@@ -11,6 +11,7 @@
 #ifndef WEIR_QUERY_H
 #define WEIR_QUERY_H
 
+#include "catalog/pg_class.h"
 #include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
 
@@ -144,6 +145,7 @@ query_consumes(const ContinuousQuery *query, Oid stream)
 extern char *change_log_name(Oid table);
 extern Oid change_log_of(Oid table);
 extern Oid change_log_table(Oid log); /* which may have been dropped */
+extern Oid change_log_table_of_class(const FormData_pg_class *class);
 
 /* The attributes of a followed table that the query reads through its change log */
 extern Bitmapset *query_columns_of_log(const ContinuousQuery *query, Oid log);
