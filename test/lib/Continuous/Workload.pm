@@ -120,9 +120,15 @@ sub create_queries
 			my ($name, $query) = @$_;
 
 			"CREATE TABLE $name" . ($name =~ /_log$/ ? ' USING weir_stream' : '')
-			  . " WITH (weir.continuous, weir.latency = '5 ms', weir.max_memory = '64 kB'" . ($query->{final} ? ', weir.emit = final' : '')
+			  . " WITH (weir.continuous, weir.latency = '5 ms', weir.max_memory = '${\ $self->max_memory}'" . ($query->{final} ? ', weir.emit = final' : '')
 			  . ($query->{options} // '') . ") AS $query->{sql}"
 		} $self->queries);
+}
+
+# So little that the state is read from disk
+sub max_memory
+{
+	return '64 kB';
 }
 
 # Counts the runs that a merge has begun and not finished, from the records that docs/format.md describes.

@@ -132,6 +132,12 @@ sub queries
 	return @queries;
 }
 
+# 0.1.0 pauses a query whose state does not fit.
+sub max_memory
+{
+	return '1 GB';
+}
+
 sub new
 {
 	my ($class, $node, $database) = @_;
