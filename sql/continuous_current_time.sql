@@ -35,6 +35,7 @@ by_age@: SELECT current_date - due::date AS days, count(*), current_date FROM @ 
 weekday@: SELECT id FROM @ WHERE extract(dow FROM due) = extract(dow FROM now())
 number@: SELECT id FROM @ WHERE extract(epoch FROM due) > extract(epoch FROM now())
 joined@: SELECT a.id, b.id AS other FROM @ a LEFT JOIN @ b ON a.k = b.k AND (b.due < now() OR greatest(a.day, b.day) = current_date)
+nearest@: SELECT a.seq, b.seq AS other FROM @ a, LATERAL (SELECT seq FROM @ WHERE day <= least(a.day, current_date) ORDER BY day DESC, seq LIMIT 1) b
 running@: SELECT id, seq, count(*) FILTER (WHERE due < now()) OVER (PARTITION BY k ORDER BY seq) FROM @
 gaps@: SELECT d::date, count(id) FROM generate_series(current_date - 2, current_date, interval '1 day') d LEFT JOIN @ ON day = d::date GROUP BY 1
 gaps_named@: SELECT d, count(id) FROM (SELECT current_date - n AS d FROM generate_series(0, 2) n) s LEFT JOIN @ ON day = d GROUP BY 1

@@ -31,6 +31,9 @@ counting: WITH RECURSIVE r (node, n) AS (SELECT node, node FROM root UNION ALL S
 first_steps: WITH RECURSIVE r (n) AS (TABLE root UNION SELECT dst FROM r, LATERAL (SELECT dst FROM edge WHERE src = n ORDER BY dst LIMIT 2) e) TABLE r
 next_up: WITH RECURSIVE r (n, steps) AS (SELECT node, 0 FROM root UNION ALL SELECT (SELECT min(src) FROM edge WHERE src > n), steps + 1 FROM r WHERE n IS NOT NULL) TABLE r
 in_subquery: WITH c AS (SELECT src, count(*) AS n FROM edge GROUP BY 1) SELECT src, (SELECT sum(n) FROM c b WHERE b.src < a.src) FROM c a WHERE n >= (SELECT max(n) - 1 FROM c)
+for_each_row: SELECT id, (WITH RECURSIVE up (n) AS (SELECT parent UNION SELECT p.parent FROM up JOIN part p ON p.id = n) SELECT count(n) FROM up) FROM part
+bounded_by_row: SELECT node, n, steps FROM root, LATERAL (WITH RECURSIVE r (n, steps) AS (SELECT 1, 0 UNION ALL SELECT dst, steps + 1 FROM r JOIN edge ON src = n WHERE steps < node % 3) TABLE r) r
+on_a_cycle: SELECT id FROM part WHERE id IN (WITH RECURSIVE r (n) AS (SELECT dst FROM edge WHERE src = id UNION SELECT dst FROM r JOIN edge ON src = n) TABLE r UNION ALL SELECT -n FROM r)
 stacked: WITH RECURSIVE a (n) AS (TABLE root UNION SELECT dst FROM a JOIN edge ON src = n), b (n) AS (SELECT max(n) FROM a UNION SELECT parent FROM b JOIN part ON id = n) TABLE b
 $$);
 
@@ -98,7 +101,8 @@ RETURN error_of('CREATE TABLE refused WITH (weir.continuous) AS ' || sql);
 SELECT refusal('WITH RECURSIVE r (n) AS (TABLE root UNION (SELECT dst FROM r JOIN edge ON src = n LIMIT 1)) TABLE r');
 SELECT refusal('WITH RECURSIVE r (n) AS (TABLE root UNION (WITH x AS (TABLE r) SELECT a.n + b.n FROM x a, x b)) TABLE r');
 SELECT refusal('WITH RECURSIVE r (n) AS (TABLE root UNION ALL SELECT dst FROM r JOIN edge ON src = n) CYCLE n SET looped USING path SELECT n FROM r');
-SELECT refusal('SELECT (WITH RECURSIVE r (n) AS (SELECT node UNION SELECT dst FROM r JOIN edge ON src = n) SELECT count(*) FROM r) FROM root');
+SELECT refusal('WITH RECURSIVE r (n) AS (TABLE root UNION SELECT (WITH RECURSIVE s (m) AS (SELECT n UNION SELECT dst FROM s JOIN edge ON src = m)
+                SELECT max(m) FROM s) FROM r) TABLE r');
 SELECT refusal('SELECT node, random() FROM root');
 SELECT refusal('SELECT src FROM link WHERE random() < 0.5');
 SELECT refusal('SELECT sum(random()) FROM link');

@@ -65,6 +65,8 @@ may_fail_unasked(const Logical *rel, bool is_conditional)
 	check_stack_depth();
 	if (!is_conditional && bms_is_empty(logical_free(rel)))
 		return false;
+	if (rel->kind == LOGICAL_RECURSION)
+		return true;
 	foreach(cell, logical_children(rel))
 	{
 		if (may_fail_unasked(lfirst(cell), is_conditional))

@@ -223,7 +223,7 @@ plan_fetch(JoinSides *joining)
 	int chosen;
 
 	if (!planner_state->result->can_start_afresh || joining->is_dependent ||
-		planner_state->is_in_recursive_term)
+		planner_state->recursion != NULL)
 		return;
 	for (int bits = 1; bits < 1 << nkeys; bits++)
 	{

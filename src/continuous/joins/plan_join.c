@@ -338,7 +338,7 @@ join_all_stages(Joiner *joiner)
 	ListCell *cell;
 
 	/* A chain derives each join's left store from the join below, with no Once between them. */
-	if (planner_state->is_in_recursive_term)
+	if (planner_state->recursion != NULL)
 		return false;
 	foreach(cell, joiner->stages)
 		defined = bms_union(defined, ((Stage *) lfirst(cell))->defined);

@@ -77,10 +77,8 @@ sole_use(const Subquery *subquery, Expr *qual)
 	{
 		const WithQuery *with = lfirst(cell);
 
-		(void) count_uses((Node *) list_make2(with->outputs, with->recursive_outputs), &everywhere);
+		(void) count_uses((Node *) with->outputs, &everywhere);
 		count_uses_in(with->rel, &everywhere);
-		if (with->recursive_term != NULL)
-			count_uses_in(with->recursive_term, &everywhere);
 	}
 	return everywhere.count <= here.count ? here.column : 0;
 }

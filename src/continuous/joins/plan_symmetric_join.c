@@ -545,7 +545,7 @@ plan_asof(Stage *left, Logical *source, JoinType type, const Bitmapset *needed)
 	if (!bms_is_empty(logical_free(rows)) ||
 		!bms_is_subset(expr_columns(sort->keys), logical_defined(rows)) ||
 		(planner_state->options->format > QUERY_FORMAT_0_1 &&
-		 !seeks_nearest(sort, correlated, left->defined)))
+		 (reads_clock(correlated, true) || !seeks_nearest(sort, correlated, left->defined))))
 		return false;
 
 	needed = bms_union(needed, expr_columns(list_make2(correlated, sort->keys)));

@@ -65,7 +65,7 @@ has_stated_order(const Logical *rel)
 	if (rel->kind == LOGICAL_JOIN)
 		return has_stated_order(only_inner_item(rel));
 	if (rel->kind == LOGICAL_WITH)
-		return rel->with->recursive_term == NULL && has_stated_order(rel->with->rel);
+		return has_stated_order(rel->with->rel);
 	if (is_union_all(rel))
 		return has_stated_order(linitial(rel->inputs)) || has_stated_order(lsecond(rel->inputs));
 	if (rel->keeps_order)
@@ -295,7 +295,7 @@ add_order_of(Logical *order, Logical *rel)
 		return;
 	if (rel->kind == LOGICAL_JOIN)
 		add_join_order(order, rel);
-	else if (rel->kind == LOGICAL_WITH && rel->with->recursive_term == NULL)
+	else if (rel->kind == LOGICAL_WITH && rel->with->rel != NULL)
 		add_with_order(order, rel);
 	else if (is_union_all(rel) && has_stated_order(rel))
 		add_union_order(order, rel);
@@ -492,7 +492,5 @@ plan_inner_orders(void)
 		const WithQuery *with = list_nth(statement->with_queries, i);
 
 		pass_orders_up(with->rel, with->outputs);
-		if (with->recursive_term != NULL)
-			pass_orders_up(with->recursive_term, with->recursive_outputs);
 	}
 }

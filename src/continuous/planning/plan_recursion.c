@@ -61,57 +61,49 @@ separate_repeated(Physical *node, RecursionPlan *recursion, List **repeated)
 	return true;
 }
 
-/* Returns the query's own columns.  The depth comes after them. */
-static List *
-add_columns(RecursionPlan *recursion, const WithQuery *with)
+static void
+add_columns(Stage *stage, RecursionPlan *recursion, const Logical *rel)
 {
-	const SetOperationStmt *both =
-		(SetOperationStmt *) castNode(Query, with->definition->ctequery)->setOperations;
-	Stage *stage = &(Stage){.plan = &recursion->flow.physical};
-	List *columns = NIL;
-	Expr *depth;
+	Var *depth = column_make(INT4OID, -1, InvalidOid, "depth");
 	ListCell *cell;
 
-	foreach(cell, with->outputs)
-	{
-		Var *own =
-			column_at(list_nth_int(with->self_reference->columns, foreach_current_index(cell)))
-				->var;
-
-		columns = lappend(columns, column_like((Node *) own, NULL));
-		stage->plan->columns =
-			lappend_int(stage->plan->columns, llast_node(Var, columns)->varattno);
-	}
-	depth = (Expr *) column_make(INT4OID, -1, InvalidOid, "depth");
-	stage->plan->columns = lappend_int(stage->plan->columns, expr_as_column(depth));
-	foreach(cell, both->groupClauses)
-		shape_add_key(stage, &recursion->derivations,
-					  list_nth(columns, foreach_current_index(cell)), lfirst(cell), NULL);
-	shape_add_order(stage, &recursion->derivations, depth, default_clause(INT4OID));
-	shape_add_key(stage, &recursion->agenda, depth, default_clause(INT4OID), NULL);
-	recursion->is_all = both->all;
-	return columns;
+	stage->plan->columns = lappend_int(list_copy(rel->columns), depth->varattno);
+	foreach(cell, recursion->is_all ? NIL : rel->clauses)
+		shape_add_key(
+			stage, &recursion->derivations,
+			(Expr *) column_at(list_nth_int(rel->columns, foreach_current_index(cell)))->var,
+			lfirst(cell), NULL);
+	shape_add_order(stage, &recursion->derivations, (Expr *) depth, default_clause(INT4OID));
+	shape_add_key(stage, &recursion->agenda, (Expr *) depth, default_clause(INT4OID), NULL);
 }
 
 Stage *
-plan_recursion(const WithQuery *with, RecursionPlan *recursion, List **outputs)
+plan_recursion(const Logical *rel)
 {
 	Stage *stage = palloc0(sizeof(Stage));
+	bool is_all = castNode(SetOperationStmt, rel->detail)->all;
+	RecursionPlan *recursion =
+		stage_add(stage, sizeof(RecursionPlan),
+				  is_all ? "Recursive Union All" : "Recursive Union: kept", PHYSICAL_RECURSION);
 	List *repeated = NIL;
 
-	stage->plan = &recursion->flow.physical;
-	stage->plan->kind = PHYSICAL_RECURSION;
-	stage->plan->inputs =
-		list_make1(plan_term(with->rel, with->outputs, &recursion->derived[LEFT]));
-	planner_state->is_in_recursive_term = true;
-	stage->plan->inputs =
-		lappend(stage->plan->inputs, plan_term(with->recursive_term, with->recursive_outputs,
-											   &recursion->derived[RIGHT]));
-	planner_state->is_in_recursive_term = false;
+	/* Only a correlated one can be here, since the others are at the plan's root. */
+	if (planner_state->recursion != NULL)
+		refuse_with_hint(
+			"a recursive WITH query that refers to a row of another one's recursive term",
+			"Compute it beforehand for all such rows, with their key as a column, and join by that.");
+	recursion->is_all = is_all;
+	recursion->query_name = rel->with->definition->ctename;
+	for (int side = LEFT; side <= RIGHT; side++)
+	{
+		planner_state->recursion = side == RIGHT ? recursion : NULL;
+		stage->plan->inputs = lappend(stage->plan->inputs, plan_term(list_nth(rel->inputs, side),
+																	 list_nth(rel->exprs, side),
+																	 &recursion->derived[side]));
+	}
+	planner_state->recursion = NULL;
 	(void) separate_repeated(lsecond(stage->plan->inputs), recursion, &repeated);
-	*outputs = add_columns(recursion, with);
-	recursion->query_name = with->definition->ctename;
-	recursion->flow.name = recursion->is_all ? "Recursive Union All" : "Recursive Union: kept";
+	add_columns(stage, recursion, rel);
 	stage_consolidate(stage);
 	return stage;
 }

@@ -22,7 +22,7 @@ typedef struct SpooledColumn
 typedef struct WithPlan
 {
 	Stage stage;
-	FlowPlan *node; /* the With, or while the recursive term is planned the recursion */
+	FlowPlan *node; /* the With */
 	List *columns;	/* the outputs, and then any other clocks */
 } WithPlan;
 
@@ -61,14 +61,14 @@ spool_outputs(WithPlan *plan, List *outputs)
 }
 
 static Stage *
-make_reader(const Logical *leaf, const WithPlan *plan)
+make_reader(const Logical *leaf, const FlowPlan *owner)
 {
 	Stage *stage = palloc0(sizeof(Stage));
 	WithReaderPlan *reader =
 		stage_add(stage, sizeof(WithReaderPlan),
 				  psprintf("Rows of %s", leaf->with->definition->ctename), PHYSICAL_WITH_READER);
 
-	reader->owner = &plan->node->physical;
+	reader->owner = &owner->physical;
 	return stage;
 }
 
@@ -76,10 +76,10 @@ Stage *
 plan_with_reader(const Logical *leaf)
 {
 	const WithPlan *plan = leaf->with->plan;
-	Stage *stage = make_reader(leaf, plan);
+	Stage *stage = make_reader(leaf, plan ? plan->node : &planner_state->recursion->flow);
 	ListCell *cell;
 
-	if (plan->node->physical.kind == PHYSICAL_RECURSION)
+	if (plan == NULL)
 	{
 		stage->plan->columns = leaf->columns;
 		return stage;
@@ -118,16 +118,8 @@ plan_with_queries(void)
 		Bitmapset *needed = expr_columns(with->outputs);
 		List *outputs;
 
-		if (with->recursive_term != NULL)
-		{
-			plan->node = palloc0(sizeof(RecursionPlan));
-			plan->stage = *plan_recursion(with, (RecursionPlan *) plan->node, &outputs);
-		}
-		else
-		{
-			plan->stage = *plan_rel(with->rel, needed);
-			outputs = stage_repeatable(&plan->stage, with->outputs, needed);
-		}
+		plan->stage = *plan_rel(with->rel, needed);
+		outputs = stage_repeatable(&plan->stage, with->outputs, needed);
 		plan->node = stage_add(&(Stage){0}, sizeof(FlowPlan),
 							   psprintf("With %s", with->definition->ctename), PHYSICAL_WITH);
 		spool_outputs(plan, outputs);

@@ -363,6 +363,8 @@ plan_node(Logical *rel, const Bitmapset *needed)
 			return plan_rel(linitial(rel->inputs), needed);
 		case LOGICAL_LIMIT:
 			return plan_first_rows(rel, needed);
+		case LOGICAL_RECURSION:
+			return plan_recursion(rel);
 		case LOGICAL_UNION:
 			return plan_union(rel);
 		case LOGICAL_SETOP:

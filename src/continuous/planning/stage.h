@@ -44,7 +44,7 @@ typedef struct Planner
 	Bitmapset *ordinalities;  /* the columns that number functions' rows */
 	Bitmapset *windows;		  /* the keys that are windows, which weir.state_ttl spares */
 	bool keeps_keys; /* whatever weir.state_ttl says, as a scalar subquery must stay one row */
-	bool is_in_recursive_term;
+	RecursionPlan *recursion; /* whose recursive term is being planned, or NULL */
 } Planner;
 
 extern Planner *planner_state;
@@ -218,8 +218,8 @@ extern void plan_with_queries(void);
 extern Stage *plan_with_reader(const Logical *leaf);
 extern Physical *add_with_nodes(Physical *root);
 
-/* plan_recursion.c.  Fills in the node, to which the recursive term's leaf must point. */
-extern Stage *plan_recursion(const WithQuery *with, RecursionPlan *recursion, List **outputs);
+/* plan_recursion.c */
+extern Stage *plan_recursion(const Logical *rel);
 
 /* plan_singleton.c.  The second starts a join that has no item which reads an input. */
 extern Stage *plan_singleton(List *columns, List *values);

@@ -32,8 +32,9 @@ typedef enum LogicalKind
 	LOGICAL_WINDOW,
 	LOGICAL_SORT,
 	LOGICAL_LIMIT,
-	LOGICAL_UNION, /* ALL */
-	LOGICAL_SETOP  /* INTERSECT ALL or EXCEPT ALL */
+	LOGICAL_RECURSION, /* a union of a base and a term that reads the union */
+	LOGICAL_UNION,	   /* ALL */
+	LOGICAL_SETOP	   /* INTERSECT ALL or EXCEPT ALL */
 } LogicalKind;
 
 typedef struct Logical
@@ -105,18 +106,17 @@ typedef struct Subquery
 	bool free_known;
 } Subquery;
 
-/* A WITH query that a continuous query computes once.  It has no free columns. */
+/*
+ * A WITH query that a continuous query computes once.  It has no free columns.
+ *
+ * A recursion has one without a "rel", for the reference in its own term.  That reference's last
+ * column is a row's depth, and so is the term's last expression.
+ */
 typedef struct WithQuery
 {
 	const CommonTableExpr *definition;
-	Logical *rel; /* of a recursive one, the base */
+	Logical *rel;
 	List *outputs;
-
-	/* The self-reference's last column is a row's depth, and so is the term's last output. */
-	Logical *recursive_term;
-	List *recursive_outputs;
-	Logical *self_reference;
-
 	struct WithPlan *plan; /* see continuous/planning/plan_with.c */
 } WithQuery;
 

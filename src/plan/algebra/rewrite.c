@@ -193,8 +193,6 @@ rewrite_statement(void)
 		WithQuery *with = lfirst(cell);
 
 		with->rel = simplify_query(with->rel, with->outputs);
-		if (with->recursive_term != NULL)
-			with->recursive_term = simplify_query(with->recursive_term, with->recursive_outputs);
 	}
 }
 

@@ -322,6 +322,46 @@ bind_set_operation(const OuterValues *outer, const Logical *rel)
 	return bound_make(outer, copy, columns);
 }
 
+static Logical *
+find_reference(Logical *rel, const WithQuery *with)
+{
+	Logical *found = rel->kind == LOGICAL_WITH && rel->with == with ? rel : NULL;
+	ListCell *cell;
+
+	check_stack_depth();
+	foreach(cell, logical_children(rel))
+		found = found ? found : find_reference(lfirst(cell), with);
+	return found;
+}
+
+/* The base starts from all the outer values, and each row hands its own on to those it leads to. */
+static Bound
+bind_recursion(const OuterValues *outer, const Logical *rel)
+{
+	Logical *copy = logical_copy(rel);
+	Bound base = bind_input(outer, linitial(rel->inputs));
+	Bound term = bound_make(outer, NULL, add_outer_columns(outer, &(Logical){0}));
+	List *outputs = rename_expr(term.renaming, lsecond(rel->exprs));
+	Logical *reference;
+	ListCell *cell;
+
+	term.rel = rename_tree(term.renaming, lsecond(rel->inputs));
+	reference = find_reference(term.rel, rel->with);
+	copy->clauses = list_copy(rel->clauses);
+	foreach(cell, term.columns)
+	{
+		reference->columns = list_insert_nth_int(reference->columns, list_length(outputs) - 1,
+												 lfirst_node(Var, cell)->varattno);
+		outputs = list_insert_nth(outputs, list_length(outputs) - 1, lfirst(cell));
+		copy->clauses = lappend(copy->clauses, identity_clause());
+	}
+	copy->inputs = list_make2(base.rel, term.rel);
+	copy->exprs = list_make2(
+		list_concat(rename_expr(base.renaming, linitial(rel->exprs)), base.columns), outputs);
+	copy->columns = list_copy(rel->columns);
+	return bound_make(outer, copy, add_outer_columns(outer, copy));
+}
+
 /*
  * An aggregate without keys has a row even for outer values that it finds no input for.  So each
  * value adds one input, which the calls' filters leave out.
@@ -393,6 +433,8 @@ bind_node(const OuterValues *outer, const Logical *rel)
 		case LOGICAL_SORT:
 		case LOGICAL_LIMIT:
 			return bind_input_of(outer, rel);
+		case LOGICAL_RECURSION:
+			return bind_recursion(outer, rel);
 		case LOGICAL_UNION:
 		case LOGICAL_SETOP:
 			return bind_set_operation(outer, rel);

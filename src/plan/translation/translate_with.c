@@ -5,6 +5,7 @@
  * In a statement each reference is a copy of the query.  A continuous query would then
  * keep the state twice, and the copies might break ties differently.  So there a query that
  * is read several times, or is recursive, is translated once, and references are leaves.
+ * One that refers to an outer row has to stay where it is.
  */
 #include "postgres.h"
 
@@ -47,11 +48,11 @@ find_definition(const Query *query, const char *name)
 }
 
 static WithQuery *
-find_translated(const List *queries, const CommonTableExpr *definition)
+find_translated(const CommonTableExpr *definition)
 {
 	ListCell *cell;
 
-	foreach(cell, queries)
+	foreach(cell, statement->with_queries)
 	{
 		if (((WithQuery *) lfirst(cell))->definition == definition)
 			return lfirst(cell);
@@ -95,15 +96,34 @@ refuse_recursive_term(void)
 		"Have the recursive term only join and filter them, and do the rest outside the recursion.");
 }
 
-/* A recursive query's own rows come with one more column, their depth. */
-static Translation
-make_self_reference(WithQuery *with)
+/* A recursion whose terms are being translated */
+typedef struct OpenRecursion
 {
-	Translation leaf = make_leaf(with);
+	WithQuery *with;
+	Logical *reference; /* in its own term, once that has been met */
+} OpenRecursion;
 
-	if (with->self_reference != NULL)
+static OpenRecursion *
+find_open_recursion(const CommonTableExpr *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, statement->recursing)
+	{
+		if (((OpenRecursion *) lfirst(cell))->with->definition == definition)
+			return lfirst(cell);
+	}
+	return NULL;
+}
+
+static Translation
+make_self_reference(OpenRecursion *recursion)
+{
+	Translation leaf = make_leaf(recursion->with);
+
+	if (recursion->reference != NULL)
 		refuse_recursive_term();
-	with->self_reference = leaf.rel;
+	recursion->reference = leaf.rel;
 	leaf.rel->columns =
 		lappend_int(leaf.rel->columns, column_make(INT4OID, -1, InvalidOid, "depth")->varattno);
 	return leaf;
@@ -142,38 +162,41 @@ drop_needless_distinct(Query *query, const SetOperationStmt *both)
 		select->distinctClause = NIL;
 }
 
-static void
-translate_recursion(WithQuery *with, Scope *owner)
+static Translation
+translate_recursion(const CommonTableExpr *definition, Scope *owner)
 {
-	Query *query = castNode(Query, with->definition->ctequery);
-	const SetOperationStmt *both = castNode(SetOperationStmt, query->setOperations);
+	Query *query = castNode(Query, definition->ctequery);
+	SetOperationStmt *both = castNode(SetOperationStmt, query->setOperations);
+	OpenRecursion recursion = {.with = palloc0(sizeof(WithQuery))};
+	Translation result;
 	Translation base;
 	Translation term;
 	Var *depth;
 
-	if (with->definition->search_clause != NULL || with->definition->cycle_clause != NULL)
+	if (definition->search_clause != NULL || definition->cycle_clause != NULL)
 		refuse_with_hint("SEARCH or CYCLE",
 						 "Keep the path in an array of ids, as in \"path || id\", and stop with "
 						 "\"WHERE id <> ALL (path)\".");
+	recursion.with->definition = definition;
 	drop_needless_distinct(query, both);
-	statement->recursing = lappend(statement->recursing, with);
+	statement->recursing = lappend(statement->recursing, &recursion);
 	base = translate_branch(query, both, both->larg, owner);
 	term = translate_branch(query, both, both->rarg, owner);
 	statement->recursing = list_delete_last(statement->recursing);
-	if (is_correlated(base) || is_correlated(term))
-		refuse_with_hint(
-			"a recursive WITH query that refers to an outer query's row",
-			"Start the recursion from all such rows at once, carry their key along as a "
-			"column, and join by that.");
-	if (!is_linear_in(term.rel, with->self_reference))
+	if (!is_linear_in(term.rel, recursion.reference))
 		refuse_recursive_term();
-	depth = column_at(llast_int(with->self_reference->columns))->var;
-	with->rel = base.rel;
-	with->outputs = base.outputs;
-	with->recursive_term = term.rel;
-	with->recursive_outputs = lappend(
-		term.outputs, makeFuncExpr(F_INT4PL, INT4OID, list_make2(depth, integer_constant(1)),
-								   InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+	depth = column_at(llast_int(recursion.reference->columns))->var;
+	term.outputs = lappend(term.outputs,
+						   makeFuncExpr(F_INT4PL, INT4OID, list_make2(depth, integer_constant(1)),
+										InvalidOid, InvalidOid, COERCE_EXPLICIT_CALL));
+
+	result = make_leaf(recursion.with);
+	result.rel->kind = LOGICAL_RECURSION;
+	result.rel->inputs = list_make2(base.rel, term.rel);
+	result.rel->exprs = list_make2(base.outputs, term.outputs);
+	result.rel->clauses = both->groupClauses;
+	result.rel->detail = (Node *) both;
+	return result;
 }
 
 static bool
@@ -210,6 +233,7 @@ translate_with_reference(Scope *scope, const RangeTblEntry *rte)
 	bool can_share = statement->is_input != NULL && !statement->is_as_in_0_1;
 	int nties = statement->nties;
 	const CommonTableExpr *definition;
+	OpenRecursion *recursion;
 	WithQuery *known;
 	Translation query;
 	bool is_volatile;
@@ -219,21 +243,19 @@ translate_with_reference(Scope *scope, const RangeTblEntry *rte)
 		owner = *owner.parent;
 	owner.depth = scope->depth;
 	with->definition = definition = find_definition(owner.query, rte->ctename);
-	if ((known = find_translated(statement->recursing, definition)) != NULL)
-		return make_self_reference(known);
-	if ((known = find_translated(statement->with_queries, definition)) != NULL)
+	if ((recursion = find_open_recursion(definition)) != NULL)
+		return make_self_reference(recursion);
+	if ((known = find_translated(definition)) != NULL)
 		return make_leaf(known);
-	if (definition->cterecursive)
-	{
-		translate_recursion(with, &owner);
-		statement->with_queries = lappend(statement->with_queries, with);
-		return make_leaf(with);
-	}
-
 	is_volatile = can_share && contain_volatile_functions(definition->ctequery);
-	query = is_volatile ? translate_evaluated_once(castNode(Query, definition->ctequery), &owner) :
-						  translate_query(castNode(Query, definition->ctequery), &owner);
-	if (definition->cterefcount == 1 && !is_volatile)
+	if (definition->cterecursive)
+		query = translate_recursion(definition, &owner);
+	else if (is_volatile)
+		query = translate_evaluated_once(castNode(Query, definition->ctequery), &owner);
+	else
+		query = translate_query(castNode(Query, definition->ctequery), &owner);
+	if (definition->cterefcount == 1 && !is_volatile &&
+		(!definition->cterecursive || is_correlated(query)))
 		return query;
 	has_ties = statement->nties > nties && !statement->is_as_in_0_1;
 	if (can_share && !is_correlated(query) && (has_ties || is_volatile || !is_cheap_to_copy(query)))

@@ -62,6 +62,9 @@ sub recursive_rows
 	my $base = "FROM $source t WHERE t.k = " . between(0, 2) . ' AND ' . condition('t');
 	my $join = "FROM r JOIN $source u ON u.k = r.v" . pick('', ' AND ' . condition('u'));
 
+	return 'SELECT ' . row_of('t', v => "(WITH RECURSIVE r (v) AS (SELECT t.k UNION SELECT u.v $join"
+		  . pick('', ' AND u.v <> t.v') . ') SELECT sum(v % 100)::int FROM r)') . " FROM $source t"
+	  if chance(0.25);
 	return 'WITH RECURSIVE r AS (SELECT ' . row_of('t') . " $base UNION SELECT " . row_of('u') . " $join) TABLE r"
 	  if chance(0.6);
 	return 'WITH RECURSIVE r AS (SELECT ' . row_of('t') . ", 0 AS depth $base UNION " . pick('ALL', 'ALL', '') . ' SELECT '
