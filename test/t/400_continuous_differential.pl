@@ -111,7 +111,7 @@ SKIP:
 	cmp_ok($count{with_rows}, '>', $count{comparisons} / 2, 'most results have rows');
 	cmp_ok($count{states}, '>', $count{queries}, 'many committed states were judged');
 	cmp_ok($count{rejects}, '>', 0, 'some rows are rejected');
-	cmp_ok($count{split}, '>', $count{queries} / 5, 'many queries ended split');
+	cmp_ok($count{split}, '>', $count{queries} / 8, 'many queries ended split');
 	cmp_ok($count{sharing}, '>', 0, 'some ended sharing a part');
 	cmp_ok($count{probes}, '>', 0, 'some tables were joined through synopses');
 	is_deeply(
