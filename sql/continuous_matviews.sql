@@ -61,7 +61,7 @@ INSERT INTO s VALUES (5, 5, at(8));
 REFRESH MATERIALIZED VIEW m;
 INSERT INTO s VALUES (5, 50, at(9));
 REFRESH MATERIALIZED VIEW CONCURRENTLY m;
-SELECT listed(rows_of('TABLE m'));
+SELECT listed(rows_of('TABLE m')), listed(rows_of('TABLE both_ways')) AS follower;
 INSERT INTO s VALUES (6, 6, at(10));
 COMMIT;
 SELECT differences();

@@ -38,9 +38,9 @@ extern void query_empty_companion(const ContinuousQuery *query,
 								  Oid relid); /* result or own stream */
 
 /*
- * For a query that starts afresh, before it guards its result.  One that follows tables keeps its
- * old rows for readers, since its first step replaces them all at once.  Any other result table is
- * emptied.
+ * For a query that starts afresh, before it guards its result.  One that follows tables or a
+ * materialized view, even through others, keeps its old rows for readers, since its first step
+ * replaces them all at once.  Any other result table is emptied.
  */
 extern void query_give_up_rows(const ContinuousQuery *query);
 

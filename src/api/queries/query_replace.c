@@ -152,7 +152,13 @@ query_empty_companion(const ContinuousQuery *query, Oid relid)
 void
 query_give_up_rows(const ContinuousQuery *query)
 {
-	if (!relation_is_stream(query->result) && (query->tables == NIL || query->options.emits_final))
+	bool keeps_rows = false;
+	ListCell *cell;
+
+	foreach(cell, query->options.emits_final ? NIL : query_with_sources(query))
+		keeps_rows |=
+			((ContinuousQuery *) lfirst(cell))->tables != NIL || query_keeps_matview(lfirst(cell));
+	if (!relation_is_stream(query->result) && !keeps_rows)
 		query_empty_companion(query, query->result);
 }
 

@@ -18,6 +18,7 @@
 #include "continuous/planning/definition.h"
 #include "continuous/planning/planner.h"
 #include "continuous/planning/row_security.h"
+#include "continuous/running/restore.h"
 #include "continuous/running/sharing.h"
 #include "continuous/state/state_log.h"
 #include "shmem/lookups.h"
@@ -195,13 +196,15 @@ plan_for_log(Running *running, const ContinuousQuery *query, bool has_older_inte
 }
 
 /*
- * A materialized view has rows before its query's first step, and must not go back to earlier ones.
- * A query that follows a table begins after its own creation anyway.
+ * A result that has rows before its query's first step must not go back to earlier ones.  A query
+ * that follows a table begins after its own creation anyway.
  */
 static int64
-least_first_moment(const ContinuousQuery *query)
+least_first_moment(const Running *running, const ContinuousQuery *query)
 {
-	return query_keeps_matview(query) && query->tables == NIL ? moment_now() : 0;
+	if (running->state.has_begun || query->tables != NIL || relation_is_stream(query->result))
+		return 0;
+	return query_keeps_matview(query) || restore_has_any_row(query->result) ? moment_now() : 0;
 }
 
 static void
@@ -231,13 +234,13 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 	running->executable->memory_limit = running_memory_limit(running, query);
 	running->sink =
 		sink_make(running->plan, running->executable, query, &running->state.result_file);
-	running->least_moment = least_first_moment(query);
 	load_inputs(running, query);
 	MemoryContextSwitchTo(previous);
 
 	state = open_state_stream(running, query);
 	state_load(&running->state, running->executable, state, query->options.consumer);
 	table_close(state, NoLock);
+	running->least_moment = least_first_moment(running, query);
 	running->stored_rows = flow_stored_rows(running->executable->flow, false);
 	running->memory_bytes = (int64) MemoryContextMemAllocated(running->context, true);
 }

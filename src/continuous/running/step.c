@@ -198,7 +198,7 @@ run_operators(Running *running, const ContinuousQuery *query)
 	if (!running->is_replaying)
 		running->rows_out = sink_step(&running->sink, query, result, running->state.watermark,
 									  !running->state.has_begun &&
-										  (query->tables != NIL || query_keeps_matview(query)));
+										  (query->tables != NIL || running->least_moment != 0));
 	else
 	{
 		for (executable_begin(executable, 0); executable_next(executable) > 0;)
