@@ -102,6 +102,23 @@ ALTER POLICY own ON account USING (tell(id));
 SELECT weir.resume('total');
 SELECT status('total');
 
+-- A join that fetches rows by key keeps its plan when a policy comes and goes.
+SET ROLE regress_ann;
+CREATE TABLE part AS SELECT n AS id, n % 2 AS hidden FROM generate_series(1, 3000) n;
+CREATE TABLE wanted AS SELECT generate_series(1, 4) AS id;
+CREATE INDEX ON part (id);
+CREATE POLICY even ON part USING (hidden = 0);
+ANALYZE part, wanted;
+CREATE TABLE fetched WITH (weir.continuous) AS SELECT id FROM wanted WHERE EXISTS (SELECT FROM part WHERE id = wanted.id);
+SELECT result('fetched');
+ALTER TABLE part ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY;
+SELECT result('fetched');
+INSERT INTO wanted VALUES (5), (6);
+SELECT result('fetched'), bool_or(line ~ 'Fetch') AS fetches FROM weir.explain('fetched') line;
+ALTER TABLE part DISABLE ROW LEVEL SECURITY;
+SELECT result('fetched');
+RESET ROLE;
+
 -- Nobody but a superuser reads the log, and nobody writes it.
 SELECT 'weir.changes_' || 'account'::regclass::oid AS log \gset
 INSERT INTO account SELECT n, 'hush', 'a', 1, 'hush' FROM generate_series(1, 20000) n;

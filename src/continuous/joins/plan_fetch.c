@@ -61,10 +61,11 @@ find_parent(Physical *node, const Var *column, const KeySpec *spec)
 	switch (node->kind)
 	{
 		case PHYSICAL_CONSOLIDATE:
+		case PHYSICAL_SELECT:
+			/* A table's policies may lie between, and the stores must not depend on those. */
 			if (input->kind == PHYSICAL_SOURCE)
 				return list_member_int(input->columns, column->varattno) ? node : NULL;
 			return find_parent(input, column, spec);
-		case PHYSICAL_SELECT:
 		case PHYSICAL_PROJECT:
 			return find_parent(input, column, spec);
 		case PHYSICAL_DISTINCT:

@@ -10,6 +10,7 @@
 #include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 
+#include "capture/family.h"
 #include "catalog/inner_query.h"
 #include "continuous/joins/statistics.h"
 #include "plan/algebra/stock_query.h"
@@ -96,6 +97,8 @@ table_rows(const Logical *table, List *quals)
 
 	if (is_input_stream(table->relid))
 		return STREAM_ROWS;
+	if (is_followed_table(table->relid))
+		family_check_member(table->relid, table->relid);
 
 	/* The planner would give the owner's operators values of hidden rows, from the statistics. */
 	foreach(cell, table->policies == NIL ? quals : NIL)
