@@ -101,3 +101,14 @@ CALL churn(1001, 1010);
 TRUNCATE entry_0;
 CALL churn(1011, 1020);
 SELECT differences();
+
+-- Beside a stream, a table's rows are kept only if they pass its filter.
+DELETE FROM maintained;
+SELECT count(weir.pause(name)) FROM weir.queries;
+CALL maintain($$
+filtered: SELECT live.id FROM live JOIN entry USING (id) WHERE entry.account = 300 AND live.id < 400
+$$);
+SELECT differences(), state_rows('filtered') < 500 AS is_small;
+TRUNCATE entry;
+INSERT INTO entry VALUES (1, 300), (2, 301);
+SELECT differences(), result('filtered');

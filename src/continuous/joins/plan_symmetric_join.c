@@ -170,11 +170,14 @@ add_key(JoinSides *joining, Expr *qual)
 	return true;
 }
 
-/* Conditions on the left row alone become a key, so that a row that fails them meets no partner. */
+/* Conditions on the left row alone become a key.  It is null in a row that fails them, which is
+ * then not stored. */
 static void
 add_left_quals(JoinSides *joining, List *quals)
 {
-	Expr *keys[2] = {make_ands_explicit(quals), (Expr *) makeBoolConst(true, false)};
+	Expr *passes = (Expr *) makeBoolConst(true, false);
+	Expr *keys[2] = {
+		case_when(make_ands_explicit(quals), passes, (Expr *) makeBoolConst(false, true)), passes};
 	KeySpec specs[2];
 
 	for (int side = LEFT; side <= RIGHT; side++)

@@ -129,6 +129,25 @@ plan_source(const Logical *table)
 	return stage;
 }
 
+/* A table's mirror need not keep the rows that fail. */
+static void
+add_select(Stage *stage, List *quals)
+{
+	Physical *below =
+		stage->plan->kind == PHYSICAL_CONSOLIDATE ? linitial(stage->plan->inputs) : NULL;
+	bool is_mirrored = below != NULL && below->kind == PHYSICAL_MIRROR;
+	Physical *select =
+		physical_make(PHYSICAL_SELECT, is_mirrored ? linitial(below->inputs) : stage->plan);
+
+	/* A row that goes must not meet an error that it was spared when it came. */
+	as_select(select)->quals =
+		stage->only_adds ? order_filters(planner_state->choices, quals) : quals;
+	if (is_mirrored)
+		below->inputs = list_make1(select);
+	else
+		stage->plan = select;
+}
+
 static void
 filter_together(Stage *stage, List *quals, const Bitmapset *needed)
 {
@@ -158,13 +177,7 @@ filter_together(Stage *stage, List *quals, const Bitmapset *needed)
 			plain = lappend(plain, stage_repeatable(stage, lfirst(cell), needed));
 	}
 	if (plain != NIL)
-	{
-		stage->plan = physical_make(PHYSICAL_SELECT, stage->plan);
-
-		/* A row that goes must not meet an error that it was spared when it came. */
-		as_select(stage->plan)->quals =
-			stage->only_adds ? order_filters(planner_state->choices, plain) : plain;
-	}
+		add_select(stage, plain);
 	foreach(cell, tests)
 	{
 		const ScalarTest *test = lfirst(cell);

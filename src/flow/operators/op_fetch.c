@@ -85,6 +85,17 @@ note_key(FetchOp *self, const Row *row)
 	self->key_signs[self->sought.count++] = row->count > 0 ? 1 : -1;
 }
 
+/* By the first value of each, which is an integer or its like */
+static int
+compare_keys(const void *a, const void *b, void *column)
+{
+	int length = ((const KeyColumn *) column)->type.length;
+	int64 first = datum_word(*(const Datum *) a, length);
+	int64 second = datum_word(*(const Datum *) b, length);
+
+	return (first > second) - (first < second);
+}
+
 static void
 take_keys(FetchOp *self)
 {
@@ -110,6 +121,11 @@ take_keys(FetchOp *self)
 		if ((row->before > 0) != (row->count > 0))
 			note_key(self, row);
 	}
+
+	/* In order, one probe of the index finds the pages that the last has just used. */
+	if (store->codec.columns[0].kind == KEY_WORD)
+		qsort_interruptible(self->sought.values, self->sought.count, sizeof(Datum) * store->nkeys,
+							compare_keys, &store->codec.columns[0]);
 }
 
 /* The source may give other keys' rows too. */
