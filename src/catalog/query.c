@@ -263,6 +263,20 @@ change_log_table(Oid log)
 	return table;
 }
 
+/* Each commit to a followed table asks. */
+bool
+relation_is_change_log(Relation rel)
+{
+	static Oid last_log;
+
+	if (rel->rd_rel->relowner != BOOTSTRAP_SUPERUSERID ||
+		strncmp(RelationGetRelationName(rel), CHANGE_LOG_PREFIX, strlen(CHANGE_LOG_PREFIX)) != 0 ||
+		(RelationGetRelid(rel) != last_log && !OidIsValid(change_log_table(RelationGetRelid(rel)))))
+		return false;
+	last_log = RelationGetRelid(rel);
+	return true;
+}
+
 static List *
 anchor_columns(Oid anchor)
 {

@@ -14,6 +14,7 @@
 #include "catalog/pg_class.h"
 #include "nodes/bitmapset.h"
 #include "nodes/pg_list.h"
+#include "utils/relcache.h"
 
 /* For hints */
 #define QUERY_OPTION_NAMES                                                                         \
@@ -146,6 +147,8 @@ extern char *change_log_name(Oid table);
 extern Oid change_log_of(Oid table);
 extern Oid change_log_table(Oid log); /* which may have been dropped */
 extern Oid change_log_table_of_class(const FormData_pg_class *class);
+
+extern bool relation_is_change_log(Relation rel);
 
 /* The attributes of a followed table that the query reads through its change log */
 extern Bitmapset *query_columns_of_log(const ContinuousQuery *query, Oid log);

@@ -16,6 +16,7 @@
 #include "utils/resowner.h"
 
 #include "catalog/invalidation.h"
+#include "catalog/query.h"
 #include "catalog/settings.h"
 #include "compat/assertion.h"
 #include "shmem/registry.h"
@@ -52,7 +53,8 @@ typedef struct RowBuffer
 	Oid relid;
 	Oid file; /* a TRUNCATE in a subtransaction changes it, and may yet be rolled back */
 	SubTransactionId level;
-	uint64 arrival; /* 0 until later rows overtake these; then no more may join them */
+	uint64 arrival;	 /* 0 until later rows overtake these; then no more may join them */
+	bool is_counted; /* in the statistics; a change log is not, to spare its writers */
 	EventTimeRule rule;
 	Commands commands;
 	Builder *builder;
@@ -152,16 +154,6 @@ next_arrival(Relation rel)
 }
 
 static void
-insert_record(Relation rel, Record record, CommandId cid)
-{
-	Directory directory;
-
-	directory_open(&directory, rel, RowExclusiveLock);
-	directory_insert(&directory, &record, cid);
-	directory_close(&directory);
-}
-
-static void
 remember_commands(const Commands *commands)
 {
 	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
@@ -201,8 +193,8 @@ write_buffer(RowBuffer *buffer)
 		Batch *batch = builder_write(buffer->builder, rel, buffer->commands.batch);
 		int64 arrival = buffer->arrival ? (int64) buffer->arrival : next_arrival(rel);
 
-		insert_record(rel, batch_record(RECORD_INBOX, arrival, batch),
-					  buffer->commands.runs[0].cid);
+		directory_append(rel, batch_record(RECORD_INBOX, arrival, batch),
+						 buffer->commands.runs[0].cid);
 		if (buffer->commands.count > 1 && !writing.ending)
 			remember_commands(&buffer->commands);
 	}
@@ -297,6 +289,7 @@ create_buffer(Relation rel)
 		(RowBuffer){.relid = RelationGetRelid(rel),
 					.file = relation_file_number(rel),
 					.level = GetCurrentSubTransactionId(),
+					.is_counted = !relation_is_change_log(rel),
 					.rule = rule,
 					.commands = {.batch = batch_new_id(),
 								 .capacity = 1,
@@ -355,8 +348,11 @@ stream_append(Relation rel, CommandId cid, TupleTableSlot *slot)
 	builder_add(buffer->builder, slot->tts_values, slot->tts_isnull);
 	count_bytes(buffer);
 	note_command(&buffer->commands, cid, buffer->builder->rows);
-	pgstat_count_heap_insert(rel, 1);
-	bypass_count_rows(rel, 1);
+	if (buffer->is_counted)
+	{
+		pgstat_count_heap_insert(rel, 1);
+		bypass_count_rows(rel, 1);
+	}
 
 	/* Another extension's pre-commit callback may write after ours has run. */
 	if (builder_is_full(buffer->builder) || writing.ending)
@@ -373,7 +369,7 @@ stream_write_image(Relation rel, CommandId cid, const BlockImage *image, Size va
 	begin_writing(rel);
 	flush_own(rel);
 	batch = batch_write_image(rel, batch_new_id(), image, value_bytes);
-	insert_record(rel, batch_record(RECORD_INBOX, next_arrival(rel), batch), cid);
+	directory_append(rel, batch_record(RECORD_INBOX, next_arrival(rel), batch), cid);
 	pgstat_count_heap_insert(rel, image->nrows);
 	bypass_count_rows(rel, image->nrows);
 	pfree(batch);
@@ -409,7 +405,7 @@ append_after_rows(Relation rel, Record record)
 	begin_writing(rel);
 	flush_own(rel);
 	record.number = next_arrival(rel);
-	insert_record(rel, record, GetCurrentCommandId(true));
+	directory_append(rel, record, GetCurrentCommandId(true));
 }
 
 void

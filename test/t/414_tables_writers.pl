@@ -99,6 +99,24 @@ $node->sql(
 	  ALTER TABLE ahead SET TABLESPACE elsewhere; DELETE FROM ahead WHERE k = 2000; SELECT weir.sync()});
 is($node->sql('TABLE of_ahead ORDER BY v'), $node->sql('TABLE of_ahead_weir_query ORDER BY v'),
 	'and later steps count them, in any tablespace');
+
+# An old snapshot fills the first pages of the log's directory, whose records have no index entry.
+my $log = $node->sql(q{SELECT 'weir.changes_' || 'ahead'::regclass::oid});
+my $reader = $node->session;
+$reader->query_safe('BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT 1');
+$node->freeze($sealer);
+$node->sql(
+	qq{SET synchronous_commit = off;
+	   DO \$\$ BEGIN FOR n IN 1 .. 1500 LOOP
+	     INSERT INTO ahead SELECT n, string_agg(md5(i::text), '') FROM generate_series(1, 50) i; COMMIT;
+	   END LOOP; END \$\$;
+	   REINDEX TABLE $log; INSERT INTO ahead VALUES (1, '1')});
+kill 'CONT', $sealer;
+$node->sync;
+cmp_ok($node->sql("SELECT pg_relation_size(reltoastrelid) / 8192 FROM pg_class WHERE oid = '$log'::regclass"),
+	'>', 256, 'small commits overflow those pages');
+is($node->sql('TABLE of_ahead ORDER BY v'), $node->sql('TABLE of_ahead_weir_query ORDER BY v'), 'and each counts once, after REINDEX too');
+$reader->quit;
 $node->sql('DROP TABLE of_busy, of_ahead');
 
 $node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});

@@ -17,6 +17,7 @@
 #include "utils/fmgroids.h"
 #include "utils/snapmgr.h"
 
+#include "catalog/query.h"
 #include "column/block.h"
 #include "compat/assertion.h"
 #include "compat/compat.h"
@@ -24,6 +25,9 @@
 
 #define KIND_SHIFT 60
 #define LOW_BITS 31
+
+/* Of a change log's directory.  They hold all that comes between two clean-ups. */
+#define UNINDEXED_PAGES 256
 
 /* Users' advisory locks have 1 or 2 in this field. */
 #define FIRST_LOCK_FIELD 0x5700
@@ -169,6 +173,43 @@ begin_range(DirectoryScan *scan, bool is_last)
 											 scan->snapshot, lengthof(keys), keys);
 }
 
+static bool
+may_be_unindexed(Relation stream, RecordKind kind)
+{
+	return kind == RECORD_INBOX && relation_is_change_log(stream);
+}
+
+static void
+begin_first_pages(DirectoryScan *scan)
+{
+	TableScanDesc pages =
+		table_beginscan_strat(scan->directory->heap, scan->snapshot, 0, NULL, false, false);
+
+	if (((HeapScanDesc) pages)->rs_nblocks > UNINDEXED_PAGES)
+		heap_setscanlimits(pages, 0, UNINDEXED_PAGES);
+	scan->first_pages = pages;
+	scan->skips_first_pages = true;
+}
+
+static HeapTuple
+next_in_first_pages(DirectoryScan *scan)
+{
+	HeapTuple tuple;
+
+	while ((tuple = heap_getnext(scan->first_pages, ForwardScanDirection)) != NULL)
+	{
+		const Chunk *chunk = (Chunk *) ((char *) tuple->t_data + MAXALIGN(SizeofHeapTupleHeader));
+
+		/* One that is too short is left for directory_decode() to report. */
+		if (tuple->t_len < MAXALIGN(SizeofHeapTupleHeader) + offsetof(Chunk, data) ||
+			chunk->id >> (KIND_SHIFT - LOW_BITS) == RECORD_INBOX)
+			return tuple;
+	}
+	table_endscan(scan->first_pages);
+	scan->first_pages = NULL;
+	return NULL;
+}
+
 void
 directory_scan_begin(DirectoryScan *scan, const Directory *directory, Snapshot snapshot,
 					 RecordKind kind, int64 from)
@@ -178,12 +219,17 @@ directory_scan_begin(DirectoryScan *scan, const Directory *directory, Snapshot s
 							.kind = kind,
 							.from = from,
 							.context = CurrentMemoryContext};
+	if (may_be_unindexed(directory->stream, kind))
+		begin_first_pages(scan);
 	begin_range(scan, false);
 }
 
 void
 directory_scan_end(DirectoryScan *scan)
 {
+	if (scan->first_pages != NULL)
+		table_endscan(scan->first_pages);
+	scan->first_pages = NULL;
 	if (scan->range != NULL)
 		systable_endscan_ordered(scan->range);
 	scan->range = NULL;
@@ -198,6 +244,11 @@ next_in_range(DirectoryScan *scan, ScanDirection direction)
 	while (index_scan->xs_heap_continue || index_getnext_tid(index_scan, direction) != NULL)
 	{
 		CHECK_FOR_INTERRUPTS();
+
+		/* REINDEX gives those an entry too. */
+		if (scan->skips_first_pages &&
+			ItemPointerGetBlockNumber(&index_scan->xs_heaptid) < UNINDEXED_PAGES)
+			continue;
 		if (index_fetch_heap(index_scan, scan->range->slot))
 			return ExecFetchSlotHeapTuple(scan->range->slot, false, NULL);
 		if (PageIsNew(BufferGetPage(((IndexFetchHeapData *) index_scan->xs_heapfetch)->xs_cbuf)))
@@ -222,8 +273,10 @@ directory_scan_next(DirectoryScan *scan, Record *record)
 {
 	/* An index scan allocates as it goes. */
 	MemoryContext previous = MemoryContextSwitchTo(scan->context);
-	HeapTuple tuple = scan->range ? next_in_range(scan, ForwardScanDirection) : NULL;
+	HeapTuple tuple = scan->first_pages ? next_in_first_pages(scan) : NULL;
 
+	if (tuple == NULL && scan->range != NULL)
+		tuple = next_in_range(scan, ForwardScanDirection);
 	if (tuple == NULL && !scan->is_last_range)
 	{
 		directory_scan_end(scan);
@@ -263,6 +316,7 @@ directory_last_number(const Directory *directory, RecordKind kind)
 {
 	DirectoryScan scan = {.directory = directory, .snapshot = SnapshotAny, .kind = kind};
 	Record record = {0};
+	int64 last;
 
 	for (int is_last = 1; is_last >= 0 && record.data == NULL; is_last--)
 	{
@@ -270,11 +324,19 @@ directory_last_number(const Directory *directory, RecordKind kind)
 		(void) decode_in_order(&scan, next_in_range(&scan, BackwardScanDirection), &record);
 		directory_scan_end(&scan);
 	}
-	return record.number;
+	last = record.number;
+	if (may_be_unindexed(directory->stream, kind))
+		begin_first_pages(&scan);
+	while (scan.first_pages != NULL && decode_in_order(&scan, next_in_first_pages(&scan), &record))
+	{
+		last = Max(last, record.number);
+		pfree(record.data);
+	}
+	return last;
 }
 
 static HeapTuple
-encode_record(const Directory *directory, const Record *record, Datum *values, bool *nulls)
+encode_record(Relation heap, const Record *record, Datum *values, bool *nulls)
 {
 	uint64 key = record_key(record->kind, record->number);
 	Seal seal = {record_crc(record, STREAM_FORMAT), STREAM_FORMAT};
@@ -287,7 +349,7 @@ encode_record(const Directory *directory, const Record *record, Datum *values, b
 	values[0] = key_high(key);
 	values[1] = key_low(key);
 	values[2] = PointerGetDatum(data);
-	tuple = heap_form_tuple(RelationGetDescr(directory->heap), values, nulls);
+	tuple = heap_form_tuple(RelationGetDescr(heap), values, nulls);
 	pfree(data);
 	return tuple;
 }
@@ -325,21 +387,48 @@ index_record(const Directory *directory, Record *record, Datum *values, bool *nu
 	}
 }
 
+static void
+insert_unindexed(Relation heap, Record *record, CommandId cid, Datum *values, bool *nulls)
+{
+	HeapTuple tuple = encode_record(heap, record, values, nulls);
+
+	/* Logical decoding would try to assemble it into a value. */
+	heap_insert(heap, tuple, cid, HEAP_INSERT_NO_LOGICAL, NULL);
+	record->tid = tuple->t_self;
+	heap_freetuple(tuple);
+}
+
 void
 directory_insert(const Directory *directory, Record *record, CommandId cid)
 {
 	Datum values[3];
 	bool nulls[3] = {false};
-	HeapTuple tuple = encode_record(directory, record, values, nulls);
 
 	weir_assert(record->kind == RECORD_INBOX || record->kind == RECORD_ADVANCE ||
 				record->kind == RECORD_RECEIPT || may_change(directory, record));
-
-	/* Logical decoding would try to assemble it into a value. */
-	heap_insert(directory->heap, tuple, cid, HEAP_INSERT_NO_LOGICAL, NULL);
-	record->tid = tuple->t_self;
+	insert_unindexed(directory->heap, record, cid, values, nulls);
 	index_record(directory, record, values, nulls);
-	heap_freetuple(tuple);
+}
+
+void
+directory_append(Relation stream, Record record, CommandId cid)
+{
+	Datum values[3];
+	bool nulls[3] = {false};
+	Directory directory;
+	Relation heap;
+
+	if (!OidIsValid(stream->rd_rel->reltoastrelid))
+		report_damage(stream, "It has no directory.");
+	heap = table_open(stream->rd_rel->reltoastrelid, RowExclusiveLock);
+	insert_unindexed(heap, &record, cid, values, nulls);
+	table_close(heap, NoLock);
+	if (may_be_unindexed(stream, record.kind) &&
+		ItemPointerGetBlockNumber(&record.tid) < UNINDEXED_PAGES)
+		return;
+	directory_open(&directory, stream, RowExclusiveLock);
+	index_record(&directory, &record, values, nulls);
+	directory_close(&directory);
 }
 
 void
@@ -364,7 +453,7 @@ directory_store(const Directory *directory, Record *record)
 		return;
 	}
 	weir_assert(may_change(directory, record));
-	tuple = encode_record(directory, record, values, nulls);
+	tuple = encode_record(directory->heap, record, values, nulls);
 	heap_update_unindexed(directory->heap, &record->tid, tuple);
 	record->tid = tuple->t_self;
 	if (!HeapTupleIsHeapOnly(tuple))

@@ -8,6 +8,11 @@
  * through DROP, TRUNCATE, SET TABLESPACE and pg_upgrade, and neither pg_dump
  * nor a publication looks at it.
  *
+ * The order of a change log's inbox does not matter, and its writers cannot afford
+ * the index.  So inbox records on the first pages of its directory need no entry,
+ * and are found by reading those pages.  Once an old snapshot has filled them,
+ * records go on later ones, and are indexed like any others.
+ *
  * Writers only add inbox, advance and receipt records.  Changing any other takes a
  * lock, except that a query's runner has the records of its stores to itself.
  */
@@ -67,6 +72,10 @@ typedef struct DirectoryScan
 	MemoryContext context;
 	SysScanDesc range;
 	bool is_last_range;
+
+	/* Of a change log's inbox: a scan of the first pages, which comes before the ranges */
+	bool skips_first_pages;
+	struct TableScanDescData *first_pages;
 } DirectoryScan;
 
 typedef enum StreamLock
@@ -80,7 +89,10 @@ typedef enum StreamLock
 extern void directory_open(Directory *directory, Relation stream, LOCKMODE mode);
 extern void directory_close(Directory *directory);
 
-/* In order of number.  Snapshots must be registered, and data goes in the current context. */
+/*
+ * In order of number, except in a change log's inbox.  Snapshots must be registered, and data goes
+ * in the current context.
+ */
 extern void directory_scan_begin(DirectoryScan *scan, const Directory *directory, Snapshot snapshot,
 								 RecordKind kind, int64 from);
 extern bool directory_scan_next(DirectoryScan *scan, Record *record);
@@ -100,6 +112,9 @@ extern int64 directory_last_number(const Directory *directory, RecordKind kind);
 extern void directory_decode(const Directory *directory, HeapTuple tuple, Record *record);
 
 extern void directory_insert(const Directory *directory, Record *record, CommandId cid);
+
+/* The same for a writer, which has not opened the directory */
+extern void directory_append(Relation stream, Record record, CommandId cid);
 extern void directory_delete(const Directory *directory, const Record *record);
 
 /* Inserts the record, or updates it if it is stored */
