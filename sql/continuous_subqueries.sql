@@ -40,6 +40,7 @@ top_k#SELECT g.k, x.id FROM (SELECT DISTINCT k FROM @) g, LATERAL (SELECT id FRO
 top_ties#SELECT a.id, x.v FROM @ a LEFT JOIN LATERAL (SELECT v FROM @ WHERE k = a.k ORDER BY v FETCH FIRST 1 ROW WITH TIES) x ON x.v < a.v
 nearest#SELECT a.id, x.id AS other FROM @ a, LATERAL (SELECT id FROM @ WHERE id <> a.id ORDER BY abs(v - a.v), id LIMIT 2) x
 previous#SELECT a.id, x.id AS other FROM @ a LEFT JOIN LATERAL (SELECT id FROM @ WHERE k = a.k AND note < a.note ORDER BY note DESC, id LIMIT 1) x ON true
+extremes#SELECT id, (SELECT max(ts) FROM @ WHERE k = a.k AND ts <= a.ts), (SELECT min(note) FROM @ WHERE a.note < note) FROM @ a
 lateral_sums#SELECT a.id, x.* FROM @ a LEFT JOIN LATERAL (SELECT count(*) + 1 AS c, coalesce(sum(v), a.k) FROM @ WHERE k = a.v) x ON true
 lateral_groups#SELECT a.id, x.* FROM @ a, LATERAL (SELECT k, avg(v) FROM @ WHERE v > a.v GROUP BY k HAVING count(*) > a.k) x
 lateral_windows#SELECT a.id, x.* FROM @ a, LATERAL (SELECT lag(v) OVER (ORDER BY id), rank() OVER (ORDER BY v) FROM @ WHERE n > a.n + 20) x

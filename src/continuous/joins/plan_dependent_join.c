@@ -259,6 +259,36 @@ join_dependently(Stage *stage, const JoinItem *item, List *reached_if, const Bit
 	stage_join_item(stage, &bound, bms_union(needed, expr_columns(columns)));
 }
 
+/* The greatest value up to an outer one is that of the nearest row, and needs no pair kept. */
+static bool
+join_nearest_extreme(Stage *stage, const JoinItem *item, const Bitmapset *needed)
+{
+	const Logical *aggregate = item->source;
+	const Aggref *call = list_length(aggregate->exprs) == 1 ? linitial(aggregate->exprs) : NULL;
+	Logical *sort;
+	Logical *limit;
+	Logical *project;
+	Expr *value;
+
+	if (!is_scalar_aggregate(aggregate) || call == NULL || !has_plain_calls(aggregate) ||
+		call->aggfilter != NULL || !OidIsValid(aggregate_sort_operator(call)) ||
+		(item->type != JOIN_INNER && item->type != JOIN_LEFT))
+		return false;
+	value = with_collation(linitial_node(TargetEntry, call->args)->expr, call->inputcollid);
+	if (exprType((Node *) value) != call->aggtype || expr_may_fail_anywhere(value))
+		return false;
+	sort = logical_make(LOGICAL_SORT, linitial(aggregate->inputs));
+	sort->keys = list_make1(value);
+	sort->clauses = list_make1(
+		make_sort_group_clause(0, InvalidOid, aggregate_sort_operator(call), false, false));
+	limit = logical_make(LOGICAL_LIMIT, sort);
+	limit->exprs = list_make2(NULL, bigint_constant(1));
+	project = logical_make(LOGICAL_PROJECT, limit);
+	project->columns = aggregate->columns;
+	project->exprs = list_make1(value);
+	return plan_asof(stage, project, JOIN_LEFT, needed);
+}
+
 static bool
 join_cheaply(Stage *stage, const JoinItem *item, const Bitmapset *needed)
 {
@@ -268,6 +298,9 @@ join_cheaply(Stage *stage, const JoinItem *item, const Bitmapset *needed)
 		return true;
 	}
 	if (item->quals == NIL && plan_asof(stage, item->source, item->type, needed))
+		return true;
+	if (planner_state->options->format > QUERY_FORMAT_0_1 && item->quals == NIL &&
+		join_nearest_extreme(stage, item, needed))
 		return true;
 	if (join_projected_aggregate(stage, item, needed))
 		return true;
