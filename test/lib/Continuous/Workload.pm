@@ -46,7 +46,8 @@ my @queries = pairs(
 					AND r.v = s.v AND r.ts BETWEEN s.ts AND s.ts + interval '700 ms'}
 	},
 	subtotals => {
-		sql => 'SELECT n, weir.last(v, ts), count(v) FROM generate_series(10, 13) n LEFT JOIN sale ON k = n GROUP BY ROLLUP (n)'
+		sql => q{SELECT n, sum(v) FROM generate_series(10, 13) n
+				   LEFT JOIN (SELECT k, weir.last(v, ts) AS v FROM sale GROUP BY k) s ON k = n GROUP BY ROLLUP (n)}
 	},
 	reached_log => {
 		sql => q{WITH RECURSIVE latest AS (SELECT k, weir.last(v, ts) % 12 AS v FROM click GROUP BY k),
@@ -57,6 +58,7 @@ my @queries = pairs(
 	# The rate keeps changing, so only its retractions can be judged.
 	priced_log => {
 		sql => 'SELECT DISTINCT ON (k) k, ts, rate FROM sale, rate ORDER BY k, ts DESC',
+		options => ', weir.on_table_change = ignore',
 		unjudged => 'rate'
 	});
 
