@@ -70,7 +70,6 @@ TABLE results;
 SET client_min_messages = warning;
 DROP VIEW results;
 DROP TABLE sale CASCADE;
-DROP TABLE recent, each, follower, totals, counted CASCADE;
 RESET client_min_messages;
 
 -- Types.  A new label changes no value, and a renamed one only those that are made of its text.

@@ -4,13 +4,8 @@
 \i :top/sql/include/continuous.sql
 
 CREATE PROCEDURE start_again(options text = '') LANGUAGE plpgsql AS $$
-DECLARE
-    query regclass;
 BEGIN
     SET LOCAL client_min_messages = warning;
-    FOR query IN SELECT name FROM weir.queries LOOP
-        EXECUTE format('DROP TABLE %s CASCADE', query);
-    END LOOP;
     DROP TABLE IF EXISTS s CASCADE;
     EXECUTE format($f$CREATE TABLE s (k int, ts timestamptz) USING weir_stream
                       WITH (weir.event_time = ts, weir.lateness = '0 s' %s)$f$, options);

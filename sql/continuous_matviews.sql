@@ -99,7 +99,7 @@ CREATE MATERIALIZED VIEW copied WITH (weir.continuous) AS SELECT k FROM s WHERE 
 CALL maintain('of_copied: SELECT count(*) FROM copied');
 SELECT result('copied'), result('of_copied');
 DROP MATERIALIZED VIEW copied CASCADE;
-DROP TABLE of_copied;
+SELECT to_regclass('of_copied');
 
 -- It does not go back to an earlier state while its query works through a backlog of several steps.
 CREATE TABLE many (n int) USING weir_stream;

@@ -65,7 +65,27 @@ CALL migrate('ALTER TABLE customer DROP region');
 CALL migrate('ALTER TABLE customer ALTER region TYPE float8');
 CALL migrate('DROP TABLE customer');
 CALL migrate('ALTER TABLE customer DROP region CASCADE');
-SELECT count(*) FROM weir.queries WHERE name = 'newest'::regclass;
+SELECT to_regclass('newest');
+
+-- A cascade takes results along, and those that are made from them.  DROP VIEW keeps the rows.
+CREATE TABLE dim AS SELECT 1 AS k;
+CREATE VIEW of_dim AS TABLE dim;
+CALL maintain($$
+first: TABLE of_dim
+second: TABLE first
+third: SELECT count(*) FROM second
+kept: TABLE dim
+of_kept: SELECT sum(k) FROM kept
+$$);
+CREATE TABLE changes USING weir_stream WITH (weir.continuous) AS TABLE kept;
+SELECT error_of('CREATE OR REPLACE VIEW of_dim AS SELECT k FROM second'), result('changes');
+DROP VIEW kept_weir_query;
+INSERT INTO kept VALUES (2);
+SELECT result('of_kept'), status('changes');
+DROP TABLE dim CASCADE;
+SELECT to_regclass('first'), to_regclass('second'), to_regclass('third'), result('of_kept');
+DROP TABLE kept CASCADE;
+SELECT to_regclass('of_kept'), to_regclass('changes');
 
 -- Tables are renamed, moved and swapped.
 CREATE SCHEMA regress_migrations;

@@ -145,7 +145,7 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 	Oid renamed = was_installed ? succession_before(command) : InvalidOid;
 	QueryGuard *guard =
 		was_installed && context != PROCESS_UTILITY_SUBCOMMAND ? query_guard_begin(command) : NULL;
-	List *matviews = was_installed ? matviews_before_drop(command) : NIL;
+	List *droppable = was_installed ? queries_before_drop(command) : NIL;
 	StreamCommand stream_command = {0};
 
 	if (was_installed && IsA(command, RefreshMatViewStmt) &&
@@ -174,7 +174,7 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 		return;
 	if (was_installed)
 	{
-		matviews_after_drop(command, matviews);
+		queries_after_drop(command, droppable);
 		declarations_follow_roles(command);
 		extension_schema_after(command);
 		succession_after(command, renamed);

@@ -64,8 +64,7 @@ my %scripts = (
 	'rolled_back@1' => "BEGIN; $own SELECT k FROM click JOIN sale USING (k, ts); CALL write(1); ROLLBACK;",
 	'replace@1' => "$own SELECT max(v) FROM sale; SELECT weir.replace('q:client_id', 'SELECT max(v) FROM click'); $drop",
 	'own_stream@1' => "SET client_min_messages = warning; CREATE TABLE s:client_id (n int) USING weir_stream;
-		$own SELECT sum(n) FROM s:client_id; INSERT INTO s:client_id VALUES (1); DROP TABLE s:client_id CASCADE;
-		$drop",
+		$own SELECT sum(n) FROM s:client_id; INSERT INTO s:client_id VALUES (1); DROP TABLE s:client_id CASCADE;",
 	'pause@2' => q{SELECT weir.pause('windows'); SELECT weir.resume('windows');},
 	'option@1' => q{ALTER TABLE totals SET (weir.latency = '2 ms');},
 	'column@1' => 'ALTER TABLE sale ADD x:client_id int; ALTER TABLE sale DROP x:client_id;',

@@ -1,6 +1,6 @@
 /*
  * matview_commands.c
- *	  Makes a materialized view continuous, and an ordinary one again, and drops its query with it.
+ *	  Makes a materialized view continuous, and an ordinary one again.
  */
 #include "postgres.h"
 
@@ -167,39 +167,4 @@ matview_set_options(Oid view, List *options)
 		make_ordinary(view);
 	else if (is_continuous && options != NIL)
 		(void) query_set_options(view, options);
-}
-
-List *
-matviews_before_drop(const Node *command)
-{
-	List *queries = NIL;
-	ListCell *cell;
-
-	foreach(cell,
-			IsA(command, DropStmt) || IsA(command, DropOwnedStmt) ? continuous_queries() : NIL)
-	{
-		if (query_keeps_matview(lfirst(cell)))
-			queries =
-				lappend(queries, list_make2_oid(((ContinuousQuery *) lfirst(cell))->result,
-												((ContinuousQuery *) lfirst(cell))->definition));
-	}
-	return queries;
-}
-
-void
-matviews_after_drop(const Node *command, const List *queries)
-{
-	DropBehavior behavior =
-		IsA(command, DropStmt) ? ((const DropStmt *) command)->behavior : DROP_RESTRICT;
-	ListCell *cell;
-
-	foreach(cell, queries)
-	{
-		Oid view = linitial_oid(lfirst(cell));
-		Oid definition = lsecond_oid(lfirst(cell));
-
-		CommandCounterIncrement();
-		if (get_rel_name(view) == NULL && get_rel_name(definition) != NULL)
-			performDeletion(&(ObjectAddress){RelationRelationId, definition, 0}, behavior, 0);
-	}
 }

@@ -18,14 +18,6 @@ extern void matview_before_create(CreateTableAsStmt *command, const List *option
 extern void matview_set_options(Oid view, List *options);
 extern void matview_mark_populated(Oid view);
 
-/*
- * pg_dump makes a materialized view after the data if it is grouped by a primary key.  The query's
- * streams must come before the data, so they cannot depend on the view.  Instead they are dropped
- * after the command that dropped it.  The first returns what the second needs.
- */
-extern List *matviews_before_drop(const Node *command);
-extern void matviews_after_drop(const Node *command, const List *queries);
-
 /* matview_refresh.c.  The first returns true if it has left PostgreSQL nothing to do. */
 extern bool matview_before_refresh(const RefreshMatViewStmt *command, bool is_top_level);
 extern void matview_after_refresh(const RefreshMatViewStmt *command);

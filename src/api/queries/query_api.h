@@ -56,6 +56,10 @@ extern bool query_is_uncommitted(const ContinuousQuery *query);
 /* For a committed query that goes on under a new anchor */
 extern void query_guard_note_new_anchor(Oid old, Oid anchor);
 
+/* query_drop.c.  Around any command; the first returns what the second needs. */
+extern List *queries_before_drop(const Node *command);
+extern void queries_after_drop(const Node *command, const List *queries);
+
 /* query_partitions.c */
 extern void partitions_before_command(const Node *command);
 extern void partitions_after_command(const Node *command);

@@ -440,6 +440,24 @@ keep_partitions(const QueryPlan *plan)
 	}
 }
 
+static void
+refuse_cycle(Oid result, Oid input)
+{
+	const ContinuousQuery *source = query_of_result(input);
+	bool is_cycle = input == result;
+	ListCell *cell;
+
+	foreach(cell, source ? query_with_sources(source) : NIL)
+		is_cycle |= list_member_oid(((ContinuousQuery *) lfirst(cell))->inputs, result);
+	if (is_cycle)
+		ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
+				errmsg("a continuous query cannot read its own result"),
+				input != result ? errdetail("It reads \"%s\", which is computed from \"%s\".",
+											get_rel_name(input), get_rel_name(result)) :
+								  0,
+				errhint("Write a second query that reads the first one's."));
+}
+
 static List *
 with_flag(List *fields, const char *name, bool is_on)
 {
@@ -521,10 +539,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 		StreamSpan span;
 		Oid read;
 
-		if (input->relid == result)
-			ereport(ERROR, errcode(ERRCODE_FEATURE_NOT_SUPPORTED),
-					errmsg("a continuous query cannot read its own result"),
-					errhint("Write a second query that reads the first one's."));
+		refuse_cycle(result, input->relid);
 		read = input->is_followed ? table_follow(input->relid, attributes) :
 			   input->is_table	  ? make_queue(result, input->relid) :
 									input->relid;

@@ -164,7 +164,7 @@ query_link(Oid anchor, const char *label)
 		return;
 	check_companions(&query);
 
-	/* See matviews_after_drop(). */
+	/* See query_drop.c. */
 	if (!query_keeps_matview(&query))
 		goes_with(RelationRelationId, query.definition, query.result);
 	goes_with(RelationRelationId, anchor, query.result);

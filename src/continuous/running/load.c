@@ -77,6 +77,23 @@ event_times(const ContinuousQuery *query)
 	return columns;
 }
 
+/* Nothing would tell it of changes to a result whose query has ended. */
+static void
+check_queues_are_fed(const ContinuousQuery *query)
+{
+	for (int i = 0; i < list_length(query->inputs); i++)
+	{
+		Oid input = list_nth_oid(query->inputs, i);
+
+		if (input != list_nth_oid(query->read, i) && !list_member_oid(query->tables, input) &&
+			query_of_result(input) == NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("\"%s\" is no longer the result of a continuous query", get_rel_name(input)),
+				errhint("Start the query that reads it afresh with weir.replace."));
+	}
+}
+
 static void
 check_inputs(const QueryPlan *plan, const ContinuousQuery *query)
 {
@@ -260,6 +277,7 @@ load_if_changed(Running *running, const ContinuousQuery *query, int share, int n
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("a table that the continuous query follows was detached from weir"),
 				errhint("weir.resume attaches it again."));
+	check_queues_are_fed(query);
 	definition = definition_analyze(query->definition, query->owner);
 	relations = definition_check_privileges(definition);
 	query_check_inputs(query);
