@@ -104,3 +104,51 @@ INSERT INTO many SELECT generate_series(1, 4000);
 SELECT result('(SELECT count(*), sum(n) FROM tried) r'), count(*), sum(n) FROM many WHERE n % 100 > 0;
 SELECT count(*), count(DISTINCT "offset") FROM weir.rejects WHERE query = 'tried'::regclass;
 SELECT nextval('calls') < 12 * 4000 AS few_calls;
+
+-- A join's condition sees no two rows that were never there together.
+SET client_min_messages = warning;
+CREATE TABLE part (k int, n int);
+CREATE TABLE whole (k int, d int);
+CREATE TABLE seen (k int) USING weir_stream;
+INSERT INTO seen SELECT generate_series(1, 3);
+INSERT INTO part VALUES (2, 1);
+INSERT INTO whole VALUES (1, 0), (3, 0);
+CREATE VIEW seen_part AS SELECT * FROM part JOIN seen USING (k);
+CALL maintain($$
+inner_pair: SELECT k FROM whole JOIN seen_part USING (k) WHERE n / d > 0
+left_pair: SELECT p.k, d FROM seen_part p LEFT JOIN whole w ON p.k = w.k AND n / d > 0
+right_pair: SELECT w.k, n FROM whole w LEFT JOIN seen_part p ON p.k = w.k AND n / d > 0
+semi_pair: SELECT k FROM whole w WHERE EXISTS (SELECT FROM seen_part p WHERE p.k = w.k AND n / d > 0)
+group_pair: SELECT w.k, n FROM (SELECT k, sum(d) d FROM whole GROUP BY k) w LEFT JOIN seen_part p ON p.k = w.k AND n / d > 0
+dependent_pair: SELECT k, (SELECT max(n / d) FROM part p WHERE p.k = w.k AND n > d - 9) FROM whole w
+plain_pair: SELECT k, n / d AS ratio FROM part JOIN whole USING (k)
+pairs: SELECT k, n, d FROM part JOIN whole USING (k)
+of_pairs: SELECT n / d AS ratio FROM pairs
+$$);
+SELECT differences();
+BEGIN;
+INSERT INTO part VALUES (1, 1);
+UPDATE whole SET d = 1 WHERE k = 1;
+DELETE FROM part WHERE k = 2;
+INSERT INTO whole VALUES (2, 0), (1, 0);
+DELETE FROM whole WHERE k = 1 AND d = 0;
+COMMIT;
+SELECT differences();
+
+-- Once a bad row is mended the queries go on, even if they are resumed before that has reached them.
+INSERT INTO part VALUES (3, 1);
+SELECT status('of_pairs'), status('left_pair');
+BEGIN;
+UPDATE whole SET d = 1 WHERE k = 3;
+SELECT count(weir.resume(name::regclass)) FROM maintained WHERE name ~ 'pair';
+COMMIT;
+SELECT differences();
+
+-- So they do if more than a step's rows lie between the two.
+INSERT INTO part VALUES (2, 1);
+SELECT status('left_pair');
+INSERT INTO seen SELECT NULL FROM generate_series(1, 1100000);
+SELECT status('left_pair');
+DELETE FROM part WHERE k = 2;
+SELECT count(weir.resume(name::regclass)) FROM maintained WHERE name ~ 'pair';
+SELECT status('left_pair'), result('left_pair'), result('of_pairs');

@@ -39,7 +39,7 @@ may_share(const RunQuery *query, TimestampTz now)
 
 	return weir_enable_sharing && !weir_shuffle_plans && !holds_up &&
 		   query_is_ours_to_step(query) && query->running.search == SEARCH_NONE &&
-		   now >= query->status.alone_until;
+		   query->running.recovery == RECOVERY_NONE && now >= query->status.alone_until;
 }
 
 static void

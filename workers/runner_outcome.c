@@ -45,7 +45,10 @@ note_success(RunQuery *query, uint64 serial, TimestampTz now)
 	QueryStatus *status = &query->status;
 	bool is_timed = OidIsValid(query->payer) && weir_worker_timeout_ms > 0;
 
-	choose_search(query, now);
+	if (running->cut.is_moment && !running->wants_own_transaction)
+		running->recovery = RECOVERY_NONE;
+	if (running->recovery == RECOVERY_NONE)
+		choose_search(query, now);
 	query->give_ways = query->timeouts = 0;
 	query->is_wanted = running->is_behind || !running->has_surveyed;
 	if (running->has_surveyed)
@@ -120,6 +123,7 @@ pause_query(RunQuery *query, const ErrorData *error)
 	Running *running = &query->running;
 
 	running->search = SEARCH_NONE;
+	running->recovery = RECOVERY_NONE;
 	query->timeouts = 0;
 	mark_paused(query, error->message);
 	ereport(LOG, errcode(error->sqlerrcode),
@@ -161,6 +165,25 @@ make_step_fit(RunQuery *query)
 	return query->timeouts > timeouts;
 }
 
+/* Computing again would only meet a constraint of the result, or a limit, once more. */
+static bool
+try_to_recover(Running *running, const ErrorData *error)
+{
+	int category = ERRCODE_TO_CATEGORY(error->sqlerrcode);
+
+	if (!row_may_cause(error) || running->rows_in == 0 ||
+		running->recovery >= running->last_recovery)
+		return false;
+	if (running->recovery == RECOVERY_BACKLOG &&
+		(running->is_filling || category == ERRCODE_INTEGRITY_CONSTRAINT_VIOLATION ||
+		 category == ERRCODE_TRIGGERED_DATA_CHANGE_VIOLATION ||
+		 category == ERRCODE_PROGRAM_LIMIT_EXCEEDED))
+		return false;
+	running->recovery++;
+	running->recovery_moment = moment_now();
+	return true;
+}
+
 void
 note_error(RunQuery *query, const ErrorData *error)
 {
@@ -176,6 +199,6 @@ note_error(RunQuery *query, const ErrorData *error)
 	if (query->skips_errors && row_may_cause(error) && running->rows_in > 0 &&
 		running->search != SEARCH_TRIALS)
 		running->search++;
-	else
+	else if (!try_to_recover(running, error))
 		pause_query(query, error);
 }

@@ -122,7 +122,8 @@ any_query_may_wait(void)
 	{
 		const ContinuousQuery *query = lfirst(cell);
 
-		if (list_length(query->inputs) > 1 || query->tables != NIL || query_keeps_matview(query))
+		if (list_length(query->inputs) > 1 || !equal(query->inputs, query->read) ||
+			query_keeps_matview(query))
 			return true;
 	}
 	return false;

@@ -389,16 +389,35 @@ advance(Consolidator *self)
 	return true;
 }
 
+static void
+begin_giving(Consolidator *self)
+{
+	if (self->sign != 0)
+		return;
+	finish_table(self);
+	self->sign = -1;
+}
+
+bool
+consolidator_has_removals(Consolidator *self)
+{
+	for (begin_giving(self); self->sign < 0; (void) advance(self))
+	{
+		CHECK_FOR_INTERRUPTS();
+		while (self->next < self->table.ncodes && self->counts[self->next] >= 0)
+			self->next++;
+		if (self->next < self->table.ncodes)
+			return true;
+	}
+	return false;
+}
+
 int
 consolidator_next(Consolidator *self)
 {
 	int count;
 
-	if (self->sign == 0)
-	{
-		finish_table(self);
-		self->sign = -1;
-	}
+	begin_giving(self);
 	while ((count = give_rows(self)) == 0 && advance(self))
 		CHECK_FOR_INTERRUPTS();
 	if (count > 0)

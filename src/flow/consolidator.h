@@ -28,6 +28,9 @@ extern void consolidator_add(Consolidator *self, int count);
 extern int consolidator_cancel(Consolidator *self, int count);
 extern bool consolidator_has_spilled(const Consolidator *self);
 
+/* Once all rows are added: is the next batch of rows that go?  No batch has both kinds. */
+extern bool consolidator_has_removals(Consolidator *self);
+
 /*
  * Puts a batch of the net rows in the same vectors, where it is valid until the next call.  Returns
  * 0 at the end, when the consolidator is empty and ready again.

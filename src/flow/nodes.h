@@ -354,4 +354,7 @@ extern bool plan_runs_once(const Physical *plan);
 /* Is it a source, or a split of one, that has come to a table's own rows?  They are its last. */
 extern bool source_is_in_table(const Op *op);
 
+/* Does the operator consolidate, with rows that go as its next batch?  It reads all its input. */
+extern bool consolidate_has_removals(Op *op);
+
 #endif

@@ -396,6 +396,12 @@ join_stages(Stage *left, Stage *right, const JoinItem *item, const Bitmapset *ne
 		!reduce_semi_join(&joining))
 		consolidate_input(right);
 	consolidate_input(left);
+
+	/* A group gives its removals among its additions, and the join would have them first. */
+	if (left->plan->kind == PHYSICAL_GROUP && joining.plan.quals != NIL &&
+		planner_state->options->format > QUERY_FORMAT_0_1 &&
+		!expr_cannot_fail(make_ands_explicit(joining.plan.quals)))
+		stage_consolidate(left);
 	foreach(cell, joining.plan.quals)
 		note_time_order(&joining, lfirst(cell));
 	for (int i = 0; i < 4; i++)

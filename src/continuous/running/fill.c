@@ -158,7 +158,8 @@ bool
 fills_start_afresh(const Running *running)
 {
 	return running->plan->can_start_afresh && running->state.has_begun &&
-		   (running->is_filling || recomputing_is_cheaper(running));
+		   (running->is_filling || running->recovery == RECOVERY_AFRESH ||
+			recomputing_is_cheaper(running));
 }
 
 /* What is stored here makes the query fill even if this step turns out unable to. */

@@ -243,6 +243,9 @@ load_definition(Running *running, const ContinuousQuery *query, const Query *def
 	running->plan_name = pstrdup(query->options.plan);
 	if (!plan_for_log(running, query, false, share, nshares) && INTERVAL_SUM_IS_INTERNAL)
 		(void) plan_for_log(running, query, true, share, nshares);
+	running->last_recovery = running->plan->can_start_afresh   ? RECOVERY_AFRESH :
+							 equal(query->inputs, query->read) ? RECOVERY_NONE :
+																 RECOVERY_BACKLOG;
 	running->executable->flow->anchor = query->anchor;
 	running->executable->monitor.plan = query_plan_identity(query);
 	running->executable->monitor.lines = query_plan_lines(running->plan);

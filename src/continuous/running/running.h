@@ -18,15 +18,30 @@ typedef enum RowSearch
 	SEARCH_TRIALS  /* and then for all others */
 } RowSearch;
 
+/*
+ * How a step is repeated after an error, in a query whose inputs take rows back.  The row that
+ * raised it may be gone by now, and the query must not be left unable to get past it.
+ */
+typedef enum Recovery
+{
+	RECOVERY_NONE,
+	RECOVERY_BACKLOG, /* in one step up to "recovery_moment", so that such a row cancels out */
+	RECOVERY_AFRESH	  /* from the tables as they are, which fails only if the SELECT would */
+} Recovery;
+
 typedef struct Running
 {
 	Oid anchor;
 
 	/* The caller sets these. */
 	RowSearch search;
+	Recovery recovery;
+	int64 recovery_moment;
 	int64 memory_allowed; /* by its owner's quota, in bytes; or 0 */
 	bool has_company;	  /* earlier steps wait in its transaction to be committed */
 	int64 max_rows;		  /* that a step aims at, if the caller has found them slow; or 0 */
+
+	Recovery last_recovery; /* that its plan allows; kept when it is unloaded */
 
 	/* Of the last step, even one that failed */
 	bool wants_own_transaction; /* it had company, and did nothing since it may take long */

@@ -109,6 +109,13 @@ choose_rows(Running *running, const ContinuousQuery *query)
 		running->cut = (Cut){.is_moment = true};
 	else if (!fills_find(running))
 		running->cut = (Cut){.must_wait = true};
+	else if (running->recovery != RECOVERY_NONE)
+	{
+		CutInput *first = &running->inputs->cut;
+
+		first->least_moment = Max(first->least_moment, running->recovery_moment);
+		running->cut = inputs_choose_rows(running->inputs, count, PG_INT64_MAX, false);
+	}
 	else
 		running->cut = inputs_choose_rows(running->inputs, count,
 										  running->is_filling ? PG_INT64_MAX :

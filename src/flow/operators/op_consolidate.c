@@ -85,6 +85,26 @@ consolidate_next(Op *self)
 	return consolidator_next(op->consolidator);
 }
 
+/* Nothing goes in a step that starts afresh, and a whole table must not be held here. */
+bool
+consolidate_has_removals(Op *self)
+{
+	ConsolidateOp *op = (ConsolidateOp *) self;
+	MemoryContext previous;
+	bool has_any;
+	int count;
+
+	if (self->next != consolidate_next || self->executable->flow->starts_afresh)
+		return false;
+	previous = MemoryContextSwitchTo(self->scratch);
+	while (!op->has_read && (count = op_next_input(self)) > 0)
+		consolidator_add(op->consolidator, count);
+	op->has_read = true;
+	has_any = consolidator_has_removals(op->consolidator);
+	MemoryContextSwitchTo(previous);
+	return has_any;
+}
+
 Op *
 consolidate_create(Executable *executable, const Physical *plan, const Bitmapset *needed)
 {

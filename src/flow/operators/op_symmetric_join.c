@@ -212,6 +212,19 @@ store_batch(SymmetricJoinOp *join, int count)
 								 row, sign_at(join->signs, row));
 }
 
+/*
+ * The qual may raise an error, so it must not see two rows that were never there together.  The
+ * left rows that go therefore meet the right as it was, and are gone before its changes come.
+ */
+static int
+next_side(const SymmetricJoinOp *join)
+{
+	if (join->base.phase > 0 ||
+		(join->qual != NULL && consolidate_has_removals(join->base.inputs[LEFT])))
+		return LEFT;
+	return RIGHT;
+}
+
 static bool
 symmetric_join_advance(StatefulOp *self)
 {
@@ -222,7 +235,7 @@ symmetric_join_advance(StatefulOp *self)
 		return false;
 	if (join->row == join->count)
 	{
-		join->side = self->phase == 0 ? RIGHT : LEFT;
+		join->side = next_side(join);
 		if ((count = stateful_next_batch(self, join->side)) == 0)
 			return ++self->phase < 2;
 		store_batch(join, count);
