@@ -103,3 +103,10 @@ CREATE FUNCTION weir.query_status()
   AS 'MODULE_PATHNAME', 'weir_query_status' LANGUAGE C;
 CREATE OR REPLACE VIEW weir.queries AS SELECT * FROM weir.query_status();
 DROP FUNCTION weir.old_query_status();
+
+CREATE FUNCTION weir.before_refresh() RETURNS event_trigger
+  AS 'MODULE_PATHNAME', 'weir_before_refresh' LANGUAGE C;
+CREATE EVENT TRIGGER weir_before_refresh ON ddl_command_start
+  WHEN TAG IN ('REFRESH MATERIALIZED VIEW')
+  EXECUTE FUNCTION weir.before_refresh();
+ALTER EVENT TRIGGER weir_before_refresh ENABLE ALWAYS;

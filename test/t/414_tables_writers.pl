@@ -117,12 +117,19 @@ cmp_ok($node->sql("SELECT pg_relation_size(reltoastrelid) / 8192 FROM pg_class W
 	'>', 256, 'small commits overflow those pages');
 is($node->sql('TABLE of_ahead ORDER BY v'), $node->sql('TABLE of_ahead_weir_query ORDER BY v'), 'and each counts once, after REINDEX too');
 $reader->quit;
-$node->sql('DROP TABLE of_busy, of_ahead');
+$node->sql(
+	q{DROP TABLE of_busy, of_ahead;
+	  CREATE MATERIALIZED VIEW live WITH (weir.continuous) AS SELECT count(*) FROM raw;
+	  CREATE MATERIALIZED VIEW nightly AS SELECT count(*) FROM raw;
+	  CREATE TABLE of_nightly WITH (weir.continuous) AS TABLE nightly});
 
 $node->append_conf('postgresql.conf', q{shared_preload_libraries = ''});
 $node->restart;
 like($node->error_of($_), qr/cannot change "raw" while weir is not preloaded/, "without weir, a change is refused: $_")
   for q{INSERT INTO raw VALUES (1, 'e')}, 'DELETE FROM raw', 'TRUNCATE raw';
+like($node->error_of("REFRESH MATERIALIZED VIEW $_"), qr/"$_" while weir is not preloaded/, "so is a refresh of $_")
+  for qw(live nightly);
+is($node->error_of('DROP VIEW live_weir_query, of_nightly_weir_query; REFRESH MATERIALIZED VIEW live'), '', 'until the query is ended');
 $node->sql(q{SELECT weir.detach('raw'); UPDATE raw SET v = 'e' WHERE k = 1});
 $node->append_conf('postgresql.conf', q{shared_preload_libraries = 'weir'});
 $node->restart;

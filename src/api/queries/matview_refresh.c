@@ -10,6 +10,7 @@
 
 #include "access/xact.h"
 #include "catalog/namespace.h"
+#include "commands/event_trigger.h"
 #include "miscadmin.h"
 #include "storage/lmgr.h"
 #include "utils/inval.h"
@@ -18,7 +19,9 @@
 #include "api/api.h"
 #include "api/queries/matviews.h"
 #include "api/queries/query_api.h"
+#include "capture/capture.h"
 #include "catalog/confine.h"
+#include "catalog/settings.h"
 #include "compat/compat.h"
 #include "compat/matviews.h"
 #include "continuous/running/restore.h"
@@ -190,4 +193,33 @@ matview_after_refresh(const RefreshMatViewStmt *command)
 		queries_recompute(refresh_as_change(query));
 	else if (query != NULL)
 		start_restored(query);
+}
+
+/*
+ * Without the preloaded library there is no utility hook, and a query or a follower would go on
+ * from rows that the view no longer has.  The list of queries is not kept current then either.
+ */
+WEIR_FUNCTION(weir_before_refresh);
+Datum
+weir_before_refresh(PG_FUNCTION_ARGS)
+{
+	const Node *command;
+	const ContinuousQuery *query;
+	Oid view;
+
+	if (!CALLED_AS_EVENT_TRIGGER(fcinfo))
+		ereport(ERROR, errcode(ERRCODE_E_R_I_E_EVENT_TRIGGER_PROTOCOL_VIOLATED),
+				errmsg("weir.before_refresh must be called as an event trigger"));
+	command = ((EventTriggerData *) fcinfo->context)->parsetree;
+	if (weir_preloaded || !IsA(command, RefreshMatViewStmt))
+		PG_RETURN_VOID();
+	view = RangeVarGetRelid(((const RefreshMatViewStmt *) command)->relation, NoLock, true);
+	if ((query = query_of_result(view)) != NULL && get_rel_name(query->anchor) != NULL)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("cannot refresh \"%s\" while weir is not preloaded", get_rel_name(view)),
+				errdetail("A continuous query keeps it, and would miss the change."),
+				errhint("Add weir to shared_preload_libraries, or end the query with DROP VIEW %s.",
+						qualified_name(query->definition)));
+	capture_reset(view);
+	PG_RETURN_VOID();
 }
