@@ -183,6 +183,10 @@ weir_process_utility(PlannedStmt *planned, const char *text, bool read_only_tree
 		query_guard_end(guard);
 		partitions_after_command(command);
 	}
+
+	/* pg_upgrade makes the logs before the table by which we know that weir is installed. */
+	if (IsBinaryUpgrade && IsA(command, CreateStmt))
+		tables_mend_upgraded_log((CreateStmt *) command);
 	if (was_installed || declarations_installed())
 		journal_note_ddl();
 	if (IsA(command, DropdbStmt) && OidIsValid(vacated))

@@ -65,6 +65,8 @@ is( $new->sql(
 	'the consumer goes on');
 $new->sql(q{SELECT weir.resume('app.total'); INSERT INTO app.t VALUES (3, 100); SELECT weir.sync()});
 is($new->sql('TABLE app.total; SELECT v FROM app.keyed ORDER BY 1'), "112\n2\n10\n100", 'the queries over the table go on');
+my $log = $new->sql(q{SELECT 'weir.changes_' || 'app.t'::regclass::oid});
+like($new->error_of("INSERT INTO $log VALUES (1)"), qr/logs a table's changes/, 'its log is still guarded');
 $new->sql('DROP MATERIALIZED VIEW app.keyed; DROP TABLE app.total, app.t');
 chdir '/' or die "chdir: $!";
 

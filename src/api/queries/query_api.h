@@ -131,6 +131,7 @@ extern void tables_note_access(ObjectAccessType access, Oid class, Oid object, i
 							   const void *arg);
 extern void tables_before_command(const Node *command);
 extern void tables_after_command(const Node *command);
+extern void tables_mend_upgraded_log(const CreateStmt *create);
 extern void tables_drop_logs(void);
 
 /* Has this transaction held up any query? */

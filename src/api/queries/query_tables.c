@@ -416,6 +416,20 @@ after_alteration(const AlterTableStmt *alter)
 	}
 }
 
+/* pg_upgrade makes a log as it does any table: without internal triggers, and tied to its types. */
+void
+tables_mend_upgraded_log(const CreateStmt *create)
+{
+	Oid log;
+
+	CommandCounterIncrement();
+	if (!OidIsValid(change_log_table(log = relation_named(create->relation))))
+		return;
+	(void) deleteDependencyRecordsForClass(RelationRelationId, log, TypeRelationId,
+										   DEPENDENCY_NORMAL);
+	guard_against_writes(log, log);
+}
+
 void
 tables_after_command(const Node *command)
 {
