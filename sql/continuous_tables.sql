@@ -276,3 +276,16 @@ SELECT error_of('ALTER TABLE of_fresh SET (weir.on_table_change = ignore)');
 SELECT error_of($$ CREATE TABLE refused WITH (weir.continuous, weir.retention = '1 day') AS TABLE fresh $$);
 SET client_min_messages = warning;
 DROP FOREIGN DATA WRAPPER nowhere CASCADE;
+
+-- Queries that come and go do not use up the log's columns.
+SET client_min_messages = warning;
+CREATE TABLE deployed AS SELECT 1 AS k, 2 AS v, 3 AS w;
+CREATE TABLE lasting WITH (weir.continuous) AS SELECT sum(k) FROM deployed;
+CREATE TABLE passing WITH (weir.continuous) AS SELECT sum(v) FROM deployed;
+UPDATE deployed SET v = 20;
+DROP TABLE passing;
+SELECT logged_columns('deployed');
+CREATE TABLE passing WITH (weir.continuous) AS SELECT sum(w) FROM deployed;
+SELECT result('passing');
+UPDATE deployed SET v = 200, w = 30;
+SELECT result('passing'), logged_columns('deployed'), relnatts FROM pg_class WHERE oid = log_of('deployed');

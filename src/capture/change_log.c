@@ -7,8 +7,11 @@
 #include "access/table.h"
 #include "access/xact.h"
 #include "catalog/dependency.h"
+#include "catalog/pg_authid.h"
 #include "catalog/pg_extension.h"
+#include "commands/tablecmds.h"
 #include "executor/executor.h"
+#include "nodes/makefuncs.h"
 #include "optimizer/optimizer.h"
 #include "rewrite/rowsecurity.h"
 #include "storage/lmgr.h"
@@ -17,8 +20,11 @@
 #include "utils/snapmgr.h"
 
 #include "capture/change_log.h"
+#include "catalog/confine.h"
 #include "stream/stream_am.h"
 #include "stream/writer.h"
+
+#define SPARE_PREFIX "spare_"
 
 char *
 change_column_name(AttrNumber attribute)
@@ -174,6 +180,51 @@ unread_columns(Oid log)
 	return unread;
 }
 
+static void
+rename_column(Oid log, AttrNumber column, char *name)
+{
+	Caller caller = act_as_owner(BOOTSTRAP_SUPERUSERID, "pg_catalog");
+	RenameStmt rename = {.type = T_RenameStmt,
+						 .renameType = OBJECT_COLUMN,
+						 .relation = makeRangeVar("weir", get_rel_name(log), -1),
+						 .subname = get_attname(log, column, false),
+						 .newname = name};
+
+	(void) renameatt(&rename);
+	CommandCounterIncrement();
+	return_to_caller(caller);
+}
+
+/*
+ * PostgreSQL never reuses the number of a dropped column, so queries that come and go would use up
+ * the log's.  But a type that is not built in may be dropped, and no column of it may stay.
+ */
+static void
+give_up_column(Oid log, AttrNumber column)
+{
+	if (get_atttype(log, column) < FirstNormalObjectId)
+		rename_column(log, column, psprintf(SPARE_PREFIX "%d", column));
+	else
+		drop_part(log, column);
+}
+
+bool
+change_log_reuse_column(Oid log, AttrNumber attribute, Oid type)
+{
+	const char *name;
+
+	for (AttrNumber column = 1; (name = get_attname(log, column, true)) != NULL; column++)
+	{
+		if (strncmp(name, SPARE_PREFIX, strlen(SPARE_PREFIX)) == 0 &&
+			get_atttype(log, column) == type)
+		{
+			rename_column(log, column, change_column_name(attribute));
+			return true;
+		}
+	}
+	return false;
+}
+
 /* Whoever is making a query has the log locked, so all its readers are known once we have it. */
 void
 change_log_trim(Oid log)
@@ -186,5 +237,5 @@ change_log_trim(Oid log)
 	if (change_log_reader(log) == NULL)
 		change_log_drop(log);
 	foreach(cell, unread_columns(log))
-		drop_part(log, (AttrNumber) lfirst_int(cell));
+		give_up_column(log, (AttrNumber) lfirst_int(cell));
 }

@@ -21,7 +21,7 @@
  * A log belongs to the bootstrap superuser, and only superusers may read it.  It is a member of the
  * extension, so pg_dump leaves it out and pg_upgrade keeps it.  It depends on nothing else, not
  * even on its columns' types.  api/queries/query_tables.c makes logs and adds columns to them; the
- * sealer drops the logs and the columns that no query reads any longer.
+ * sealer drops the logs that no query reads any longer, and drops such columns or marks them spare.
  */
 #ifndef WEIR_CHANGE_LOG_H
 #define WEIR_CHANGE_LOG_H
@@ -60,6 +60,9 @@ extern AttrNumber change_log_column(Relation log, Oid table, AttrNumber attribut
 /* Those that the table's policies read.  They are logged too, as a policy can come to apply at any
  * time. */
 extern Bitmapset *change_log_policy_attributes(Oid table);
+
+/* Gives the attribute a spare column of that type, which has had nulls, if the log has one. */
+extern bool change_log_reuse_column(Oid log, AttrNumber attribute, Oid type);
 
 /* Appends a change that has no row */
 extern void change_log_append(Oid log, ChangeKind kind);

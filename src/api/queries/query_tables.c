@@ -176,6 +176,8 @@ add_column(Oid log, Oid table, AttrNumber attribute)
 
 	if (get_attnum(log, name) != InvalidAttrNumber)
 		run_command(psprintf("ALTER TABLE %s DROP %s", qualified_name(log), name));
+	if (change_log_reuse_column(log, attribute, getBaseType(get_atttype(table, attribute))))
+		return;
 	run_command(
 		psprintf("ALTER TABLE %s ADD %s %s", qualified_name(log), name,
 				 format_type_extended(getBaseType(get_atttype(table, attribute)), -1,
