@@ -78,7 +78,8 @@ kept: TABLE dim
 of_kept: SELECT sum(k) FROM kept
 $$);
 CREATE TABLE changes USING weir_stream WITH (weir.continuous) AS TABLE kept;
-SELECT error_of('CREATE OR REPLACE VIEW of_dim AS SELECT k FROM second'), result('changes');
+SELECT result('changes'), result('third');
+SELECT error_of('CREATE OR REPLACE VIEW of_dim AS SELECT k FROM second');
 DROP VIEW kept_weir_query;
 INSERT INTO kept VALUES (2);
 SELECT result('of_kept'), status('changes');
