@@ -25,7 +25,7 @@ pgstat_rows_written(Oid relid)
 }
 
 List *
-pgstat_relations_written(void)
+pgstat_relations_written(bool (*is_wanted)(Oid relid, int64 rows))
 {
 	List *relids = NIL;
 
@@ -33,10 +33,14 @@ pgstat_relations_written(void)
 		 level = level->next)
 	{
 #if PG_VERSION_NUM >= 160000
-		relids = lappend_oid(relids, level->parent->id);
+		Oid relid = level->parent->id;
 #else
-		relids = lappend_oid(relids, level->parent->t_id);
+		Oid relid = level->parent->t_id;
 #endif
+
+		if (is_wanted(relid,
+					  level->tuples_inserted + level->tuples_updated + level->tuples_deleted))
+			relids = lappend_oid(relids, relid);
 	}
 	return relids;
 }

@@ -11,8 +11,8 @@
 /* Rows inserted, updated or deleted since the last TRUNCATE, less those that were rolled back */
 extern int64 pgstat_rows_written(Oid relid);
 
-/* The OIDs of the relations that have such a count.  Call it outside any subtransaction. */
-extern List *pgstat_relations_written(void);
+/* The OIDs of the relations whose count is wanted.  Call it outside any subtransaction. */
+extern List *pgstat_relations_written(bool (*is_wanted)(Oid relid, int64 rows));
 
 extern bool relation_is_locked_for_writing(Oid relid);
 

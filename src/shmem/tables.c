@@ -221,7 +221,10 @@ try_enlist(TableEntry *entry, FullTransactionId xid, const uint64 *tids, int cou
 										   XidFromFullTransactionId(xid)))
 		{
 			pg_atomic_fetch_add_u32(&entry->commits, 1);
-			entry->lossy[i] = tids == NULL || !changes_add(&entry->changes, xid, tids, count);
+
+			/* A hot table that is lost stays so until its writers ease off, so no TID is of use. */
+			entry->lossy[i] = tids == NULL || (entry->hot && entry->lost) ||
+							  !changes_add(&entry->changes, xid, tids, count);
 			return true;
 		}
 	}

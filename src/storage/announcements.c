@@ -24,6 +24,7 @@
 
 #include "catalog/invalidation.h"
 #include "catalog/settings.h"
+#include "compat/compat.h"
 #include "storage/announcements.h"
 #include "storage/xids.h"
 
@@ -46,6 +47,15 @@ typedef struct EntryHeader
 } EntryHeader;
 
 #define FIRST_OFFSET (BLCKSZ - sizeof(PageLabel))
+
+/* The page on which this process last wrote, and the buffer that had it */
+static struct
+{
+	uint64 generation; /* while it lasts, the ring has that file */
+	Buffer buffer;
+	RelFileLocator file;
+	BlockNumber block;
+} last_used;
 
 static PageLabel *
 label_of(Page page)
@@ -101,8 +111,8 @@ find_ring(void)
 }
 
 /* Every commit that wrote to an attached table comes here. */
-Relation
-announcements_open(void)
+static Oid
+ring_oid(void)
 {
 	static uint64 found_in;
 	static Oid relid;
@@ -111,6 +121,14 @@ announcements_open(void)
 	if (found_in != generation || !weir_preloaded || !OidIsValid(relid))
 		relid = find_ring();
 	found_in = generation;
+	return relid;
+}
+
+Relation
+announcements_open(void)
+{
+	Oid relid = ring_oid();
+
 	return OidIsValid(relid) ? try_relation_open(relid, AccessShareLock) : NULL;
 }
 
@@ -231,16 +249,17 @@ add_entry(Buffer buffer, Announcement *rest)
 	}
 }
 
-/* Only the last page has room, so the head is not needed to find it again. */
+/* Only the last page has room, so neither the head nor the relation is needed to find it again. */
 static bool
-append_in_block(Relation ring, BlockNumber block, Announcement *whole)
+append_to_last_used(Announcement *whole)
 {
-	Buffer buffer;
+	Buffer buffer = last_used.buffer;
 	bool fits;
 
-	if (!has_block(ring, block))
+	if (!weir_preloaded || last_used.generation != relation_generation ||
+		!ReadRecentBuffer(last_used.file, MAIN_FORKNUM, last_used.block, buffer))
 		return false;
-	buffer = lock_for_writing(ring, block);
+	LockBuffer(buffer, BUFFER_LOCK_EXCLUSIVE);
 	fits = PageGetExactFreeSpace(BufferGetPage(buffer)) >=
 		   entry_bytes(whole->tids ? Max(whole->count, 1) : 1);
 	if (fits)
@@ -249,37 +268,43 @@ append_in_block(Relation ring, BlockNumber block, Announcement *whole)
 	return fits;
 }
 
-/* Returns the block in which it ended. */
-static BlockNumber
+static void
 append_under_head(Relation ring, Announcement *rest)
 {
 	Buffer head = lock_for_writing(ring, HEAD_BLOCK);
-	BlockNumber block;
 
 	do
 	{
 		Buffer buffer = lock_last_page(ring, head);
+		ForkNumber fork;
 
 		add_entry(buffer, rest);
-		block = BufferGetBlockNumber(buffer);
+		BufferGetTag(buffer, &last_used.file, &fork, &last_used.block);
+		last_used.buffer = buffer;
 		UnlockReleaseBuffer(buffer);
 	} while (rest->tids != NULL && rest->count > 0);
 	UnlockReleaseBuffer(head);
-	return block;
 }
 
+/* The lock conflicts with RESTART, after which a record for the old file could not be replayed. */
 void
 announcements_append(const Announcement *announcement)
 {
-	static BlockNumber last_used = InvalidBlockNumber;
 	Announcement rest = *announcement;
-	Relation ring = XLogStandbyInfoActive() ? announcements_open() : NULL;
+	uint64 generation = relation_generation;
+	Oid relid = XLogStandbyInfoActive() ? ring_oid() : InvalidOid;
+	Relation ring;
 
-	if (ring == NULL)
+	if (!OidIsValid(relid))
 		return;
-	if (!append_in_block(ring, last_used, &rest))
-		last_used = append_under_head(ring, &rest);
-	relation_close(ring, AccessShareLock);
+	LockRelationOid(relid, RowExclusiveLock);
+	if (!append_to_last_used(&rest) && (ring = try_relation_open(relid, NoLock)) != NULL)
+	{
+		append_under_head(ring, &rest);
+		last_used.generation = generation;
+		relation_close(ring, NoLock);
+	}
+	UnlockRelationOid(relid, RowExclusiveLock);
 }
 
 /* A block that has not been written reads as zeros. */

@@ -5,10 +5,14 @@
 #include "postgres.h"
 
 #include "access/xact.h"
+#include "catalog/pg_am.h"
 #include "pgstat.h"
 #include "utils/memutils.h"
 #include "utils/rel.h"
+#include "utils/syscache.h"
 
+#include "catalog/invalidation.h"
+#include "catalog/settings.h"
 #include "compat/activity.h"
 #include "storage/attachment.h"
 #include "storage/bypass.h"
@@ -24,6 +28,13 @@ typedef struct RowCount
 /* In order of level, and in TopTransactionContext */
 static List *counts;
 static RowCount *last_used;
+
+/* Relations that were last seen to be plain heaps, by a hash of the OID */
+static struct
+{
+	uint64 generation;
+	Oid relid;
+} heaps[32];
 
 static RowCount *
 find_count(Oid relid)
@@ -76,11 +87,33 @@ bypass_count_rewrite(Oid relid)
 }
 
 static bool
-counts_differ(Oid relid)
+count_differs(Oid relid, int64 rows)
 {
 	const RowCount *count = find_count(relid);
 
-	return pgstat_rows_written(relid) != (count ? count->rows : 0);
+	return rows != (count ? count->rows : 0);
+}
+
+/* Every commit asks this of every heap that it wrote to, so the answer is remembered. */
+static bool
+is_heap(Oid relid)
+{
+	uint64 generation = relation_generation;
+	int slot = (int) (relid % lengthof(heaps));
+
+	if (weir_preloaded && heaps[slot].relid == relid && heaps[slot].generation == generation)
+		return true;
+	if (GetSysCacheOid1(RELOID, Anum_pg_class_relam, ObjectIdGetDatum(relid)) != HEAP_TABLE_AM_OID)
+		return false;
+	heaps[slot].relid = relid;
+	heaps[slot].generation = generation;
+	return true;
+}
+
+static bool
+is_suspect(Oid relid, int64 rows)
+{
+	return count_differs(relid, rows) && !is_heap(relid);
 }
 
 bool
@@ -88,7 +121,8 @@ relation_may_be_bypassed(Oid relid)
 {
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()))
 		return false;
-	return pgstat_track_counts ? counts_differ(relid) : relation_is_locked_for_writing(relid);
+	return pgstat_track_counts ? count_differs(relid, pgstat_rows_written(relid)) :
+								 relation_is_locked_for_writing(relid);
 }
 
 List *
@@ -99,7 +133,8 @@ bypassed_relations(const char *method)
 
 	if (!TransactionIdIsValid(GetTopTransactionIdIfAny()) || !OidIsValid(MyDatabaseId))
 		return NIL;
-	relids = pgstat_track_counts ? pgstat_relations_written() : relations_using_method(method);
+	relids =
+		pgstat_track_counts ? pgstat_relations_written(is_suspect) : relations_using_method(method);
 	foreach(cell, relids)
 	{
 		if (!relation_may_be_bypassed(lfirst_oid(cell)) ||
