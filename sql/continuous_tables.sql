@@ -259,6 +259,54 @@ TABLE of_fresh;
 COMMIT;
 SELECT result('of_fresh');
 
+-- A few rows are logged without an image.  More rows, or a value that is not flat, make a block.
+CREATE TABLE varied (n int, flag boolean, small smallint, big bigint, u uuid, label name, span interval,
+                     words text, vector int2vector, late text);
+CALL maintain($$of_varied: SELECT n, flag, small, big, u, label, span, words, vector::text FROM varied$$);
+CREATE PROCEDURE add_varied(count int, words text) LANGUAGE sql AS $$
+    INSERT INTO varied
+    SELECT -n, n % 2 = 0, nullif(-n, -2), n * -5000000000, md5(n::text)::uuid, n::text, n * interval '1 day 1 s', words, '1 2', n
+      FROM generate_series(1, count) n $$;
+CREATE VIEW unsealed AS SELECT rows, bytes > 0 AS has_image FROM weir.blocks(log_of('varied')) WHERE NOT sealed;
+SELECT differences();
+BEGIN;
+CALL add_varied(2, 'short');
+CALL add_varied(1, repeat('long header ', 12));
+TABLE unsealed;
+SAVEPOINT lost;
+CALL add_varied(1, 'lost');
+ROLLBACK TO lost;
+CALL add_varied(1, NULL);
+RELEASE lost;
+TABLE unsealed;
+CALL add_varied(20, '');
+TABLE unsealed;
+COMMIT;
+SELECT differences();
+CALL add_varied(1, repeat('compressed ', 1000));
+SELECT differences();
+BEGIN;
+CALL add_varied(1, 'flat');
+DELETE FROM varied WHERE words LIKE 'compressed%';
+TABLE unsealed;
+COMMIT;
+DO $$ BEGIN
+    FOR length IN 800..900 LOOP
+        CALL add_varied(1, repeat('x', length));
+        COMMIT;
+    END LOOP;
+END $$;
+SELECT differences();
+
+-- The log gains a column while such rows wait.
+BEGIN;
+CALL add_varied(1, 'before');
+CALL maintain($$of_late: SELECT late, count(*) FROM varied GROUP BY late$$);
+CALL add_varied(1, 'after');
+COMMIT;
+SELECT differences();
+DROP VIEW unsealed;
+
 -- What cannot be followed
 CREATE FOREIGN DATA WRAPPER nowhere;
 CREATE SERVER nowhere FOREIGN DATA WRAPPER nowhere;

@@ -68,6 +68,7 @@ static void
 save_block(Truncation *truncation, StreamReader *reader)
 {
 	StreamState *state = &truncation->state;
+	const BlockImage *image = batch_read_image(&reader->open); /* may replace the batch */
 	Batch head = *reader->open.batch;
 
 	if (truncation->unread == NULL)
@@ -84,8 +85,7 @@ save_block(Truncation *truncation, StreamReader *reader)
 		head.first_sealed = head.last_sealed = GetCurrentTransactionStartTimestamp();
 	}
 	BufFileWrite(truncation->unread, &head, sizeof(head));
-	BufFileWrite(truncation->unread, unconstify(BlockImage *, batch_read_image(&reader->open)),
-				 head.image_bytes);
+	BufFileWrite(truncation->unread, unconstify(BlockImage *, image), head.image_bytes);
 }
 
 static void

@@ -23,6 +23,7 @@
 #include "storage/attachment.h"
 #include "storage/bypass.h"
 #include "storage/journal.h"
+#include "stream/format/row_batch.h"
 #include "stream/format/state.h"
 #include "stream/heap_writes.h"
 #include "stream/writer.h"
@@ -53,12 +54,17 @@ typedef struct RowBuffer
 	Oid relid;
 	Oid file; /* a TRUNCATE in a subtransaction changes it, and may yet be rolled back */
 	SubTransactionId level;
-	uint64 arrival;	 /* 0 until later rows overtake these; then no more may join them */
-	bool is_counted; /* in the statistics; a change log is not, to spare its writers */
+	uint64 arrival;		/* 0 until later rows overtake these; then no more may join them */
+	bool is_change_log; /* which is not counted in the statistics, to spare its writers */
 	EventTimeRule rule;
 	Commands commands;
-	Builder *builder;
+	int natts;
+	int rows;
 	Size bytes;
+
+	/* One of these has the rows.  A change log's buffer starts with the first. */
+	Batch *few;
+	Builder *builder;
 } RowBuffer;
 
 /* In TopTransactionContext */
@@ -90,14 +96,14 @@ writer_note_change(Oid relid)
 
 /* The xid and the lock must come before any arrival number; tick.c relies on that. */
 static void
-begin_writing(Relation rel)
+begin_writing_locked(Relation rel)
 {
 	Oid file = relation_file_number(rel);
 	Directory directory;
 
 	require_preload();
 	(void) GetCurrentTransactionId();
-	LockRelation(rel, RowExclusiveLock);
+	weir_assert(CheckRelationLockedByMe(rel, RowExclusiveLock, true));
 	writer_note_change(RelationGetRelid(rel));
 	if (prepared.generation == catalog_generation && prepared.files[file % PREPARED_FILES] == file)
 		return;
@@ -111,6 +117,13 @@ begin_writing(Relation rel)
 		memset(prepared.files, 0, sizeof(prepared.files));
 	prepared.generation = catalog_generation;
 	prepared.files[file % PREPARED_FILES] = file;
+}
+
+static void
+begin_writing(Relation rel)
+{
+	LockRelation(rel, RowExclusiveLock);
+	begin_writing_locked(rel);
 }
 
 static bool
@@ -170,27 +183,38 @@ remember_commands(const Commands *commands)
 static void
 count_bytes(RowBuffer *buffer)
 {
-	const Builder *builder = buffer->builder;
-
 	writing.bytes -= buffer->bytes;
-	buffer->bytes = (Size) builder->rows * builder->natts * (sizeof(Datum) + sizeof(bool)) +
-					builder->value_bytes;
+	buffer->bytes = (Size) buffer->rows * buffer->natts * (sizeof(Datum) + sizeof(bool)) +
+					(buffer->few ? buffer->few->value_bytes : buffer->builder->value_bytes);
 	writing.bytes += buffer->bytes;
+}
+
+static void
+free_buffer(RowBuffer *buffer)
+{
+	if (buffer->few != NULL)
+		pfree(buffer->few);
+	else
+		builder_free(buffer->builder);
+	pfree(buffer->commands.runs);
+	pfree(buffer);
 }
 
 /* An error here aborts the buffer's subtransaction, so no row is lost by unlisting it first. */
 static void
 write_buffer(RowBuffer *buffer)
 {
-	MemoryContext previous = MemoryContextSwitchTo(buffer->builder->context);
+	MemoryContext previous =
+		MemoryContextSwitchTo(buffer->few ? CurrentMemoryContext : buffer->builder->context);
 	Relation rel = RelationIdGetRelation(buffer->relid);
 
 	weir_assert(buffer->level == GetCurrentSubTransactionId());
 	writing.buffers = list_delete_ptr(writing.buffers, buffer);
 	writing.bytes -= buffer->bytes;
-	if (rel != NULL && is_for(buffer, rel) && buffer->builder->rows > 0)
+	if (rel != NULL && is_for(buffer, rel) && buffer->rows > 0)
 	{
-		Batch *batch = builder_write(buffer->builder, rel, buffer->commands.batch);
+		Batch *batch =
+			buffer->few ? buffer->few : builder_write(buffer->builder, rel, buffer->commands.batch);
 		int64 arrival = buffer->arrival ? (int64) buffer->arrival : next_arrival(rel);
 
 		directory_append(rel, batch_record(RECORD_INBOX, arrival, batch),
@@ -201,7 +225,7 @@ write_buffer(RowBuffer *buffer)
 	if (rel != NULL)
 		relation_close(rel, NoLock);
 	MemoryContextSwitchTo(previous);
-	builder_free(buffer->builder);
+	free_buffer(buffer);
 }
 
 /* The oldest of this subtransaction, for the stream or for any if that is NULL */
@@ -273,28 +297,33 @@ writer_flush_whole(Relation rel, const char *action)
 static RowBuffer *
 create_buffer(Relation rel)
 {
-	EventTimeRule rule = event_time_rule(rel);
+	bool is_change_log = relation_is_change_log(rel);
+	EventTimeRule rule = is_change_log ? (EventTimeRule){0} : event_time_rule(rel);
 	MemoryContext previous;
 	RowBuffer *buffer;
-	Builder *builder;
 
-	begin_writing(rel);
+	/* All who write to a change log have locked it for that. */
+	if (is_change_log)
+		begin_writing_locked(rel);
+	else
+		begin_writing(rel);
 	if (list_length(writing.buffers) >= MAX_BUFFERS)
 		write_fullest();
 
 	previous = MemoryContextSwitchTo(TopTransactionContext);
-	builder = builder_create(RelationGetDescr(rel));
-	buffer = MemoryContextAlloc(builder->context, sizeof(RowBuffer));
-	*buffer =
-		(RowBuffer){.relid = RelationGetRelid(rel),
-					.file = relation_file_number(rel),
-					.level = GetCurrentSubTransactionId(),
-					.is_counted = !relation_is_change_log(rel),
-					.rule = rule,
-					.commands = {.batch = batch_new_id(),
-								 .capacity = 1,
-								 .runs = MemoryContextAlloc(builder->context, sizeof(CommandRun))},
-					.builder = builder};
+	buffer = palloc(sizeof(RowBuffer));
+	*buffer = (RowBuffer){
+		.relid = RelationGetRelid(rel),
+		.file = relation_file_number(rel),
+		.level = GetCurrentSubTransactionId(),
+		.is_change_log = is_change_log,
+		.rule = rule,
+		.commands = {.batch = batch_new_id(), .capacity = 1, .runs = palloc(sizeof(CommandRun))},
+		.natts = RelationGetNumberOfAttributes(rel)};
+	if (is_change_log)
+		buffer->few = row_batch_create(buffer->commands.batch, RelationGetDescr(rel));
+	if (buffer->few == NULL)
+		buffer->builder = builder_create(RelationGetDescr(rel));
 	writing.buffers = lappend(writing.buffers, buffer);
 	MemoryContextSwitchTo(previous);
 	return buffer;
@@ -305,7 +334,7 @@ can_take(RowBuffer *buffer, Relation rel, CommandId cid)
 {
 	const Commands *commands = &buffer->commands;
 
-	if (buffer->arrival != 0 || buffer->builder->natts != RelationGetNumberOfAttributes(rel))
+	if (buffer->arrival != 0 || buffer->natts != RelationGetNumberOfAttributes(rel))
 		return false;
 	if (commands->count == 0 || commands->runs[commands->count - 1].cid == cid)
 		return true;
@@ -330,6 +359,25 @@ note_command(Commands *commands, CommandId cid, int end)
 	commands->runs[commands->count - 1] = (CommandRun){cid, end};
 }
 
+/* After an error the buffer has the rows that it had before. */
+static void
+add_row(RowBuffer *buffer, const TupleTableSlot *slot, TupleDesc desc)
+{
+	if (buffer->few != NULL && !row_batch_add(buffer->few, slot->tts_values, slot->tts_isnull))
+	{
+		MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+
+		buffer->builder = builder_create(desc);
+		MemoryContextSwitchTo(previous);
+		row_batch_copy(buffer->few, buffer->builder);
+		pfree(buffer->few);
+		buffer->few = NULL;
+	}
+	if (buffer->few == NULL)
+		builder_add(buffer->builder, slot->tts_values, slot->tts_isnull);
+	buffer->rows++;
+}
+
 void
 stream_append(Relation rel, CommandId cid, TupleTableSlot *slot)
 {
@@ -345,17 +393,17 @@ stream_append(Relation rel, CommandId cid, TupleTableSlot *slot)
 	if ((column = buffer->rule.column) != 0)
 		event_time_check(rel, &buffer->rule, slot->tts_values[column - 1],
 						 slot->tts_isnull[column - 1]);
-	builder_add(buffer->builder, slot->tts_values, slot->tts_isnull);
+	add_row(buffer, slot, RelationGetDescr(rel));
 	count_bytes(buffer);
-	note_command(&buffer->commands, cid, buffer->builder->rows);
-	if (buffer->is_counted)
+	note_command(&buffer->commands, cid, buffer->rows);
+	if (!buffer->is_change_log)
 	{
 		pgstat_count_heap_insert(rel, 1);
 		bypass_count_rows(rel, 1);
 	}
 
 	/* Another extension's pre-commit callback may write after ours has run. */
-	if (builder_is_full(buffer->builder) || writing.ending)
+	if ((buffer->few == NULL && builder_is_full(buffer->builder)) || writing.ending)
 		write_buffer(buffer);
 	else if (writing.bytes > MAX_BUFFERED_BYTES)
 		write_fullest();
@@ -442,7 +490,9 @@ writer_buffered(Relation rel, Snapshot snapshot)
 		const RowBuffer *buffer = lfirst(cell);
 		int rows = is_for(buffer, rel) ? rows_before(&buffer->commands, snapshot) : 0;
 
-		if (rows > 0)
+		if (rows > 0 && buffer->few != NULL)
+			batches = lappend(batches, row_batch_peek(buffer->few, rows));
+		else if (rows > 0)
 			batches = lappend(batches, builder_peek(buffer->builder, buffer->commands.batch, rows));
 	}
 	return batches;
@@ -504,11 +554,11 @@ on_subtransaction_event(SubXactEvent event, SubTransactionId subxact, SubTransac
 		return;
 	while (writing.buffers != NIL && ((RowBuffer *) llast(writing.buffers))->level >= subxact)
 	{
-		const RowBuffer *buffer = llast(writing.buffers);
+		RowBuffer *buffer = llast(writing.buffers);
 
 		writing.buffers = list_delete_last(writing.buffers);
 		writing.bytes -= buffer->bytes;
-		builder_free(buffer->builder);
+		free_buffer(buffer);
 	}
 }
 

@@ -12,6 +12,7 @@
 
 #include "compat/assertion.h"
 #include "stream/format/batch.h"
+#include "stream/format/row_list.h"
 
 /* A larger image gets pages, and only its headings, or the first of them, stay in the record. */
 #define MAX_INLINE_BYTES 1920
@@ -141,6 +142,22 @@ batch_bytes(const Batch *batch)
 	return (int64) batch_pages(batch) * BLCKSZ + (int64) batch_size(batch) + RECORD_OVERHEAD;
 }
 
+static const Batch *
+encode_rows(const OpenBatch *open)
+{
+	MemoryContext previous = MemoryContextSwitchTo(unconstify(void *, open->maker));
+	const Batch *listed = open->batch;
+	ColumnValues columns[ROW_LIST_COLUMNS];
+	int natts = row_list_read((const RowList *) listed->runs, listed->rows, columns);
+	Batch *batch = batch_in_memory(batch_id(listed), columns, natts, listed->rows);
+
+	batch->watermark = listed->watermark;
+	batch->first_sealed = listed->first_sealed;
+	batch->last_sealed = listed->last_sealed;
+	MemoryContextSwitchTo(previous);
+	return batch;
+}
+
 void
 batch_open(OpenBatch *open, Relation rel, const Batch *batch, BufferAccessStrategy strategy)
 {
@@ -149,6 +166,13 @@ batch_open(OpenBatch *open, Relation rel, const Batch *batch, BufferAccessStrate
 						.batch = batch,
 						.strategy = strategy,
 						.image = batch->nruns == 0 ? batch_prefix(batch) : NULL};
+
+	/* See row_list.h. */
+	if (batch->image_bytes == 0)
+	{
+		open->make = encode_rows;
+		open->maker = CurrentMemoryContext;
+	}
 }
 
 static void
@@ -192,9 +216,20 @@ fetch_image(OpenBatch *open)
 		read_range(open, 0, headings);
 }
 
+static void
+make_real(OpenBatch *open)
+{
+	if (open->make == NULL)
+		return;
+	open->batch = open->make(open);
+	open->image = batch_prefix(open->batch);
+	open->make = NULL;
+}
+
 const BlockImage *
 batch_read_image(OpenBatch *open)
 {
+	make_real(open);
 	fetch_image(open);
 	read_range(open, 0, open->batch->image_bytes);
 	return open->image;
@@ -204,12 +239,7 @@ batch_read_image(OpenBatch *open)
 static int
 stored_attributes(OpenBatch *open)
 {
-	if (open->make != NULL)
-	{
-		open->batch = open->make(open);
-		open->image = batch_prefix(open->batch);
-		open->make = NULL;
-	}
+	make_real(open);
 	return batch_prefix(open->batch)->ncolumns - (open->batch->has_notes != 0);
 }
 

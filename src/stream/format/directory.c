@@ -48,6 +48,8 @@ typedef struct Chunk
 	char data[FLEXIBLE_ARRAY_MEMBER];
 } Chunk;
 
+#define CHUNK_ATTRIBUTES 3
+
 /* The start of the last transaction that took a tick lock */
 static TimestampTz ticks_locked_in;
 
@@ -335,22 +337,29 @@ directory_last_number(const Directory *directory, RecordKind kind)
 	return last;
 }
 
+/* The tuple that heap_form_tuple() would make, with one allocation and one copy */
 static HeapTuple
-encode_record(Relation heap, const Record *record, Datum *values, bool *nulls)
+encode_record(const Record *record)
 {
+	const Size header = MAXALIGN(SizeofHeapTupleHeader);
 	uint64 key = record_key(record->kind, record->number);
-	Seal seal = {record_crc(record, STREAM_FORMAT), STREAM_FORMAT};
-	bytea *data = palloc(VARHDRSZ + sizeof(seal) + record->size);
-	HeapTuple tuple;
+	Size length = header + offsetof(Chunk, data) + record->size;
+	HeapTuple tuple = memset(palloc(HEAPTUPLESIZE + length), 0, HEAPTUPLESIZE + header);
+	Chunk *chunk = (Chunk *) ((char *) tuple + HEAPTUPLESIZE + header);
 
-	SET_VARSIZE(data, VARHDRSZ + sizeof(seal) + record->size);
-	memcpy(VARDATA(data), &seal, sizeof(seal));
-	memcpy(VARDATA(data) + sizeof(seal), record->data, record->size);
-	values[0] = key_high(key);
-	values[1] = key_low(key);
-	values[2] = PointerGetDatum(data);
-	tuple = heap_form_tuple(RelationGetDescr(heap), values, nulls);
-	pfree(data);
+	tuple->t_len = length;
+	tuple->t_data = (HeapTupleHeader) ((char *) tuple + HEAPTUPLESIZE);
+	tuple->t_data->t_hoff = header;
+	tuple->t_data->t_infomask = HEAP_HASVARWIDTH;
+	HeapTupleHeaderSetNatts(tuple->t_data, CHUNK_ATTRIBUTES);
+	ItemPointerSetInvalid(&tuple->t_self);
+	ItemPointerSetInvalid(&tuple->t_data->t_ctid);
+
+	chunk->id = DatumGetObjectId(key_high(key));
+	chunk->sequence = DatumGetInt32(key_low(key));
+	SET_VARSIZE(chunk->varlena_header, VARHDRSZ + sizeof(Seal) + record->size);
+	chunk->seal = (Seal){record_crc(record, STREAM_FORMAT), STREAM_FORMAT};
+	memcpy(chunk->data, record->data, record->size);
 	return tuple;
 }
 
@@ -377,8 +386,12 @@ may_change(const Directory *directory, const Record *record)
 
 /* Locks keep records unique.  The index's own check would visit every dead version. */
 static void
-index_record(const Directory *directory, Record *record, Datum *values, bool *nulls)
+index_record(const Directory *directory, Record *record)
 {
+	uint64 key = record_key(record->kind, record->number);
+	Datum values[] = {key_high(key), key_low(key)};
+	bool nulls[lengthof(values)] = {false};
+
 	for (int i = 0; i < directory->nindexes; i++)
 	{
 		if (directory->indexes[i]->rd_index->indisready)
@@ -388,9 +401,9 @@ index_record(const Directory *directory, Record *record, Datum *values, bool *nu
 }
 
 static void
-insert_unindexed(Relation heap, Record *record, CommandId cid, Datum *values, bool *nulls)
+insert_unindexed(Relation heap, Record *record, CommandId cid)
 {
-	HeapTuple tuple = encode_record(heap, record, values, nulls);
+	HeapTuple tuple = encode_record(record);
 
 	/* Logical decoding would try to assemble it into a value. */
 	heap_insert(heap, tuple, cid, HEAP_INSERT_NO_LOGICAL, NULL);
@@ -401,33 +414,29 @@ insert_unindexed(Relation heap, Record *record, CommandId cid, Datum *values, bo
 void
 directory_insert(const Directory *directory, Record *record, CommandId cid)
 {
-	Datum values[3];
-	bool nulls[3] = {false};
-
 	weir_assert(record->kind == RECORD_INBOX || record->kind == RECORD_ADVANCE ||
 				record->kind == RECORD_RECEIPT || may_change(directory, record));
-	insert_unindexed(directory->heap, record, cid, values, nulls);
-	index_record(directory, record, values, nulls);
+	insert_unindexed(directory->heap, record, cid);
+	index_record(directory, record);
 }
 
 void
 directory_append(Relation stream, Record record, CommandId cid)
 {
-	Datum values[3];
-	bool nulls[3] = {false};
 	Directory directory;
 	Relation heap;
 
 	if (!OidIsValid(stream->rd_rel->reltoastrelid))
 		report_damage(stream, "It has no directory.");
-	heap = table_open(stream->rd_rel->reltoastrelid, RowExclusiveLock);
-	insert_unindexed(heap, &record, cid, values, nulls);
+	heap = table_open(stream->rd_rel->reltoastrelid, NoLock);
+	weir_assert(CheckRelationLockedByMe(heap, RowExclusiveLock, false));
+	insert_unindexed(heap, &record, cid);
 	table_close(heap, NoLock);
 	if (may_be_unindexed(stream, record.kind) &&
 		ItemPointerGetBlockNumber(&record.tid) < UNINDEXED_PAGES)
 		return;
 	directory_open(&directory, stream, RowExclusiveLock);
-	index_record(&directory, &record, values, nulls);
+	index_record(&directory, &record);
 	directory_close(&directory);
 }
 
@@ -443,8 +452,6 @@ directory_delete(const Directory *directory, const Record *record)
 void
 directory_store(const Directory *directory, Record *record)
 {
-	Datum values[3];
-	bool nulls[3] = {false};
 	HeapTuple tuple;
 
 	if (!ItemPointerIsValid(&record->tid))
@@ -453,11 +460,11 @@ directory_store(const Directory *directory, Record *record)
 		return;
 	}
 	weir_assert(may_change(directory, record));
-	tuple = encode_record(directory->heap, record, values, nulls);
+	tuple = encode_record(record);
 	heap_update_unindexed(directory->heap, &record->tid, tuple);
 	record->tid = tuple->t_self;
 	if (!HeapTupleIsHeapOnly(tuple))
-		index_record(directory, record, values, nulls);
+		index_record(directory, record);
 	heap_freetuple(tuple);
 }
 
