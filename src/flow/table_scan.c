@@ -15,6 +15,17 @@
 /* A batch ends early once its values take this much. */
 #define BATCH_BYTES ((Size) 4 * 1024 * 1024)
 
+#define PIECE_BYTES 4096
+#define PREFETCH_BYTES 640
+
+/* A batch's values.  Short ones need no alignment, and are copied end to end into pieces. */
+typedef struct Copies
+{
+	Size bytes;
+	char *free;
+	Size room;
+} Copies;
+
 struct TableScan
 {
 	MemoryContext context;
@@ -119,19 +130,51 @@ next_row(TableScan *scan)
 	return true;
 }
 
-/* Returns the bytes that it has copied. */
-static Size
-copy_row(const TableScan *scan, int row)
+static inline Datum
+copy_value(Copies *copies, Datum value, ValueType type)
 {
-	Size bytes = 0;
+	const char *pointer = DatumGetPointer(value);
+	char *copy;
 
-	slot_getsomeattrs(scan->slot, scan->last);
-	for (int i = 0; i < scan->count; i++)
+	if (type.length != -1 || !VARATT_IS_SHORT(pointer) || VARATT_IS_EXTERNAL(pointer))
 	{
-		Vector *vector = scan->vectors[i];
-		int at = scan->own[i] - 1;
+		value = value_retain(value, type);
+		copies->bytes += type.length == -1 ? VARSIZE_ANY(DatumGetPointer(value)) : 0;
+		return value;
+	}
+	if (copies->room < VARSIZE_SHORT(pointer))
+	{
+		copies->room = Min(Max(copies->bytes, VARATT_SHORT_MAX), PIECE_BYTES);
+		copies->free = palloc(copies->room);
+	}
+	copy = memcpy(copies->free, pointer, VARSIZE_SHORT(pointer));
+	copies->free += VARSIZE_SHORT(pointer);
+	copies->room -= VARSIZE_SHORT(pointer);
+	copies->bytes += VARSIZE_SHORT(pointer);
+	return PointerGetDatum(copy);
+}
 
-		if ((vector->null_buffer[row] = at >= 0 && scan->slot->tts_isnull[at]))
+static void
+copy_row(const TableScan *scan, int row, Copies *copies)
+{
+	TupleTableSlot *slot = scan->slot;
+	const Datum *values = slot->tts_values;
+	const bool *nulls = slot->tts_isnull;
+	const AttrNumber *own = scan->own;
+	Vector *const *vectors = scan->vectors;
+	int count = scan->count;
+
+	/* Rows fill a page downwards, and the first look at each would wait for memory. */
+	if (scan->probe == NULL && TTS_IS_BUFFERTUPLE(slot))
+		__builtin_prefetch((char *) ((HeapTupleTableSlot *) slot)->tuple->t_data - PREFETCH_BYTES);
+	slot_getsomeattrs(slot, scan->last);
+	for (int i = 0; i < count; i++)
+	{
+		Vector *vector = vectors[i];
+		int at = own[i] - 1;
+		bool is_null = at >= 0 && nulls[at];
+
+		if (is_null)
 		{
 			vector->values[row] = 0;
 			vector->nulls = vector->null_buffer;
@@ -139,20 +182,17 @@ copy_row(const TableScan *scan, int row)
 		else if (at < 0)
 			vector->values[row] = 1;
 		else if (vector->type.by_value)
-			vector->values[row] = datum_normalized(scan->slot->tts_values[at], vector->type);
+			vector->values[row] = datum_normalized(values[at], vector->type);
 		else
-		{
-			vector->values[row] = value_retain(scan->slot->tts_values[at], vector->type);
-			bytes += vector->type.length == -1 ? VARSIZE_ANY(vector->values[row]) : 0;
-		}
+			vector->values[row] = copy_value(copies, values[at], vector->type);
+		vector->null_buffer[row] = is_null;
 	}
-	return bytes;
 }
 
 int
 table_scan_next(TableScan *scan)
 {
-	Size bytes = 0;
+	Copies copies = {0};
 	int count = 0;
 
 	for (int i = 0; i < scan->count; i++)
@@ -160,8 +200,8 @@ table_scan_next(TableScan *scan)
 		scan->vectors[i]->nulls = no_nulls;
 		scan->vectors[i]->dictionary.serial = 0;
 	}
-	while (count < BATCH_ROWS && bytes < BATCH_BYTES && next_row(scan))
-		bytes += copy_row(scan, count++);
+	while (count < BATCH_ROWS && copies.bytes < BATCH_BYTES && next_row(scan))
+		copy_row(scan, count++, &copies);
 	if (count == 0)
 	{
 		pfree(scan->own);

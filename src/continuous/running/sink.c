@@ -31,6 +31,10 @@
 /* Expiry reads the whole result, so it waits for this fraction of the retention to have passed. */
 #define EXPIRIES_PER_RETENTION 8
 
+/* Rows that come together are inserted together, if there are enough to pay for the slots. */
+#define LEAST_BULK_ROWS 32
+#define MOST_BULK_ROWS 128
+
 typedef struct Writing
 {
 	Sink *sink;
@@ -46,6 +50,8 @@ typedef struct Writing
 	TupleTableSlot *old;
 	List *defaults; /* an ExprState or NULL for each column after the query's */
 	List *queues;
+	bool takes_bulk;
+	TupleTableSlot **bulk; /* NULL until it is needed */
 } Writing;
 
 List *
@@ -89,6 +95,19 @@ prepare_defaults(const Writing *writing)
 	return defaults;
 }
 
+/* Is there nothing to do for a row but to store it?  AFTER triggers are put off in any case. */
+static bool
+takes_bulk(const Writing *writing)
+{
+	Relation rel = writing->rel;
+	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
+
+	return !is_stream(rel) && !rel->rd_rel->relispartition && rel->rd_att->constr == NULL &&
+		   writing->target->ri_NumIndices == 0 && writing->defaults == NIL &&
+		   (triggers == NULL ||
+			(!triggers->trig_insert_before_row && !triggers->trig_insert_new_table));
+}
+
 static void
 begin_writing(Writing *writing, Sink *sink, const ContinuousQuery *query, Relation rel)
 {
@@ -110,6 +129,7 @@ begin_writing(Writing *writing, Sink *sink, const ContinuousQuery *query, Relati
 	writing->old = table_slot_create(rel, &writing->executor->es_tupleTable);
 	writing->defaults = prepare_defaults(writing);
 	writing->queues = queues_open(rel, &writing->executor->es_tupleTable);
+	writing->takes_bulk = takes_bulk(writing);
 }
 
 static void
@@ -191,6 +211,13 @@ check_insert_trigger(const Writing *writing, int row, bool is_stored)
 }
 
 static void
+note_inserted(Writing *writing, TupleTableSlot *slot)
+{
+	after_triggers_note(writing->after_triggers, slot, 1);
+	queues_append(writing->queues, slot, 1, writing->executor->es_output_cid);
+}
+
+static void
 insert_row(Writing *writing, int row)
 {
 	const TriggerDesc *triggers = writing->target->ri_TrigDesc;
@@ -213,10 +240,50 @@ insert_row(Writing *writing, int row)
 		check_insert_trigger(writing, row, is_stored);
 	if (writing->sink->rows != NULL)
 		result_rows_add(writing->sink->rows, row, &writing->new->tts_tid);
-	if (!is_stored)
-		return;
-	after_triggers_note(writing->after_triggers, writing->new, 1);
-	queues_append(writing->queues, writing->new, 1, writing->executor->es_output_cid);
+	if (is_stored)
+		note_inserted(writing, writing->new);
+}
+
+static void
+begin_bulk(Writing *writing)
+{
+	MemoryContext previous = MemoryContextSwitchTo(writing->executor->es_query_cxt);
+
+	writing->bulk = palloc(sizeof(TupleTableSlot *) * MOST_BULK_ROWS);
+	for (int i = 0; i < MOST_BULK_ROWS; i++)
+		writing->bulk[i] = table_slot_create(writing->rel, &writing->executor->es_tupleTable);
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+insert_rows(Writing *writing, int first, int count)
+{
+	MemoryContext previous;
+
+	if (writing->bulk == NULL)
+		begin_bulk(writing);
+	for (int n = 0; n < count; n++)
+	{
+		TupleTableSlot *slot = writing->bulk[n];
+
+		for (int i = 0; i < writing->ncolumns; i++)
+		{
+			slot->tts_values[i] = vector_value(writing->columns[i], first + n);
+			slot->tts_isnull[i] = vector_is_null(writing->columns[i], first + n);
+		}
+		ExecStoreVirtualTuple(slot);
+	}
+	ResetPerTupleExprContext(writing->executor);
+	previous = MemoryContextSwitchTo(GetPerTupleMemoryContext(writing->executor));
+	table_multi_insert(writing->rel, writing->bulk, count, GetCurrentCommandId(true), 0, NULL);
+	MemoryContextSwitchTo(previous);
+	for (int n = 0; n < count; n++)
+	{
+		if (writing->sink->rows != NULL)
+			result_rows_add(writing->sink->rows, first + n, &writing->bulk[n]->tts_tid);
+		note_inserted(writing, writing->bulk[n]);
+		ExecClearTuple(writing->bulk[n]);
+	}
 }
 
 /* Returns false if a trigger skipped it. */
@@ -242,6 +309,31 @@ delete_row(Writing *writing, int row)
 	queues_append(writing->queues, writing->old, -1, writing->executor->es_output_cid);
 	if (!delete_old_row(writing))
 		refuse_trigger(writing, "It skipped a delete.");
+}
+
+static bool
+is_deletion(const Writing *writing, int row)
+{
+	return writing->sink->rows != NULL && sign_at(writing->columns[writing->ncolumns], row) < 0;
+}
+
+static void
+write_batch(Writing *writing, int count)
+{
+	for (int row = 0, end; row < count; row = end)
+	{
+		for (end = row; end < Min(count, row + MOST_BULK_ROWS) && !is_deletion(writing, end);)
+			end++;
+		if (end == row)
+			delete_row(writing, end++);
+		else if (writing->takes_bulk && end - row >= LEAST_BULK_ROWS)
+			insert_rows(writing, row, end - row);
+		else
+		{
+			for (; row < end; row++)
+				insert_row(writing, row);
+		}
+	}
 }
 
 static int
@@ -346,14 +438,7 @@ write_changes(Writing *writing, bool is_whole)
 	{
 		if (writing->sink->rows != NULL)
 			result_rows_hash(writing->sink->rows, writing->columns, count);
-		for (int row = 0; row < count; row++)
-		{
-			if (writing->sink->rows != NULL &&
-				sign_at(writing->columns[writing->ncolumns], row) < 0)
-				delete_row(writing, row);
-			else
-				insert_row(writing, row);
-		}
+		write_batch(writing, count);
 		ResetPerTupleExprContext(writing->executor);
 	}
 	return changes;
