@@ -355,6 +355,6 @@ extern bool plan_runs_once(const Physical *plan);
 extern bool source_is_in_table(const Op *op);
 
 /* Does the operator consolidate, with rows that go as its next batch?  It reads all its input. */
-extern bool consolidate_has_removals(Op *op);
+extern bool consolidate_has_removals(Op *self);
 
 #endif
