@@ -18,7 +18,7 @@ CREATE VIEW checks AS SELECT differences('few') AS few, differences('many') AS m
 -- More groups than can be live at once
 INSERT INTO s SELECT n % 20000, n, n * 0.5 FROM generate_series(1, 40000) n;
 TABLE checks;
-SELECT count(pg_terminate_backend(pid, 60000)) FROM weir.workers WHERE role = 'runner' AND database = current_database();
+SELECT count(pg_terminate_backend(pid, 60000)) > 0 FROM weir.workers WHERE role = 'runner' AND database = current_database();
 INSERT INTO s SELECT n % 20000, n, nullif(n % 7, 0) FROM generate_series(40001, 60000) n;
 TABLE checks;
 
