@@ -177,6 +177,25 @@ request_work(Oid dbid, WorkerRole role, uint64 work, LWLockMode mode)
 	return database != NULL;
 }
 
+/*
+ * A busy database's commits nearly always find their work wanted already, and then write to nothing
+ * shared.  The worker has yet to take that request, so it will see what we did before the barrier.
+ */
+static bool
+is_requested(Oid dbid, WorkerRole role, uint64 work)
+{
+	DatabaseEntry *database;
+	uint64 wanted;
+
+	pg_memory_barrier();
+	if ((database = database_find(dbid)) == NULL)
+		return false;
+	pg_read_barrier();
+	wanted = pg_atomic_read_u64(&database_duty(database, role)->wanted);
+	pg_read_barrier();
+	return (wanted & work) == work && database->dbid == dbid;
+}
+
 void
 database_request(Oid dbid, WorkerRole role, uint64 work)
 {
@@ -193,7 +212,8 @@ database_request_pass(Oid dbid)
 void
 database_request_tick(Oid dbid, uint64 streams)
 {
-	database_request(dbid, ROLE_SEALER, streams);
+	if (!is_requested(dbid, ROLE_SEALER, streams))
+		database_request(dbid, ROLE_SEALER, streams);
 }
 
 /* The loader tries the step again later, if there is still a reason to. */

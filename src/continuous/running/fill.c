@@ -15,6 +15,7 @@
 #include "capture/family.h"
 #include "catalog/label.h"
 #include "continuous/running/fill.h"
+#include "shmem/registry.h"
 
 /* Fewer changes are always applied, which spares a look at the tables' sizes. */
 #define LEAST_CHANGES_TO_RECOMPUTE 10000
@@ -80,7 +81,10 @@ fills_find(Running *running)
 	if (is_ready)
 		running->fill_waits_since = 0;
 	else if (running->fill_waits_since == 0)
+	{
 		running->fill_waits_since = GetCurrentTimestamp();
+		database_expect_rows();
+	}
 	return is_ready;
 }
 
