@@ -81,12 +81,15 @@ typedef struct Writing
 static Writing writing;
 static uint64 committed; /* what "changed" was, until the sealer has been told */
 
-/* The files of streams for which state_raise_arrival() has been called */
-static struct
+/* A stream's file that this process has made ready for writing */
+typedef struct PreparedFile
 {
+	Oid relid;
+	Oid file;
 	uint64 generation;
-	Oid files[PREPARED_FILES];
-} prepared;
+} PreparedFile;
+
+static PreparedFile prepared_files[PREPARED_FILES];
 
 void
 writer_note_change(Oid relid)
@@ -99,24 +102,29 @@ static void
 begin_writing_locked(Relation rel)
 {
 	Oid file = relation_file_number(rel);
-	Directory directory;
+	PreparedFile *prepared = &prepared_files[file % PREPARED_FILES];
+	bool is_known = prepared->relid == RelationGetRelid(rel) && prepared->file == file;
 
 	require_preload();
 	(void) GetCurrentTransactionId();
 	weir_assert(CheckRelationLockedByMe(rel, RowExclusiveLock, true));
 	writer_note_change(RelationGetRelid(rel));
-	if (prepared.generation == catalog_generation && prepared.files[file % PREPARED_FILES] == file)
+	if (is_known && prepared->generation == catalog_generation)
 		return;
 
 	heap_writes_prevent();
-	directory_open(&directory, rel, AccessShareLock);
-	state_raise_arrival(&directory);
-	directory_close(&directory);
+
+	/* Once is enough, and for a change log it reads many pages. */
+	if (!is_known)
+	{
+		Directory directory;
+
+		directory_open(&directory, rel, AccessShareLock);
+		state_raise_arrival(&directory);
+		directory_close(&directory);
+	}
 	pages_ensure_one(rel);
-	if (prepared.generation != catalog_generation)
-		memset(prepared.files, 0, sizeof(prepared.files));
-	prepared.generation = catalog_generation;
-	prepared.files[file % PREPARED_FILES] = file;
+	*prepared = (PreparedFile){RelationGetRelid(rel), file, catalog_generation};
 }
 
 static void
