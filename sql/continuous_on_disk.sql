@@ -4,6 +4,10 @@
 \i :top/sql/include/setup.sql
 \i :top/sql/include/continuous.sql
 
+-- Only one runner has assistants at a time, and they are wanted below.
+ALTER SYSTEM SET weir.enable_side_runners = off;
+SELECT FROM pg_reload_conf();
+
 CREATE TABLE a (id int, k int, v int, note text, ts timestamptz) USING weir_stream
   WITH (weir.event_time = ts, weir.lateness = '100 s');
 CREATE TABLE b (LIKE a) USING weir_stream WITH (weir.event_time = ts, weir.lateness = '100 s');
@@ -77,25 +81,15 @@ ALTER SYSTEM SET weir.min_split_rows = 0;
 ALTER SYSTEM SET weir.enable_sharing = off;
 SELECT FROM pg_reload_conf();
 CALL reload_queries();
-
--- A query that was slow may have a runner to itself, and then only one runner has assistants.
--- Short steps bring them all back to the first.
-DO $$
-BEGIN
-    FOR n IN 7001..7500 LOOP
-        CALL feed(n, n);
-        COMMIT;
-        PERFORM weir.sync();
-        EXIT WHEN min(workers) > 1 FROM weir.queries WHERE name::text ~ '^(closed|groups|joined)';
-    END LOOP;
-END $$;
+CALL feed(7001, 9000);
+SELECT FROM weir.sync();
 SELECT name, workers FROM weir.queries WHERE name::text ~ '^(closed|groups|joined)' ORDER BY name::text;
-CALL feed(7501, 9000);
 SELECT differences();
 SELECT FROM weir.advance('a', at(10000));
 SELECT differences();
 ALTER SYSTEM RESET weir.min_split_rows;
 ALTER SYSTEM RESET weir.enable_sharing;
+ALTER SYSTEM RESET weir.enable_side_runners;
 SELECT FROM pg_reload_conf();
 
 -- All windows have closed, each once, and nothing is left of them.

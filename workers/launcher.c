@@ -288,7 +288,7 @@ relieve(WorkerSlot *slot, TimestampTz now)
 		return;
 	shortage_recall_slow_runner(slot, database);
 	if (!(pg_atomic_read_u32(&slot->slowness) & STEP_HOLDS_UP_QUERIES) ||
-		slot->sealing == SEALING_NOW)
+		slot->sealing == SEALING_NOW || !weir_enable_side_runners)
 		return;
 	postponed = true;
 	if (workers_count(InvalidOid, ROLE_SIDE_RUNNER) >=

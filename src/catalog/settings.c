@@ -23,6 +23,7 @@ int weir_max_state_per_role_kb = 4 * 1024 * 1024;
 int weir_worker_timeout_ms = 60000;
 int weir_max_workers = 5;
 int weir_max_workers_per_query = 2;
+bool weir_enable_side_runners = true;
 int weir_min_split_rows = 50000;
 int weir_max_recursion_depth = 10000;
 int weir_max_recursion_rows = 50000000;
@@ -142,6 +143,9 @@ settings_define(void)
 	DefineCustomIntVariable("weir.max_workers_per_query",
 							"Sets how many workers may share one continuous query.", NULL,
 							&weir_max_workers_per_query, 2, 1, 64, PGC_SIGHUP, 0, NULL, NULL, NULL);
+	DefineCustomBoolVariable("weir.enable_side_runners",
+							 "Gives a slow continuous query a worker of its own.", NULL,
+							 &weir_enable_side_runners, true, PGC_SIGHUP, 0, NULL, NULL, NULL);
 	DefineCustomIntVariable("weir.min_split_rows",
 							"Sets the backlog at which a continuous query is split over workers.",
 							"At 0 every query is split that can be.", &weir_min_split_rows, 50000,

@@ -26,6 +26,7 @@ extern int weir_max_state_per_role_kb;
 extern int weir_worker_timeout_ms;
 extern int weir_max_workers;
 extern int weir_max_workers_per_query;
+extern bool weir_enable_side_runners;
 extern int weir_min_split_rows;
 extern int weir_max_recursion_depth;
 extern int weir_max_recursion_rows;

@@ -1,7 +1,7 @@
 # Random continuous queries over random events equal their plain SELECT over all rows, or
 # with weir.on_late = skip over those that were not late, whatever the ticks, pauses and restarts.
 # WEIR_SEED is the first seed and WEIR_ROUNDS the number
-# of seeds.  Those that are even split every query that can be over three workers, and every third
+# of seeds.  Three in four split every query that can be over three workers, and every third
 # migrates each query to a random plan at every tick.
 use strict;
 use warnings FATAL => 'all';
@@ -80,8 +80,11 @@ sub run_round
 for my $seed ($first_seed .. $first_seed + $rounds - 1)
 {
 	my $round = Continuous::Round->new($seed);
+	my $splits = $seed % 4 != 1;
 
-	$node->safe_psql('postgres', 'ALTER SYSTEM SET weir.min_split_rows = ' . $seed % 2 * 1000
+	# Only one runner has assistants at a time.
+	$node->safe_psql('postgres', 'ALTER SYSTEM SET weir.enable_side_runners = ' . ($splits ? 'off' : 'on'));
+	$node->safe_psql('postgres', 'ALTER SYSTEM SET weir.min_split_rows = ' . ($splits ? 0 : 1000)
 		  . '; ALTER SYSTEM SET weir.debug_shuffle_plans = ' . ($seed % 3 == 0 ? 'on' : 'off') . '; SELECT pg_reload_conf()');
 	my @found = run_round($seed, $round, $round->queries);
 
@@ -111,7 +114,7 @@ SKIP:
 	cmp_ok($count{with_rows}, '>', $count{comparisons} / 2, 'most results have rows');
 	cmp_ok($count{states}, '>', $count{queries}, 'many committed states were judged');
 	cmp_ok($count{rejects}, '>', 0, 'some rows are rejected');
-	cmp_ok($count{split}, '>', $count{queries} / 8, 'many queries ended split');
+	cmp_ok($count{split}, '>', $count{queries} / 5, 'many queries ended split');
 	cmp_ok($count{sharing}, '>', 0, 'some ended sharing a part');
 	cmp_ok($count{probes}, '>', 0, 'some tables were joined through synopses');
 	is_deeply(

@@ -6,8 +6,9 @@ use Continuous::Workload;
 use Test::More;
 use WeirTest;
 
+# A side runner could have the database's assistants just when another query should.
 my $node = WeirTest->launch('main', 'weir.max_workers = 6', 'weir.min_split_rows = 5000', 'log_statement = none',
-	'weir.enable_sharing = off');
+	'weir.enable_sharing = off', 'weir.enable_side_runners = off');
 
 sub workers_of
 {
