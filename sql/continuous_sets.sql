@@ -21,7 +21,7 @@ only_total@: SELECT 1 AS one FROM @ GROUP BY ()
 no_calls@: SELECT k, g FROM @ GROUP BY CUBE (k, g)
 of_nothing@: SELECT k, count(*), from_seven(v), array_agg(v ORDER BY v), rank(k) WITHIN GROUP (ORDER BY v), sum(10 / v) FILTER (WHERE v <> 0) FROM @ GROUP BY ROLLUP (k)
 over_keys@: SELECT coalesce(k + v, -1) AS total, k IS NULL AS absent, count(*) FROM @ GROUP BY GROUPING SETS (k, k + v, ()) HAVING k + v IS NULL OR k + v > 2
-constant_key@: SELECT 'a' AS label, 'a' AS other, count(*) FROM @ GROUP BY ROLLUP (1)
+constant_key@: SELECT 'a' AS label, 'a' AS other, 1 + 1 AS two, (1 + 1) * 2 AS four, count(*) FROM @ GROUP BY ROLLUP (1, 3) HAVING count(*) > 0
 ranked@: SELECT k, g, rank() OVER (PARTITION BY grouping(k, g) ORDER BY count(*)), sum(k) OVER () FROM @ GROUP BY ROLLUP (k, g)
 in_subqueries@: SELECT k, (SELECT grouping(k)) AS which, (SELECT k + 1) AS next, (SELECT count(*) FROM event e WHERE e.k = t.k), sum((SELECT k)) FROM @ t GROUP BY ROLLUP (k)
 by_alias@: SELECT a.k, b.v, count(*) FROM @ a JOIN @ b USING (k) GROUP BY ROLLUP (k, b.v)

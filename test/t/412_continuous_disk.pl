@@ -71,7 +71,7 @@ my $early = $node->sql('SELECT disk_bytes FROM weir.queries');
 $node->sql($rounds x 2);
 cmp_ok($node->sql('SELECT disk_bytes FROM weir.queries'), '<', 1.5 * $early, 'take no more disk');
 
-note 'damage';
+note 'damage, which PostgreSQL 18 finds first, by its checksums';
 my $file = $node->data_dir . '/' . $node->sql(q{SELECT pg_relation_filepath('sums_weir_state')});
 
 $node->stop;
@@ -84,6 +84,6 @@ for (my $place = 4000; $place < -s $file; $place += 8192)
 close $pages;
 $node->start;
 $node->sql('INSERT INTO s SELECT generate_series(1, 5000); SELECT weir.sync()');
-like($node->sql('SELECT state, error FROM weir.queries'), qr/^paused\|.*is damaged/, 'stops the query');
+like($node->sql('SELECT state, error FROM weir.queries'), qr/^paused\|(.*is damaged|invalid page)/, 'stops the query');
 
 done_testing();

@@ -37,6 +37,7 @@ typedef struct GroupingKey
 	Node *written; /* as in the Query */
 	int64 bit;	   /* 0 if every set has it */
 	Expr *value;   /* above the aggregate */
+	bool is_constant;
 } GroupingKey;
 
 typedef struct GroupingSets
@@ -178,6 +179,8 @@ grouping_sets_begin(Scope *scope)
 		GroupingKey *key = lfirst(cell);
 
 		key->value = translate_expr(scope, key->written);
+		key->is_constant = !contain_var_clause((Node *) key->value) &&
+						   IsA(eval_const_expressions(NULL, (Node *) key->value), Const);
 		grouping->values = lappend(grouping->values, key->value);
 	}
 	grouping->repetition = logical_make(LOGICAL_JOIN, NULL);
@@ -264,15 +267,19 @@ translate_aggregate(Scope *scope, const Aggref *call)
 	return define_aggregate(scope, bare);
 }
 
+/* Where a constant key is written again, PostgreSQL takes it for the constant and never nulls it.
+ */
 static bool
 is_key(const GroupingKey *key, const Node *node)
 {
 	const Var *written = (Var *) key->written;
 	const Var *var = (Var *) node;
 
+	if (key->is_constant)
+		return false;
 	if (IsA(written, Var) && written->varlevelsup == 0)
 		return IsA(var, Var) && var->varno == written->varno && var->varattno == written->varattno;
-	return !IsA(node, Const) && equal(node, written);
+	return equal(node, written);
 }
 
 static Expr *
