@@ -125,7 +125,7 @@ configure('weir.min_split_rows', 0);
 my $workload = Continuous::Workload->new($node, 'postgres', q{weir.retention = '1 ms'});
 
 $workload->create_queries;
-my @writers = map { $workload->start_writer($_) } 3, 40;
+my @writers = map { $workload->start_writer($_, 50) } 3, 40;
 
 for my $shares (3, 1, 2)
 {

@@ -147,12 +147,15 @@ sub unfinished_merges
 }
 
 # Commits transactions of up to $size rows a stream until it is stopped, and counts them aloud.
+# With so little memory the queries fall ever further behind, unless it waits for them after each $burst.
 sub start_writer
 {
-	my ($self, $size) = @_;
+	my ($self, $size, $burst) = @_;
 
+	$burst //= 'NULL';
 	return $self->start_script(qq{
-		SELECT CASE WHEN n % 7 = 0 THEN 'BEGIN; CALL write($size); ROLLBACK'
+		SELECT CASE WHEN n % $burst = 0 THEN 'SELECT FROM weir.sync(''3 min'')'
+					WHEN n % 7 = 0 THEN 'BEGIN; CALL write($size); ROLLBACK'
 					WHEN n % 5 = 0 THEN 'UPDATE rate SET rate = rate + 1'
 					ELSE format('CALL write(%s)', 1 + abs(hashint4(n) % $size)) END, 'SELECT ' || n
 		  FROM generate_series(1, 20000) n \\gexec\n});
