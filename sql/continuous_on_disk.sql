@@ -76,7 +76,10 @@ SELECT format('CALL feed(%s, %s)', n, n + 99), 'SELECT FROM weir.sync()',
 \set ECHO all
 SELECT differences();
 
--- Split among workers, each of which reads all the runs
+-- Split among workers, each of which reads all the runs.  Earlier tests' workers may have their slots.
+SET client_min_messages = error;
+SELECT FROM (SELECT count(pg_terminate_backend(pid, 60000)) FROM weir.workers WHERE role IN ('server', 'tuner')) ended;
+RESET client_min_messages;
 ALTER SYSTEM SET weir.min_split_rows = 0;
 ALTER SYSTEM SET weir.enable_sharing = off;
 SELECT FROM pg_reload_conf();
