@@ -110,7 +110,7 @@ typedef struct StreamSpan
 /* No row expires from then until we commit. */
 extern StreamSpan stream_hold_span(Oid relid);
 
-/* The same, and starts a query at the oldest row. */
+/* The same, and starts a query at the oldest row; in a change log at the end, so that it fills. */
 extern StreamSpan query_place(Oid relid, const char *consumer);
 
 /*
@@ -119,7 +119,6 @@ extern StreamSpan query_place(Oid relid, const char *consumer);
  * family, and keeps out their writers until then.  Place a query in the log next.
  */
 extern Oid table_follow(Oid table, const Bitmapset *attributes);
-extern StreamSpan query_place_in_log(Oid log, const char *consumer); /* so that it will fill */
 extern List *query_logged_columns(const Executable *executable, int ninputs); /* for its label */
 
 /* All of that for a locked query that has been restored, or whose logs are gone */

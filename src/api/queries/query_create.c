@@ -207,6 +207,9 @@ query_place(Oid relid, const char *consumer)
 	Relation rel = table_open(relid, NoLock);
 	Directory directory;
 
+	/* A table's rows come from a fill, so what its log has told so far is of no use. */
+	if (OidIsValid(change_log_table(relid)))
+		span.first = span.end;
 	directory_open(&directory, rel, RowExclusiveLock);
 	consumer_move(&directory, consumer, span.first - span.base);
 	directory_close(&directory);
@@ -543,7 +546,7 @@ query_start(Oid result, Oid view, Oid rejects, List *fields, bool is_new)
 		read = input->is_followed ? table_follow(input->relid, attributes) :
 			   input->is_table	  ? make_queue(result, input->relid) :
 									input->relid;
-		span = (input->is_followed ? query_place_in_log : query_place)(read, options.consumer);
+		span = query_place(read, options.consumer);
 		if (input->is_followed)
 			query.tables = lappend_oid(query.tables, input->relid);
 		query.inputs = lappend_oid(query.inputs, input->relid);

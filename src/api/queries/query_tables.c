@@ -213,21 +213,6 @@ table_follow(Oid table, const Bitmapset *attributes)
 	return log;
 }
 
-StreamSpan
-query_place_in_log(Oid log, const char *consumer)
-{
-	StreamSpan span = stream_hold_span(log);
-	Relation rel = relation_open(log, NoLock);
-	Directory directory;
-
-	directory_open(&directory, rel, RowExclusiveLock);
-	consumer_move(&directory, consumer, span.end - span.base);
-	directory_close(&directory);
-	relation_close(rel, NoLock);
-	span.first = span.end;
-	return span;
-}
-
 List *
 query_logged_columns(const Executable *executable, int ninputs)
 {
@@ -260,7 +245,7 @@ query_follow_tables_again(const ContinuousQuery *query)
 	foreach(cell, query->inputs)
 	{
 		if (list_member_oid(query->tables, lfirst_oid(cell)))
-			(void) query_place_in_log(
+			(void) query_place(
 				table_follow(lfirst_oid(cell),
 							 executable->flow->attributes[foreach_current_index(cell)]),
 				query->options.consumer);
