@@ -72,6 +72,20 @@ ALTER TABLE sums SET (weir.retention = '1 day');
 INSERT INTO s VALUES (9, at(49)), (10, at(50));
 SELECT result('sums'), rejects('sums');
 
+-- A row that a window of the result can no longer take is rejected, and not just left out of it.
+CALL start_again($$, weir.retention = '1 ms'$$);
+CREATE VIEW medians AS SELECT w, count(*), percentile_disc(0.5) WITHIN GROUP (ORDER BY k)
+  FROM s, weir.hop(ts, '20 s', '10 s') w GROUP BY w;
+CREATE TABLE all_medians WITH (weir.continuous) AS TABLE medians;
+CREATE TABLE open_medians WITH (weir.continuous, weir.retention = '1 s') AS TABLE medians;
+INSERT INTO s VALUES (1, at(5)), (2, at(25));
+SELECT eventually('s', 'no rows');
+INSERT INTO s VALUES (3, at(26));
+SELECT eventually('s', 'no rows');
+INSERT INTO s VALUES (4, at(15));
+SELECT result('all_medians'), rejected('all_medians');
+SELECT result('open_medians'), rejected('open_medians');
+
 -- The producers are down for longer than the retention, and the idle watermark goes on to today.
 CALL start_again($$, weir.retention = '1 ms', weir.idle_timeout = '10 ms'$$);
 CREATE TABLE sums WITH (weir.continuous) AS SELECT weir.tumble(ts, '10 s'), count(*) FROM s GROUP BY 1;

@@ -105,7 +105,8 @@ extern int64 input_reject_left_out(Input *input, Relation rejects);
 
 /* Rejects the rows that are late by the horizon, or with "by_ticks" by their own tick's watermark
  */
-extern void input_reject_late(Input *input, TimestampTz horizon, bool by_ticks, Relation rejects);
+extern void input_reject_late(Input *input, TimestampTz horizon, TimestampTz excused, bool by_ticks,
+							  Relation rejects);
 
 /* Rejects one row.  The step's list of rejected offsets must have room for it. */
 extern void input_reject_failed(Input *input, int64 offset, const char *error, Relation rejects);

@@ -120,7 +120,8 @@ reject_late_in_batch(Input *input, StreamReader *reader, const LateTest *test, T
 }
 
 void
-input_reject_late(Input *input, TimestampTz horizon, bool by_ticks, Relation rejects)
+input_reject_late(Input *input, TimestampTz horizon, TimestampTz excused, bool by_ticks,
+				  Relation rejects)
 {
 	FlowInput *step = input->step;
 	StreamReader *reader;
@@ -130,7 +131,7 @@ input_reject_late(Input *input, TimestampTz horizon, bool by_ticks, Relation rej
 	if (input->plan->guards == NIL || step->from == step->to ||
 		(horizon == DT_NOBEGIN && !by_ticks))
 		return;
-	test = late_test_begin(input->plan);
+	test = late_test_begin(input->plan, excused);
 	step->rejected =
 		MemoryContextAllocHuge(CurrentMemoryContext, sizeof(int64) * (step->to - step->from));
 	reader = reader_begin_for_query(step->rel, step->snapshot);

@@ -246,7 +246,7 @@ reject_rows(Running *running, const ContinuousQuery *query)
 		if (running->leader != NULL &&
 			running->leader->inputs[input - running->inputs].step->nrejected == 0)
 			continue;
-		input_reject_late(input, running->state.horizon,
+		input_reject_late(input, running->state.horizon, horizon_excused(running, query),
 						  ntimed == 1 && !query->options.updates_late, rejects);
 	}
 	for (const Input *input = running->inputs; input < end; input++)

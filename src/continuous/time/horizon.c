@@ -161,6 +161,16 @@ horizon_move(Running *running, const ContinuousQuery *query, TimestampTz reached
 	flow->horizon = Max(flow->horizon, kept);
 }
 
+TimestampTz
+horizon_excused(const Running *running, const ContinuousQuery *query)
+{
+	if (!query->options.updates_late)
+		return DT_NOEND;
+	if (query->options.retention == OPTION_UNSET)
+		return DT_NOBEGIN;
+	return time_plus(running->state.watermark, -query->options.retention);
+}
+
 void
 log_late_rows(Running *running, const ContinuousQuery *query)
 {

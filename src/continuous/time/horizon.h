@@ -13,4 +13,10 @@ extern void horizon_move(Running *running, const ContinuousQuery *query, Timesta
 /* Logs "unlogged_late_rows", unless that was done lately */
 extern void log_late_rows(Running *running, const ContinuousQuery *query);
 
+/*
+ * A row may be missing from hopping windows that closed by this time without being rejected: the
+ * query skips late rows, or the result no longer shows those windows.
+ */
+extern TimestampTz horizon_excused(const Running *running, const ContinuousQuery *query);
+
 #endif

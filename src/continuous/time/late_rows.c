@@ -12,9 +12,9 @@
 #include "continuous/time/late_rows.h"
 
 LateTest
-late_test_begin(const InputPlan *plan)
+late_test_begin(const InputPlan *plan, TimestampTz excused)
 {
-	LateTest test = {plan, NIL, CreateStandaloneExprContext()};
+	LateTest test = {plan, excused, NIL, CreateStandaloneExprContext()};
 	ListCell *cell;
 
 	foreach(cell, plan->guards)
@@ -33,21 +33,29 @@ late_test_end(LateTest *test)
 	FreeExprContext(test->context, true);
 }
 
-/* When the last thing that the value could count in is closed.  DT_NOEND if there is none. */
-static TimestampTz
-closing_time(const Guard *guard, Datum value)
+/* A row counts in those of its hopping windows that are open, if it is excused from the others. */
+static bool
+is_closed(const Guard *guard, Datum value, TimestampTz horizon, TimestampTz excused)
 {
 	TimestampTz time = clock_time(value, guard->is_range, guard->scale);
 	int64 first;
 	int64 last;
 
 	if (guard->spec == NULL)
-		return time_plus(time, guard->lag);
+		return time_plus(time, guard->lag) <= horizon;
 	if (TIMESTAMP_NOT_FINITE(time))
-		return DT_NOEND;
+		return horizon == DT_NOEND;
 	windows_holding(guard->spec, time, &first, &last);
-	return first > last ? DT_NOEND :
-						  time_plus(window_end(guard->spec, guard->hop ? last : first), guard->lag);
+	for (int64 window = first; window <= last; window++)
+	{
+		TimestampTz closes = time_plus(window_end(guard->spec, window), guard->lag);
+
+		if (closes > horizon)
+			return false;
+		if (guard->hop == NULL || closes > excused)
+			return true;
+	}
+	return first <= last || horizon == DT_NOEND;
 }
 
 bool
@@ -70,7 +78,7 @@ row_is_late(const LateTest *test, const OpenBatch *open, int row, TimestampTz ho
 		context->caseValue_isNull = false;
 		if (list_nth(test->values, i) != NULL)
 			value = ExecEvalExpr(list_nth(test->values, i), context, &is_null);
-		is_late = !is_null && closing_time(guard, value) <= horizon;
+		is_late = !is_null && is_closed(guard, value, horizon, test->excused);
 	}
 	MemoryContextSwitchTo(previous);
 	ResetExprContext(context);

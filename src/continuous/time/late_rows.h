@@ -10,11 +10,12 @@
 typedef struct LateTest
 {
 	const InputPlan *plan;
+	TimestampTz excused; /* see horizon_excused() */
 	List *values; /* an ExprState for each guard, or NULL where it takes the column as it is */
 	ExprContext *context;
 } LateTest;
 
-extern LateTest late_test_begin(const InputPlan *plan);
+extern LateTest late_test_begin(const InputPlan *plan, TimestampTz excused);
 extern void late_test_end(LateTest *test);
 
 /* The batch's columns are open. */
