@@ -31,7 +31,8 @@ def saved_runs(files: Path, query: SectionProxy) -> FlinkRuns | None:
     if not path.exists():
         return None
     fields = json.loads(path.read_text())
-    runs = FlinkRuns(**{**fields, "answer": Answer(**fields["answer"])})
+    fields["answer"] = Answer(**fields["answer"])
+    runs = FlinkRuns(**fields)
     return runs if runs.sql == flink_sql(query) else None
 
 

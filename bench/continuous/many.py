@@ -13,7 +13,8 @@ from client import check_queries, psql, timed, worker_seconds
 
 QUERY = """
     CREATE TABLE r{0} WITH (weir.continuous) AS
-      SELECT k, weir.tumble(ts, '1 min') AS w, count(*), sum(v) FROM s WHERE v <> {0} GROUP BY 1, 2;"""
+      SELECT k, weir.tumble(ts, '1 min') AS w, count(*), sum(v)
+        FROM s WHERE v <> {0} GROUP BY 1, 2;"""
 ONE_ROW = "INSERT INTO s VALUES (1, 0, now()); SELECT weir.sync();"
 NEXT_XID = "SELECT pg_snapshot_xmax(pg_current_snapshot());"
 MAX_XIDS = 10
@@ -27,7 +28,9 @@ DATABASE = """
     SELECT weir.sync();"""
 SEND = """
     DO $$ BEGIN
-      FOR n IN 1..{rows} LOOP INSERT INTO s VALUES (0); COMMIT; PERFORM pg_sleep(1.0 / {rate}); END LOOP;
+      FOR n IN 1..{rows} LOOP
+        INSERT INTO s VALUES (0); COMMIT; PERFORM pg_sleep(1.0 / {rate});
+      END LOOP;
     END $$;"""
 ROWS_PER_SECOND = 10
 SETTLE_SECONDS = 5
@@ -67,9 +70,10 @@ def server_seconds(postmaster: str, leaving_out: set[str]) -> float:
     """The processor time of the postmaster and of its children, whether or not they have ended"""
     def ticks(pid: str, fields: slice) -> int:
         try:
-            return sum(map(int, Path(f"/proc/{pid}/stat").read_text().split(") ")[1].split()[fields]))
+            stat = Path(f"/proc/{pid}/stat").read_text()
         except OSError:
             return 0
+        return sum(map(int, stat.split(") ")[1].split()[fields]))
 
     children = Path(f"/proc/{postmaster}/task/{postmaster}/children").read_text().split()
     return (ticks(postmaster, slice(11, 15)) +

@@ -38,7 +38,7 @@ SELECT count(*) FROM weir.read(NULL::s, 'c');
 
 
 class Costs(NamedTuple):
-    """Microseconds.  The runner's and the client's are for each row, and the client's are elapsed."""
+    """Microseconds.  The last two are for each row, and the client's are elapsed time."""
 
     tick: float
     steps: float

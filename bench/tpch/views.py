@@ -41,9 +41,9 @@ def milliseconds(script: str) -> list[float]:
 
 
 def changes(sql: str, edition: int) -> str:
-    """One transaction, which changes the tables that the query reads in proportion to their sizes"""
-    sizes = {name: int(numbers) for name, numbers in
-             (line.split("|") for line in psql("SELECT name, numbers FROM tpch.tables;").splitlines())
+    """One transaction, which changes the query's tables in proportion to their sizes"""
+    tables = psql("SELECT name, numbers FROM tpch.tables;").splitlines()
+    sizes = {name: int(numbers) for name, numbers in (line.split("|") for line in tables)
              if re.search(rf"(FROM|JOIN|FROM \w+,)\s+{name}\b", sql)}
     counts = {name: CHANGED_ROWS * size // sum(sizes.values()) for name, size in sizes.items()}
     counts[max(sizes, key=lambda name: sizes[name])] += CHANGED_ROWS - sum(counts.values())

@@ -291,6 +291,7 @@ query_read_anchor(Oid anchor, ContinuousQuery *query)
 	HeapTuple tuple = SearchSysCache1(RELOID, ObjectIdGetDatum(anchor));
 	Oid *const fixed[] = {&query->result, &query->definition, &query->state_log, &query->rejects};
 	bool is_matview;
+	Oid input = InvalidOid; /* the last one so far */
 	ListCell *cell;
 
 	if (!HeapTupleIsValid(tuple))
@@ -310,13 +311,14 @@ query_read_anchor(Oid anchor, ContinuousQuery *query)
 			return false;
 		if (column->constisnull)
 		{
-			query->tables = lappend_oid(query->tables, llast_oid(query->inputs));
-			query->read = lappend_oid(query->read, change_log_of(llast_oid(query->inputs)));
+			query->tables = lappend_oid(query->tables, input);
+			query->read = lappend_oid(query->read, change_log_of(input));
 		}
 		else if (place < lengthof(fixed))
 			*fixed[place] = DatumGetObjectId(column->constvalue);
 		else if (list_length(query->inputs) == list_length(query->read))
-			query->inputs = lappend_oid(query->inputs, DatumGetObjectId(column->constvalue));
+			query->inputs =
+				lappend_oid(query->inputs, input = DatumGetObjectId(column->constvalue));
 		else
 			query->read = lappend_oid(query->read, DatumGetObjectId(column->constvalue));
 	}

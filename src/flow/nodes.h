@@ -345,7 +345,7 @@ extern int source_attribute(const Physical *source, int id);
  * step's cut: at least those with these keys.  Rows that came later are given and taken back.
  */
 struct TableKeys;
-extern void source_seek_keys(Op *source, const struct TableKeys *keys);
+extern void source_seek_keys(Op *op, const struct TableKeys *keys);
 
 /* op_consolidate.c.  False if it reads a WITH query, and so may be run again and again in a step.
  */

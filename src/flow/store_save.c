@@ -150,7 +150,7 @@ exceeds(Store *store, Size beside, Size limit)
 {
 	count_bytes(store);
 	return store->space->cached_bytes + beside > limit / 3 &&
-		   store->counted_bytes + beside > limit / 4 / list_length(store->space->stores);
+		   store->counted_bytes + beside > limit / 4 / Max(list_length(store->space->stores), 1);
 }
 
 bool

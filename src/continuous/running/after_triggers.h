@@ -18,9 +18,9 @@ typedef struct AfterTriggers AfterTriggers;
 extern AfterTriggers *after_triggers_begin(ResultRelInfo *target, EState *executor);
 
 /* For a row that has been inserted (1) or deleted (-1) */
-extern void after_triggers_note(AfterTriggers *triggers, const TupleTableSlot *row, int sign);
+extern void after_triggers_note(AfterTriggers *self, const TupleTableSlot *row, int sign);
 
 /* In place of AfterTriggerEndQuery() */
-extern void after_triggers_end(AfterTriggers *triggers);
+extern void after_triggers_end(AfterTriggers *self);
 
 #endif

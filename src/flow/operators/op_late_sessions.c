@@ -35,6 +35,8 @@ find_stores(LateSessionsOp *self)
 		if (((Store *) lfirst(cell))->plan == self->plan->owner)
 			*(self->sessions == NULL ? &self->sessions : &self->ended) = lfirst(cell);
 	}
+	if (self->sessions == NULL)
+		elog(ERROR, "could not find the store of sessions");
 }
 
 /* A session's store also has this round's slices, which may lie within its sessions. */
