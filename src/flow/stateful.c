@@ -138,10 +138,22 @@ stateful_next_batch(StatefulOp *self, int side)
 	return op_next(self->inputs[side]);
 }
 
+/* An operator that works beside its store makes a row for each key only at the round's end. */
+static Size
+bytes_beside(const StatefulOp *self)
+{
+	const Store *store = self->stores[0];
+
+	if (self->beside == NULL)
+		return 0;
+	return MemoryContextMemAllocated(self->beside, true) +
+		   list_length(store->touched) * (sizeof(Row) + format_array_bytes(&store->format));
+}
+
 int
 stateful_next_in_round(StatefulOp *self, int side)
 {
-	Size beside = self->beside ? MemoryContextMemAllocated(self->beside, true) : 0;
+	Size beside = bytes_beside(self);
 	ListCell *cell;
 
 	context_empty(self->transient);
