@@ -13,14 +13,14 @@ measure_views() {
 	for scale in ${scales//,/ }; do
 		[[ $scale =~ ^[0-9]+(\.[0-9]+)?$ ]] || die "\"$scale\" is not a scale"
 		PGDATABASE=weir_tpch_${scale/./_}
-		if [[ -n ${RELOAD-} || ! -e $sandbox/run/$PGDATABASE ]]; then
+		if [[ -n ${RELOAD-} || ! -e $sandbox/run/data/$PGDATABASE.complete ]]; then
 			say "generating TPC-H's tables at scale $scale"
-			rm -f "$sandbox/run/$PGDATABASE"
+			rm -f "$sandbox/run/data/$PGDATABASE.complete"
 			"${psql[@]}" --dbname postgres --command 'SET client_min_messages = warning' \
 				--command "DROP DATABASE IF EXISTS $PGDATABASE" --command "CREATE DATABASE $PGDATABASE"
 			"${psql[@]}" --command 'CREATE EXTENSION IF NOT EXISTS weir' --set "scale=$scale" \
 				--file "$top/bench/tpch/tables.sql"
-			touch "$sandbox/run/$PGDATABASE"
+			touch "$sandbox/run/data/$PGDATABASE.complete"
 		fi
 		python3 "$top/bench/tpch/views.py" "$scale" "${ROUNDS:-5}" "${queries[@]}"
 	done
