@@ -28,8 +28,7 @@ load_word(const void *address)
 	return word;
 }
 
-/* One wide multiplication mixes two words, in a third of the time that hash_word() takes for one.
- */
+/* One wide multiplication mixes two words, where hash_word() has two in a row for each. */
 static inline uint64
 hash_pair(uint64 hash, uint64 first, uint64 second)
 {

@@ -193,7 +193,7 @@ typedef struct Cursor
 	Entry entry; /* valid until it moves */
 } Cursor;
 
-/* Rules out most of the hashes that no run has, faster than finding each would */
+/* Rules out most of the hashes that no run has */
 extern void runs_screen(Runs *runs, const uint32 *hashes, int count, bool *may_have);
 
 /* From a place among the entries of one hash, or from their first if there is no test */
